@@ -72,6 +72,26 @@ fn a_path_is_followed_as_the_kernel_does() {
 }
 
 #[test]
+fn a_path_that_was_absent_is_seen_again_once_it_leads_somewhere() {
+    let it = Observation::of(
+        "mkdir real; touch real/file",
+        "test ! -e late/file; test ! -e late/file; ln -s real late; cat late/file",
+    );
+    assert_eq!(it.seen("late"), Some(Seen::Whole(Found::Absent)));
+    assert!(it.has_opened("real/file"));
+}
+
+#[test]
+fn an_absent_path_is_seen_again_once_a_link_leads_elsewhere() {
+    let it = Observation::of(
+        "mkdir real",
+        "test ! -e late/file; ln -s real late; test ! -e late/file; test ! -e .//other",
+    );
+    assert_eq!(it.seen("real/file"), Some(Seen::Whole(Found::Absent)));
+    assert_eq!(it.seen("other"), Some(Seen::Whole(Found::Absent)));
+}
+
+#[test]
 fn a_link_from_outside_leads_back_in() {
     let outside = TempDir::new().unwrap();
     let link = outside.path().join("link");

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 /// How long an answer is kept. No machine goes through all its process ids faster.
 const MEMORY: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Owner {
     /// Cargo, nextest, or anything else that starts tests.
     Runner,

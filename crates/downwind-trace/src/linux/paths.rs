@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
@@ -25,15 +25,34 @@ pub(super) struct Route {
     pub(super) is_complete: bool,
 }
 
-/// Whether an absolute path surely leads where its text says. That is one call, where following
-/// it is one for each name.
-pub(super) fn is_plain(path: &Path) -> bool {
+/// What one call tells of an absolute path, where following it takes one for each name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Glance {
+    /// It leads where its text says, and something is there.
+    Present,
+    /// It meets no link before one of its names is missing.
+    Missing,
+    /// It may lead anywhere.
+    Unsure,
+}
+
+pub(super) fn glance(path: &Path) -> Glance {
+    let text = path.as_os_str().as_encoded_bytes();
+    if text.split(|&byte| byte == b'/').any(|name| name == b".." || name == b"proc") {
+        return Glance::Unsure;
+    }
     let flags = OFlags::PATH | OFlags::CLOEXEC;
-    !path.components().any(|name| name == Component::ParentDir)
-        && matches!(
-            openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS),
-            Ok(_) | Err(Errno::NOENT | Errno::NOTDIR)
-        )
+    match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Ok(_) => Glance::Present,
+        Err(Errno::NOENT) => Glance::Missing,
+        Err(_) => Glance::Unsure,
+    }
+}
+
+/// The route of a path that a glance has found.
+pub(super) fn straight(path: &Path) -> io::Result<Route> {
+    let end = PathBuf::from_iter(path.components());
+    Ok(Route { turns: Vec::new(), metadata: disk::metadata(&end)?, end, is_complete: true })
 }
 
 pub(super) fn follow(thread: u32, path: &Path, follows_last: bool) -> io::Result<Route> {

@@ -7,13 +7,13 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::calls::{self, Access, CALLS, Meaning, Place};
 use super::handovers::Handovers;
 use super::journal::{Journal, Writers};
 use super::lineage::{Lineage, Owner};
-use super::paths::{self, Route};
+use super::paths::{self, Glance, Route};
 use super::seccomp::Call;
 use super::services::{Endpoint, Services};
 use crate::{Stamp, Trace, Watched};
@@ -34,6 +34,8 @@ struct State<'a> {
     journals: Vec<Journal>,
     writers: Writers,
     handovers: Handovers,
+    /// Paths that are on record as absent. The loader asks for the same ones in every process.
+    missed: HashMap<Owner, HashSet<OsString>>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -44,6 +46,7 @@ impl<'a> Supervisor<'a> {
             journals: (0..watched.binaries.len()).map(Journal::new).collect(),
             writers: Writers::default(),
             handovers: Handovers::default(),
+            missed: HashMap::default(),
         };
         let binaries = watched.binaries.iter().map(PathBuf::as_path).zip(0..).collect();
         Self { watched, binaries, state: Mutex::new(state) }
@@ -143,12 +146,27 @@ impl<'a> Supervisor<'a> {
         if access == Access::Execute {
             return self.execute(call, owner, path);
         }
-        let is_elsewhere =
-            !self.is_watched(path) && !path.starts_with("/proc") && paths::is_plain(path);
-        if !is_elsewhere {
-            return self.note(owner, &paths::follow(call.thread, path, follows)?, access);
+        let glance = paths::glance(path);
+        let is_vain = glance == Glance::Missing && matches!(access, Access::Inspect | Access::Read);
+        let has_missed = |paths: &HashSet<OsString>| paths.contains(path.as_os_str());
+        if is_vain && self.state().missed.get(&owner).is_some_and(has_missed) {
+            return Ok(());
         }
-        self.check_handover(owner, path, access);
+        match glance {
+            Glance::Present | Glance::Missing if !self.is_watched(path) => {
+                if !is_vain {
+                    self.check_handover(owner, path, access);
+                }
+            }
+            Glance::Present => self.note(owner, &paths::straight(path)?, access)?,
+            _ => {
+                let route = paths::follow(call.thread, path, follows)?;
+                self.note(owner, &route, access)?;
+                if is_vain && route.metadata.is_none() && route.turns.is_empty() {
+                    self.state().missed.entry(owner).or_default().insert(path.into());
+                }
+            }
+        }
         Ok(())
     }
 
