@@ -216,6 +216,8 @@ mod tests {
         ]);
         let affected = Vec::from_iter(probe.affected().map(|(id, reasons)| (id, reasons.len())));
         assert_eq!(affected, [("half", 1), ("silent", 1), ("blocked", 1)]);
+        let is_proven = |(_, verdict)| matches!(verdict, Verdict::Unaffected(_));
+        assert_eq!(Vec::from_iter(probe.verdicts().map(is_proven)), [true, false, false, false]);
 
         probe.doubt = Some(Doubt { cause: String::new(), fix: String::new() });
         assert_eq!((probe.outcome(), probe.affected().count()), (Outcome::Unknown, 4));
@@ -231,5 +233,19 @@ mod tests {
         assert_eq!(own.mass_miss(), Some(MassMiss::TestsOnly));
         own.answers.push(answer("c", 1, 1, &[]));
         assert_eq!(own.mass_miss(), None);
+        assert_eq!(probe([answer("a", 0, 0, &["a"])]).mass_miss(), None);
+        assert_eq!(two("a", "b").mass_miss(), Some(MassMiss::Baseline));
+    }
+
+    #[test]
+    fn only_options_that_differ_are_named() {
+        let options = |values: [(&str, u8); 3]| {
+            BTreeMap::from(values.map(|(name, value)| (name.to_owned(), Digest([value; 32]))))
+        };
+        let (old, new) =
+            (options([("a", 0), ("b", 0), ("c", 0)]), options([("b", 0), ("c", 1), ("d", 0)]));
+        let expected =
+            [("a", Difference::Removed), ("c", Difference::Modified), ("d", Difference::Added)];
+        assert_eq!(option_differences(&old, &new), expected);
     }
 }

@@ -112,4 +112,18 @@ mod tests {
         assert_ne!(pair("d", "ab", "c"), pair("d", "a", "bc"));
         assert_ne!(pair("d", "a", "b"), pair("e", "a", "b"));
     }
+
+    #[test]
+    fn a_stream_counts_by_its_content() {
+        assert_ne!(Digest::of_stream(&b"a"[..]).unwrap(), Digest::of_stream(&b"b"[..]).unwrap());
+    }
+
+    #[test]
+    fn a_stored_digest_is_read_back_from_text_and_from_bytes() {
+        let digest = Digest::of("d", "a");
+        let (text, bytes) = (serde_json::json!(digest), postcard::to_stdvec(&digest).unwrap());
+        assert_eq!(text, digest.to_string());
+        assert_eq!(Digest::deserialize(text).unwrap(), digest);
+        assert_eq!(postcard::from_bytes(&bytes), Ok(digest));
+    }
 }

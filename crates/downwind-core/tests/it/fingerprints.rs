@@ -49,6 +49,20 @@ fn a_key_covers_the_variables_of_all_that_it_reaches() {
 }
 
 #[test]
+fn a_variable_is_known_only_to_those_who_read_it() {
+    let snapshot = snapshot(&NAMES, &[], |draft| {
+        draft.externals.push((Some(LIB), External::Variable("LIB_*".into())));
+        draft.externals.push((None, External::Variable("ALL".into())));
+        draft.externals.push((None, External::File(RepoPath::new("FILE"))));
+    });
+    let is_read_by = |node| {
+        ["LIB_X", "ALL", "FILE"].map(|it| snapshot.is_variable_of(it, &|reader| reader == node))
+    };
+    assert_eq!([is_read_by(LIB), is_read_by(OTHER)], [[true, true, false], [false, true, false]]);
+    assert_eq!(Vec::from_iter(snapshot.variables()), ["LIB_*", "ALL"]);
+}
+
+#[test]
 fn a_binary_key_leaves_to_its_reads_only_what_a_trace_would_show() {
     for external in [External::File, External::Ignored] {
         let file =

@@ -85,6 +85,16 @@ fn whatever_is_not_shown_to_pass_is_red() {
 }
 
 #[test]
+fn a_plan_gives_each_shard_its_own_checks_and_their_reasons() {
+    let Files { mut plan, results } = passed();
+    let indexes = [0, 1, 2].map(|index| plan.shard(index).map(|shard| shard.index));
+    assert_eq!((indexes, plan.checks().count()), ([None, Some(1), Some(2)], 3));
+    plan.shards[0].checks[0].reason = Some("why".to_owned());
+    let first = Judgement::of(&plan, &results, None, None).checks().next().unwrap();
+    assert_eq!(first.check.reason.as_deref(), Some("why"));
+}
+
+#[test]
 fn a_shard_may_skip_only_on_a_proof() {
     let skipped = |change: fn(&mut PlannedCheck)| {
         judged(|it| {
@@ -115,5 +125,10 @@ fn only_a_whole_and_clean_pass_vouches_for_the_commit() {
         of_group("1").passed() && of_group("1").commit_mark().is_none() && !of_group("2").passed()
     );
     assert!(!Judgement::of(&plan, &results, None, Some("another run")).passed());
+    let mut own = plan.clone();
+    own.origin.pipeline = Some("this run".to_owned());
+    assert!(
+        [None, Some("this run")].iter().all(|&it| Judgement::of(&own, &results, None, it).passed())
+    );
     assert!(!Judgement::of(&plan, &results, None, None).with_damaged_result().passed());
 }

@@ -3,9 +3,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod fingerprints;
+mod gates;
 mod golden;
 mod judgement;
 mod narrowing;
+mod plans;
 mod samples;
 mod selection;
+mod trees;
 mod trust;
+mod units;

@@ -47,6 +47,13 @@ fn only_a_change_behind_a_path_that_tests_compute_is_narrowed() {
 }
 
 #[test]
+fn what_roams_nowhere_has_no_narrow_key() {
+    let snapshot = graph(&[], &Link::Dependency, |_| {});
+    let inputs = downwind_core::Inputs::new(&snapshot, &[].into(), |_| Ok(Digest::default()));
+    assert_eq!(inputs.narrow_key("other", OTHER, &[].into()), None);
+}
+
+#[test]
 fn code_that_the_build_can_call_is_not_narrowed() {
     assert!(!narrows(&["data/file"], Link::BuildDependency, |_| {}));
     assert!(!narrows(&["data/file"], Link::Assumed(""), |_| {}));
