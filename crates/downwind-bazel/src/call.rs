@@ -97,7 +97,7 @@ impl<'a> Call<'a> {
         let mut command = Command::new(program);
         command.current_dir(folder).args(startup_options).arg("test");
         // Bazel does not read this variable itself.
-        let wants_no_colour = std::env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty());
+        let wants_no_colour = downwind_process::wants_no_colour();
         command.args(wants_no_colour.then_some("--color=no")).args(&args.flags).args(flags);
         command.arg("--build_event_json_file_upload_mode=wait_for_upload_complete");
         match targets {

@@ -7,6 +7,7 @@
 //! children are ended.
 
 mod children;
+mod colour;
 mod error;
 mod process_table;
 mod redact;
@@ -16,6 +17,7 @@ mod supervise;
 mod terminate;
 mod withdrawal;
 
+pub use colour::wants_no_colour;
 pub use error::Error;
 pub use redact::{redact, redact_arguments, redact_link, redact_output};
 pub use run::{Listener, Stdout, capture, capture_chunks, listen_with, replace_process, stream};

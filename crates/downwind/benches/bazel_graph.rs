@@ -9,13 +9,12 @@
 mod invocation;
 
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use downwind_testkit::{BazelRepo, synthetic_packages};
+use downwind_testkit::{BazelRepo, synthetic_packages, write_program};
 use serde_json::Value;
 use wait4::Wait4;
 
@@ -130,9 +129,7 @@ impl Bench {
         repo.write("downwind.toml", format!("[bazel]\nstartup_args = ['{FULL_JIT}']\n"));
         repo.commit();
         let stopwatch = repo.scratch_folder().join("bazel");
-        fs::write(&stopwatch, STOPWATCH.replace("BAZEL", repo.launcher().to_str().unwrap()))
-            .unwrap();
-        fs::set_permissions(&stopwatch, fs::Permissions::from_mode(0o755)).unwrap();
+        write_program(&stopwatch, STOPWATCH.replace("BAZEL", repo.launcher().to_str().unwrap()));
         Self { repo, stopwatch }
     }
 

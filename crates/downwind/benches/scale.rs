@@ -14,11 +14,10 @@ mod subject;
 #[path = "common/timing.rs"]
 mod timing;
 
-use std::os::unix::fs::PermissionsExt;
 use std::{env, fs};
 
 use clap::Parser;
-use downwind_testkit::Selection;
+use downwind_testkit::{Selection, write_program};
 
 use subject::Subject;
 use timing::Measurement;
@@ -61,9 +60,7 @@ fn main() {
 
 fn affected(subject: &Subject, is_cold: bool) -> Measurement<'_> {
     let (folder, cache) = (subject.scratch_path("bin"), subject.scratch_path("cache"));
-    fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join("cargo"), RECORDER.replace("CARGO", env!("CARGO"))).unwrap();
-    fs::set_permissions(folder.join("cargo"), fs::Permissions::from_mode(0o755)).unwrap();
+    write_program(&folder.join("cargo"), RECORDER.replace("CARGO", env!("CARGO")));
     let inherited = env::var_os("PATH").unwrap();
     let path = env::join_paths([folder].into_iter().chain(env::split_paths(&inherited))).unwrap();
     let prepare = move || {

@@ -11,7 +11,7 @@ use crate::setup::variable;
 
 /// What is drawn in place, below the lines. Some CI systems give a job a terminal, and log it.
 pub(crate) static BARS: LazyLock<MultiProgress> = LazyLock::new(|| {
-    let is_plain = ["CI", "NO_COLOR"].into_iter().any(|name| variable(name).is_some());
+    let is_plain = variable("CI").is_some() || downwind_process::wants_no_colour();
     let target = if is_plain { ProgressDrawTarget::hidden } else { ProgressDrawTarget::stderr };
     MultiProgress::with_draw_target(target())
 });

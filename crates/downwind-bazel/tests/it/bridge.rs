@@ -1,10 +1,9 @@
 //! HTTP and disk caches.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use downwind_core::MassMiss;
-use downwind_testkit::HttpCache;
+use downwind_testkit::{HttpCache, write_program};
 
 use crate::stage::{PRECISE, Stage, TESTS, affected, causes, doubt, probe};
 
@@ -59,8 +58,7 @@ pub fn an_http_cache_gets_the_users_credentials(stage: &Stage) {
     assert!(doubt(&refused).contains("403") && !doubt(&refused).contains("wr0ng"), "{refused:?}");
 
     let reply = format!(r#"{{"headers": {{"Authorization": ["{BASIC}"]}}}}"#);
-    repo.write("helper", format!("#!/bin/sh\ncat >/dev/null\necho '{reply}'\n"));
-    fs::set_permissions(repo.path("helper"), fs::Permissions::from_mode(0o755)).unwrap();
+    write_program(&repo.path("helper"), format!("#!/bin/sh\ncat >/dev/null\necho '{reply}'\n"));
     repo.append(".bazelrc", &format!("build:header '--remote_header=Authorization={BASIC}'"));
     let hits = |args: &str| affected(&stage.probe(&format!("//app:data_test {args}"))).is_empty();
     assert!(hits(&flag.replace("://", "://me:s3cret@")));

@@ -1,8 +1,6 @@
 //! Whatever goes wrong, the list of tests never gets shorter.
 
-use std::fs;
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 
 use downwind_engine::FailureKind;
 
@@ -52,8 +50,7 @@ exit $status
         );
         let mut bazel = stage.bazel("");
         bazel.program = stage.repo.scratch_folder().join("bazel");
-        fs::write(&bazel.program, script).unwrap();
-        fs::set_permissions(&bazel.program, fs::Permissions::from_mode(0o755)).unwrap();
+        downwind_testkit::write_program(&bazel.program, script);
         let probe = stage.try_probe(&bazel).unwrap();
         assert!(doubt(&probe).contains("cut short"), "{:?}", probe.doubt);
     }

@@ -130,8 +130,7 @@ impl<'a> Compiler<'a> {
         call: &Call<'_>,
         command: &mut Command,
     ) -> Result<Built<'a>, Error> {
-        let is_coloured = std::io::stderr().is_terminal()
-            && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+        let is_coloured = std::io::stderr().is_terminal() && !downwind_process::wants_no_colour();
         command.arg(if is_coloured {
             "--message-format=json-diagnostic-rendered-ansi"
         } else {

@@ -1,6 +1,5 @@
 //! Runs a job's script in a real shell and a real clone, with stand-ins for the programs it calls.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -49,8 +48,7 @@ impl Runner {
     pub fn new() -> Self {
         let runner = Self(tempfile::tempdir().unwrap());
         for (name, script) in [("bin/downwind", DOWNWIND), ("bin/buildkite-agent", AGENT)] {
-            runner.write(name, script);
-            fs::set_permissions(runner.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+            downwind_testkit::write_program(&runner.path(name), script);
         }
         for folder in ["checkout", "artifacts", "tmp"] {
             fs::create_dir(runner.path(folder)).unwrap();

@@ -2,10 +2,10 @@
 //! on is replaced with a stub.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::sandbox::{Sandbox, write_file};
+use crate::write_program;
 
 pub(super) const OUTPUTS: &str = "bazel/outputs";
 pub(super) const REGISTRY: &str = "bazel/registry";
@@ -70,8 +70,7 @@ pub(super) fn install(sandbox: &Sandbox, prefix: &Path, version: &str) -> PathBu
         outputs = sandbox.path(OUTPUTS).display(),
     );
     let launcher = sandbox.path("bazel/bin/bazel");
-    write_file(&launcher, script);
-    fs::set_permissions(&launcher, fs::Permissions::from_mode(0o755)).unwrap();
+    write_program(&launcher, script);
     launcher
 }
 

@@ -1,10 +1,9 @@
 //! Selection by Bazel's graph, with real servers. `mutations` covers each class of metadata.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use downwind_testkit::{Repo, Selection, TestResults, scenarios};
+use downwind_testkit::{Repo, Selection, TestResults, scenarios, write_program};
 
 use crate::bazel_monorepo::{CORE_USERS, Monorepo};
 use crate::{bazel_diff, ci, docs};
@@ -55,8 +54,7 @@ impl Wrapper {
     fn new(repo: &Monorepo, script: &str) -> Self {
         let program = repo.scratch_folder().join("bazel");
         let script = script.replace("BAZEL", &format!("'{}' \"$@\"", repo.launcher().display()));
-        fs::write(&program, format!("#!/bin/sh\necho \"$*\" >> \"$0.calls\"\n{script}\n")).unwrap();
-        fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+        write_program(&program, format!("#!/bin/sh\necho \"$*\" >> \"$0.calls\"\n{script}\n"));
         Self { program }
     }
 

@@ -12,7 +12,6 @@ use fastrand::Rng;
 
 use crate::fixtures::{A_LIB, switched, trusting, with_a_green, with_each_runner};
 use crate::properties::seeds;
-use crate::stand_ins::with_stand_in;
 use crate::stores::assert_whole;
 
 const TEST: &str = "test --base main";
@@ -105,7 +104,7 @@ kill -s KILL $$
 fn a_killed_child(runner: Runner) {
     let mut victim = Victim::new(runner);
     for program in ["git", "cargo", "rustc"] {
-        victim.repo = with_stand_in(&victim.repo, program, DOOMED);
+        victim.repo = victim.repo.with_stand_in(program, DOOMED);
     }
     victim.repo = victim.repo.with_env("CALLS", victim.repo.scratch_folder());
     let mut calls_when_killing = |number: usize| {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use downwind_testkit::{Crate, Dep, Repo, Runner, Workspace};
+use downwind_testkit::{Crate, Dep, Repo, Runner, Workspace, write_program};
 
 use crate::fixtures::{A_LIB, switched, table, trusting, with_a_green};
 
@@ -106,14 +106,12 @@ fn the_compiler_version_is_in_the_key() {
     let repo = trusting(Workspace::new().with(switched("a")), "").build();
     let rustc = repo.scratch_folder().join("rustc");
     let install = |version: &str| {
-        fs::write(
+        write_program(
             &rustc,
             format!(
                 "#!/bin/sh\nrustc \"$@\" || exit\n[ \"$1\" != -vV ] || echo 'build: {version}'\n"
             ),
-        )
-        .unwrap();
-        fs::set_permissions(&rustc, fs::Permissions::from_mode(0o755)).unwrap();
+        );
     };
     let repo = repo.with_env("RUSTC", &rustc);
     install("one");

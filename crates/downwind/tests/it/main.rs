@@ -46,7 +46,6 @@ mod signals;
 mod spellings;
 mod stale_builds;
 mod stamping;
-mod stand_ins;
 mod started_binaries;
 mod stores;
 mod terminal;

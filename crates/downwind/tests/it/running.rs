@@ -1,9 +1,6 @@
 //! `downwind test`, with each runner.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
-use downwind_testkit::{Crate, Repo, Runner, Workspace, journal_entry};
+use downwind_testkit::{Crate, Repo, Runner, Workspace, journal_entry, write_program};
 
 use crate::fixtures::{A_LIB, chain, tested, with_each_runner};
 
@@ -161,11 +158,10 @@ fn users_own_target_runner_is_still_used(runner: Runner) {
     let check = r#"assert_eq!(std::env::var("WRAPPED").unwrap(), "yes");"#;
     let repo = only(Crate::lib("a").unit_test(check).doctest(check))
         .file(".cargo/config.toml", "[target.'cfg(unix)']\nrunner = ['./wrap.sh', 'yes']\n")
-        .file("wrap.sh", "#!/bin/sh\nexport WRAPPED=\"$1\"\nshift\nexec \"$@\"\n")
         .unverified()
         .build()
         .with_runner(runner);
-    fs::set_permissions(repo.path("wrap.sh"), fs::Permissions::from_mode(0o755)).unwrap();
+    write_program(&repo.path("wrap.sh"), "#!/bin/sh\nexport WRAPPED=\"$1\"\nshift\nexec \"$@\"\n");
     repo.commit_to_base();
     repo.verify_passing();
     repo.edit(A_LIB);

@@ -6,7 +6,6 @@ use std::os::unix::fs::symlink;
 use downwind_testkit::{Crate, Repo, Run, Workspace};
 
 use crate::fixtures::{A_LIB, chain, table};
-use crate::stand_ins::{found, with_stand_in};
 
 const ESCAPE: char = '\u{1b}';
 
@@ -20,7 +19,7 @@ fn with_slow_cargo(seconds: u32) -> Repo {
     let script = format!(
         "#!/bin/sh\n[ \"$1\" = metadata ] && printf '  Updating https://me:hunter2@example.invalid?sig=hunter2\\nhunter2\\n' >&2 && sleep {seconds}\nexec 'PROGRAM' \"$@\"\n"
     );
-    with_stand_in(&chain().build(), "cargo", &script)
+    chain().build().with_stand_in("cargo", &script)
 }
 
 #[test]
@@ -73,7 +72,7 @@ fn a_closed_pipe_is_no_error_and_a_full_device_is() {
 fn is_named_with_the_fix(present: &[&str], args: &str, fix: &str) {
     let repo = chain().file("MODULE.bazel", "").build();
     let folder = repo.scratch_folder();
-    present.iter().for_each(|it| symlink(found(&repo, it), folder.join(it)).unwrap());
+    present.iter().for_each(|it| symlink(repo.found(it), folder.join(it)).unwrap());
     repo.with_env("PATH", folder).downwind(args).assert_code(2).assert_stderr_has(fix);
 }
 

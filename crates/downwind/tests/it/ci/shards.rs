@@ -1,9 +1,8 @@
 //! What a shard takes from its plan, and what it refuses.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
-use downwind_testkit::Workspace;
+use downwind_testkit::{Workspace, write_program};
 use serde_json::{Value, json};
 
 use super::{Planned, crates};
@@ -32,12 +31,10 @@ fn a_shard_refuses_other_files_another_commit_or_another_toolchain() {
         planned.gate(repo, "").assert_code(1).assert_stderr_has(cause);
     };
     let rustc = repo.scratch_folder().join("rustc");
-    fs::write(
+    write_program(
         &rustc,
         "#!/bin/sh\nrustc \"$@\" || exit\n[ \"$1\" != -vV ] || echo 'patched: yes'\n",
-    )
-    .unwrap();
-    fs::set_permissions(&rustc, fs::Permissions::from_mode(0o755)).unwrap();
+    );
     let other_toolchain = repo.with_env("RUSTC", &rustc);
     refuses(&other_toolchain, "the toolchain differs");
     repo.edit(A_LIB);

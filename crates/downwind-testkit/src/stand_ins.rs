@@ -1,0 +1,30 @@
+//! Scripts in the place of programs.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use crate::sandbox::write_file;
+use crate::{Repo, Run};
+
+/// Writes an executable file, and the folders above it.
+pub fn write_program(path: &Path, script: impl AsRef<[u8]>) {
+    write_file(path, script);
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+impl Repo {
+    /// The path of a program that this view finds.
+    pub fn found(&self, program: &str) -> String {
+        let run = Run::of(self.command("sh").args(["-c", &format!("command -v {program}")]));
+        run.assert_success().stdout.trim().to_owned()
+    }
+
+    /// A view that finds `script` as `program`. In it, `PROGRAM` stands for the path of the real one.
+    pub fn with_stand_in(&self, program: &str, script: &str) -> Self {
+        let folder = self.scratch_folder();
+        write_program(&folder.join(program), script.replace("PROGRAM", &self.found(program)));
+        let path = Run::of(self.command("printenv").arg("PATH")).stdout;
+        self.with_env("PATH", format!("{}:{}", folder.display(), path.trim()))
+    }
+}
