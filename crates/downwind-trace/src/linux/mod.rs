@@ -1,5 +1,6 @@
 //! Starts and ends a trace.
 
+mod arguments;
 mod calls;
 mod handovers;
 mod journal;

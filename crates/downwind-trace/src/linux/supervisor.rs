@@ -3,19 +3,20 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 
+use super::arguments::{absolute, descriptor, endpoint, named_path};
 use super::calls::{self, Access, CALLS, Meaning, Place};
 use super::handovers::Handovers;
 use super::journal::{Journal, Writers};
 use super::lineage::{Lineage, Owner};
 use super::paths::{self, Glance, Route};
 use super::seccomp::Call;
-use super::services::{Endpoint, Services};
+use super::services::Services;
 use crate::{Stamp, Trace, Watched};
 
 /// The kernel's own limits, on scripts that run scripts and on the line that names an interpreter.
@@ -257,45 +258,6 @@ fn of(owner: Owner, journals: &mut [Journal]) -> impl Iterator<Item = &mut Journ
         Owner::Unknown => 0..journals.len(),
     };
     journals[range].iter_mut()
-}
-
-/// The absolute path in an argument. `None` for a file that is open, and so has been seen.
-fn named_path(call: &Call, place: Place, access: Access) -> io::Result<Option<PathBuf>> {
-    let (folder, address) = match place {
-        Place::Path(position) => (libc::AT_FDCWD, call.arguments[position]),
-        Place::At(position) => (call.arguments[position] as i32, call.arguments[position + 1]),
-    };
-    let text = if address == 0 { Vec::new() } else { call.text(address)? };
-    match text.is_empty() {
-        true if access == Access::Execute => descriptor(call, folder),
-        true => Ok(None),
-        false => absolute(call, folder, OsString::from_vec(text).into()).map(Some),
-    }
-}
-
-fn absolute(call: &Call, folder: i32, path: PathBuf) -> io::Result<PathBuf> {
-    if path.is_absolute() {
-        return Ok(path);
-    }
-    Ok(descriptor(call, folder)?.ok_or(io::Error::from_raw_os_error(libc::EFAULT))?.join(path))
-}
-
-/// What a descriptor of the caller stands for, if it is valid and has a path.
-fn descriptor(call: &Call, number: i32) -> io::Result<Option<PathBuf>> {
-    let name = if number == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{number}") };
-    match fs::read_link(format!("/proc/{}/{name}", call.thread)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        path => Ok(Some(path?).filter(|path| path.is_absolute())),
-    }
-}
-
-fn endpoint(call: &Call, address: &[u8]) -> io::Result<Option<Endpoint>> {
-    Ok(match Endpoint::parse(address) {
-        Some(Endpoint::Socket(path)) => {
-            Some(Endpoint::Socket(absolute(call, libc::AT_FDCWD, path)?))
-        }
-        other => other,
-    })
 }
 
 fn interpreter(script: &Route) -> Option<PathBuf> {

@@ -7,13 +7,13 @@ mod ci;
 mod examples;
 mod generate;
 mod insight;
+mod selection;
 mod store;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
-use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use downwind_store::Address;
 
 use bazel_diff::{BazelDiffArgs, BazelDiffCommand};
@@ -21,6 +21,10 @@ pub(crate) use cache_diff::{CacheCommand, CacheDiffArgs, DiffFormat};
 pub(crate) use ci::{GateArgs, InitArgs, PLAN_FILE, PlanArgs, RESULTS_FOLDER, ShardArgs};
 pub(crate) use generate::{GenerateCommand, SchemaName};
 pub(crate) use insight::{DoctorArgs, ReplayArgs, ReportArgs, ReportFormat};
+pub(crate) use selection::{
+    AffectedArgs, Format, ListFormat, Mode, SelectionArgs, TargetKind, TestArgs, TrustArgs, Via,
+    WhyArgs,
+};
 pub(crate) use store::StoreCommand;
 
 /// Runs only the tests that a change can break, and says why.
@@ -167,157 +171,4 @@ fn with_patterns_escaped(words: impl Iterator<Item = OsString>) -> impl Iterator
         let is_negative = matches!(word.as_encoded_bytes(), [b'-', b'/' | b'@' | b':', ..]);
         if is_negative && !is_past_flags { OsString::from_iter([" ".into(), word]) } else { word }
     })
-}
-
-#[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Trust")]
-pub(crate) struct TrustArgs {
-    /// Skip nothing on a green or a cache hit. Results are still recorded
-    #[arg(long, env = "DOWNWIND_NO_CACHE", value_parser = FalseyValueParser::new())]
-    pub(crate) no_cache: bool,
-    /// Decide as usual, record that, and then run everything
-    #[arg(long)]
-    pub(crate) shadow: bool,
-    /// Fail a Cargo test that reads a file of the repository outside its inputs
-    #[arg(long)]
-    pub(crate) hermetic: bool,
-    /// Record the run under this label, such as `nightly`
-    #[arg(long, value_name = "LABEL", env = "DOWNWIND_LANE")]
-    pub(crate) lane: Option<String>,
-}
-
-impl TrustArgs {
-    /// For Bazel, whose sandbox does that job.
-    pub(crate) fn refuse_hermetic(&self) -> Result<(), downwind_engine::Failure> {
-        let fix = "leave it out, since Bazel's sandbox keeps tests to their inputs";
-        if self.hermetic {
-            Err(downwind_engine::Failure::usage("`--hermetic` is for Cargo", fix))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// For a command that has none of these flags.
-    pub(crate) fn of_environment() -> Self {
-        let matches = Self::augment_args(clap::Command::new("")).try_get_matches_from([""]);
-        matches.and_then(|matches| Self::from_arg_matches(&matches)).unwrap_or_default()
-    }
-}
-
-#[derive(Args)]
-pub(crate) struct AffectedArgs {
-    /// Consider only these packages, where `*` matches any part of a name, or these Bazel patterns
-    pub(crate) patterns: Vec<String>,
-    /// How to print the targets
-    #[arg(long, default_value = "lines")]
-    pub(crate) format: ListFormat,
-    /// Run this shell command with `-p NAME`, or the label, added for each target, unless there are none
-    #[arg(long, value_name = "CMD", conflicts_with = "format", value_parser = NonEmptyStringValueParser::new())]
-    pub(crate) exec: Option<String>,
-    #[command(flatten)]
-    pub(crate) selection: SelectionArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum ListFormat {
-    /// One name on each line
-    Lines,
-    /// One document, with reasons
-    Json,
-    /// One line of arguments for the build tool
-    Args,
-}
-
-#[derive(Args, Clone)]
-pub(crate) struct TestArgs {
-    /// Consider only these packages, where `*` matches any part of a name, or these Bazel patterns
-    pub(crate) patterns: Vec<String>,
-    /// With `json`, print one document, and the tests' output on stderr
-    #[arg(long, default_value = "text")]
-    pub(crate) format: Format,
-    #[command(flatten)]
-    pub(crate) shard: ShardArgs,
-    #[command(flatten)]
-    pub(crate) trust: TrustArgs,
-    #[command(flatten)]
-    pub(crate) selection: SelectionArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Format {
-    Text,
-    Json,
-}
-
-#[derive(Args)]
-pub(crate) struct WhyArgs {
-    /// The targets to explain; `*` matches any part of a name
-    #[arg(required = true, value_name = "TARGET")]
-    pub(crate) patterns: Vec<String>,
-    #[command(flatten)]
-    pub(crate) trust: TrustArgs,
-    #[command(flatten)]
-    pub(crate) selection: SelectionArgs,
-}
-
-#[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Selection")]
-pub(crate) struct SelectionArgs {
-    /// Compare with the merge base of REV and the head [default: what the CI event names, or the default branch]
-    #[arg(long, value_name = "REV", conflicts_with = "all")]
-    pub(crate) base: Option<String>,
-    /// Make every target a candidate
-    #[arg(long)]
-    pub(crate) all: bool,
-    /// Select for this revision instead of the working tree
-    #[arg(long, value_name = "REV")]
-    pub(crate) head: Option<String>,
-    /// The evidence to select by
-    #[arg(long, default_value = "graph")]
-    pub(crate) via: Via,
-    /// How closely to select
-    #[arg(long, default_value = "overreport")]
-    pub(crate) mode: Mode,
-    /// Look up every action, also those that Bazel's server remembers; implies `--via cache`
-    #[arg(long)]
-    pub(crate) fresh: bool,
-    /// Which Bazel targets are candidates
-    #[arg(long, default_value = "test")]
-    pub(crate) kind: TargetKind,
-    /// Consider only this of the Bazel configurations that config declares; can be repeated
-    #[arg(long, value_name = "NAME")]
-    pub(crate) configuration: Vec<String>,
-    /// Exit with 3, instead of selecting everything, if the outcome is unknown
-    #[arg(long)]
-    pub(crate) strict: bool,
-    /// Arguments for the test runner or for Bazel, such as `--all-features` or `--config=ci`
-    #[arg(last = true, help_heading = None)]
-    pub(crate) args: Vec<String>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum TargetKind {
-    /// Those that `bazel test` would run
-    #[default]
-    Test,
-    /// Those that it would build
-    All,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Via {
-    /// Compare the dependency graphs of the two revisions
-    #[default]
-    Graph,
-    /// Ask Bazel's cache which tests it holds a pass for
-    Cache,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Mode {
-    /// Build nothing to decide
-    #[default]
-    Overreport,
-    /// Build first, so that a change with the same output selects nothing; on Bazel it implies `--via cache`
-    Precise,
 }

@@ -1,0 +1,188 @@
+//! Builds the tested packages, goes on past those that break, and hands the rest to a runner.
+
+use std::collections::BTreeMap;
+
+use downwind_core::{Link, Status, Suite};
+use downwind_engine::{Attention, Job, RunReport};
+use foldhash::HashSet;
+
+use super::call::{Call, Context};
+use super::compiler::{Built, Compiler};
+use super::learning::Learner;
+use super::nextest_config::NextestConfig;
+use super::{
+    Ran, build, build_set, inspection, libtest, nextest, nextest_version, observation, suite,
+};
+use crate::Cargo;
+use crate::error::Error;
+use crate::graph::{Part, started_artifacts};
+use crate::model::Side;
+use crate::tool::{self, CargoVersion};
+use crate::unit_call::UnitCall;
+use crate::workspace::Package;
+
+/// How often a build is started again without the crates that broke it.
+const MOST_BUILDS: usize = 4;
+
+pub(super) fn run_tests<'a>(
+    cargo: &Cargo<'_>,
+    side: &Side<'_>,
+    context: &'a Context<'a>,
+    compiler: &mut Compiler<'a>,
+    report: &mut RunReport,
+) -> Result<(), Error> {
+    let (job, workspace, unit) = (context.job, context.workspace, &context.unit);
+    let nextest = nextest_version(cargo.settings.runner, &context.folder, unit)?
+        .map(|_| NextestConfig::read(&context.folder, unit));
+    let version = CargoVersion::ask(&context.folder, &unit.env)?;
+    let mut tested = workspace.members_named(job.suites.iter().map(|suite| &*suite.target));
+    for _ in 0..MOST_BUILDS {
+        let nodes =
+            tested.iter().filter_map(|package| Some(job.snapshot.target(&package.name)?.node));
+        let started = started_artifacts(job.snapshot, nodes);
+        let with_started = |packages: &[&Package]| {
+            let names = packages.iter().map(|package| &*package.name);
+            workspace.members_named(names.chain(started.iter().map(|(name, _)| *name)))
+        };
+        let resolver = cargo.resolver(
+            side,
+            side,
+            UnitCall { members: with_started(&unit.members), ..unit.clone() },
+        )?;
+        let set = build_set::choose(
+            &resolver,
+            &version,
+            &with_started(&tested),
+            cargo.settings.features,
+            job.progress,
+        )?;
+        report.built = report.built.or(set.share);
+        let call = Call::new(context, &set.members, &tested, nextest.as_ref());
+        let mut built = build::build(compiler, &call, &tested, &started)?;
+        built.has_optimising_flags = has_optimising_flags(&call, &version.host);
+        report.lessons.extend(Learner::new(context).of_build(&built));
+        if built.succeeded {
+            return run_built(&call, &version, &built, &tested, report);
+        }
+
+        report.succeeded = false;
+        let is_broken =
+            |suite: &&Suite| built.broken.iter().any(|(package, _)| *package.name == *suite.target);
+        report.results.extend(
+            job.suites.iter().filter(is_broken).map(|suite| (suite.clone(), Status::Failed.into())),
+        );
+        report.broken.extend(built.broken.iter().map(|(package, _)| package.name.clone()));
+        let count = tested.len();
+        let blocked = tested.extract_if(.., |package| needs_any(job, package, &built.broken));
+        report.blocked.extend(blocked.map(|package| package.name.clone()));
+        if tested.is_empty()
+            || tested.len() == count
+            || !unit.args.stop_early.is_empty()
+            || context.stop.get().is_some()
+        {
+            break;
+        }
+        (job.progress)(&format!(
+            "Going on with the {} crates that do not need what failed",
+            tested.len()
+        ));
+    }
+    Ok(())
+}
+
+/// Whether a package's tests are built from one of these parts.
+fn needs_any(job: &Job<'_>, package: &Package, parts: &[(&Package, Part)]) -> bool {
+    let snapshot = job.snapshot;
+    let mut pending = Vec::from_iter(snapshot.find(&Part::Tests.key(package)));
+    let mut seen = HashSet::from_iter(pending.iter().copied());
+    while let Some(node) = pending.pop() {
+        let edges = snapshot.nodes()[node]
+            .edges
+            .iter()
+            .filter(|edge| !matches!(edge.link, Link::Widens(_) | Link::Roams(_) | Link::Names(_)));
+        pending.extend(edges.map(|edge| edge.to).filter(|to| seen.insert(*to)));
+    }
+    parts.iter().any(|(broken, part)| {
+        snapshot.find(&part.key(broken)).is_some_and(|node| seen.contains(&node))
+    })
+}
+
+fn run_built(
+    call: &Call<'_>,
+    version: &CargoVersion,
+    built: &Built<'_>,
+    tested: &[&Package],
+    report: &mut RunReport,
+) -> Result<(), Error> {
+    let packages = BTreeMap::from_iter(tested.iter().map(|package| (&*package.name, *package)));
+    let suites = call.job.suites.iter().filter(|suite| packages.contains_key(&*suite.target));
+    let (doctests, others): (Vec<&Suite>, _) = suites.partition(|suite| suite::is_doctests(suite));
+    let (binaries, unbuilt): (Vec<&Suite>, _) =
+        others.into_iter().partition(|suite| built.executables.contains_key(suite));
+    for suite in unbuilt {
+        if !suite::may_have_no_binary(suite, packages[&*suite.target], call.args) {
+            let cause = format!("it names no test binary for {} of {}", suite.name, suite.target);
+            return Err(Error::Output { command: "test --no-run", cause });
+        }
+        report.results.insert(suite.clone(), Status::Passed.into());
+    }
+    if call.job.attention == Attention::Inspect {
+        inspection::identify(call, built, binaries.into_iter(), report);
+        return inspection::pass_empty_doctests(call, doctests, report);
+    }
+    let passed =
+        binaries.is_empty() || run_binaries(call, &version.host, built, &binaries, report)?;
+    if !doctests.is_empty() && (passed || call.args.stop_early.is_empty()) {
+        let ran = libtest::run_doctests(call, &doctests)?;
+        report.succeeded &= ran.succeeded;
+        report.results.extend(ran.results);
+    }
+    Ok(())
+}
+
+/// Whether all of them passed.
+fn run_binaries(
+    call: &Call<'_>,
+    host: &str,
+    built: &Built<'_>,
+    suites: &[&Suite],
+    report: &mut RunReport,
+) -> Result<bool, Error> {
+    let watched =
+        (call.job.attention == Attention::Watch).then(|| observation::watched(call, built, suites));
+    let run = |suites: &[&Suite], watched| match call.nextest {
+        Some(config) => nextest::run(call, config, built, suites, watched),
+        None => libtest::run_binaries(call, host, built, suites, watched),
+    };
+    let ran = run(suites, watched.as_ref())?;
+    let Ran { succeeded, results, traces } =
+        observation::with_second_chance(call, suites, ran, |suites| run(suites, None))?;
+    let troubled =
+        results.iter().filter(|(_, it)| matches!(it.status, Status::Failed | Status::Flaky));
+    // An earlier, watched pass of the same binary must not outlive a failure.
+    inspection::identify(
+        call,
+        built,
+        troubled.map(|(suite, _)| suite).filter(|_| watched.is_none()),
+        report,
+    );
+    report.succeeded &= succeeded;
+    report.results.extend(results);
+    if watched.is_some() {
+        observation::report(call, built, suites, &traces, report);
+    }
+    Ok(succeeded)
+}
+
+/// Cargo's messages tell only what the profile says.
+fn has_optimising_flags(call: &Call<'_>, host: &str) -> bool {
+    let optimises = |platform| {
+        let flags = call.config.rustflags(&platform).map(|flags| flags.unwrap_or_default().flags);
+        flags.map_or(true, |flags| {
+            flags.iter().any(|flag| flag == "-O" || flag.contains("opt-level"))
+        })
+    };
+    call.args.global.iter().any(|it| it.starts_with("--config"))
+        || tool::platforms(&call.config, call.args, host)
+            .map_or(true, |all| all.into_values().any(optimises))
+}
