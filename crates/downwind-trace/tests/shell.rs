@@ -92,6 +92,15 @@ fn an_absent_path_is_seen_again_once_a_link_leads_elsewhere() {
 }
 
 #[test]
+fn a_folder_that_goes_is_a_blind_spot_unless_they_remove_it() {
+    let script = |removal| format!("test -d conf; {removal}; test ! -e conf/x");
+    assert_eq!(Observation::of("mkdir conf", &script("rmdir conf")).trace.blind_spot, None);
+    let outsider = "mkdir conf; mkfifo go gone; (read _ < go; rmdir conf; echo > gone) &";
+    let it = Observation::of(outsider, &script("echo > go; read _ < gone"));
+    assert!(it.trace.blind_spot.unwrap().ends_with("conf changed while it ran"));
+}
+
+#[test]
 fn a_link_from_outside_leads_back_in() {
     let outside = TempDir::new().unwrap();
     let link = outside.path().join("link");

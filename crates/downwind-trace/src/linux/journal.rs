@@ -19,6 +19,8 @@ pub(super) struct Journal {
     pub(super) trace: Trace,
     /// All that is now at or below these is their own work.
     made: HashSet<PathBuf>,
+    /// Folders that they may have removed.
+    doomed: HashSet<PathBuf>,
     /// How each file was before they wrote to it blindly. That counts only if they read it later.
     appended: HashMap<PathBuf, Seen>,
 }
@@ -31,6 +33,10 @@ impl Journal {
 
     pub(super) fn blind(&mut self, cause: impl FnOnce() -> String) {
         self.trace.blind_spot.get_or_insert_with(cause);
+    }
+
+    pub(super) fn has_missed(&self, path: &Path) -> bool {
+        self.trace.seen.get(path) == Some(&Seen::Whole(Found::Absent))
     }
 
     /// Takes in an access that is about to happen, given what is at its path.
@@ -51,6 +57,9 @@ impl Journal {
             if access == Access::Move && is_folder {
                 self.blind(|| format!("it moves the folder {}", path.display()));
             }
+        }
+        if access == Access::Replace && is_folder {
+            self.doomed.insert(path.to_owned());
         }
         let writes = match access {
             Access::Inspect | Access::Execute | Access::Read | Access::List => false,
@@ -125,8 +134,11 @@ impl Journal {
             (Seen::File { .. } | Seen::Whole(Link(_)), Seen::Whole(Present)) => first,
             // Whether an attempt to remove or make it has worked is not known.
             (Seen::Whole(Present), Seen::File { .. } | Seen::Whole(Link(_))) => second,
-            // They may have removed it, and an empty folder leaves no mark on what was written.
-            (Seen::Whole(Folder | Listing(_)), Seen::Whole(Absent)) => first,
+            (Seen::Whole(Folder | Listing(_)), Seen::Whole(Absent))
+                if self.doomed.contains(path) =>
+            {
+                first
+            }
             _ if self.trace.written.contains(path) => first,
             _ => return None,
         })

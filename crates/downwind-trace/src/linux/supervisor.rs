@@ -163,8 +163,12 @@ impl<'a> Supervisor<'a> {
             _ => {
                 let route = paths::follow(call.thread, path, follows)?;
                 self.note(owner, &route, access)?;
-                if is_vain && route.metadata.is_none() && route.turns.is_empty() {
-                    self.state().missed.entry(owner).or_default().insert(path.into());
+                let State { journals, missed, .. } = &mut *self.state();
+                if is_vain
+                    && route.turns.is_empty()
+                    && of(owner, journals).all(|journal| journal.has_missed(&route.end))
+                {
+                    missed.entry(owner).or_default().insert(path.into());
                 }
             }
         }
