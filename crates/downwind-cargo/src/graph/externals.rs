@@ -27,10 +27,18 @@ impl Builder<'_> {
             && self.files.contents.source.on_disk(path).exists()
     }
 
-    /// A pattern that matches nothing in git names an ignored file, or else is a mistake.
+    /// A pattern that matches nothing in git names an ignored file, or else is a mistake. The disk
+    /// tells which for the base too, so that both sides agree.
+    pub(super) fn is_mistaken(&self, unmatched: &RepoPath) -> bool {
+        !self.files.contents.source.on_disk(unmatched).exists()
+    }
+
     pub(super) fn note_unmatched(&mut self, reader: Option<NodeId>, globs: &PathGlobs) {
         self.note_ignored_matches(reader, globs);
         for pattern in globs.unmatched(self.files.tree) {
+            if self.is_mistaken(pattern) {
+                self.draft.notes.push(format!("`{pattern}` in config matches no file"));
+            }
             match self.is_unversioned(pattern) {
                 true => self.note_unversioned(reader, pattern),
                 false => self.draft.externals.push((reader, External::NoMatch(pattern.clone()))),

@@ -308,10 +308,8 @@ impl Builder<'_> {
 
     /// Whether config lists the inputs of the code in this role, which replaces any widening.
     pub(super) fn is_declared(&self, reader: &Reader) -> bool {
-        let declared = self.subject.settings.crates.get(&self.crates[reader.index].package.name);
-        declared.is_some_and(|declared| {
-            declared.inputs.is_some() || reader.role == Role::Test && declared.test_inputs.is_some()
-        })
+        let krate = &self.crates[reader.index];
+        krate.has_listed_inputs || reader.role == Role::Test && krate.has_listed_test_inputs
     }
 
     /// Keeps a mention whose meaning depends on which crate runs or expands the code.

@@ -26,7 +26,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use downwind_core::{
-    Digest, Draft, External, Fact, Lesson, Link, NodeId, RepoPath, Snapshot, Target, registry,
+    Digest, Draft, External, Fact, Lesson, Link, NodeId, PathGlobs, RepoPath, Snapshot, Target,
+    registry,
 };
 use downwind_engine::Checkout;
 
@@ -104,6 +105,10 @@ struct Crate<'a> {
     is_root: bool,
     /// Its folder holds files that are not its own.
     shares_folder: bool,
+    /// Config lists all of its inputs, with no pattern that seems mistaken.
+    has_listed_inputs: bool,
+    /// The same, for its tests.
+    has_listed_test_inputs: bool,
     library: NodeId,
     binaries: NodeId,
     tests: NodeId,
@@ -216,11 +221,21 @@ impl<'a> Builder<'a> {
         self.add_files(library, content.links);
         let folder = place.path.unwrap_or_else(|| package.folder.clone());
         let is_root = package.folder == self.subject.workspace.folder;
+        let declared = self.subject.settings.crates.get(&package.name);
+        let is_listed = |globs: Option<&PathGlobs>| {
+            globs.is_some_and(|it| {
+                !it.unmatched(self.files.tree).iter().any(|it| self.is_mistaken(it))
+            })
+        };
+        let has_listed_inputs = is_listed(declared.and_then(|it| it.inputs.as_ref()));
+        let has_listed_test_inputs = is_listed(declared.and_then(|it| it.test_inputs.as_ref()));
         self.crates.push(Crate {
             package,
             folder,
             is_root,
             shares_folder: is_root,
+            has_listed_inputs,
+            has_listed_test_inputs,
             library,
             binaries,
             tests,

@@ -105,6 +105,19 @@ fn declared_test_inputs_replace_the_widening_of_tests() {
     repo.affected().assert_mapped(&["a", "other"]);
 }
 
+#[test]
+fn a_mistyped_declaration_is_named_and_leaves_the_widening() {
+    let config = "[crates.a]\ntest_inputs = ['crates/a/src', 'dtaa']\n";
+    let repo = reading_below(ROOT).file("downwind.toml", config).build();
+    repo.edit(OTHER_LIB);
+    let selection = repo.affected();
+    selection.assert_mapped(&["a", "other"]).run().assert_stderr_has("`dtaa` in config matches no");
+
+    repo.write(".git/info/exclude", "dtaa");
+    repo.write("dtaa", "");
+    repo.affected().assert_mapped(&["other"]);
+}
+
 fn with_widened_build_script() -> Workspace {
     let a = Crate::lib("a")
         .build_script(&format!("std::fs::read_dir({ROOT}).unwrap();"))
