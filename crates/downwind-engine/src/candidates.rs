@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use downwind_core::{Gate, NodeId, Suite, Unit, Verdict};
 
-use crate::Kind;
 use crate::keys::Subject;
-use crate::{Failure, Tester};
+use crate::{Failure, Kind, Tester};
 
 /// A check before its decision.
 pub(crate) struct Candidate<'a> {

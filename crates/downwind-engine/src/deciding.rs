@@ -9,8 +9,7 @@ use downwind_core::{Case, Decision, Digest, Gate, Suite, Unit, Verdict};
 use crate::candidates::{Candidate, UnitCandidates};
 use crate::keys::Keyed;
 use crate::plan::purpose;
-use crate::{Check, Group, Kind, Plan};
-use crate::{Failure, Tester};
+use crate::{Check, Failure, Group, Kind, Plan, Tester};
 
 impl<'a> Tester<'a> {
     /// Decides everything. It runs nothing but the `ready` commands of units and, in precise mode, the build.

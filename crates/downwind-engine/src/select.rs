@@ -145,7 +145,8 @@ pub fn select(
 
     let lost = base.as_ref().err().or(snapshots.base.as_ref().err());
     let mut notes = Vec::from_iter(lost.map(|failure| failure.fix.clone()));
-    let nothing_new = found.map(|base| format!("there is nothing to compare on {}", base.name));
+    let nothing_new =
+        found.map(|base| format!("the head is on {}, so there is nothing to compare", base.name));
     let baseline = match (lost, &snapshots.base) {
         (Some(failure), _) => Baseline::Lost(&failure.cause),
         (None, Ok(Some(snapshot))) => Baseline::Snapshot(snapshot),

@@ -29,7 +29,7 @@ pub(crate) fn replay(global: &Global, args: &ReplayArgs) -> Result<Exit, Failure
                 format!("`{}` has no parent here, so there is nothing to replay", args.head);
             return Err(Failure::usage(
                 cause,
-                "in a shallow clone, run `git fetch --deepen=100` first",
+                "it needs two commits; if this clone is shallow, run `git fetch --deepen=100`",
             ));
         }
     };

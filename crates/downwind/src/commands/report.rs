@@ -9,14 +9,14 @@ use downwind_git::Git;
 use downwind_report::{History, Place, Report, Window};
 use downwind_store::Address;
 
-use super::store::address_and_setup;
+use super::store::{absence, address_and_setup};
 use crate::cli::{Global, ReportArgs, ReportFormat};
 use crate::clock::{clock, parse_moment};
 use crate::exit::Exit;
 use crate::output::{print, print_json, say};
 use crate::progress::Wait;
 use crate::render::json;
-use crate::setup::{named_store, starting_folder};
+use crate::setup::starting_folder;
 
 pub(crate) fn report(global: &Global, args: &ReportArgs) -> Result<Exit, Failure> {
     let (here, now) = (starting_folder(global)?, clock()?());
@@ -28,14 +28,9 @@ pub(crate) fn report(global: &Global, args: &ReportArgs) -> Result<Exit, Failure
     }
     let (mut history, (address, setup)) = (History::new(window), address_and_setup(global)?);
     let wait = Wait::new("Reading the store");
+    // An empty report would pass `--check`.
+    absence(global, &here, &address).map_or(Ok(()), Err)?;
     match &address {
-        // An empty report would pass `--check`.
-        Address::File(path) if !path.exists() && named_store(global, &here).is_some() => {
-            return Err(Failure::usage(
-                format!("there is no store at {}", path.display()),
-                "check `--store`",
-            ));
-        }
         Address::File(path) if !path.exists() => {
             say("note: no run is on record for this repository")
         }

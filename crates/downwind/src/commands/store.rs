@@ -5,7 +5,7 @@ use std::io::{self, BufReader, BufWriter};
 use std::path::Path;
 
 use downwind_core::NamePatterns;
-use downwind_engine::{Failure, Stats, Store};
+use downwind_engine::{Failure, Stats, Store, scratch_failure};
 use downwind_git::Git;
 use downwind_store::Address;
 use jiff::Timestamp;
@@ -24,7 +24,17 @@ use crate::text_file;
 pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Failure> {
     let here = starting_folder(global)?;
     let (address, setup) = address_and_setup(global)?;
-    let store = &mut *address.open()?;
+    let stand_in = match (absence(global, &here, &address), command) {
+        (None, _) | (_, StoreCommand::Import { .. }) => None,
+        // The green that was to go would stand.
+        (Some(failure), StoreCommand::Forget { .. }) => return Err(failure),
+        (Some(failure), _) => {
+            say(format_args!("warning: {}; {}", failure.cause, failure.fix));
+            Some(tempfile::tempdir().map_err(scratch_failure)?)
+        }
+    };
+    let empty = stand_in.as_ref().map(|folder| Address::File(folder.path().join("store")));
+    let store = &mut *empty.as_ref().unwrap_or(&address).open()?;
     match command {
         StoreCommand::Stats { format: Format::Json } => {
             print_json(&json::versioned(store.stats()?))?
@@ -75,6 +85,14 @@ pub(super) fn address_and_setup(global: &Global) -> Result<(Address, Surrounding
     let address =
         named.map_or_else(|| setup.as_ref().map_err(Failure::clone)?.1.address.clone(), Ok)?;
     Ok((address, setup))
+}
+
+/// The error for a store that the user named, if its file is not there.
+pub(super) fn absence(global: &Global, here: &Path, address: &Address) -> Option<Failure> {
+    let Address::File(path) = address else { return None };
+    let cause = format!("there is no store at {}", path.display());
+    (!path.exists() && named_store(global, here).is_some())
+        .then(|| Failure::usage(cause, "check `--store`"))
 }
 
 fn export(store: &mut dyn Store, here: &Path, file: &Path) -> Result<u64, Failure> {

@@ -20,10 +20,12 @@ pub(super) struct Text {
 impl Text {
     pub(super) fn read(path: &Path, name: String) -> Result<Self, Failure> {
         let unreadable = |error| {
-            Failure::usage(
-                format!("cannot read {name}: {error}"),
-                "config must be a TOML file, saved as UTF-8",
-            )
+            let fix = if path.exists() {
+                "config must be a TOML file, saved as UTF-8"
+            } else {
+                "check the path"
+            };
+            Failure::usage(format!("cannot read {name}: {error}"), fix)
         };
         // A command over several lines would keep each carriage return.
         let content =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use downwind_core::records::Ending;
-use downwind_core::{Outcome, Reason, RepoPath, Status, Verdict};
+use downwind_core::{Cause, Outcome, Reason, RepoPath, Status, Verdict};
 use downwind_engine::{Fate, Kind, Selected, Tested};
 
 use super::reason;
@@ -104,10 +104,11 @@ pub(crate) fn tested(tested: &Tested) -> String {
         let total = fates.len();
         for (id, fate) in fates {
             match fate {
-                Fate::Run { status, despite: proof, .. } => {
-                    proof
-                        .into_iter()
-                        .for_each(|proof| *despite.entry(proof.name()).or_default() += 1);
+                Fate::Run { status, cause, despite: proof } => {
+                    if let Some(proof) = proof {
+                        let why = if cause == Cause::Recheck { "rechecked" } else { proof.name() };
+                        *despite.entry(why).or_default() += 1;
+                    }
                     ran.entry(status).or_default().push(id);
                 }
                 Fate::Skip(proof) => *skipped.entry(proof.name()).or_default() += 1,
@@ -126,7 +127,7 @@ pub(crate) fn tested(tested: &Tested) -> String {
         );
         if !despite.is_empty() {
             lines.push(format!(
-                "{} {noun} ran in spite of a proof{}",
+                "{} of {total} {noun} ran in spite of a proof{}",
                 despite.values().sum::<usize>(),
                 breakdown(despite.into_iter())
             ));

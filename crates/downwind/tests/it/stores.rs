@@ -17,6 +17,17 @@ fn with_named_store(config: &str) -> (Repo, PathBuf) {
     (repo.with_env("DOWNWIND_STORE", &store), store)
 }
 
+#[test]
+fn a_mistyped_store_is_named_and_not_created() {
+    let (repo, store) = with_named_store("");
+    for (command, code) in [("stats", 0), ("prune", 0), ("export", 0), ("forget a", 2)] {
+        repo.downwind(format!("store {command}"))
+            .assert_code(code)
+            .assert_stderr_has("no store at");
+    }
+    assert!(!store.exists());
+}
+
 fn count(repo: &Repo, name: &str) -> u64 {
     repo.downwind("store stats --format json").assert_success().json::<Value>()[name]
         .as_u64()
