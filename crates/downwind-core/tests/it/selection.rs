@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use downwind_core::{
-    Baseline, Boundary, Digest, Draft, Entry, Link, Mode, ObjectId, Outcome, Reason, RepoPath,
-    Selection, Snapshot, Target, Tree, Watch, registry, select,
+    Baseline, Boundary, Digest, Draft, Entry, Gate, Link, Mode, ObjectId, Outcome, PlacedUnit,
+    Reason, RepoPath, Selection, Snapshot, Suite, Target, Tree, Watch, registry, select,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -136,6 +136,7 @@ fn a_lost_or_incomparable_base_selects_everything() {
     for baseline in [Baseline::Lost("gone"), Baseline::Snapshot(&other)] {
         let selection = judge(&head, baseline);
         assert_eq!((selection.outcome, affected(&selection).len()), (Outcome::Unknown, NODES));
+        assert!(selection.unknown_cause.is_some());
     }
 }
 
@@ -174,6 +175,25 @@ fn each_watch_of_a_file_counts_by_itself_and_on_either_side() {
     assert!(!widens(&[("y", 0), ("x", 0)]));
     assert!(widens(&[("x", 0), ("y", 1)]) && widens(&[("x", 1), ("y", 0)]));
     assert!(widens(&[("x", 0)]) && widens(&[("x", 0), ("y", 0), ("z", 0)]));
+}
+
+#[test]
+fn a_snapshot_gives_all_that_was_drafted() {
+    let snapshot = crate::samples::snapshot(&["a", "b"], &[], |draft| {
+        assert_eq!((draft.nodes().len(), &*draft[1].key), (2, "b"));
+        let (target, path) = (draft.targets[0].clone(), RepoPath::new("a"));
+        let suite = Suite { target: "a".into(), name: "a".into() };
+        draft.gates.push(Gate { suite, trigger: target.clone(), node: 0 });
+        draft.units.push(PlacedUnit { unit: Arc::default(), target, members: Vec::new() });
+        draft.unversioned.push(path.clone());
+        draft.notes.push("note".to_owned());
+        let (rule, digest) = (&registry::TOOLCHAIN, Digest::default());
+        draft.watches.push(Watch { rule, path, detail: None, digest, boundary: Boundary::All });
+    });
+    let counts = [snapshot.gates().len(), snapshot.units().len(), snapshot.watches().len()];
+    assert_eq!((counts, snapshot.tree().entries().len()), ([1; 3], 2));
+    assert_eq!(snapshot.unversioned(), [RepoPath::new("a")]);
+    assert_eq!(snapshot.notes(), ["note"]);
 }
 
 #[test]
