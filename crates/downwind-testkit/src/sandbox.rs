@@ -84,6 +84,8 @@ impl Sandbox {
             .env("CARGO_HOME", self.cargo_home())
             .env("CARGO_NET_OFFLINE", "true")
             .env("CARGO_INCREMENTAL", "0")
+            // Reading the system's certificates takes half the time of a short call of Cargo.
+            .env("SSL_CERT_FILE", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CEILING_DIRECTORIES", &self.root)
             .env("RUSTUP_AUTO_INSTALL", "0")
