@@ -2,7 +2,9 @@
 
 use downwind_core::plan_file::CheckId;
 use downwind_core::records::{Mark, State};
-use downwind_core::{Case, Cause, Decision, Digest, Found, Observed, Readership, Trust, Verdict};
+use downwind_core::{
+    Case, Cause, Decision, Digest, Found, Observed, Readership, Recalled, Trust, Verdict,
+};
 use jiff::SignedDuration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -54,12 +56,13 @@ fn a_green_counts_from_trusted_scopes_and_a_failure_from_any() {
     }
 }
 
+fn watched_green(found: Found, hours: i64) -> Mark {
+    let observed = Some(Observed::Reads(reads(&[("file", found)])));
+    Mark { observed, ..mark(KEY, "lib", State::Green, hours) }
+}
+
 #[test]
 fn the_green_of_a_binary_counts_only_with_the_same_reads() {
-    let watched = |found, state, hours| Mark {
-        observed: Some(Observed::Reads(reads(&[("file", found)]))),
-        ..mark(KEY, "lib", state, hours)
-    };
     let (trust, look) = (never_rechecking(), &|_: &str, _: &Found| Some(Found::Absent));
     let skips = |marks: &[Mark]| {
         let is_skipped = !trust.decide_binary(case(&verdict(true), marks), look, at(2)).0.runs();
@@ -67,8 +70,7 @@ fn the_green_of_a_binary_counts_only_with_the_same_reads() {
         assert_eq!(is_skipped, known.is_some(), "{marks:?}");
         is_skipped
     };
-    let (same, other) =
-        (watched(Found::Absent, State::Green, 0), watched(Found::Folder, State::Green, 1));
+    let (same, other) = (watched_green(Found::Absent, 0), watched_green(Found::Folder, 1));
     assert!(skips(&[same.clone(), other.clone()]) && !skips(&[other]));
     assert!(!skips(&[same.clone(), mark(KEY, "lib", State::Red, 1)]));
     assert!(!skips(&[same.clone(), mark(KEY, "lib", State::Flaky, 1)]));
@@ -83,6 +85,36 @@ fn the_green_of_a_binary_counts_only_with_the_same_reads() {
     }
     let parts = [("inputs".to_owned(), String::new())].into();
     assert!(trust.known_reads(&[same], (KEY, "lib"), &parts, look, at(2)).is_none());
+}
+
+#[test]
+fn only_the_trusted_passes_of_a_binary_itself_are_recalled() {
+    let recall = |marks: &[Mark]| {
+        let look = &|_: &str, _: &Found| Some(Found::Absent);
+        never_rechecking().decide_binary(case(&verdict(true), marks), look, at(2)).1
+    };
+    let (same, other) = (watched_green(Found::Absent, 0), watched_green(Found::Folder, 1));
+    assert_eq!(recall(&[same.clone(), other.clone()]), Recalled::SameReads);
+    assert_eq!(recall(&[other]), Recalled::OtherReads("file".into()));
+    let foreign = [
+        Mark { scope: "fork:x".into(), ..same.clone() },
+        Mark { suite: "other".into(), ..same.clone() },
+        Mark { key: Digest([1; 32]), ..same },
+    ];
+    assert_eq!(recall(&foreign), Recalled::Nothing);
+}
+
+#[test]
+fn a_decision_tells_what_it_rests_on() {
+    let (trust, affected) = (never_rechecking(), verdict(true));
+    let cause = |key| trust.decide(Case { key, ..case(&affected, &[]) }, at(0)).cause();
+    assert_eq!([None, Some(KEY)].map(cause), [Some(Cause::NoKey), Some(Cause::NoGreen)]);
+
+    let observed = Some(Observed::Incomplete("a socket".into()));
+    let marks = [Mark { observed, ..mark(KEY, "lib", State::Green, 0) }];
+    let [current, expired] = [0, 200].map(|hours| trust.decide(case(&affected, &marks), at(hours)));
+    assert_eq!([current.blind_spot(), expired.blind_spot()], [Some("a socket"), None]);
+    assert_eq!(current.mark().map(|mark| mark.at), Some(at(0)));
 }
 
 #[test]
