@@ -43,6 +43,16 @@ const UNOBTRUSIVE: [&str; 10] = [
     "--build_tests_only",
 ];
 
+/// Keeps a query from reporting to anyone, whatever rc files say.
+pub(crate) const UNREPORTED: [&str; 6] = [
+    "--color=no",
+    "--curses=no",
+    "--bes_backend=",
+    "--build_event_binary_file=",
+    "--build_event_json_file=",
+    "--build_event_text_file=",
+];
+
 /// No test both has and lacks a tag.
 pub(crate) const MATCH_NO_TEST: &str = "--test_tag_filters=downwind,-downwind";
 

@@ -19,6 +19,7 @@ mod lesson;
 pub mod limits;
 mod merkle;
 mod narrowing;
+mod node;
 mod path;
 mod patterns;
 pub mod plan_file;
@@ -35,6 +36,7 @@ mod traits;
 mod tree;
 mod trust;
 mod units;
+mod watch;
 
 pub use bisect::{MOST_RERUNS, Rerun, bisect};
 pub use cache_probe::{
@@ -50,6 +52,7 @@ pub use globs::{GlobError, PathGlobs};
 pub use judgement::{Judged, Judgement, Standing};
 pub use lesson::{Learned, Lesson};
 pub use narrowing::Narrowable;
+pub use node::{Edge, Fact, Link, Node, NodeId, Site};
 pub use path::RepoPath;
 pub use patterns::{NamePatterns, PatternError, Scope, matching, nearest_name};
 pub use proof::Proof;
@@ -57,10 +60,9 @@ pub use readership::{FORK_SCOPE, Readership};
 pub use reads::{Found, Look, Observed, Reads};
 pub use results::{Status, Suite, SuiteResult, TestResult};
 pub use selection::{Baseline, Outcome, Reason, Selection, Verdict, changed_watches, select};
-pub use snapshot::{
-    Boundary, Draft, Edge, Fact, Link, Node, NodeId, Site, Snapshot, Target, Watch,
-};
+pub use snapshot::{Draft, Snapshot, Target};
 pub use traits::Traits;
 pub use tree::{Difference, Entry, FileId, Mode, ObjectId, Tree};
 pub use trust::{Case, Cause, Decision, Recalled, Trust};
 pub use units::{PlacedUnit, Unit};
+pub use watch::{Boundary, Watch};

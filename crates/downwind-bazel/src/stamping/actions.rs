@@ -7,17 +7,11 @@ use foldhash::{HashMap, HashSet};
 use prost::Message;
 
 use crate::Bazel;
-use crate::call::{Call, exit};
+use crate::call::{Call, UNREPORTED, exit};
 use crate::error::Error;
 use crate::graph::{KEEP_STATE, Stream, label};
 
-const FLAGS: [&str; 13] = [
-    "--color=no",
-    "--curses=no",
-    "--bes_backend=",
-    "--build_event_binary_file=",
-    "--build_event_json_file=",
-    "--build_event_text_file=",
+const FLAGS: [&str; 7] = [
     "--experimental_convenience_symlinks=ignore",
     "--nobuild_tests_only",
     "--keep_going",
@@ -117,7 +111,8 @@ impl Radii {
         let file = call.file("query");
         std::fs::write(&file, format!("deps({targets})"))?;
         let mut words = [&["aquery".to_owned()], &bazel.args.flags[..]].concat();
-        words.extend([&FLAGS[..], &KEEP_STATE, more].concat().into_iter().map(str::to_owned));
+        let own = [&UNREPORTED[..], &FLAGS, &KEEP_STATE, more].concat();
+        words.extend(own.into_iter().map(str::to_owned));
         words.extend([
             "--target_pattern_file=".to_owned(),
             format!("--query_file={}", file.display()),

@@ -156,6 +156,22 @@ fn a_watched_file_broadens_when_it_changes_and_not_when_it_gains_an_owner() {
 }
 
 #[test]
+fn a_verdict_names_the_nearest_changed_file() {
+    let base = Graph { edges: BTreeSet::from([(0, 1), (1, 2)]), ..Graph::default() };
+    let nearest = |head: &Graph| {
+        let selection = judge(&head.sealed(), Baseline::Snapshot(&base.sealed()));
+        selection.verdicts[0].1.nearest_change("0")
+    };
+    let mut head = base.clone();
+    assert_eq!(nearest(&head), [None, None]);
+    head.contents[7] = 1;
+    head.unowned.insert(7);
+    assert_eq!(nearest(&head), [Some("7".into()), None]);
+    head.contents[1..3].fill(1);
+    assert_eq!(nearest(&head), [Some("1".into()), Some("0".into())]);
+}
+
+#[test]
 fn each_watch_of_a_file_counts_by_itself_and_on_either_side() {
     let with = |watches: &[(&str, u8)], edited: &[&str]| {
         crate::samples::snapshot(&["a", "config"], edited, |draft| {

@@ -19,18 +19,12 @@ use super::label::{self, Label};
 use super::lines::Lines;
 use super::model::Kind;
 use crate::Bazel;
-use crate::call::{Call, Reply, exit};
+use crate::call::{Call, Reply, UNREPORTED, exit};
 use crate::error::Error;
 use edges::EdgeReader;
 
 /// Overrides each option by which an rc file could thin out or redirect the answer.
-const WHOLE_ANSWER: [&str; 19] = [
-    "--color=no",
-    "--curses=no",
-    "--bes_backend=",
-    "--build_event_binary_file=",
-    "--build_event_json_file=",
-    "--build_event_text_file=",
+const WHOLE_ANSWER: [&str; 13] = [
     "--consistent_labels",
     "--implicit_deps",
     "--tool_deps",
@@ -192,10 +186,8 @@ impl Querier<'_> {
     ) -> Result<Reply, Error> {
         let call = Call::new(self.bazel)?;
         let question = question(&call, expression, output)?;
-        self.load(
-            &[&["query"], &WHOLE_ANSWER[..], &QUERY, &question.each_ref().map(|it| &**it)].concat(),
-            stdout,
-        )
+        let question = question.each_ref().map(|it| &**it);
+        self.load(&[&["query"], &UNREPORTED[..], &WHOLE_ANSWER, &QUERY, &question].concat(), stdout)
     }
 
     fn cquery(
@@ -218,7 +210,7 @@ impl Querier<'_> {
     ) -> Result<(), Error> {
         let call = Call::new(self.bazel)?;
         let mut words = [&[command.to_owned()], &self.bazel.args.flags[..]].concat();
-        let own = [&WHOLE_ANSWER[..], &ANALYSIS, flags, &KEEP_STATE].concat();
+        let own = [&UNREPORTED[..], &WHOLE_ANSWER, &ANALYSIS, flags, &KEEP_STATE].concat();
         words.extend(own.into_iter().map(str::to_owned));
         words.extend(question(&call, expression, output)?);
         let reply = call.read(&words, stdout)?;
