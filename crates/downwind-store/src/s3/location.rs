@@ -17,6 +17,9 @@ pub(super) const SECRETS: [(&str, Key); 3] = [
     ("AWS_SECRET_ACCESS_KEY", Key::SecretAccessKey),
     ("AWS_SESSION_TOKEN", Key::Token),
 ];
+/// With one of these, credentials may come from another server than the store's.
+const CREDENTIALS_OVER_TLS: [&str; 2] =
+    ["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_WEB_IDENTITY_TOKEN_FILE"];
 /// Variables that the client takes as they are.
 const PASSED_ON: &[&str] = &[
     "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
@@ -62,7 +65,15 @@ impl Location {
     pub(super) fn client(&self, environment: &Environment) -> Result<AmazonS3, Error> {
         let unusable = |error| Error::Server(Trouble::Other, with_causes(&error));
         let allows_http = environment.is_on("AWS_ALLOW_HTTP")?;
+        let endpoints = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
+        let endpoint = first(environment, &endpoints)
+            .map(|(name, text)| endpoint(name, text, allows_http))
+            .transpose()?;
+        // The client would insist on authorities, which a minimal image lacks.
+        let needs_no_tls = endpoint.as_ref().is_some_and(|url| url.starts_with("http://"))
+            && first(environment, &CREDENTIALS_OVER_TLS).is_none();
         let mut options = ClientOptions::new()
+            .with_no_system_certificates(needs_no_tls)
             .with_allow_http(allows_http)
             .with_timeout_disabled()
             .with_connect_timeout(LONGEST_CONNECT)
@@ -91,9 +102,8 @@ impl Location {
             is_host_like(region).then_some(()).ok_or(Error::Variable(name, "is no region"))?;
             builder = builder.with_region(region);
         }
-        let endpoints = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
-        if let Some((name, text)) = first(environment, &endpoints) {
-            builder = builder.with_endpoint(endpoint(name, text, allows_http)?);
+        if let Some(endpoint) = endpoint {
+            builder = builder.with_endpoint(endpoint);
         }
         with_credentials(builder, environment)?.build().map_err(unusable)
     }

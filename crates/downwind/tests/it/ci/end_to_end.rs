@@ -19,7 +19,8 @@ fn four_shards_pass_and_are_skipped_after_a_rebase<S: SharedStore>() {
         for (shard, runner) in (1..=4).map(|shard| (shard, job(&repo))) {
             let planned = &planned;
             scope.spawn(move || {
-                assert!(!planned.run(&runner, shard).assert_success().stderr.contains("warning"))
+                let run = planned.run(&runner, shard);
+                assert!(!run.assert_success().stderr.contains("warning"), "{}", run.stderr);
             });
         }
     });
