@@ -61,7 +61,7 @@ pub struct Check {
     pub(crate) is_affected: bool,
     pub(crate) subject: Subject,
     pub(crate) key: Option<Keyed>,
-    /// See [`Verdict::nearest_change`].
+    /// See [`downwind_core::Verdict::nearest_change`].
     pub(crate) change: [Option<String>; 2],
 }
 

@@ -75,7 +75,7 @@ fn an_unknown_kind_of_store_is_a_miss_that_shows_no_password() {
 #[test]
 fn upkeep_refuses_a_newer_store_and_leaves_it_as_it_is() {
     let (repo, store) = with_named_store("");
-    assert_eq!(count(&repo, "runs"), 0);
+    repo.test_with("--all").assert_code(0);
     drop(after(&store, "PRAGMA user_version = 99"));
     let before = fs::read(&store).unwrap();
     for command in ["stats", "prune", "forget --all", "export"] {
