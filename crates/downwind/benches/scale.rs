@@ -14,10 +14,13 @@ mod subject;
 #[path = "common/timing.rs"]
 mod timing;
 
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use clap::Parser;
-use downwind_testkit::{Selection, write_program};
+use downwind_testkit::{Run, Selection, write_program};
+use wait4::Wait4;
 
 use subject::Subject;
 use timing::Measurement;
@@ -38,24 +41,45 @@ struct Options {
     /// How many times each command is timed
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
     repetitions: u16,
+    /// Only run this command, and print its peak memory
+    #[arg(last = true, hide = true)]
+    metered: Vec<OsString>,
 }
 
 fn main() {
     let Some(options) = invocation::options::<Options>() else { return };
+    if let [program, arguments @ ..] = &options.metered[..] {
+        let mut command = Command::new(program);
+        let usage = command.args(arguments).stdout(Stdio::null()).spawn().unwrap().wait4().unwrap();
+        assert!(usage.status.success());
+        return println!("{}", usage.rusage.maxrss);
+    }
     let subjects = [options.crates / 10, options.crates].map(Subject::generated);
     println!("| Cache | Smaller | Larger | Growth in time | In memory |\n|---|--:|--:|--:|--:|");
     for (name, is_cold) in [("Empty", true), ("Warm", false)] {
         let measurements = subjects.each_ref().map(|subject| affected(subject, is_cold));
         let summaries = timing::interleaved(&measurements, options.repetitions);
-        let [small, large] = [&summaries[0], &summaries[1]];
-        let [time, memory] = [
-            large.median.div_duration_f64(small.median),
-            large.peak_bytes as f64 / small.peak_bytes as f64,
-        ];
+        let [small, large] = [0, 1].map(|it| (summaries[it].median, peak_bytes(&measurements[it])));
+        let [time, memory] = [large.0.div_duration_f64(small.0), large.1 as f64 / small.1 as f64];
         let [small, large] = [small, large]
-            .map(|it| format!("{} ms, {} MB", it.median.as_millis(), it.peak_bytes / 1_000_000));
+            .map(|(time, peak)| format!("{} ms, {} MB", time.as_millis(), peak / 1_000_000));
         println!("| {name} | {small} | {large} | {time:.1}× | {memory:.1}× |");
     }
+}
+
+/// A child's peak is never less than its parent's, and generating has made this process large.
+/// So a new copy of it starts the command.
+fn peak_bytes(measurement: &Measurement) -> u64 {
+    let (command, mut meter) = ((measurement.prepare)(), Command::new(env::current_exe().unwrap()));
+    meter.args(["--bench", "--"]).arg(command.get_program()).args(command.get_args());
+    meter.current_dir(command.get_current_dir().unwrap());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => meter.env(name, value),
+            None => meter.env_remove(name),
+        };
+    }
+    Run::of(&mut meter).assert_success().stdout.trim().parse().unwrap()
 }
 
 fn affected(subject: &Subject, is_cold: bool) -> Measurement<'_> {
