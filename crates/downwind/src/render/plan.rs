@@ -76,11 +76,10 @@ pub(crate) fn summary(plan: &PlanFile) -> String {
     }
     let skipped: usize = proofs.values().sum();
     lines.push(format!(
-        "Planned {} of {} targets in {} shard{}, {skipped} skipped{}",
+        "Planned {} of {} targets in {} shards, {skipped} skipped{}",
         targets.len() - skipped,
         targets.len(),
         plan.shards.len(),
-        if plan.shards.len() == 1 { "" } else { "s" },
         breakdown(proofs.into_iter())
     ));
     lines.join("\n")

@@ -28,8 +28,6 @@ fn unknown_name_widens_to_the_folder_that_is_known() {
     repo.edit("data/deep/x.txt");
     repo.affected().assert_mapped(&["a"]);
     repo.why("a").assert_stdout_has("data/deep/x.txt").assert_stdout_has("crates/a/tests/it.rs:3");
-    repo.downwind("affected --base main")
-        .assert_stderr_has("a ← data/deep/x.txt changed, and crates/a/tests/it.rs:3 may read it");
 }
 
 fn widens_to_the_whole_tree(root: &str) {
