@@ -1,19 +1,14 @@
 //! Reasons in a few words.
 
 use downwind_core::{
-    Change, Difference, Obstacle, ObstacleKind, PathGlobs, Reason, RepoPath, Watch, registry,
+    Change, Difference, Link, Obstacle, ObstacleKind, PathGlobs, Reason, RepoPath, Trace, Watch,
+    registry,
 };
 
 /// One line on why the target `id` is affected.
 pub(crate) fn brief(id: &str, reason: &Reason) -> String {
     match reason {
-        Reason::InputChanged(trace) => match &trace.via(id)[..] {
-            [] => change(&trace.change),
-            via @ ([_] | [_, _] | [_, _, _]) => {
-                format!("{}, via {}", change(&trace.change), via.join(" → "))
-            }
-            [first, .., last] => format!("{}, via {first} → … → {last}", change(&trace.change)),
-        },
+        Reason::InputChanged(trace) => route(id, trace),
         Reason::NewTarget => "it is new".to_owned(),
         Reason::Invalidator(watch) => invalidator(watch),
         Reason::Gap(gap) => format!("nothing can be proved about it: {gap}"),
@@ -21,6 +16,20 @@ pub(crate) fn brief(id: &str, reason: &Reason) -> String {
         Reason::Unknown(cause) => format!("the outcome is unknown: {cause}"),
         Reason::All(why) => format!("every target is a candidate: {why}"),
     }
+}
+
+fn route(id: &str, trace: &Trace) -> String {
+    let via = match &trace.via(id)[..] {
+        [] => String::new(),
+        via @ ([_] | [_, _] | [_, _, _]) => format!(", via {}", via.join(" → ")),
+        [first, .., last] => format!(", via {first} → … → {last}"),
+    };
+    // Otherwise a crate would seem to be selected by a file that has nothing to do with it.
+    let widening = trace.hops().find_map(|hop| match &hop.link {
+        Link::Widens(site) | Link::Roams(site) => Some(format!(", and {site} may read it")),
+        _ => None,
+    });
+    change(&trace.change) + &via + &widening.unwrap_or_default()
 }
 
 fn obstacle(Obstacle { kind, target, mnemonic, detail }: &Obstacle) -> String {

@@ -33,7 +33,8 @@ fn unknown_name_widens_to_the_folder_that_is_known() {
 fn widens_to_the_whole_tree(root: &str) {
     let repo = reading_below(root).build();
     repo.edit("docs/guide.md");
-    repo.affected().assert_mapped(&["a"]);
+    let summary = "a ← docs/guide.md changed, and crates/a/tests/it.rs:3 may read it";
+    repo.affected().assert_mapped(&["a"]).run().assert_stderr_has(summary);
     repo.why("a").assert_stdout_has("docs/guide.md").assert_stdout_has("crates/a/tests/it.rs:3");
     repo.discard_changes();
     repo.edit(OTHER_LIB);
