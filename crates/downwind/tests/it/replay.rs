@@ -1,6 +1,8 @@
 //! `downwind replay`.
 
-use downwind_testkit::{Crate, Repo, Workspace};
+use std::path::PathBuf;
+
+use downwind_testkit::{BazelRepo, Crate, Repo, Workspace};
 use serde_json::{Value, json};
 
 use crate::fixtures::{A_LIB, OTHER_LIB, chain};
@@ -130,4 +132,30 @@ fn verifying_sees_past_old_failures_stale_build_scripts_and_into_commands() {
     let result: Value = repo.downwind("replay -n 1 --verify --format json").assert_code(4).json();
     assert_eq!(result["commits"][0]["misses"], json!(["a", "unit:web"]));
     repo.downwind("replay -n 1 --verify a -- --no-such-flag").assert_code(3);
+}
+
+#[test]
+fn bazel_9_is_replayed_and_verified_in_a_scratch_copy() {
+    let repo = BazelRepo::new("9.0.0");
+    let reads_undeclared = r#"grep -q 1 "$(dirname "$(realpath b/own.txt)")/hidden.txt""#;
+    repo.package("a", "script_test(name = 'test', data = ['own.txt'])");
+    let rule =
+        format!("script_test(name = 'test', data = ['own.txt'], script = '{reads_undeclared}')");
+    repo.package("b", &rule);
+    committing(&repo, &[("a/own.txt", "1"), ("b/own.txt", "1"), ("b/hidden.txt", "1")]);
+    let one_more = repo.read("a/BUILD") + "script_test(name = 'new')\n";
+    committing(&repo, &[("a/own.txt", "2"), ("a/BUILD", &one_more), ("b/hidden.txt", "2")]);
+    repo.write("a/BUILD", "an edit that must stay");
+    let state = || repo.git("status --porcelain --ignored");
+    let before = state();
+
+    let bazel = repo.launcher().display();
+    let run = repo.downwind(format!("replay -n 3 --verify --format json --bazel {bazel}"));
+    let result: Value = run.assert_code(4).json();
+    let commits = result["commits"].as_array().unwrap().iter();
+    let seen = Value::from_iter(commits.map(|it| json!([it["selected"], it["misses"]])));
+    assert_eq!(seen, json!([[1, []], [1, []], [0, ["//b:test"]]]), "{run}");
+    assert_eq!(result["outcomes"]["mapped"], 3);
+    assert_eq!(state(), before);
+    assert_eq!(repo.at("../tmp").files(), [] as [PathBuf; 0], "scratch files are left");
 }
