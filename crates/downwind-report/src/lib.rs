@@ -22,7 +22,7 @@ use serde::Serialize;
 
 pub use audit::{Compare, Place};
 pub use history::{History, Window};
-pub use page::Page;
+pub use page::{Page, counted};
 pub use variables::VariableHistory;
 
 /// All that `downwind report` says.

@@ -105,7 +105,7 @@ pub(crate) fn time(ms: u64) -> String {
 }
 
 /// A count with its noun.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use downwind_core::NamePatterns;
 use downwind_engine::{Failure, Stats, Store, scratch_failure};
 use downwind_git::Git;
+use downwind_report::counted;
 use downwind_store::Address;
 use jiff::Timestamp;
 
@@ -50,22 +51,21 @@ pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Fai
             let before = |age| now.checked_sub(age).unwrap_or(Timestamp::MIN);
             // Without config, nothing says which greens have expired.
             let ttl = setup.map_or(*keep, |(_, setup)| setup.config.options.trust.ttl);
-            say(format_args!("Removed {} records", store.prune(before(ttl), before(*keep))?));
+            let removed = store.prune(before(ttl), before(*keep))?;
+            say(format_args!("Removed {}", counted(removed, "record")));
         }
         StoreCommand::Forget { patterns, all } => {
             let names = NamePatterns::new(patterns).map_err(|error| {
                 Failure::usage(error.to_string(), "`*` matches any part of a name")
             })?;
-            say(format_args!(
-                "Removed {} greens",
-                store.forget(&|target| *all || names.matches(target))?
-            ));
+            let removed = store.forget(&|target| *all || names.matches(target))?;
+            say(format_args!("Removed {}", counted(removed, "green")));
         }
         StoreCommand::Export { file } => {
-            say(format_args!("Exported {} records", export(store, &here, file)?))
+            say(format_args!("Exported {}", counted(export(store, &here, file)?, "record")))
         }
         StoreCommand::Import { file } => {
-            say(format_args!("Imported {} records", import(store, &here, file)?))
+            say(format_args!("Imported {}", counted(import(store, &here, file)?, "record")))
         }
     }
     Ok(Exit::Done)

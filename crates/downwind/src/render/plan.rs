@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use downwind_ci::Job;
 use downwind_core::plan_file::{PlanFile, PlannedCheck, Shard, ShardResult, by_target};
 use downwind_core::sharding::GroupBy;
+use downwind_report::counted;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -76,10 +77,10 @@ pub(crate) fn summary(plan: &PlanFile) -> String {
     }
     let skipped: usize = proofs.values().sum();
     lines.push(format!(
-        "Planned {} of {} targets in {} shards, {skipped} skipped{}",
+        "Planned {} of {} targets in {}, {skipped} skipped{}",
         targets.len() - skipped,
         targets.len(),
-        plan.shards.len(),
+        counted(plan.shards.len() as u64, "shard"),
         breakdown(proofs.into_iter())
     ));
     lines.join("\n")
@@ -90,8 +91,9 @@ pub(crate) fn shard(plan: &PlanFile, shard: &Shard) -> String {
         GroupBy::WHOLE => String::new(),
         group => format!(" ({})", group.escape_debug()),
     };
-    let (count, time) = (shard.targets.len(), duration(shard.estimate_ms));
-    format!("Shard {} of {}{group}: {count} targets, about {time}", shard.index, plan.shards.len())
+    let (targets, time) =
+        (counted(shard.targets.len() as u64, "target"), duration(shard.estimate_ms));
+    format!("Shard {} of {}{group}: {targets}, about {time}", shard.index, plan.shards.len())
 }
 
 pub(super) fn duration(ms: u64) -> String {
