@@ -1,10 +1,13 @@
 //! The ways to run a command.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::OnceLock;
 use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::supervise::{Job, supervise};
 use crate::{Error, process_table, signals};
@@ -56,11 +59,15 @@ pub fn capture_chunks(
 
 /// Runs a command whose output the user watches. Standard error is inherited, and so is standard
 /// input unless the command says otherwise.
+///
+/// If it fails once the reader of its output has left, that says nothing about its work, so
+/// downwind stops as for a signal.
 pub fn stream(
     command: &mut Command,
     mut stdout: Stdout<'_>,
     timeout: Option<Duration>,
 ) -> Result<ExitStatus, Error> {
+    let shares_stdout = matches!(stdout, Stdout::Inherit);
     command.stderr(Stdio::inherit()).stdout(match stdout {
         Stdout::Inherit => Stdio::inherit(),
         Stdout::ToStderr => io::stderr().into(),
@@ -86,7 +93,18 @@ pub fn stream(
     if !line.is_empty() {
         emit(&line);
     }
-    status
+    let is_cut_off = status.as_ref().is_ok_and(|status| !status.success())
+        && (has_lost_reader(io::stderr()) || shares_stdout && has_lost_reader(io::stdout()));
+    match is_cut_off.then(signals::stop_for_closed_pipe).flatten() {
+        Some(signal) => Err(signals::await_shutdown(signal)),
+        None => status,
+    }
+}
+
+fn has_lost_reader(output: impl AsFd) -> bool {
+    let mut watched = [PollFd::new(&output, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 /// Replaces this process with the command. It returns only if that fails.

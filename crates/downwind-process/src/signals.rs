@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Signal, getpgrp};
+use rustix::process::{Signal, getpgrp, getpid, kill_process};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
@@ -72,6 +72,14 @@ pub(crate) fn interrupted_with(status: ExitStatus) -> Option<i32> {
     interrupted()
 }
 
+/// Stops as for a SIGPIPE, which Rust programs ignore, and gives that signal.
+pub(crate) fn stop_for_closed_pipe() -> Option<i32> {
+    LATEST.get()?;
+    let signal = *FIRST.get_or_init(|| Signal::PIPE.as_raw());
+    // It wakes the watcher, which passes it on to what is left of the descendants.
+    kill_process(getpid(), Signal::TERM).ok().map(|()| signal)
+}
+
 /// Blocks until every descendant is gone, so that `main` cannot exit and leave some behind.
 pub(crate) fn await_shutdown(signal: i32) -> Error {
     DESCENDANTS_ENDED.wait();
@@ -81,7 +89,7 @@ pub(crate) fn await_shutdown(signal: i32) -> Error {
 fn watch(mut signals: SignalsInfo<WithRawSiginfo>) {
     let Some(info) = signals.forever().next() else { return };
     let number = *FIRST.get_or_init(|| info.si_signo);
-    let signal = Signal::from_named_raw(number).unwrap_or(Signal::TERM);
+    let signal = Signal::from_named_raw(info.si_signo).unwrap_or(Signal::TERM);
     // The terminal sends Ctrl-C to the whole group, and nextest takes a repeat as "kill at once".
     let from_terminal = signal == Signal::INT && process_table::sent_by_kernel(info.si_code);
     // A child that is being started right now must be in the process table before it is read.

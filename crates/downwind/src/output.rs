@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
-use downwind_engine::{Failure, FailureKind};
+use downwind_engine::Failure;
 use indicatif::{MultiProgress, ProgressDrawTarget};
 
 use crate::setup::variable;
@@ -55,7 +55,5 @@ pub(crate) fn json_line(document: &impl serde::Serialize) -> Result<String, Fail
 }
 
 pub(crate) fn unwritable(error: impl Display) -> Failure {
-    let (cause, fix) =
-        (format!("cannot write the output: {error}"), "check where it is sent".to_owned());
-    Failure { kind: FailureKind::Unavailable, cause, fix }
+    Failure::usage(format!("cannot write the output: {error}"), "check where it is sent")
 }

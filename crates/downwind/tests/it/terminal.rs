@@ -3,9 +3,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use downwind_testkit::{Crate, Repo, Run, Workspace};
+use downwind_testkit::{Crate, Repo, Run, Runner, Workspace};
 
-use crate::fixtures::{A_LIB, chain, table};
+use crate::fixtures::{A_LIB, chain, switched, table, with_a_green, with_each_runner};
 
 const ESCAPE: char = '\u{1b}';
 
@@ -65,8 +65,34 @@ fn a_closed_pipe_is_no_error_and_a_full_device_is() {
         Run::of(command.stdout(writer.try_clone().unwrap()).stderr(writer)).assert_success();
         let full = fs::File::create("/dev/full").unwrap();
         let run = Run::of(repo.downwind_command(args).stdout(full));
-        assert!(matches!(run.code, Some(2 | 3)) && run.stderr.contains("No space left"), "{run}");
+        run.assert_code(2).assert_stderr_has("No space left");
     }
+}
+
+fn a_closed_pipe_stops_a_run_and_blames_no_test(runner: Runner) {
+    let repo = with_a_green(switched("a"), "").with_runner(runner);
+    for closes_stderr in [true, false] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = repo.downwind_command("test --all --no-cache");
+        if closes_stderr {
+            command.stderr(writer.try_clone().unwrap());
+        }
+        // A runner may not mind, or may have nothing to write there.
+        let run = Run::of(command.stdout(writer));
+        assert!(matches!(run.code, Some(0 | 141)), "{run}");
+        assert!(repo.records("mark").iter().all(|mark| mark["state"] == "green"));
+    }
+}
+
+with_each_runner!(a_closed_pipe_stops_a_run_and_blames_no_test);
+
+#[test]
+fn a_command_that_a_closed_pipe_ends_is_no_success() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let repo = chain().build();
+    Run::of(repo.downwind_command("affected --all --exec echo").stdout(writer)).assert_code(141);
 }
 
 fn is_named_with_the_fix(present: &[&str], args: &str, fix: &str) {
