@@ -49,7 +49,8 @@ impl Limit {
                 return Ok(None);
             }
             line.pop_if(|last| *last == b'\n');
-            let too_long = |excess| io::Error::other(format!("a line is {excess}"));
+            let too_long =
+                |excess| io::Error::new(io::ErrorKind::InvalidData, format!("a line is {excess}"));
             self.admit(line.len() as u64).map(|()| Some(line)).map_err(too_long)
         };
         std::iter::from_fn(move || next().transpose())

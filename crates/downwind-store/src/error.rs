@@ -85,6 +85,9 @@ impl Error {
             (Self::Record(_), _) | (_, Some(ErrorCode::DatabaseCorrupt)) => {
                 "it is damaged; restore it, or delete it and start again"
             }
+            (Self::Io(error), _) if error.kind() == std::io::ErrorKind::InvalidData => {
+                "name a file that `downwind store export` wrote"
+            }
             (Self::Object(..), _) => "it is damaged; restore it, or start again at another prefix",
             (Self::Server(Trouble::Stranger, _), _) => "check the credentials in the environment",
             (Self::Server(Trouble::ReadRefused, _), _) => "let this user list and read the store",

@@ -1,10 +1,11 @@
 //! A store as text: a header line, then one JSON record on each line.
 
-use std::io::{BufRead, Write};
+use std::io::{BufReader, Read, Write};
 
 use downwind_core::limits;
 use downwind_core::records::{FORMAT, Record};
 use downwind_engine::{Failure, Store};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
@@ -37,9 +38,10 @@ pub fn export(store: &mut dyn Store, out: &mut dyn Write, name: &str) -> Result<
 ///
 /// Marks go in last and together, since a file that breaks off may lack the red that revokes one
 /// of its greens.
-pub fn import(store: &mut dyn Store, input: &mut dyn BufRead, name: &str) -> Result<u64, Failure> {
+pub fn import(store: &mut dyn Store, input: &mut dyn Read, name: &str) -> Result<u64, Failure> {
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let lines = (1..)
-        .zip(limits::MESSAGE.lines(input))
+        .zip(limits::MESSAGE.lines(BufReader::new(text)))
         .map(|(number, line)| (format!("{name}:{number}"), line));
     let mut lines =
         lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
@@ -48,9 +50,7 @@ pub fn import(store: &mut dyn Store, input: &mut dyn BufRead, name: &str) -> Res
         .map(|(_, line)| line)
         .transpose()
         .map_err(|error| Error::Io(error).at(name))?;
-    let header = header.unwrap_or_default();
-    match serde_json::from_slice(header.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&header)).ok()
-    {
+    match serde_json::from_slice(&header.unwrap_or_default()).ok() {
         Some(Header { downwind_export: newer }) if newer > FORMAT => {
             return Err(Error::Newer(newer).at(name));
         }

@@ -1,7 +1,7 @@
 //! `downwind store`.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufWriter};
 use std::path::Path;
 
 use downwind_core::NamePatterns;
@@ -62,6 +62,7 @@ pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Fai
             say(format_args!("Removed {}", counted(removed, "green")));
         }
         StoreCommand::Export { file } => {
+            refuse_own_file(&address, &here.join(file))?;
             say(format_args!("Exported {}", counted(export(store, &here, file)?, "record")))
         }
         StoreCommand::Import { file } => {
@@ -95,6 +96,18 @@ pub(super) fn absence(global: &Global, here: &Path, address: &Address) -> Option
         .then(|| Failure::usage(cause, "check `--store`"))
 }
 
+fn refuse_own_file(address: &Address, file: &Path) -> Result<(), Failure> {
+    match (address, file.canonicalize()) {
+        (Address::File(store), Ok(file)) if store.canonicalize().is_ok_and(|it| it == file) => {
+            Err(Failure::usage(
+                format!("{} is the store itself", file.display()),
+                "export to another file",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn export(store: &mut dyn Store, here: &Path, file: &Path) -> Result<u64, Failure> {
     if file == Path::new("-") {
         return downwind_store::export(store, &mut BufWriter::new(Stdout), "standard output");
@@ -111,7 +124,7 @@ fn import(store: &mut dyn Store, here: &Path, file: &Path) -> Result<u64, Failur
         return downwind_store::import(store, &mut io::stdin().lock(), "standard input");
     }
     let input = File::open(here.join(file)).map_err(|error| unusable(file, &error))?;
-    downwind_store::import(store, &mut BufReader::new(input), &file.to_string_lossy())
+    downwind_store::import(store, &mut &input, &file.to_string_lossy())
 }
 
 fn unusable(file: &Path, error: &io::Error) -> Failure {

@@ -4,7 +4,7 @@ use std::fs;
 
 use downwind_testkit::Repo;
 
-use crate::fixtures::{A_LIB, chain, table};
+use crate::fixtures::{A_LIB, chain, switched, table, with_a_green};
 
 /// A text as different editors save it.
 fn savings(text: &str) -> [Vec<u8>; 3] {
@@ -61,6 +61,19 @@ fn plan() {
     let repo = chain().build();
     let plan: serde_json::Value = repo.downwind("plan --base main").json();
     assert_same_result(&repo, &format!("{plan:#}\n"), "gate --plan FILE");
+}
+
+#[test]
+fn export() {
+    let repo = with_a_green(switched("a"), "");
+    let clean = repo.downwind("store export").stdout;
+    for saved in savings(&clean) {
+        let folder = repo.scratch_folder();
+        let elsewhere = repo.with_env("DOWNWIND_STORE", folder.join("store"));
+        fs::write(folder.join("export"), saved).unwrap();
+        elsewhere.downwind(format!("store import {}/export", folder.display())).assert_success();
+        assert_eq!(elsewhere.downwind("store export").stdout, clean);
+    }
 }
 
 #[test]

@@ -93,6 +93,15 @@ fn a_store_inside_the_checkout_is_no_input() {
 }
 
 #[test]
+fn an_export_does_not_replace_the_store() {
+    let (repo, store) = with_named_store("");
+    repo.test_with("--all").assert_code(0);
+    let run = repo.downwind(["store", "export", store.to_str().unwrap()]);
+    run.assert_code(2).assert_stderr_has("is the store itself");
+    assert_eq!(count(&repo, "greens"), 4);
+}
+
+#[test]
 fn greens_can_be_moved_forgotten_and_pruned() {
     let (repo, _) = with_named_store("");
     repo.test_with("--all").assert_code(0);
