@@ -23,13 +23,14 @@ pub(crate) fn with_trust_of(path: &Path, fresh: &str) -> Result<String, Failure>
             trust[key] = value.clone();
         }
     }
-    Ok(own.to_string())
+    Ok(text.with_own_endings(own.to_string()))
 }
 
 /// The config's text, with these added to the `learned` table of each crate.
 pub(crate) fn with_lessons(config: &Config, lessons: &BTreeSet<Lesson>) -> Result<String, Failure> {
     let text = config.path.exists().then(|| Text::read(&config.path, FILE_NAME.to_owned()));
-    let mut document = editable(text.transpose()?.unwrap_or_default().content())?;
+    let text = text.transpose()?.unwrap_or_default();
+    let mut document = editable(text.content())?;
     for Lesson { package, input } in lessons {
         let path = input.path().map(|(path, is_listing)| {
             path.spelt_from(&config.folder) + if is_listing { "/" } else { "" }
@@ -61,7 +62,7 @@ pub(crate) fn with_lessons(config: &Config, lessons: &BTreeSet<Lesson>) -> Resul
             }
         }
     }
-    Ok(document.to_string())
+    Ok(text.with_own_endings(document.to_string()))
 }
 
 fn editable(text: &str) -> Result<DocumentMut, Failure> {

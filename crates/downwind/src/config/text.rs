@@ -15,6 +15,7 @@ const LONGEST_QUOTE: usize = 200;
 pub(super) struct Text {
     name: String,
     content: String,
+    has_crlf: bool,
 }
 
 impl Text {
@@ -27,10 +28,14 @@ impl Text {
             };
             Failure::usage(format!("cannot read {name}: {error}"), fix)
         };
+        let saved = text_file::read(path, limits::CONFIG).map_err(unreadable)?;
         // A command over several lines would keep each carriage return.
-        let content =
-            text_file::read(path, limits::CONFIG).map_err(unreadable)?.replace("\r\n", "\n");
-        Ok(Self { content, name })
+        Ok(Self { content: saved.replace("\r\n", "\n"), has_crlf: saved.contains("\r\n"), name })
+    }
+
+    /// An edited version, with the line endings that the file has.
+    pub(super) fn with_own_endings(&self, edited: String) -> String {
+        if self.has_crlf { edited.replace('\n', "\r\n") } else { edited }
     }
 
     pub(super) fn content(&self) -> &str {

@@ -48,6 +48,7 @@ table!(is_learned {
 fn doctor_writes_learned_inputs_into_config_where_they_count_without_the_store() {
     let repo = with_other(reading_the_fixture());
     repo.append("downwind.toml", "# A comment stays.");
+    repo.write("downwind.toml", repo.read("downwind.toml").replace('\n', "\r\n"));
     repo.test_with("--all --mode precise").assert_code(0);
     repo.downwind("store prune --keep 0s").assert_success();
     let finding = format!("the tests of b read {FIXTURE}");
@@ -55,7 +56,8 @@ fn doctor_writes_learned_inputs_into_config_where_they_count_without_the_store()
     assert!(!repo.read("downwind.toml").contains(FIXTURE));
 
     repo.downwind("doctor --fix").assert_success().assert_stdout_has("commit it");
-    assert!(repo.read("downwind.toml").contains("# A comment stays."));
+    let config = repo.read("downwind.toml");
+    assert!(config.contains("# A comment stays.") && !config.replace("\r\n", "").contains('\n'));
     repo.downwind("doctor").assert_stdout_has("No findings");
     repo.commit_to_base();
     repo.write(FIXTURE, "2");
