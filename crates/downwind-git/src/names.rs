@@ -51,7 +51,7 @@ pub(crate) fn resolve<const N: usize>(
 
 /// The commit that `--head` names.
 pub(crate) fn head(repository: &Repository, name: &str) -> Result<ObjectId> {
-    let fix = "give `--head` a commit that is in this clone, or leave it out for the working tree";
+    let fix = "`--head` must name a commit that is in this clone";
     match resolve(repository, [name]) {
         Ok([Some(commit)]) => Ok(commit),
         Ok([None]) => Err(error::usage(format!("the head {name:?} names no commit"), fix)),

@@ -201,7 +201,7 @@ impl Replay {
     fn verification_blocks(&self, it: &Verification) -> Vec<Block<'static>> {
         let all = it.skips_verified + it.skips_not_run + it.already_failing;
         let text = format!(
-            "Misses: {}. Of {} that would have been skipped, {} were verified ({}), {} did not run, and {} failed just as on the parent. {} passed only on a second try.",
+            "Misses: {}. Of {} that would have been skipped, {} ({}) proved safe to skip, {} did not run, and {} failed just as on the parent. {} passed only on a second try.",
             it.misses,
             counted(all, "target"),
             it.skips_verified,

@@ -103,6 +103,24 @@ fn planned_args(args: &TestArgs, assignment: &Assignment) -> Result<TestArgs, Fa
         configuration: call.configurations.clone(),
         ..SelectionArgs::default()
     };
+    let given = &args.selection;
+    let overruled = [
+        ("--base", given.base.is_some()),
+        ("--all", given.all),
+        ("--head", given.head.is_some()),
+        ("--via", given.via == Via::Cache && !call.via_cache),
+        ("--mode", given.mode == Mode::Precise && !call.precise),
+        ("--fresh", given.fresh),
+        ("--kind", given.kind == TargetKind::All && !call.all_kinds),
+        (
+            "--configuration",
+            !given.configuration.is_empty() && given.configuration != call.configurations,
+        ),
+        ("--strict", given.strict),
+    ];
+    for (flag, _) in overruled.iter().filter(|(_, is_overruled)| *is_overruled) {
+        say(format_args!("warning: `{flag}` has no effect on a shard; give it to `downwind plan`"));
+    }
     let trust = TrustArgs {
         shadow: args.trust.shadow || call.shadow,
         no_cache: args.trust.no_cache || call.no_cache,

@@ -61,6 +61,17 @@ fn a_shard_repeats_the_plans_folder_arguments_and_mode() {
 }
 
 #[test]
+fn a_shard_names_the_flags_that_its_plan_overrules() {
+    let repo = crates("a", "");
+    let planned = Planned::new(&repo, "--all");
+    let run =
+        repo.downwind(format!("test {} --shard 1 --mode precise --base gone", planned.files()));
+    run.assert_success()
+        .assert_stderr_has("`--mode` has no effect")
+        .assert_stderr_has("`--base` has");
+}
+
+#[test]
 fn a_plan_keeps_no_credentials_so_its_shards_need_them_again() {
     let (repo, args) = (crates("a", ""), "-- --config env.API_TOKEN='s3cret'");
     let planned = Planned::new(&repo, format!("--all {args}"));
