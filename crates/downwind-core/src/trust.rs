@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan_file::{CheckId, PlannedCheck};
 use crate::records::{Mark, State};
-use crate::{Digest, Encoder, Look, Observed, Proof, Readership, Reads, Verdict};
+use crate::{Digest, Encoder, Look, Observed, Outcome, Proof, Readership, Reads, Verdict};
 
 /// How far the clock of the machine that wrote a green may be ahead.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
@@ -24,6 +24,8 @@ pub struct Trust {
     pub recheck_percent: f64,
     /// Greens skip nothing.
     pub no_cache: bool,
+    /// The outcome is unknown, so greens skip nothing in this run.
+    pub is_unknown: bool,
     /// Nothing is skipped.
     pub shadow: bool,
     /// Whose greens count.
@@ -69,6 +71,8 @@ pub enum Cause {
     Exempt,
     /// It has a green or a cache hit, and those are turned off.
     NoCache,
+    /// It has a green, and the outcome is unknown.
+    Unknown,
     /// It has a green, and is among the share that is checked again.
     Recheck,
     /// It has a proof, and this is shadow mode.
@@ -152,7 +156,9 @@ impl Decision {
 
     /// The same, unless it is to run because that kind of proof is turned off for it.
     pub fn standing_proof(&self) -> Option<&Proof> {
-        self.proof().filter(|_| !matches!(self.cause, Some(Cause::Exempt | Cause::NoCache)))
+        self.proof().filter(|_| {
+            !matches!(self.cause, Some(Cause::Exempt | Cause::NoCache | Cause::Unknown))
+        })
     }
 
     /// The latest result at its key.
@@ -167,6 +173,7 @@ impl Default for Trust {
             ttl: Duration::from_secs(7 * DAY as u64),
             recheck_percent: 5.0,
             no_cache: false,
+            is_unknown: false,
             shadow: false,
             readership: Readership::default(),
         }
@@ -174,6 +181,12 @@ impl Default for Trust {
 }
 
 impl Trust {
+    /// The rules for a run with this outcome.
+    #[must_use]
+    pub fn under(&self, outcome: Outcome) -> Self {
+        Self { is_unknown: outcome == Outcome::Unknown, ..self.clone() }
+    }
+
     /// Decides one suite.
     pub fn decide(&self, case: Case<'_>, now: Timestamp) -> Decision {
         let mark = case.key.and_then(|key| self.latest(case.marks, key, case.suite));
@@ -188,6 +201,7 @@ impl Trust {
                 let overrides = [
                     (case.is_exempt, Cause::Exempt),
                     (self.no_cache, Cause::NoCache),
+                    (self.is_unknown, Cause::Unknown),
                     (self.is_rechecked(case.target, &green.key, now), Cause::Recheck),
                 ];
                 (
@@ -230,8 +244,12 @@ impl Trust {
 
     /// Decides a suite that has just been built and has no tests, which is all that a pass takes.
     pub fn decide_built(&self) -> Decision {
-        let cause =
-            self.no_cache.then_some(Cause::NoCache).or(self.shadow.then_some(Cause::Shadow));
+        let overrides = [
+            (self.no_cache, Cause::NoCache),
+            (self.is_unknown, Cause::Unknown),
+            (self.shadow, Cause::Shadow),
+        ];
+        let cause = overrides.into_iter().find_map(|(applies, cause)| applies.then_some(cause));
         Decision { proof: Some(Proof::green()), cause, mark: None }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use downwind_core::plan_file::{CheckId, PlannedCheck};
 use downwind_core::records::Mark;
-use downwind_core::{Case, Decision, Digest, Gate, Suite, Unit, Verdict};
+use downwind_core::{Case, Decision, Digest, Gate, Suite, Trust, Unit, Verdict};
 
 use crate::candidates::{Candidate, UnitCandidates};
 use crate::keys::Keyed;
@@ -51,7 +51,7 @@ impl<'a> Tester<'a> {
         for mark in self.store.marks(digests.collect()) {
             marks.entry(mark.key).or_default().push(mark);
         }
-        let mut groups = Vec::new();
+        let (trust, mut groups) = (self.trust(), Vec::new());
         for (unit, candidates, keys) in keyed {
             let decide = |Candidate { kind, suite, subject, verdict }| {
                 let key: Option<Keyed> = keys.get(&subject).cloned();
@@ -68,7 +68,7 @@ impl<'a> Tester<'a> {
                 // A shard has no base, so only its plan knows what runs in spite of a proof.
                 let decision = match planned.filter(|planned| planned.proof.is_some()) {
                     Some(planned) => Decision::as_planned(planned),
-                    None => self.options.trust.decide(case, now),
+                    None => trust.decide(case, now),
                 };
                 let change = match planned {
                     Some(planned) => [planned.changed.clone(), planned.changed_in.clone()],
@@ -103,6 +103,12 @@ impl<'a> Tester<'a> {
             .for_each(|gates| self.cap(gates));
         let mut plan = Plan { groups, complete, lessons: BTreeSet::new() };
         self.refine(&mut plan).map(|()| plan)
+    }
+
+    /// A shard has no base, so its plan's outcome counts.
+    pub(crate) fn trust(&self) -> Trust {
+        let planned = self.options.assignment.as_ref().map(|it| it.plan().outcome);
+        self.options.trust.under(planned.unwrap_or(self.selected.selection.outcome))
     }
 
     pub(crate) fn planned(&self, unit: &Unit, suite: &Suite) -> Option<&PlannedCheck> {

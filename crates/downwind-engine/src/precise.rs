@@ -209,7 +209,7 @@ impl Tester<'_> {
                 marks: key.and_then(|key| marks.get(&key)).map_or(&[], Vec::as_slice),
                 is_exempt: false,
             };
-            let (decision, found) = self.options.trust.decide_binary(case, &look, now);
+            let (decision, found) = self.trust().decide_binary(case, &look, now);
             check.decision = decision;
             if let Some(Inspected::Binary { recalled, .. }) = &mut check.inspected {
                 *recalled = found;
@@ -231,7 +231,7 @@ impl Tester<'_> {
                 .iter_mut()
                 .filter(|it| is_spared && is_testless(it) && it.decision.proof().is_none())
             {
-                check.decision = self.options.trust.decide_built();
+                check.decision = self.trust().decide_built();
             }
         }
     }

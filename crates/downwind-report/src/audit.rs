@@ -117,7 +117,7 @@ impl Kind {
         match row.cause {
             Some(Cause::Exempt) => Self::Exempt,
             _ if run.is_full => Self::Nightly,
-            Some(Cause::NoCache) => Self::Nightly,
+            Some(Cause::NoCache | Cause::Unknown) => Self::Nightly,
             Some(Cause::Recheck) => Self::Recheck,
             Some(Cause::Shadow) => Self::Shadow,
             _ if run.is_shadow => Self::Shadow,

@@ -45,7 +45,9 @@ impl Caught {
         *match row.cause {
             Some(Cause::Expired) => &mut self.expiry,
             Some(Cause::Recheck) => &mut self.recheck,
-            Some(Cause::NoCache | Cause::Shadow | Cause::Exempt) => &mut self.full_run,
+            Some(Cause::NoCache | Cause::Unknown | Cause::Shadow | Cause::Exempt) => {
+                &mut self.full_run
+            }
             _ if is_full_run => &mut self.full_run,
             _ => &mut self.change,
         } += 1;

@@ -3,7 +3,7 @@
 use downwind_core::plan_file::CheckId;
 use downwind_core::records::{Mark, State};
 use downwind_core::{
-    Case, Cause, Decision, Digest, Found, Observed, Readership, Recalled, Trust, Verdict,
+    Case, Cause, Decision, Digest, Found, Observed, Outcome, Readership, Recalled, Trust, Verdict,
 };
 use jiff::SignedDuration;
 use proptest::prelude::*;
@@ -141,6 +141,7 @@ fn nothing_else_outweighs_a_failure_a_switch_or_a_plan() {
     skipped.run_with(&planned);
     assert!(skipped.runs());
     assert!(Trust { no_cache: true, ..trust.clone() }.decide_built().standing_proof().is_none());
+    assert!(trust.under(Outcome::Unknown).decide_built().standing_proof().is_none());
 }
 
 fn is_rechecked(number: u32, hours: i64) -> bool {
@@ -170,10 +171,11 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_suite_is_skipped_exactly_when_the_rules_allow(marks in prop::collection::vec(any_mark(), 0..6), switches: [bool; 6]) {
-        let [is_affected, has_key, is_exempt, no_cache, shadow, recheck] = switches;
+    fn a_suite_is_skipped_exactly_when_the_rules_allow(marks in prop::collection::vec(any_mark(), 0..6), switches: [bool; 7]) {
+        let [is_affected, has_key, is_exempt, no_cache, is_unknown, shadow, recheck] = switches;
         let key = has_key.then(Digest::default);
         let trust = Trust { no_cache, shadow, recheck_percent: if recheck { 100.0 } else { 0.0 }, ..Trust::default() };
+        let trust = trust.under(if is_unknown { Outcome::Unknown } else { Outcome::Broadened });
         let case = Case { target: "a", suite: "lib", verdict: &verdict(is_affected), key, marks: &marks, is_exempt };
         let decision = trust.decide(case, at(0));
 
@@ -182,7 +184,7 @@ proptest! {
         let is_red = red.is_some() && red >= green.max(flaky);
         let is_green = green > red.max(flaky) && green > Some(at(-7 * 24)) && green <= Some(at(0));
         let proof = if is_red { None } else if is_affected { is_green.then_some("green") } else { Some("unchanged") };
-        let is_overridden = shadow || proof == Some("green") && (is_exempt || no_cache || recheck);
+        let is_overridden = shadow || proof == Some("green") && (is_exempt || no_cache || is_unknown || recheck);
         prop_assert_eq!(decision.proof().map(|proof| proof.name()), proof);
         prop_assert_eq!(decision.runs(), proof.is_none() || is_overridden);
     }

@@ -54,6 +54,9 @@ fn verdict(unit: &Unit, check: &Check, tester: Tester<'_>) -> (&'static str, Str
         Some(Cause::Expired) => format!("its green has expired; it passed in {earlier}"),
         Some(Cause::Exempt) => "it never skips on a green".to_owned(),
         Some(Cause::NoCache) => format!("greens are turned off; it passed in {earlier}"),
+        Some(Cause::Unknown) => {
+            format!("no green counts on an unknown outcome; it passed in {earlier}")
+        }
         Some(Cause::Recheck) => format!("it is among this week's rechecks; it passed in {earlier}"),
         Some(Cause::Shadow) => format!("this is shadow mode; it would be skipped as {proof}"),
     };

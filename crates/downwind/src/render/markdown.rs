@@ -106,6 +106,7 @@ fn run(id: &str, checks: &[&FinishedCheck]) -> String {
         Some(Cause::NoKey) => "; it has no fingerprint",
         Some(Cause::Exempt) => "; it never skips on a green",
         Some(Cause::NoCache) => "; earlier passes were turned off",
+        Some(Cause::Unknown) => "; earlier passes do not count on an unknown outcome",
         Some(Cause::Recheck) => "; it was one of this week's rechecks",
         Some(Cause::Shadow) => "; it would have been skipped, but for shadow mode",
         Some(Cause::NoGreen | Cause::NoHit) | None => "",

@@ -2,6 +2,7 @@
 
 use downwind_testkit::{Crate, Repo, Runner, Workspace, switch};
 
+use crate::ci::Planned;
 use crate::fixtures::{A_LIB, switched, trusting, with_a_green};
 
 fn on_day(repo: &Repo, day: u32) -> Repo {
@@ -131,4 +132,22 @@ fn shadow_mode_decides_as_usual_and_runs_everything() {
         ),
         ["b"]
     );
+}
+
+#[test]
+fn no_green_counts_on_an_unknown_outcome() {
+    for mode in ["overreport", "precise"] {
+        let repo = trusting(Workspace::new().with(switched("a")), "").build();
+        let (all, lost) = (format!("--all --mode {mode}"), format!("--base gone --mode {mode}"));
+        repo.test_with(&*all).assert_journal(&["a:unit"]);
+        repo.affected_with(&*lost).assert_unknown();
+        repo.test_with(&*lost).assert_journal(&["a:unit"]).assert_cause("a", "unknown");
+        repo.downwind(format!("why a {lost}")).assert_stdout_has("no green counts");
+
+        let planned = Planned::new(&repo, &*lost);
+        repo.take_journal();
+        repo.downwind(format!("test {} --shard 1", planned.files())).assert_success();
+        assert_eq!(repo.journal(), ["a:unit"]);
+        repo.test_with(&*all).assert_skipped("a", "green");
+    }
 }
