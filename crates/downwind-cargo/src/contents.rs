@@ -8,7 +8,7 @@ use downwind_engine::{Blob, Failure, FailureKind, Source};
 use foldhash::{HashMap, HashSet};
 
 use crate::memo::Memo;
-use crate::scan::{Facts, Language, is_foreign, scan};
+use crate::scan::{Facts, Language, foreign_language, scan};
 
 /// What is wanted of a file: its facts in a language, or else its bytes.
 type Wanted = Option<Language>;
@@ -44,8 +44,7 @@ impl<'a> Contents<'a> {
             _ if name.ends_with(b".toml") || matches!(name, b"Cargo.lock" | b"config") => {
                 Some(None)
             }
-            _ if is_foreign(name) => Some(Some(Language::Foreign)),
-            _ => None,
+            _ => foreign_language(name).map(Some),
         }
     }
 

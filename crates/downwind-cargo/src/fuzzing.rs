@@ -36,7 +36,9 @@ pub fn samples() -> Vec<Vec<u8>> {
 
 /// Panics if the scanner does, lets `content` hide what comes before it, or cannot remember a scan.
 pub fn check(content: &[u8]) {
-    for language in [Language::Rust, Language::Markdown, Language::Script, Language::Foreign] {
+    for language in
+        [Language::Rust, Language::Markdown, Language::Script, Language::Foreign, Language::Shell]
+    {
         let facts = scan(language, content);
         let stored = postcard::to_stdvec(&facts).unwrap_or_default();
         assert_eq!(postcard::from_bytes::<Facts>(&stored).ok(), Some(facts));

@@ -215,7 +215,7 @@ impl Cargo<'_> {
             }
             Some(Language::Link) => true,
             Some(Language::Markdown) => false,
-            Some(Language::Foreign) | None => head.checkout != Checkout::Full,
+            Some(Language::Foreign | Language::Shell) | None => head.checkout != Checkout::Full,
         };
         let with_use = |entry| Some((entry, Contents::likely_use(entry)?));
         let in_head = tree

@@ -48,7 +48,9 @@ impl Builder<'_> {
 
     /// Only a resolved snapshot is ever fingerprinted.
     pub(super) fn add_variables(&mut self, index: usize, source: &Source) {
-        let Evidence::Resolved(_) = self.subject.evidence else { return };
+        if !matches!(self.subject.evidence, Evidence::Resolved(_)) || source.is_for_people() {
+            return;
+        }
         for variable in source
             .facts
             .variables

@@ -3,15 +3,17 @@
 //! A test runs in its own crate's folder, so a helper that opens `../data` reads a different file
 //! for each crate that calls it. The same holds for build scripts, and for what a macro expands to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use downwind_core::{Link, NodeId, RepoPath, Site};
 use foldhash::{HashMap, HashSet};
 
-use super::mentions::{Reader, Reading};
-use super::{Builder, Role};
+use super::mentions::Reader;
+use super::readings::Reading;
+use super::{Builder, Crate, Role};
 use crate::scan::{Facts, Mention};
+use crate::workspace::{DependencyKind, Origin};
 
 pub(super) enum Floating {
     Path { node: NodeId, site: Site, mention: Mention, is_compiled_in: bool },
@@ -74,42 +76,58 @@ impl Builder<'_> {
                 }
             }
         }
-        self.spread_into_shared_folders(&floating);
+        self.spread_into_own_folders(&floating);
+        self.note_floating_ignored(&floating);
     }
 
-    /// A path that does not climb stays in the user's own folder, which is covered unless that
-    /// folder holds other files too.
-    fn spread_into_shared_folders(&mut self, floating: &[Floating]) {
-        let sharing = Vec::from_iter(
-            (0..self.crates.len()).filter(|&index| self.crates[index].shares_folder),
-        );
-        for index in sharing {
-            let (library, tests) = (self.crates[index].library, self.crates[index].tests);
-            let mut used = HashSet::default();
-            let mut pending = vec![tests];
-            while let Some(node) = pending.pop() {
-                pending.extend(
-                    self.draft[node].edges.iter().map(|edge| edge.to).filter(|to| used.insert(*to)),
-                );
+    /// A path that does not climb stays in the user's own folder. That is covered, unless the folder
+    /// holds other files too, or a build script reads what is otherwise left to the tests.
+    fn spread_into_own_folders(&mut self, floating: &[Floating]) {
+        let mut by_node: HashMap<NodeId, Vec<&Floating>> = HashMap::default();
+        for item @ (Floating::Path { node, .. } | Floating::Words { node, .. }) in floating {
+            by_node.entry(*node).or_default().push(item);
+        }
+        for index in 0..self.crates.len() {
+            let Crate { library, tests, shares_folder, package, .. } = self.crates[index];
+            let has_build_helper = package.dependencies.iter().any(|it| {
+                it.kind == DependencyKind::Build && matches!(it.origin, Origin::Folder(_))
+            });
+            let edges = self.draft[library].edges.iter();
+            let in_build = edges.filter(|it| has_build_helper && it.link == Link::BuildDependency);
+            let users = [
+                (Role::BuildScript, self.reached(in_build.map(|edge| edge.to))),
+                (Role::Test, self.reached(shares_folder.then_some(tests))),
+            ];
+            for (role, used) in users {
+                let used = used.into_iter().filter(|node| *node != library);
+                for item in used.filter_map(|node| by_node.get(&node)).flatten() {
+                    self.link_in_own_folder(index, role, item);
+                }
             }
-            let is_used = |node: &NodeId| used.contains(node) && *node != library;
-            for item in floating {
-                match item {
-                    Floating::Path { node, site, mention, is_compiled_in } if is_used(node) => {
-                        let role = if *is_compiled_in { Role::Library } else { Role::Test };
-                        self.link_floating(&Reader { index, role, site: site.clone() }, mention);
-                    }
-                    Floating::Words { node, path, facts } if is_used(node) => {
-                        for word in facts.words.iter().filter(|word| !word.place.test_only) {
-                            self.link_word(
-                                index,
-                                Role::Test,
-                                &word.text,
-                                Site { path: path.clone(), line: word.place.line },
-                            );
-                        }
-                    }
-                    _ => {}
+        }
+    }
+
+    /// These nodes and all that they lead to, in order.
+    fn reached(&self, roots: impl IntoIterator<Item = NodeId>) -> BTreeSet<NodeId> {
+        let (mut pending, mut reached) = (Vec::from_iter(roots), BTreeSet::new());
+        while let Some(node) = pending.pop() {
+            if reached.insert(node) {
+                pending.extend(self.draft[node].edges.iter().map(|edge| edge.to));
+            }
+        }
+        reached
+    }
+
+    fn link_in_own_folder(&mut self, index: usize, role: Role, item: &Floating) {
+        match item {
+            Floating::Path { site, mention, is_compiled_in, .. } => {
+                let role = if *is_compiled_in { role.min(Role::Library) } else { role };
+                self.link_floating(&Reader { index, role, site: site.clone() }, mention);
+            }
+            Floating::Words { path, facts, .. } => {
+                for word in facts.words.iter().filter(|word| !word.place.test_only) {
+                    let site = Site { path: path.clone(), line: word.place.line };
+                    self.link_word(index, role, &word.text, site);
                 }
             }
         }

@@ -15,9 +15,11 @@ mod helpers;
 mod ignored;
 mod lessons;
 mod mentions;
+mod neighbours;
 mod onward;
 mod ownership;
 mod programs;
+mod readings;
 mod sources;
 mod units;
 mod watches;
@@ -138,6 +140,7 @@ struct Builder<'a> {
     file_sets: file_sets::FileSets,
     floating: Vec<floating::Floating>,
     helpers: helpers::Helpers,
+    neighbours: neighbours::Neighbours,
     searched: ignored::Searched,
 }
 
@@ -156,6 +159,7 @@ pub(crate) fn build(subject: Subject<'_>) -> Result<Snapshot, Error> {
         builder.add_sources(index)?;
     }
     builder.add_declarations();
+    builder.link_neighbours();
     builder.spread_floating_paths();
     builder.widen_blind_climbs();
     builder.add_lessons();
@@ -190,6 +194,7 @@ impl<'a> Builder<'a> {
             file_sets: file_sets::FileSets::default(),
             floating: Vec::new(),
             helpers: helpers::Helpers::among(&subject.workspace.packages),
+            neighbours: neighbours::Neighbours::default(),
             searched: ignored::Searched::default(),
         };
         subject.workspace.packages.iter().for_each(|package| builder.add_crate(package));

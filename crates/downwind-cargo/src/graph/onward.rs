@@ -2,10 +2,11 @@
 
 use downwind_core::{FileId, Link, RepoPath};
 
-use super::mentions::{Reader, Reading};
+use super::mentions::Reader;
+use super::readings::Reading;
 use super::sources::{Source, Visit};
 use super::{Builder, Role};
-use crate::scan::{Anchor, Confidence, Language, Mention, Program, is_foreign};
+use crate::scan::{Anchor, Confidence, Language, Mention, Program, foreign_language};
 use crate::workspace::MANIFEST;
 
 impl Builder<'_> {
@@ -18,35 +19,33 @@ impl Builder<'_> {
         mention: &Mention,
     ) -> Vec<Visit> {
         let (tree, role) = (self.files.tree, reader.role);
-        let visit = |folder, path, language| Visit {
-            folder,
-            path,
-            role,
-            language,
-            owns_folder: true,
-            site: None,
-        };
         if let Some(file) = tree.find(path) {
             let language = self.language_of(file, mention);
-            return Vec::from_iter(
-                language.map(|language| visit(reading.folder, reading.path.into_bytes(), language)),
-            );
+            return Vec::from_iter(language.map(|language| reading.visit(role, language)));
         }
         if self.crates[reader.index].folder.is_within(path) {
             return Vec::new();
         }
         // A crate's own files are read anyway, and a test's folders are mostly data.
-        let unowned = tree.below(path).filter(|&file| self.owners[file].is_none());
+        let is_unread =
+            |&file: &FileId| self.owners[file].is_none() || self.is_fixtures_manifest(file);
         let in_folder = |file: FileId| {
             let (folder, name) = (tree[file].path.parent(), tree[file].path.file_name());
             let language = match name {
                 _ if name.ends_with(b".rs") => Language::Rust,
-                _ if role != Role::Test && is_foreign(name) => Language::Foreign,
+                _ if role != Role::Test || name == MANIFEST.as_bytes() => foreign_language(name)?,
                 _ => return None,
             };
-            Some(visit(folder, name.to_vec(), language))
+            Some(Visit {
+                folder,
+                path: name.to_vec(),
+                role,
+                language,
+                owns_folder: true,
+                site: None,
+            })
         };
-        unowned.filter_map(in_folder).collect()
+        tree.below(path).filter(is_unread).filter_map(in_folder).collect()
     }
 
     fn language_of(&self, file: FileId, mention: &Mention) -> Option<Language> {
@@ -60,29 +59,35 @@ impl Builder<'_> {
         };
         let is_meant =
             mention.confidence == Confidence::Sure || mention.anchor == Anchor::MacroArgument;
-        // The paths in a package's manifest are Cargo's to follow.
-        let is_modelled = name == MANIFEST.as_bytes()
-            && (self.owners[file].is_some_and(|owner| {
-                self.crates[owner].folder == self.files.tree[file].path.parent()
-            }) || self.files.tree[file].path == self.subject.workspace.manifest());
+        let is_modelled = name == MANIFEST.as_bytes() && !self.is_fixtures_manifest(file);
         match name {
             _ if name.ends_with(b".md") => is_meant.then_some(Language::Markdown),
             _ if name.ends_with(b".rs") || name.ends_with(b".in") => {
                 is_compiled.then_some(Language::Rust)
             }
-            _ => (is_foreign(name) && !is_modelled).then_some(Language::Foreign),
+            _ => foreign_language(name).filter(|_| !is_modelled),
         }
+    }
+
+    /// The paths in any other manifest are Cargo's to follow.
+    fn is_fixtures_manifest(&self, file: FileId) -> bool {
+        let path = &self.files.tree[file].path;
+        is_manifest(path)
+            && self.owners[file].is_none_or(|owner| self.crates[owner].folder != path.parent())
+            && *path != self.subject.workspace.manifest()
     }
 
     /// A package whose folder is named by a fixture's manifest, or by code that runs Cargo, is
     /// built, and so brings in all that it is made of.
     pub(super) fn link_built_package(&mut self, reader: &Reader, source: &Source, path: &RepoPath) {
-        let is_manifest = |path: &RepoPath| path.file_name() == MANIFEST.as_bytes();
         let runs_cargo =
             || source.facts.starts.iter().any(|start| start.program == Program::unclear());
-        if !is_manifest(&source.path) && !runs_cargo() {
-            return;
+        if is_manifest(&source.path) || runs_cargo() {
+            self.link_package_at(reader, path);
         }
+    }
+
+    pub(super) fn link_package_at(&mut self, reader: &Reader, path: &RepoPath) {
         let folder = if is_manifest(path) { path.parent() } else { path.clone() };
         let own = &self.crates[reader.index];
         if let Some(built) = self.crates.iter().find(|krate| krate.folder == folder)
@@ -91,4 +96,8 @@ impl Builder<'_> {
             self.draft.link(own.node(reader.role), built.library, Link::Names(reader.site.clone()));
         }
     }
+}
+
+fn is_manifest(path: &RepoPath) -> bool {
+    path.file_name() == MANIFEST.as_bytes()
 }

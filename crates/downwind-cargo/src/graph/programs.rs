@@ -4,7 +4,7 @@ use downwind_core::{Link, NodeId, Site, Snapshot};
 
 use super::sources::Source;
 use super::{Builder, Role};
-use crate::scan::{Program, is_foreign};
+use crate::scan::Program;
 use crate::workspace::{CargoTarget, MANIFEST, Package, TargetKind};
 
 /// Something that must be on disk before the code that starts it runs.
@@ -65,10 +65,7 @@ impl Builder<'_> {
     pub(super) fn add_starts(&mut self, index: usize, source: &Source) {
         let declared = self.subject.settings.crates.get(&self.crates[index].package.name);
         let replaces_guesses = declared.is_some_and(|declared| declared.depends_on.is_some());
-        // A script that merely lies in the crate's folder is for people to run.
-        if matches!(source.role, Role::Library | Role::Binary)
-            && is_foreign(source.path.file_name())
-        {
+        if source.is_for_people() {
             return;
         }
         for start in &source.facts.starts {
@@ -76,12 +73,12 @@ impl Builder<'_> {
             let program = match &start.program {
                 // Shipped code means the installed program.
                 Program::Command(_) if self.is_shipped(index, role) => continue,
-                Program::Binary(name) | Program::Package(name) | Program::Example(name)
-                    if replaces_guesses && &**name == "*" =>
+                any if replaces_guesses && any.name() == Some("*") => continue,
+                Program::Package(name) | Program::Tests(name)
+                    if &**name == "*" && self.is_shipped(index, role) =>
                 {
-                    continue;
+                    Program::unclear()
                 }
-                Program::Package(name) if &**name == "*" => Program::unclear(),
                 // In a helper, "this package" is whichever one is being tested.
                 Program::OwnPackage
                     if role == Role::Library
@@ -103,6 +100,11 @@ impl Builder<'_> {
         let (choice, is_new) = self.draft.node(&format!("programs that match {program:?}"));
         for index in (0..self.crates.len()).filter(|_| is_new) {
             let package = self.crates[index].package;
+            if let Program::Tests(name) = program
+                && matches(name, &package.name)
+            {
+                self.draft.link(choice, self.crates[index].tests, Link::Part);
+            }
             let artifact = match program {
                 Program::Package(name) if matches(name, &package.name) => Artifact::Programs,
                 _ if !package.targets.iter().any(|target| is_started_as(target, program)) => {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Builder, Role};
 use crate::error::Error;
-use crate::scan::{Facts, Language, Module, Place, is_foreign};
+use crate::scan::{Facts, Language, Module, Place, foreign_language, is_foreign};
 use crate::workspace::TargetKind;
 
 /// A file to read as part of a crate.
@@ -39,6 +39,11 @@ impl Source {
         if place.test_only { Role::Test } else { self.role }
     }
 
+    /// A script that merely lies in the crate's folder is for people to run.
+    pub(super) fn is_for_people(&self) -> bool {
+        matches!(self.role, Role::Library | Role::Binary) && is_foreign(self.path.file_name())
+    }
+
     pub(super) fn site(&self, place: Place) -> Site {
         Site { path: self.path.clone(), line: place.line }
     }
@@ -50,6 +55,8 @@ pub(super) struct Walk {
     pub(super) pending: Vec<Visit>,
     pub(super) sources: Vec<Source>,
     seen: HashSet<(FileId, RepoPath, Role)>,
+    /// The paths that have been looked for on disk, since git has no file there.
+    absent: HashSet<(RepoPath, Role)>,
     /// The earliest role in which each file is compiled.
     roles: HashMap<FileId, Role>,
     /// Modules that library or binary code declares for tests alone, without `.rs`.
@@ -99,6 +106,8 @@ impl Builder<'_> {
             self.claim(self.draft[library].edges[edge].to);
         }
         self.note_climbs(index, &walk.sources);
+        self.note_habits(&walk.sources);
+        self.note_named_ignored(index, &walk.sources);
         Ok(())
     }
 
@@ -147,7 +156,7 @@ impl Builder<'_> {
             folder: path.parent(),
             path: path.file_name().to_vec(),
             role,
-            language: if is_foreign(path.file_name()) { Language::Foreign } else { Language::Rust },
+            language: foreign_language(path.file_name()).unwrap_or(Language::Rust),
             owns_folder: matches!(path.file_name(), b"mod.rs" | b"main.rs" | b"lib.rs"),
             site: None,
         };
@@ -158,7 +167,9 @@ impl Builder<'_> {
 
     /// Reads in one batch what is not read ahead with the Rust sources.
     fn load_foreign(&self, visits: &[Visit]) -> Result<(), Error> {
-        let foreign = visits.iter().filter(|visit| visit.language == Language::Foreign);
+        let foreign = visits
+            .iter()
+            .filter(|visit| matches!(visit.language, Language::Foreign | Language::Shell));
         let entries = Vec::from_iter(foreign.filter_map(|visit| {
             Some((self.files.entry(&visit.folder.child(&visit.path))?, Some(visit.language)))
         }));
@@ -195,17 +206,18 @@ impl Builder<'_> {
             if let Some(site) = visit.site.clone().filter(|_| is_linked || !is_owned) {
                 self.link_files(node, &path, [way.links, place.links].concat(), Link::Names(site));
             }
-            let Some(file) =
-                file.filter(|&file| walk.seen.insert((file, folder.clone(), visit.role)))
-            else {
-                continue;
+            let facts = match file {
+                Some(file) if walk.seen.insert((file, folder.clone(), visit.role)) => {
+                    let role = walk.roles.entry(file).or_insert(visit.role);
+                    *role = visit.role.min(*role);
+                    Some(self.files.contents.facts(visit.language, &self.files.tree[file])?)
+                }
+                None if walk.absent.insert((path.clone(), visit.role)) => {
+                    self.ignored_facts(visit.language, &path)
+                }
+                _ => None,
             };
-            walk.roles
-                .entry(file)
-                .and_modify(|role| *role = visit.role.min(*role))
-                .or_insert(visit.role);
-
-            let facts = self.files.contents.facts(visit.language, &self.files.tree[file])?;
+            let Some(facts) = facts else { continue };
             let source = Source { path, folder, role: visit.role, facts };
             let stem =
                 if visit.owns_folder { b"" } else { name.strip_suffix(b".rs").unwrap_or(name) };

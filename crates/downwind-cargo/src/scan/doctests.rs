@@ -26,7 +26,12 @@ pub(super) fn scan_comments(tokens: &Tokens<'_>, facts: &mut Facts) {
         if may_hold_facts(text) {
             lines_before += memchr::memchr_iter(b'\n', &source[counted..start]).count() as u32;
             counted = start;
-            scan_lines(text.lines().map(without_comment_marker), lines_before, facts);
+            let lines = text.lines().map(without_comment_marker);
+            scan_lines(lines.clone(), lines_before, facts);
+            // An attribute above may have opened the block, as `#[cfg_attr(unix, doc = "```")]` does.
+            if text.find_iter("```").count() % 2 == 1 && lines_before > 0 {
+                scan_lines([&b"```"[..]].into_iter().chain(lines), lines_before - 1, facts);
+            }
         }
     }
 }
@@ -50,7 +55,10 @@ fn scan_lines<'a>(lines: impl Iterator<Item = &'a [u8]>, lines_before: u32, fact
     let mut first_line = lines_before;
     let mut after_prose = false;
     for (number, line) in (lines_before + 1..).zip(lines) {
-        let trimmed = line.trim_ascii();
+        // A block may stand in a quotation, or open an item of a list.
+        let trimmed = line.trim_start_with(|it| it.is_whitespace() || it == '>').trim_ascii();
+        let item = trimmed.trim_start_with(|it| it.is_ascii_digit() || "-*+. ".contains(it));
+        let trimmed = if item.starts_with(b"```") { item } else { trimmed };
         let marker = &trimmed[..trimmed.iter().take_while(|byte| b"`~".contains(byte)).count()];
         let is_code = match fence {
             Some((opening, _)) if trimmed.starts_with(opening) => {

@@ -16,6 +16,8 @@ pub(crate) struct Facts {
     pub(crate) variables: Vec<Word>,
     /// Where code climbs from a folder that the scan could not follow.
     pub(crate) blind_climbs: Vec<Place>,
+    /// Where code may give a path that the scan could not follow another ending.
+    pub(crate) new_endings: Vec<Place>,
     /// Where code passes on its package's folder or, if it is not sure, the working folder.
     pub(crate) handovers: Vec<(Place, Confidence)>,
     /// It prints `rerun-if-…`, so as a build script it does not watch its whole package.
@@ -122,6 +124,8 @@ pub(crate) enum Program {
     Example(Box<str>),
     /// The binaries of a package.
     Package(Box<str>),
+    /// The tests, examples and benchmarks of a package.
+    Tests(Box<str>),
     /// The binaries of the package that the code belongs to.
     OwnPackage,
     /// A command that is looked up on `PATH`, and may well be an installed one.
@@ -132,6 +136,21 @@ impl Program {
     /// Any binary of the workspace.
     pub(crate) fn unclear() -> Self {
         Self::Binary("*".into())
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        match self {
+            Self::Binary(name)
+            | Self::Example(name)
+            | Self::Package(name)
+            | Self::Tests(name)
+            | Self::Command(name) => Some(name),
+            Self::OwnPackage => None,
+        }
+    }
+
+    pub(crate) fn is_any_binary(&self) -> bool {
+        matches!(self, Self::Binary(name) | Self::Command(name) if &**name == "*")
     }
 }
 
@@ -144,7 +163,8 @@ impl Facts {
             .chain(doctest.starts.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.variables.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.handovers.iter_mut().map(|(place, _)| place))
-            .chain(&mut doctest.blind_climbs);
+            .chain(&mut doctest.blind_climbs)
+            .chain(&mut doctest.new_endings);
         for place in places {
             *place = Place { line: place.line + lines, test_only: true, in_template: false };
         }
@@ -155,6 +175,7 @@ impl Facts {
         self.variables.extend(doctest.variables);
         self.handovers.extend(doctest.handovers);
         self.blind_climbs.extend(doctest.blind_climbs);
+        self.new_endings.extend(doctest.new_endings);
     }
 
     /// Keeps the first of each set of facts that differ only in their line.
@@ -172,5 +193,6 @@ impl Facts {
         self.starts.dedup_by(|a, b| a.program == b.program && scope(&a.place) == scope(&b.place));
         self.handovers.dedup_by_key(|(place, confidence)| (scope(place), *confidence));
         self.blind_climbs.dedup_by_key(|place| scope(place));
+        self.new_endings.dedup_by_key(|place| scope(place));
     }
 }

@@ -110,7 +110,7 @@ impl<'a> Flow<'a> {
             b"parent" => value.climb(1),
             // On a list of components, `join` takes the separator.
             b"join" if tokens.quoted(open + 1) == Some(b"/") => {}
-            b"join" | b"child" => value.join(&self.text_of(inside)),
+            b"join" | b"child" => self.join(value, inside),
             b"with_file_name" => {
                 value.climb(1);
                 value.join(&self.text_of(inside));
@@ -150,12 +150,34 @@ impl<'a> Flow<'a> {
         Some(end)
     }
 
+    /// As `Path::join`, which starts anew at an absolute path.
+    pub(super) fn join(&self, value: &mut Value, argument: Range<usize>) {
+        let is_absolute = |it: &Value| matches!(it.anchor, Anchor::Package | Anchor::Workspace);
+        let is_empty = value.text.is_empty() && value.anchor == Anchor::WorkingFolder;
+        let seed = argument.clone().take(8).find_map(|at| self.word_seed(at));
+        // Deep nesting is left alone, so that no file can exhaust the stack.
+        let is_shallow = || self.tokens.enclosing(argument.start).count() < 32;
+        match seed
+            .filter(|it| (is_empty || is_absolute(&it.value)) && is_shallow())
+            .map(|it| self.grow(it))
+        {
+            Some(whole) if whole.span == argument => {
+                self.absorb(argument);
+                *value = whole.value;
+            }
+            _ => value.join(&self.text_of(argument)),
+        }
+    }
+
     /// Applies the argument of `map`: a function by name, or a closure.
     fn apply_function(&self, value: &mut Value, inside: Range<usize>) -> Option<()> {
         let tokens = self.tokens;
         if tokens.at(inside.start) != b"|" {
             match tokens.before(inside.end, 1) {
-                b"parent" => value.climb(1),
+                b"parent" => {
+                    self.absorb(inside);
+                    value.climb(1);
+                }
                 name => {
                     (words::keeps_path(name) || matches!(name, b"new" | b"from")).then_some(())?
                 }

@@ -1,24 +1,37 @@
-//! Reads C sources, schemas, scripts and tool config for paths that lead out of their folder.
+//! Reads C sources, schemas, scripts and tool config for the files that they use.
 
 use bstr::ByteSlice;
 
 use super::facts::{Anchor, Confidence, Facts, Mention, Place, Program, Start};
 use super::programs::cargo_call;
 use super::value::Value;
+use super::{Language, shell};
 
-const ENDINGS: &[&str] = &[
-    "S", "bash", "c", "capnp", "cc", "cmake", "cpp", "cu", "cxx", "fbs", "glsl", "h", "hh", "hpp",
-    "ld", "proto", "py", "sh", "slint", "thrift", "toml", "wgsl",
+const SOURCES: &[&str] = &[
+    "S", "c", "capnp", "cc", "cpp", "cu", "cxx", "fbs", "glsl", "h", "hh", "hpp", "ld", "proto",
+    "slint", "thrift", "toml", "wgsl",
 ];
+const SCRIPTS: &[&str] = &["bash", "cmake", "py", "sh"];
 
-/// Whether a file of this name is in a language that brings in other files by their paths.
-pub(crate) fn is_foreign(name: &[u8]) -> bool {
+/// The language of a file of this name, if it is one that brings in other files by their paths.
+pub(crate) fn foreign_language(name: &[u8]) -> Option<Language> {
     let ending = name.rsplit_once_str(".").map(|(_, ending)| ending);
-    ending.is_some_and(|ending| ENDINGS.iter().any(|known| known.as_bytes() == ending))
-        || matches!(name, b"Makefile" | b"CMakeLists.txt")
+    let is_among = |all: &[&str]| all.iter().any(|known| Some(known.as_bytes()) == ending);
+    let is_script = is_among(SCRIPTS) || matches!(name, b"Makefile" | b"CMakeLists.txt");
+    is_script.then_some(Language::Shell).or_else(|| is_among(SOURCES).then_some(Language::Foreign))
 }
 
-/// Each path that starts with `../`, and each program that is run through Cargo.
+pub(crate) fn is_foreign(name: &[u8]) -> bool {
+    foreign_language(name).is_some()
+}
+
+pub(super) fn scan_script(text: &[u8]) -> Facts {
+    let mut facts = scan(text);
+    shell::scan(text, at_line(1), &mut facts);
+    facts
+}
+
+/// Each path that starts with `../`, each included file, and each program that is run through Cargo.
 pub(super) fn scan(text: &[u8]) -> Facts {
     let ends_path = |byte: &u8| byte.is_ascii_whitespace() || b"\"'`,;:)]>\\".contains(byte);
     let mut facts = Facts::default();
@@ -30,23 +43,33 @@ pub(super) fn scan(text: &[u8]) -> Facts {
         line += memchr::memchr_iter(b'\n', &text[resume..start]).count() as u32;
         resume =
             text[start..].iter().position(ends_path).map_or(text.len(), |length| start + length);
-        let (anchor, confidence) = (Anchor::Foreign, Confidence::Faint);
-        let path =
-            Value::new(Anchor::Foreign, &text[start..resume].to_str_lossy(), confidence).path();
-        let place = Place { line, test_only: false, in_template: false };
-        facts.mentions.push(Mention {
-            in_macro: true,
-            place,
-            anchor,
-            path: path.into(),
-            upward: false,
-            confidence,
-        });
+        facts.mentions.push(mention(&text[start..resume], line));
+    }
+    for (line, code) in (1..).zip(text.lines()) {
+        facts.mentions.extend(included(code).map(|path| mention(path, line)));
     }
     if text.contains_str("cargo ") {
         facts.starts = cargo_calls(text);
     }
     facts
+}
+
+/// The file that a line such as `#include "x.h"` or `import "x.proto";` brings in.
+fn included(line: &[u8]) -> Option<&[u8]> {
+    let directive = line.trim_start_with(|it| it.is_whitespace() || matches!(it, '#' | '.'));
+    let is_one =
+        ["include", "import", "incbin", "using"].iter().any(|it| directive.starts_with_str(it));
+    is_one.then(|| directive.split(|byte| b"\"<>".contains(byte)).nth(1))?
+}
+
+fn mention(text: &[u8], line: u32) -> Mention {
+    let (anchor, confidence) = (Anchor::Foreign, Confidence::Faint);
+    let path = Value::new(Anchor::Foreign, &text.to_str_lossy(), confidence).path().into();
+    Mention { place: at_line(line), anchor, path, upward: false, in_macro: true, confidence }
+}
+
+fn at_line(line: u32) -> Place {
+    Place { line, test_only: false, in_template: false }
 }
 
 /// The programs that Cargo commands name. One that names none is too often a mere example.
@@ -56,8 +79,7 @@ fn cargo_calls(text: &[u8]) -> Vec<Start> {
         let Some((_, arguments)) = text.split_once_str("cargo ") else { continue };
         let words = Vec::from_iter(arguments.fields().map(|word| word.to_str_lossy()));
         let named = cargo_call(&words).into_iter().filter(|program| *program != Program::unclear());
-        let place = Place { line, test_only: false, in_template: false };
-        starts.extend(named.map(|program| Start { place, program }));
+        starts.extend(named.map(|program| Start { place: at_line(line), program }));
     }
     starts
 }

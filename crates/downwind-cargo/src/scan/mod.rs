@@ -11,11 +11,13 @@ mod flow;
 mod foreign;
 mod lexer;
 mod outline;
+mod outputs;
 mod programs;
 mod report;
 mod rust;
 mod script;
 mod seeds;
+mod shell;
 mod sieve;
 #[cfg(test)]
 mod tests;
@@ -27,7 +29,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use facts::{Anchor, Confidence, Facts, Mention, Module, Place, Program, Word};
-pub(crate) use foreign::is_foreign;
+pub(crate) use foreign::{foreign_language, is_foreign};
 pub(crate) use programs::cargo_call;
 
 /// How a file is read.
@@ -42,6 +44,8 @@ pub(crate) enum Language {
     Link,
     /// Source or config in another language, which a build script, macro or test may use.
     Foreign,
+    /// The same, for a script whose words can be paths.
+    Shell,
 }
 
 /// The facts of one file.
@@ -51,6 +55,7 @@ pub(crate) fn scan(language: Language, content: &[u8]) -> Facts {
         Language::Markdown => doctests::scan_markdown(content),
         Language::Script => script::scan(content),
         Language::Foreign => foreign::scan(content),
+        Language::Shell => foreign::scan_script(content),
         Language::Link => {
             let place = Place { line: 0, test_only: false, in_template: false };
             let words = vec![Word { place, text: content.to_str_lossy().into() }];

@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::facts::Program;
+use super::facts::{Anchor, Program};
 use super::flow::Flow;
-use super::value::WILD;
+use super::lexer::Kind;
+use super::outputs::program_name;
+use super::value::{Value, WILD};
 use super::vocabulary as words;
 
 /// Whether [`started_at`] can find anything at this word.
@@ -24,6 +26,12 @@ pub(super) fn started_at(flow: &Flow<'_>, at: usize) -> Vec<Program> {
             Some((_, name)) if name.is_empty() || name.contains('{') => vec![Program::unclear()],
             Some((_, name)) => vec![Program::Binary(name.into())],
             None if matches!(&*text, "cargo" | "CARGO") => cargo_call_near(flow, at),
+            // A helper in another file may make the command.
+            None if text.starts_with('-') => {
+                let mut programs = cargo_call(&words_in(flow, flow.outline.function_body(at)));
+                programs.retain(|program| program.name().is_some_and(|name| name != WILD));
+                programs
+            }
             None if text.starts_with("cargo ") && is_command_line(flow, at) => {
                 cargo_call(&text.split_whitespace().map(Cow::from).collect::<Vec<_>>())
             }
@@ -97,13 +105,51 @@ fn cargo_call_near(flow: &Flow<'_>, at: usize) -> Vec<Program> {
     let (tokens, body) = (flow.tokens, flow.outline.function_body(at));
     let makes_command = body.clone().any(|at| matches!(tokens.at(at), b"Command" | b"cmd"));
     let is_table_entry = tokens.before(at, 1) == b"=>" && !makes_command;
-    match cargo_call(&words_in(flow, body)) {
+    match cargo_call(&words_in(flow, body.clone())) {
         _ if is_table_entry => Vec::new(),
         programs if programs.is_empty() && makes_command => {
-            cargo_call(&words_in(flow, 0..tokens.len()))
+            let in_file = cargo_call(&words_in(flow, 0..tokens.len()));
+            let is_setting = |text: &[u8]| text == b"cargo" || words::is_constant_name(text);
+            let has_no_arguments = body.filter_map(|at| tokens.quoted(at)).all(is_setting);
+            match in_file.is_empty() && has_no_arguments {
+                true => vec![Program::Command(WILD.into())],
+                false => in_file,
+            }
         }
         programs => programs,
     }
+}
+
+/// The binary that a path such as `target_folder().join(profile).join("cli")` may be.
+pub(super) fn named_in_unknown_folder(
+    flow: &Flow<'_>,
+    value: &Value,
+    at: usize,
+) -> Option<Program> {
+    let tokens = flow.tokens;
+    let is_sign = |word: &[u8]| {
+        word.ends_with(b"EXE_SUFFIX") || word.split_str("_").any(words::suggests_programs)
+    };
+    let is_joined = value.anchor == Anchor::Unknown && tokens.before(at, 2) == b"join";
+    let is_formatted = || flow.outline.macro_name(tokens.parent(at)).is_some_and(words::formats);
+    let near = if is_joined { at.saturating_sub(12)..at } else { at..at + 12 };
+    (is_joined || is_formatted()).then_some(())?;
+    let mut words = near.filter(|&at| tokens.kind(at) == Some(Kind::Word)).map(|at| tokens.at(at));
+    let name = *value.components().last().filter(|name| !name.starts_with(WILD))?;
+    let is_program = !name.contains(['.', ' '])
+        && words.any(|word| is_sign(word) && (is_joined || word.ends_with(b"SUFFIX")));
+    is_program.then(|| Program::Command(program_name(name)))
+}
+
+/// Whether the string at `at` is given to `sh -c`, or to a function or macro that is named for it.
+pub(super) fn is_for_a_shell(flow: &Flow<'_>, at: usize) -> bool {
+    let tokens = flow.tokens;
+    let is_runner = |open| {
+        let name = flow.outline.macro_name(open).unwrap_or(tokens.before(open, 1));
+        tokens.at(open) == b"(" && name.split_str("_").any(words::suggests_shell)
+    };
+    (1..12).any(|distance| tokens.before(at, distance) == b"\"-c\"")
+        || tokens.enclosing(at).take(2).any(is_runner)
 }
 
 /// Whether the string at `at` names Cargo for a command that reads the whole workspace.
@@ -170,7 +216,15 @@ pub(crate) fn cargo_call(line: &[Cow<'_, str>]) -> Vec<Program> {
             _ => None,
         }
     };
-    or_unclear(line.iter().enumerate().filter_map(named).collect())
+    let mut programs = or_unclear(line.iter().enumerate().filter_map(named).collect());
+    if line.iter().any(|word| words::compiles_tests(word.as_bytes())) {
+        let tested = |program: &Program| match program {
+            Program::Package(name) => Some(Program::Tests(name.clone())),
+            _ => None,
+        };
+        programs.extend(Vec::from_iter(programs.iter().filter_map(tested)));
+    }
+    programs
 }
 
 fn or_unclear(programs: Vec<Program>) -> Vec<Program> {

@@ -7,9 +7,10 @@ use memchr::memmem::Finder;
 
 use super::facts::{Anchor, Confidence, Mention, Program, Word};
 use super::flow::Expression;
+use super::outputs::Output;
 use super::rust::Reader;
 use super::value::{Drift, Value, WILD};
-use super::vocabulary as words;
+use super::{programs, vocabulary as words};
 
 static PARENT_FOLDER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("../"));
 
@@ -49,6 +50,9 @@ impl Reader<'_> {
             value.confidence = value.confidence.max(Confidence::Possible);
         }
 
+        if value.climbs_from_unknown() {
+            self.facts.blind_climbs.push(outline.place(at));
+        }
         if value.text.starts_with('/') && value.anchor != Anchor::Unknown
             || self.report_output(&value, at)
         {
@@ -129,50 +133,15 @@ impl Reader<'_> {
 
     /// Handles a path into the target folder, which holds programs but no inputs.
     fn report_output(&mut self, value: &Value, at: usize) -> bool {
-        let is_profile = |name: &str| matches!(name, "debug" | "release" | "profile");
-        if !value.near_executable && !value.text.contains("target") {
-            // The target folder may come from a function or a variable.
-            if matches!(value.anchor, Anchor::Unknown | Anchor::Variable(_))
-                && let [.., profile, file] = value.components()[..]
-                && is_profile(profile)
-                && !file.starts_with(WILD)
-            {
-                self.note_starts(at, vec![Program::Binary(program_name(file))]);
+        let program = match Output::at(value) {
+            Output::Built(program) => program,
+            Output::Scratch => return true,
+            Output::Elsewhere(program) => {
+                let program =
+                    program.or_else(|| programs::named_in_unknown_folder(&self.flow, value, at));
+                self.note_starts(at, Vec::from_iter(program));
+                return false;
             }
-            return false;
-        }
-        let mut components = value.components();
-        let has_platform = |three: &[&str]| three[0] == "target" && is_profile(three[2]);
-        if let Some(target) = components.windows(3).position(has_platform) {
-            components.remove(target + 1);
-        }
-        let is_output =
-            |pair: &[&str]| pair[0] == "target" && (is_profile(pair[1]) || pair[1] == WILD);
-        // `src/target/*` holds sources.
-        let is_plausible = |&target: &usize| {
-            components[target + 1] != WILD || components[..target].iter().all(|name| *name == "..")
-        };
-        let below_profile = match components.windows(2).position(is_output).filter(is_plausible) {
-            _ if value.near_executable && value.drift != Drift::None => &components[..],
-            Some(target) => &components[target + 2..],
-            None if components == ["target"] && value.near_executable => &[],
-            None => {
-                return value.anchor == Anchor::Workspace && components.first() == Some(&"target");
-            }
-        };
-        let is_build_output = value.anchor == Anchor::Workspace
-            && !value.near_executable
-            && value.text.contains("/build/");
-        let program = match below_profile {
-            [file] if is_build_output && !file.contains(['*', '.']) => {
-                Some(Program::Binary((*file).into()))
-            }
-            _ if is_build_output => None,
-            [.., "self"] => None,
-            ["examples", file, ..] => Some(Program::Example(program_name(file))),
-            ["examples"] => Some(Program::Example(WILD.into())),
-            [] | ["deps"] => Some(Program::unclear()),
-            [.., file] => Some(Program::Binary(program_name(file))),
         };
         // The program's own path, handed to code that climbs from it out of the scan's sight.
         let body = || self.flow.outline.function_body(at);
@@ -201,6 +170,7 @@ impl Reader<'_> {
         } else if !is_bare_cwd && self.flow.outline.function_body(at).any(does_io) {
             Confidence::Likely
         } else if *self.does_io.get_or_init(|| (0..tokens.len()).any(does_io))
+            || value.is_pattern_above()
             || !is_bare_cwd && self.is_called_a_folder(expression.span.start)
         {
             Confidence::Possible
@@ -210,6 +180,7 @@ impl Reader<'_> {
     }
 
     /// Whether the constant, field or function that takes the value at `at` is named for folders.
+    /// A constant is taken for one whatever its name.
     fn is_called_a_folder(&self, at: usize) -> bool {
         let tokens = self.flow.tokens;
         let taker = match tokens.before(at, 1) {
@@ -217,8 +188,9 @@ impl Reader<'_> {
             b":" => at.checked_sub(2),
             _ => tokens.parent(at).checked_sub(1),
         };
-        let name = taker.map(|name| tokens.at(name).to_ascii_lowercase()).unwrap_or_default();
-        name.split_str("_").any(words::suggests_folder)
+        let name = taker.map(|name| tokens.at(name)).unwrap_or_default();
+        words::is_constant_name(name)
+            || name.to_ascii_lowercase().split_str("_").any(words::suggests_folder)
     }
 
     /// Whether the string at `at` is only compared, shown, or read by the compiler itself.
@@ -232,10 +204,13 @@ impl Reader<'_> {
                 outline.is_attribute(open) && words::is_plain_attribute(tokens.at(open + 1))
             })
         };
+        let is_put_in = tokens.before(at, 1) == b"," && tokens.at(at).starts_with(b"\"../");
         matches!(tokens.before(at, 1), b"==" | b"!=")
             || matches!(tokens.at(at + 1), b"==" | b"!=" | b"=>" | b"|")
                 && !self.is_macro_argument(at)
-            || (tokens.before(open, 2) == b"." && words::takes_plain_text(tokens.before(open, 1)))
+            || (tokens.before(open, 2) == b"."
+                && words::takes_plain_text(tokens.before(open, 1))
+                && !is_put_in)
             || matches!(outline.macro_name(open), Some(b"matches" | b"env" | b"option_env"))
             || in_plain_attribute()
     }
@@ -282,6 +257,7 @@ impl Reader<'_> {
             let is_inside_path =
                 head.ends_with(b"/") && !head.ends_with(b"//") && !continues_placeholder;
             if !is_whole && !is_inside_path {
+                self.note_starts(at, Vec::from_iter(Output::at(&value).program()));
                 let place = self.flow.outline.place(at);
                 let (anchor, confidence) = (value.anchor.clone(), value.confidence);
                 self.facts.mentions.push(Mention {
@@ -309,6 +285,31 @@ impl Reader<'_> {
         };
         if !is_followed && (is_exhausted || in_function().any(handles_paths)) {
             self.facts.blind_climbs.push(outline.place(at));
+        }
+    }
+
+    /// Notes `Path::parent(x)`, and `x.set_file_name(…)` where `x` is not being followed.
+    pub(super) fn note_unfollowed_climb(&mut self, at: usize) {
+        let (tokens, owner) = (self.flow.tokens, self.flow.tokens.before(at, 2));
+        let climbs = match (tokens.before(at, 1), tokens.at(at)) {
+            (b"::", _) => owner.contains_str("Path") && !self.flow.is_absorbed(at),
+            (b".", b"set_file_name") => self.flow.bindings.find(owner, at).is_none(),
+            _ => false,
+        };
+        if climbs {
+            self.facts.blind_climbs.push(self.flow.outline.place(at));
+        }
+    }
+
+    /// Notes a string such as `.out` or `{stem}.out`, which may become the ending of a path.
+    pub(super) fn note_new_ending(&mut self, at: usize, raw: &[u8]) {
+        let rest =
+            raw.strip_prefix(b"{").and_then(|it| it.split_once_str("}")).map_or(raw, |it| it.1);
+        if let [b'.', first, ending @ ..] = rest
+            && first.is_ascii_alphabetic()
+            && ending.iter().all(|byte| words::is_in_name(byte) || *byte == b'.')
+        {
+            self.facts.new_endings.push(self.flow.outline.place(at));
         }
     }
 
@@ -341,10 +342,4 @@ impl Reader<'_> {
             confidence,
         });
     }
-}
-
-/// A file's name without its ending, and cut short where it is not known.
-fn program_name(file: &str) -> Box<str> {
-    let stem = file.split('.').next().unwrap_or(file);
-    stem.find(['*', '{']).map_or(stem.to_owned(), |unknown| format!("{}*", &stem[..unknown])).into()
 }

@@ -10,7 +10,7 @@ use super::flow::{Expression, Flow, split_placeholder};
 use super::lexer::{Kind, Tokens};
 use super::outline::Outline;
 use super::value::{Drift, Value, WILD};
-use super::{doctests, programs, vocabulary as words};
+use super::{doctests, programs, shell, vocabulary as words};
 
 /// Items that are defined in terms of later ones are followed this deep.
 const READINGS: usize = 4;
@@ -86,6 +86,8 @@ impl Reader<'_> {
             b"mod" => self.facts.modules.extend(outline.module(at)),
             b"let" if !self.flow.bindings.is_empty() => self.flow.bindings.shadow(tokens, at),
             b"pop" if tokens.reads(at + 1, &["(", ")", ";"]) => self.note_pop(at),
+            b"parent" | b"ancestors" | b"set_file_name" => self.note_unfollowed_climb(at),
+            word if words::changes_ending(word) => self.facts.new_endings.push(outline.place(at)),
             b"migrate" | b"embed_migrations" => self.note_default_folder(at, "migrations"),
             b"rerun_if_changed" => self.facts.limits_reruns = true,
             word if words::finds_workspace(word) => self.note_workspace_search(at),
@@ -120,10 +122,18 @@ impl Reader<'_> {
                 self.note_whole_workspace(at, Confidence::Possible);
             }
         }
+        if matches!(raw, b"-p" | b"--package" | b"--bin" | b"--example") {
+            self.read_start(at);
+        }
+        self.note_new_ending(at, raw);
         if self.flow.is_absorbed(at) || self.is_plain_text(at) {
             return;
         }
         self.note_embedded_paths(at, raw);
+        if raw.contains(&b' ') && programs::is_for_a_shell(&self.flow, at) {
+            let line = tokens.string(at).unwrap_or_default();
+            shell::scan(line.as_bytes(), self.flow.outline.place(at), &mut self.facts);
+        }
         let seed = self.flow.text_seed(at);
         let continues_capture = seed.as_ref().is_some_and(|seed| seed.span.len() > 1);
         self.note_captures(at, raw, continues_capture);
@@ -158,7 +168,12 @@ impl Reader<'_> {
     fn settle(&mut self, expression: Expression, at: usize) {
         let (tokens, outline) = (self.flow.tokens, self.flow.outline);
         let Expression { value, span } = &expression;
-        if tokens.at(span.end) == b"." && words::only_inspects(tokens.at(span.end + 1)) {
+        // To make a path canonical is to see whether anything is there.
+        let is_looked_up = || span.clone().any(|at| tokens.at(at).starts_with(b"canonicalize"));
+        if tokens.at(span.end) == b"."
+            && words::only_inspects(tokens.at(span.end + 1))
+            && !is_looked_up()
+        {
             return;
         }
         if value.leads_somewhere() {
@@ -194,6 +209,9 @@ impl Reader<'_> {
         match (tokens.at(at + 1), tokens.at(at + 2)) {
             (b"=", _) => return true,
             (b".", b"pop") => changed.climb(1),
+            (b".", b"push") if is_certain => {
+                self.flow.join(changed, at + 4..tokens.close_of(at + 3))
+            }
             (b".", b"push") => changed.join(&argument()),
             (b".", b"push_str") => changed.append(&argument()),
             (b"+", b"=") => changed.append(&self.flow.text_of(at + 3..at + 4)),

@@ -20,6 +20,10 @@ impl Flow<'_> {
         };
         let is_method = || tokens.before(at, 1) == b".";
         let takes_nothing = || tokens.reads(at + 1, &["(", ")"]);
+        let unknown_receiver = || {
+            let value = Value::new(Anchor::Unknown, ".", Confidence::Faint);
+            Some(Expression { value, span: at - 1..at - 1 })
+        };
         match tokens.at(at) {
             b"env" | b"option_env" if tokens.at(at + 1) == b"!" => {
                 call(Value::of_variable(&self.variable_name(at + 2)?, true), at + 2)
@@ -39,10 +43,8 @@ impl Flow<'_> {
             b"new" if takes_nothing() && tokens.before(at, 2).ends_with(b"PathBuf") => {
                 call(Value::new(Anchor::WorkingFolder, "", Confidence::Faint), at + 1)
             }
-            b"parent" | b"ancestors" if takes_nothing() && is_method() => {
-                let value = Value::new(Anchor::Unknown, ".", Confidence::Faint);
-                Some(Expression { value, span: at - 1..at - 1 })
-            }
+            b"parent" | b"ancestors" if takes_nothing() && is_method() => unknown_receiver(),
+            b"with_file_name" if is_method() => unknown_receiver(),
             name if !self.bindings.is_empty() => {
                 let binding = self.bindings.find(name, at)?;
                 let declares =

@@ -17,6 +17,8 @@ const KEYWORDS: &[&str] = &[
     "embed_migrations",
     "env",
     "file",
+    "file_prefix",
+    "file_stem",
     "get_cargo_bin",
     "get_project_root",
     "get_test_bin",
@@ -29,10 +31,15 @@ const KEYWORDS: &[&str] = &[
     "parent",
     "pop",
     "rerun_if_changed",
+    "set_extension",
+    "set_file_name",
     "var",
     "var_os",
     "vars",
     "vars_os",
+    "with_added_extension",
+    "with_extension",
+    "with_file_name",
 ];
 
 /// For each first byte, a bit for each length. It starts with the keywords.

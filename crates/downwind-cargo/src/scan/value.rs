@@ -59,7 +59,9 @@ impl Value {
 
     /// As `Path::join`.
     pub(super) fn join(&mut self, path: &str) {
-        self.text.push('/');
+        if !self.text.is_empty() || self.anchor == Anchor::Unknown {
+            self.text.push('/');
+        }
         self.text.push_str(path);
     }
 
@@ -76,7 +78,7 @@ impl Value {
 
     /// As `Path::parent`, `steps` times. Code that climbs on purpose has a path in its hands.
     pub(super) fn climb(&mut self, steps: usize) {
-        self.text.push_str(&"/..".repeat(steps.min(64)));
+        (0..steps.min(64)).for_each(|_| self.join(".."));
         if self.anchor == Anchor::WorkingFolder && self.text.starts_with("./..") {
             self.confidence = Confidence::Sure;
         }
@@ -101,6 +103,19 @@ impl Value {
             }
         }
         components
+    }
+
+    /// Whether a `..` follows an unknown part, which may have been a whole path.
+    pub(super) fn climbs_from_unknown(&self) -> bool {
+        let is_whole = |head: &str| head.is_empty() || head.ends_with('/') && !head.ends_with("//");
+        self.text.match_indices("*/..").any(|(at, _)| is_whole(&self.text[..at]))
+    }
+
+    /// Whether it names files in unknown folders above, as `../*/x.txt` does.
+    pub(super) fn is_pattern_above(&self) -> bool {
+        let components = self.components();
+        components.first() == Some(&"..")
+            && components.iter().any(|name| name.contains(char::is_alphanumeric))
     }
 
     /// The normal form of [`Mention::path`](super::facts::Mention::path).

@@ -6,7 +6,7 @@ use super::facts::Word;
 use super::lexer::Kind;
 use super::rust::Reader;
 use super::value::WILD;
-use super::vocabulary as words;
+use super::vocabulary::{self as words, is_in_name};
 
 impl Reader<'_> {
     /// Notes the variable that the call at `at`, whose arguments open at `open`, reads.
@@ -35,8 +35,17 @@ impl Reader<'_> {
     /// Takes each string of the file that could be a name, or the start or end of one, for that.
     pub(super) fn note_possible_variables(&mut self) {
         let tokens = self.flow.tokens;
+        let joins_parts =
+            tokens.source().contains_str("}_{") || tokens.source().contains_str("join(\"_\")");
+        let spells_words = tokens.source().contains_str("stringify!");
         for at in 0..tokens.len() {
+            if spells_words && is_upper_case(tokens.at(at)) {
+                self.note_variable_named(at, &tokens.at(at).to_str_lossy());
+            }
             let Some(raw) = tokens.quoted(at) else { continue };
+            if joins_parts && is_upper_case(raw) {
+                self.note_variable_named(at, &format!("{}_{WILD}", raw.to_str_lossy()));
+            }
             let start = &raw[..raw.iter().take_while(|byte| is_in_name(byte)).count()];
             let end =
                 &raw[raw.len() - raw.iter().rev().take_while(|byte| is_in_name(byte)).count()..];
@@ -132,10 +141,6 @@ impl Reader<'_> {
     pub(super) fn note_variable_named(&mut self, at: usize, name: &str) {
         self.facts.variables.push(Word { place: self.flow.outline.place(at), text: name.into() });
     }
-}
-
-fn is_in_name(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
 /// Internal variables often start with underscores.

@@ -32,6 +32,18 @@ word_lists! {
         | b"strip_suffix" | b"trim_end_matches" | b"trim_start_matches" | b"write_str";
     /// Tokens that move a path up.
     climbs: b"ancestors" | b"parent" | b"pop" | b"\"..\"" | b"with_file_name" | b"set_file_name";
+    /// Methods that give a path another ending, or take its own away.
+    changes_ending: b"file_prefix" | b"file_stem" | b"set_extension" | b"with_added_extension"
+        | b"with_extension";
+    /// Words of a script that move it to another folder.
+    changes_folder: b"cd" | b"chdir" | b"cwd" | b"pushd";
+    /// Parts of names that show a string to be run by a shell.
+    suggests_shell: b"bash" | b"cmd" | b"sh" | b"shell";
+    /// Parts of names that show a folder to hold the programs that Cargo builds.
+    suggests_programs: b"bin" | b"bins" | b"exe" | b"profile" | b"target";
+    /// Words that make a Cargo command compile more than libraries and binaries.
+    compiles_tests: b"--all-targets" | b"--bench" | b"--benches" | b"--examples" | b"--test"
+        | b"--tests" | b"bench" | b"nextest" | b"test";
     /// Tokens that do something any number of times.
     repeats: b"ancestors" | b"for" | b"loop" | b"while";
     /// Macros that give a string from a format.
@@ -79,6 +91,11 @@ pub(super) fn converts_to_path(owner: &[u8], function: &[u8]) -> bool {
         | b"try_from" | b"assert" => owner.contains_str("Path") || owner.ends_with(b"String"),
         _ => false,
     }
+}
+
+/// Whether a byte can be part of a variable's name.
+pub(super) fn is_in_name(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
 /// Whether a word is written like a constant or an environment variable.

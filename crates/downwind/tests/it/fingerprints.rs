@@ -172,6 +172,30 @@ fn an_ignored_file_that_a_source_names_is_in_its_readers_key() {
     repo.test_with("--all").assert_journal(&["a:unit"]);
 }
 
+#[test]
+fn an_ignored_file_that_a_word_names_is_in_the_key() {
+    let a = Crate::lib("a").dev_dep("helper").test(r#"let _ = ("own.local", "src/own.local");"#);
+    let helper = Crate::lib("helper").code(r#"pub const SETTINGS: &str = "helper.local";"#);
+    let repo = trusting(Workspace::new().with(a).with(helper), "").build();
+    repo.test_with("--all").assert_code(0);
+    repo.write(".git/info/exclude", "*.local");
+    repo.write("crates/a/unnamed.local", "");
+    assert_same(&repo, "");
+    for name in ["own", "src/own", "helper"] {
+        repo.write(format!("crates/a/{name}.local"), "");
+        assert_differs(&repo, "", &format!("ignored crates/a/{name}.local"));
+        repo.remove(&format!("crates/a/{name}.local"));
+    }
+}
+
+#[test]
+fn a_test_scripts_variables_are_in_the_key() {
+    let a = switched("a").file("tests/run.sh", "test \"${MODE:-ok}\" = ok\n");
+    let repo = with_a_green(a.file("release.sh", "echo $VERSION\n"), "");
+    assert_differs(&repo.with_env("MODE", "1"), "", "variable MODE");
+    assert_same(&repo.with_env("VERSION", "1"), "");
+}
+
 fn is_refused(spoil: fn(&Repo), cause: &str) {
     let repo = trusting(Workspace::new().with(switched("a")), "").build();
     spoil(&repo);

@@ -123,11 +123,15 @@ table!(left_by_a_test {
     cargo_fmt_in_a_shell: r#"cmd!(sh, "cargo fmt --all --check").run();"#;
 });
 
-#[test]
-fn test_that_reads_its_manifest_sees_every_byte() {
-    let repo = around(Crate::lib("a").test(r#"fs::read_to_string("Cargo.toml");"#)).build();
-    assert_reaches(&repo, "crates/a/Cargo.toml", &["a"]);
+fn test_that_reads_its_manifest_sees_every_byte(body: &str) {
+    assert_reaches(&around(Crate::lib("a").test(body)).build(), "crates/a/Cargo.toml", &["a"]);
 }
+
+table!(test_that_reads_its_manifest_sees_every_byte {
+    manifest_opened: r#"fs::read_to_string("Cargo.toml");"#;
+    manifest_given_to_a_helper: r#"load("Cargo.toml");"#;
+    manifest_in_a_listing: r#"fs::read_dir(".");"#;
+});
 
 #[test]
 fn readme_that_a_build_script_names_reaches_dependents() {
@@ -243,4 +247,119 @@ table!(built_by_a_test {
 fn maintenance_script_starts_nothing() {
     let repo = around(Crate::lib("a").file("release.sh", "cargo build -p other\n")).build();
     assert_reaches(&repo, OTHER_LIB, &["other"]);
+}
+
+table!(named_by_a_test {
+    pushed_on_an_empty_path:
+        r#"let mut path = PathBuf::new(); path.push(".."); path.push("owner"); walk(path);"#;
+    name_of_a_sibling_folder: r#"fs::read(self.root.with_file_name("owner").join("data/x.txt"));"#;
+    put_into_a_template: r#"fs::read("$DATA/x.txt".replace("$DATA", "../owner/data"));"#;
+    only_seen_to_exist: r#"assert!(Path::new("../owner/data/x.txt").canonicalize().is_ok());"#;
+    in_a_command_line_from_the_root: r#"shell.args(["-c", "cd $TOP && cat crates/owner/data/x.txt"]);"#;
+});
+
+table!(left_by_a_test {
+    climb_from_an_unknown_part: r#"keep($HERE); walk(Path::new(".").join(given).join("../x"));"#;
+    sibling_of_a_field: "let it = Env { root: $HERE.into() }; walk(it.root.with_file_name(name));";
+    sibling_of_a_parameter: "fn beside(mut path: PathBuf) { path.set_file_name(name); } beside($HERE.into());";
+    parent_as_a_function: "walk(Path::parent(Path::new($HERE)));";
+    file_in_any_sibling: r#"a::parse(&format!("../{name}/data/x.txt"));"#;
+    glob_over_siblings: r#"for_files!("../*/data/x.txt");"#;
+    dots_in_a_constant_of_any_name: r#"pub const PROJECT: &str = "../..";"#;
+});
+
+/// A test of `a` hands the path of another file in `DATA`'s folder to `check`.
+fn found_beside_a_named_file(check: &str, reaches_all: bool) {
+    let body = format!(r#"fn check(input: &str) {{ {check}; }} check("../owner/data/x.sql");"#);
+    let workspace = around(Crate::lib("a").test(&body)).file("crates/owner/data/x.sql", "");
+    let repo = workspace.file("crates/owner/data/y.txt", "").build();
+    assert_reaches(&repo, DATA, &["a"]);
+    assert_reaches(&repo, "crates/owner/data/y.txt", if reaches_all { &["a"] } else { &[] });
+    assert_reaches(&repo, OTHER_LIB, &["other"]);
+}
+
+table!(found_beside_a_named_file {
+    by_another_extension: r#"Path::new(input).with_extension("txt")"#, false;
+    by_a_replaced_ending: r#"input.replace(".sql", ".txt")"#, false;
+    by_its_folder: r#"Path::new(input).parent().unwrap().join(name)"#, true;
+});
+
+#[test]
+fn a_namesake_does_not_count_where_no_ending_changes() {
+    let a = Crate::lib("a").test(r#"check("../owner/data/x.sql");"#);
+    assert_reaches(&around(a).file("crates/owner/data/x.sql", "").build(), DATA, &[]);
+}
+
+table!(named_in_another_language {
+    script_that_changes_folder: "tests/run.sh", "cd ../..\ncat crates/owner/data/x.txt\n", &["a"];
+    script_with_a_variable_for_the_root: "tests/run.sh", "cat \"$TOP\"/crates/owner/data/x.txt\n", &["a"];
+    script_for_people: "release.sh", "cd ../..\ncat crates/owner/data/x.txt\n", &[];
+    quoted_doctest: "src/x.rs", "/// > ```\n/// > read(\"../owner/data/x.txt\");\n/// > ```\n", &["a"];
+    doctest_opened_by_an_attribute:
+        "src/x.rs", "#[cfg_attr(unix, doc = \"```\")]\n/// read(\"../owner/data/x.txt\");\n/// ```\n", &["a"];
+});
+
+#[test]
+fn doctest_in_a_readme_starts_at_the_source_that_includes_it() {
+    let readme = "```\ninclude_str!(\"../../owner/data/x.txt\");\n```\n";
+    let a = library(r#"#[doc = include_str!("../README.md")] struct Docs;"#);
+    assert_reaches(&around(a.file("README.md", readme)).build(), DATA, &["a"]);
+}
+
+#[test]
+fn header_that_another_crate_names_still_reaches_the_source_that_includes_it() {
+    let a = Crate::lib("a").build_script(r#"build.file("../../native/a.c");"#);
+    let user = Crate::lib("user").code(r#"include_str!("../../../native/a.h");"#);
+    let workspace = around(a).with(user).file("native/a.c", "#include \"a.h\"\n");
+    assert_reaches(&workspace.file("native/a.h", "").build(), "native/a.h", &["a", "b", "user"]);
+}
+
+#[test]
+fn prose_that_a_build_dependency_reads_reaches_its_users_dependents() {
+    let a = Crate::lib("a").build_dep("helper").file("HELP.md", "Help\n");
+    let a = a.build_script(r#"println!("cargo:rerun-if-changed=build.rs"); helper::render();"#);
+    let repo = with_helper(r#"pub fn render() { load("HELP.md"); }"#, a).build();
+    assert_reaches(&repo, "crates/a/HELP.md", &["a", "b"]);
+}
+
+fn named_by_an_ignored_source(code: &str) {
+    let repo = around(library(code)).build();
+    repo.write(".git/info/exclude", "generated.rs");
+    repo.write("crates/a/src/generated.rs", r#"include_str!("../../owner/data/x.txt");"#);
+    assert_reaches(&repo, DATA, &["a", "b"]);
+    assert_reaches(&repo, OTHER_LIB, &["other"]);
+}
+
+table!(named_by_an_ignored_source {
+    ignored_module: "mod generated;";
+    ignored_include: r#"include!("generated.rs");"#;
+});
+
+table!(built_by_a_test {
+    cargo_from_a_helper_in_a_members_folder: Crate::lib("a")
+        .test(r#"common::check("../upper");"#)
+        .file("tests/common/mod.rs", r#"pub fn check(it: &str) { Command::new("cargo").arg("check").current_dir(it); }"#);
+    cargo_on_each_package: running_cargo(r#"args(["check", "-p", name])"#);
+});
+
+#[test]
+fn fixture_package_outside_the_crate_takes_in_its_path_dependencies() {
+    let a = running_cargo(r#"arg("check").current_dir("../../fixtures/app")"#);
+    let manifest = "[dependencies]\nother = { path = '../../crates/other' }\n";
+    let repo = around(a).file("fixtures/app/Cargo.toml", manifest).build();
+    assert_reaches(&repo, OTHER_LIB, &["a", "other"]);
+}
+
+#[test]
+fn cargo_on_another_packages_examples() {
+    let a = running_cargo(r#"args(["build", "-p", "owner", "--examples"])"#);
+    let example = "crates/owner/examples/demo.rs";
+    assert_reaches(&around(a).file(example, "fn main() {}").build(), example, &["a"]);
+}
+
+#[test]
+fn script_starts_a_binary_by_its_path() {
+    let a = Crate::lib("a").file("tests/run.sh", "test \"$(../../target/$PROFILE/cli)\" = 1\n");
+    let repo = around(a).with(Crate::bin("cli")).build();
+    assert_reaches(&repo, "crates/cli/src/main.rs", &["a", "cli"]);
 }
