@@ -10,6 +10,8 @@ use serde::de::DeserializeOwned;
 use crate::text_file;
 
 const LONGEST_QUOTE: usize = 200;
+/// A cause may repeat a key or a value, and then list every key that is known.
+const LONGEST_CAUSE: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Text {
@@ -70,7 +72,10 @@ impl Text {
         let line = self.content.lines().nth(self.line_index(&span)).unwrap_or_default();
         let quote = downwind_process::redact(line.trim());
         Failure::usage(
-            format!("{}: {cause}\n     | {quote:.LONGEST_QUOTE$}", self.place(&span)),
+            format!(
+                "{}: {cause:.LONGEST_CAUSE$}\n     | {quote:.LONGEST_QUOTE$}",
+                self.place(&span)
+            ),
             fix,
         )
     }
