@@ -1,12 +1,13 @@
 //! Code that hands its own folder on, and somewhere climbs from a folder that the scan lost sight
 //! of, can be anywhere.
 
-use downwind_core::{RepoPath, Site};
+use downwind_core::{Link, RepoPath, Site};
 
 use super::mentions::Reader;
+use super::readings::is_vague;
 use super::sources::Source;
-use super::{Builder, Role};
-use crate::scan::Confidence;
+use super::{Builder, Crate, Role};
+use crate::scan::{Confidence, Mention};
 use crate::workspace::DependencyKind;
 
 /// The two halves of an unseen climb in one crate, by role.
@@ -31,6 +32,32 @@ impl Builder<'_> {
             }
         }
         self.helpers.climbs.push(climbs);
+    }
+
+    /// Shipped code that looks for a folder above is not taken at its word. In the crate's own tests
+    /// it finds one of the repository all the same, so what is joined to an unknown folder counts there.
+    pub(super) fn link_words_above(&mut self, index: usize, sources: &[Source]) {
+        let looks_above = |it: &Mention| {
+            it.confidence == Confidence::Possible
+                && is_vague(&it.path)
+                && (it.upward || it.path.starts_with(".."))
+        };
+        if !sources.iter().any(|source| source.facts.mentions.iter().any(looks_above)) {
+            return;
+        }
+        let Crate { tests, ref folder, .. } = self.crates[index];
+        let above = Vec::from_iter(folder.ancestors().skip(1));
+        for source in sources {
+            // Such a search goes by Cargo's files, and does not read them.
+            for word in source.facts.joined_words.iter().filter(|it| !it.text.starts_with("Cargo."))
+            {
+                let paths = above.iter().map(|folder| folder.child(&*word.text));
+                for path in paths.filter(|path| self.files.tree.contains(path)) {
+                    let set = self.set_at(&path);
+                    self.draft.link(tests, set, Link::Names(source.site(word.place)));
+                }
+            }
+        }
     }
 
     /// The halves may be in one crate, or in a crate and one of its helpers.

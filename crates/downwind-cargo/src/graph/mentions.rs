@@ -67,6 +67,7 @@ impl Builder<'_> {
         }
         self.add_manifest_files(index, source, pending);
         self.add_words(index, source);
+        pending.extend(self.visits_by_word(index, source));
         if source.role < Role::Test && !source.facts.words.is_empty() {
             let node = self.crates[index].node(source.role);
             self.floating.push(Floating::Words {

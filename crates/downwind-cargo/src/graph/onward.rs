@@ -1,12 +1,12 @@
 //! Files that a source names, and that may name others in turn.
 
-use downwind_core::{FileId, Link, RepoPath};
+use downwind_core::{FileId, Link, Mode, RepoPath};
 
 use super::mentions::Reader;
 use super::readings::Reading;
 use super::sources::{Source, Visit};
 use super::{Builder, Role};
-use crate::scan::{Anchor, Confidence, Language, Mention, Program, foreign_language};
+use crate::scan::{Anchor, Confidence, Language, Mention, Program, Word, foreign_language};
 use crate::workspace::MANIFEST;
 
 impl Builder<'_> {
@@ -26,15 +26,23 @@ impl Builder<'_> {
         if self.crates[reader.index].folder.is_within(path) {
             return Vec::new();
         }
-        // A crate's own files are read anyway, and a test's folders are mostly data.
-        let is_unread =
-            |&file: &FileId| self.owners[file].is_none() || self.is_fixtures_manifest(file);
+        // A crate's own files are read anyway, and other crates' folders are mostly data.
         let in_folder = |file: FileId| {
             let (folder, name) = (tree[file].path.parent(), tree[file].path.file_name());
-            let language = match name {
-                _ if name.ends_with(b".rs") => Language::Rust,
-                _ if role != Role::Test || name == MANIFEST.as_bytes() => foreign_language(name)?,
-                _ => return None,
+            let (is_unowned, is_own) =
+                (self.owners[file].is_none(), self.owners[file] == Some(reader.index));
+            let language = match foreign_language(name) {
+                _ if name.ends_with(b".rs") => (is_unowned
+                    || mention.anchor == Anchor::IncludedSource)
+                    .then_some(Language::Rust)?,
+                _ if name.ends_with(b".md") => {
+                    (mention.anchor == Anchor::SourceFolder).then_some(Language::Markdown)?
+                }
+                language if is_manifest(&tree[file].path) => {
+                    language.filter(|_| self.is_fixtures_manifest(file))?
+                }
+                Some(Language::Shell) if role == Role::Test && !is_own => Language::Shell,
+                language => language.filter(|_| is_unowned && role != Role::Test)?,
             };
             Some(Visit {
                 folder,
@@ -45,7 +53,24 @@ impl Builder<'_> {
                 site: None,
             })
         };
-        tree.below(path).filter(is_unread).filter_map(in_folder).collect()
+        tree.below(path).filter_map(in_folder).collect()
+    }
+
+    /// The scripts and other sources in its crate's folder that a test or build script names by one word.
+    pub(super) fn visits_by_word(&self, index: usize, source: &Source) -> Vec<Visit> {
+        let folder = &self.crates[index].folder;
+        let visit = |word: &Word| {
+            let role =
+                Some(source.role_at(word.place)).filter(|&it| !self.is_shipped(index, it))?;
+            let name = if &*word.text == "make" { "Makefile" } else { &word.text };
+            let language = foreign_language(name.as_bytes()).filter(|_| name != MANIFEST)?;
+            self.files.tree.find(&folder.child(name))?;
+            Some(
+                Reading { folder: folder.clone(), path: name.to_owned(), is_guess: true }
+                    .visit(role, language),
+            )
+        };
+        source.facts.words.iter().filter_map(visit).collect()
     }
 
     fn language_of(&self, file: FileId, mention: &Mention) -> Option<Language> {
@@ -64,6 +89,9 @@ impl Builder<'_> {
             _ if name.ends_with(b".md") => is_meant.then_some(Language::Markdown),
             _ if name.ends_with(b".rs") || name.ends_with(b".in") => {
                 is_compiled.then_some(Language::Rust)
+            }
+            _ if !name.contains(&b'.') && self.files.tree[file].mode == Mode::Executable => {
+                Some(Language::Shell)
             }
             _ => foreign_language(name).filter(|_| !is_modelled),
         }

@@ -4,7 +4,7 @@ use downwind_core::{Link, NodeId, Site, Snapshot};
 
 use super::sources::Source;
 use super::{Builder, Role};
-use crate::scan::Program;
+use crate::scan::{Facts, Program, Start, Word};
 use crate::workspace::{CargoTarget, MANIFEST, Package, TargetKind};
 
 /// Something that must be on disk before the code that starts it runs.
@@ -68,7 +68,7 @@ impl Builder<'_> {
         if source.is_for_people() {
             return;
         }
-        for start in &source.facts.starts {
+        for start in source.facts.starts.iter().chain(&self.started_by_alias(index, source)) {
             let role = source.role_at(start.place);
             let program = match &start.program {
                 // Shipped code means the installed program.
@@ -93,6 +93,21 @@ impl Builder<'_> {
             };
             self.link_program(self.crates[index].node(role), &program, source.site(start.place));
         }
+    }
+
+    /// What Cargo's aliases build, if a source names both one of them and Cargo.
+    fn started_by_alias(&self, index: usize, source: &Source) -> Vec<Start> {
+        let Facts { words, variables, .. } = &*source.facts;
+        let names_cargo =
+            || words.iter().chain(variables).any(|it| it.text.eq_ignore_ascii_case("cargo"));
+        let start = |(alias, program): &(String, Program)| {
+            let is_used = |it: &&Word| {
+                *it.text == **alias && !self.is_shipped(index, source.role_at(it.place))
+            };
+            let place = words.iter().find(is_used).filter(|_| names_cargo())?.place;
+            Some(Start { place, program: program.clone() })
+        };
+        self.subject.workspace.config.aliases.iter().filter_map(start).collect()
     }
 
     /// Equal names share a node, so that many crates that may start any binary stay cheap.

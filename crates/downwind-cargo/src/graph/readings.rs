@@ -5,7 +5,7 @@ use downwind_core::{FileId, RepoPath};
 use super::mentions::Reader;
 use super::sources::{Source, Visit};
 use super::{Builder, Role};
-use crate::scan::{Anchor, Language, Mention};
+use crate::scan::{Anchor, Confidence, Language, Mention};
 use crate::workspace::MANIFEST;
 
 /// A way to read a mention.
@@ -113,17 +113,22 @@ impl Builder<'_> {
         let is_local = !mention.path.starts_with("..")
             && self.is_shipped(reader.index, reader.role)
             && is_own();
-        if is_local || self.is_declared(reader) {
+        if is_local {
             return Vec::new();
         }
         // Cargo itself reads a manifest's paths from the manifest's folder.
         let is_manifest = source.path.file_name() == MANIFEST.as_bytes();
         let own = source.folder.ancestors().take(if mention.upward { usize::MAX } else { 1 });
         let guess = |folder| Reading { folder, path: mention.path.to_string(), is_guess: true };
-        let stays_apart = |reading: &Reading| {
-            self.destination(reading).is_some_and(|(path, _)| !package.is_within(&path))
+        let counts = |reading: &Reading| {
+            let is_vague =
+                mention.path.starts_with("..") && mention.confidence == Confidence::Faint;
+            self.destination(reading).is_some_and(|(path, _)| match self.is_declared(reader) {
+                true => self.files.tree.find(&path).is_some(),
+                false => !package.is_within(&path) || !is_vague && !source.is_for_people(),
+            })
         };
-        own.chain((!is_manifest).then(|| package.clone())).map(guess).filter(stays_apart).collect()
+        own.chain((!is_manifest).then(|| package.clone())).map(guess).filter(counts).collect()
     }
 
     fn variable_readings(&self, name: &str, package: &RepoPath, path: &str) -> Vec<Reading> {

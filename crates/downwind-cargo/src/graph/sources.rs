@@ -107,6 +107,7 @@ impl Builder<'_> {
         }
         self.note_climbs(index, &walk.sources);
         self.note_habits(&walk.sources);
+        self.link_words_above(index, &walk.sources);
         self.note_named_ignored(index, &walk.sources);
         Ok(())
     }

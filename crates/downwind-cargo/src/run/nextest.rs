@@ -1,6 +1,6 @@
 //! Runs test binaries in one cargo-nextest call, and reads its JUnit report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 
@@ -35,6 +35,9 @@ struct Listing {
 
 #[derive(Deserialize)]
 struct ListedBinary {
+    /// `listed`, unless a filter leaves the whole binary out.
+    #[serde(default)]
+    status: String,
     testcases: BTreeMap<String, ListedTest>,
 }
 
@@ -62,13 +65,15 @@ pub(super) fn version(
         .then(|| output.stdout.lines().next().unwrap_or_default().to_str_lossy().into_owned()))
 }
 
-pub(super) fn run(
+/// Runs the suites. It also gives those with a harness of their own that lists no test, which
+/// nextest passes over.
+pub(super) fn run<'s>(
     call: &Call<'_>,
     config: &NextestConfig,
     built: &Built<'_>,
-    suites: &[&Suite],
+    suites: &[&'s Suite],
     watched: Option<&Watched>,
-) -> Result<Ran, Error> {
+) -> Result<(Ran, Vec<&'s Suite>), Error> {
     let scratch = tempfile::Builder::new().prefix("downwind-").tempdir()?;
     let (own_config, own_junit) =
         (scratch.path().join("nextest.toml"), scratch.path().join("junit.xml"));
@@ -108,13 +113,7 @@ pub(super) fn run(
         .ok()
         .and_then(|text| Report::deserialize_from_str(&text).ok());
     let Some(report) = report else {
-        return Ok(Ran { succeeded, results: BTreeMap::new(), traces });
-    };
-    // Success means that every test ran. A report omits the tests that a failure cancelled.
-    let listing = if succeeded {
-        None
-    } else {
-        list(&mut command("list", &["--message-format=json".to_owned()]))
+        return Ok((Ran { succeeded, results: BTreeMap::new(), traces }, Vec::new()));
     };
     let mut reported: BTreeMap<&str, Vec<TestResult>> = BTreeMap::new();
     for binary in &report.test_suites {
@@ -122,6 +121,23 @@ pub(super) fn run(
             binary.test_cases.iter().filter_map(|case| test_result(case, status.is_none())),
         );
     }
+    let own_harnesses =
+        BTreeSet::from_iter(call.members.iter().flat_map(|it| suite::with_own_harness(it)));
+    let is_silent = |suite: &&Suite| {
+        args.filtersets.is_empty()
+            && own_harnesses.contains(suite)
+            && !reported.contains_key(&*suite::binary_id(suite))
+    };
+    let mut unlisted = Vec::from_iter(suites.iter().copied().filter(is_silent));
+    // Success means that every listed test ran. A report omits the tests that a failure cancelled.
+    let listing = if succeeded && unlisted.is_empty() {
+        None
+    } else {
+        list(&mut command("list", &["--message-format=json".to_owned()]))
+    };
+    unlisted.retain(|suite| {
+        listing.as_ref().is_none_or(|it| it.has_no_tests(&suite::binary_id(suite)))
+    });
     let result = |suite: &&Suite| {
         let id = suite::binary_id(suite);
         let tests = reported.remove(&*id).unwrap_or_default();
@@ -132,7 +148,8 @@ pub(super) fn run(
         let ms = tests.iter().filter_map(|test| test.ms).sum();
         ((*suite).clone(), SuiteResult { status, ms, tests })
     };
-    Ok(Ran { succeeded, results: suites.iter().map(result).collect(), traces })
+    let results = suites.iter().filter(|suite| !unlisted.contains(suite)).map(result).collect();
+    Ok((Ran { succeeded, results, traces }, unlisted))
 }
 
 /// The `-E` arguments that run only `suites`, within the user's own. nextest takes their union.
@@ -159,6 +176,10 @@ fn list(command: &mut Command) -> Option<Listing> {
 }
 
 impl Listing {
+    fn has_no_tests(&self, binary: &str) -> bool {
+        self.binaries.get(binary).is_some_and(|it| it.status == "listed" && it.testcases.is_empty())
+    }
+
     fn is_covered(&self, binary: &str, results: &[TestResult]) -> bool {
         let ran = HashSet::from_iter(results.iter().map(|test| &test.name));
         let covers = |(name, test): (&String, &ListedTest)| {

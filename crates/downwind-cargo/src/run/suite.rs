@@ -39,6 +39,12 @@ pub(super) fn may_have_no_binary(suite: &Suite, package: &Package, args: &CargoA
             .any(|other| other == *suite)
 }
 
+/// The suites of a package that have `harness = false`.
+pub(super) fn with_own_harness(package: &Package) -> impl Iterator<Item = Suite> {
+    let targets = package.targets.iter().filter(|target| target.has_own_harness);
+    targets.filter_map(|target| binary(&package.name, target.kind, &target.name))
+}
+
 /// The suite of a target that is built as a test.
 pub(super) fn binary(package: &str, kind: TargetKind, target: &str) -> Option<Suite> {
     let name = match kind {

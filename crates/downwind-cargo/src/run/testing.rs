@@ -151,7 +151,10 @@ fn run_binaries(
     let watched =
         (call.job.attention == Attention::Watch).then(|| observation::watched(call, built, suites));
     let run = |suites: &[&Suite], watched| match call.nextest {
-        Some(config) => nextest::run(call, config, built, suites, watched),
+        Some(config) => {
+            let (ran, unlisted) = nextest::run(call, config, built, suites, watched)?;
+            with_unlisted(call, host, built, suites, &unlisted, ran)
+        }
         None => libtest::run_binaries(call, host, built, suites, watched),
     };
     let ran = run(suites, watched.as_ref())?;
@@ -172,6 +175,27 @@ fn run_binaries(
         observation::report(call, built, suites, &traces, report);
     }
     Ok(succeeded)
+}
+
+/// Has `cargo test` run those of `suites` in which nextest found nothing to run.
+fn with_unlisted(
+    call: &Call<'_>,
+    host: &str,
+    built: &Built<'_>,
+    suites: &[&Suite],
+    unlisted: &[&Suite],
+    mut ran: Ran,
+) -> Result<Ran, Error> {
+    if unlisted.is_empty() || !ran.succeeded && !call.args.stop_early.is_empty() {
+        return Ok(ran);
+    }
+    (call.job.progress)("Running with `cargo test` each harness that lists no test for nextest");
+    let rest = libtest::run_binaries(call, host, built, unlisted, None)?;
+    for (_, trace) in suites.iter().zip(&mut ran.traces).filter(|(it, _)| unlisted.contains(it)) {
+        trace.blind_spot = Some("its harness lists no test, so it ran unwatched".to_owned());
+    }
+    ran.results.extend(rest.results);
+    Ok(Ran { succeeded: ran.succeeded && rest.succeeded, ..ran })
 }
 
 /// Cargo's messages tell only what the profile says.

@@ -10,6 +10,8 @@ pub(crate) struct Facts {
     pub(crate) mentions: Vec<Mention>,
     /// Single words that would be a file or folder of the package, if it had one by that name.
     pub(crate) words: Vec<Word>,
+    /// Those of them that are joined to a folder which the scan could not follow.
+    pub(crate) joined_words: Vec<Word>,
     pub(crate) starts: Vec<Start>,
     /// Names that may be environment variables which the code reads. One that ends in `*` is a
     /// prefix, so `*` alone means that the code lists the whole environment.
@@ -160,6 +162,7 @@ impl Facts {
         let places = (doctest.modules.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.mentions.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.words.iter_mut().map(|fact| &mut fact.place))
+            .chain(doctest.joined_words.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.starts.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.variables.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.handovers.iter_mut().map(|(place, _)| place))
@@ -171,6 +174,7 @@ impl Facts {
         self.modules.extend(doctest.modules.into_iter().filter(|module| !module.paths.is_empty()));
         self.mentions.extend(doctest.mentions);
         self.words.extend(doctest.words);
+        self.joined_words.extend(doctest.joined_words);
         self.starts.extend(doctest.starts);
         self.variables.extend(doctest.variables);
         self.handovers.extend(doctest.handovers);
@@ -181,7 +185,7 @@ impl Facts {
     /// Keeps the first of each set of facts that differ only in their line.
     pub(crate) fn drop_repeats(&mut self) {
         let scope = |place: &Place| (place.test_only, place.in_template);
-        for words in [&mut self.words, &mut self.variables] {
+        for words in [&mut self.words, &mut self.joined_words, &mut self.variables] {
             words.sort_by(|a, b| (&a.text, scope(&a.place)).cmp(&(&b.text, scope(&b.place))));
             words.dedup_by(|a, b| a.text == b.text && scope(&a.place) == scope(&b.place));
         }

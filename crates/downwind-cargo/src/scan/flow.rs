@@ -1,14 +1,14 @@
 //! Follows a path through the expression that builds it.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
 use bstr::ByteSlice;
 use foldhash::HashSet;
 
 use super::bindings::Bindings;
-use super::facts::{Anchor, Confidence};
+use super::facts::{Anchor, Confidence, Program};
 use super::lexer::{Kind, Tokens};
 use super::outline::Outline;
 use super::value::{Drift, Value, WILD};
@@ -28,11 +28,19 @@ pub(super) struct Flow<'a> {
     pub(super) bindings: Bindings<'a>,
     /// Tokens that became part of a larger path, and so are no paths of their own.
     absorbed: RefCell<HashSet<usize>>,
+    /// What the strings of the whole file build, if they are taken for one Cargo command.
+    pub(super) cargo_call_of_file: OnceCell<Vec<Program>>,
 }
 
 impl<'a> Flow<'a> {
     pub(super) fn new(outline: &'a Outline<'a>, bindings: Bindings<'a>) -> Self {
-        Self { outline, tokens: outline.tokens, bindings, absorbed: RefCell::default() }
+        Self {
+            outline,
+            tokens: outline.tokens,
+            bindings,
+            absorbed: RefCell::default(),
+            cargo_call_of_file: OnceCell::new(),
+        }
     }
 
     pub(super) fn is_absorbed(&self, at: usize) -> bool {

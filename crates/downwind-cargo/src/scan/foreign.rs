@@ -1,5 +1,7 @@
 //! Reads C sources, schemas, scripts and tool config for the files that they use.
 
+use std::borrow::Cow;
+
 use bstr::ByteSlice;
 
 use super::facts::{Anchor, Confidence, Facts, Mention, Place, Program, Start};
@@ -11,7 +13,7 @@ const SOURCES: &[&str] = &[
     "S", "c", "capnp", "cc", "cpp", "cu", "cxx", "fbs", "glsl", "h", "hh", "hpp", "ld", "proto",
     "slint", "thrift", "toml", "wgsl",
 ];
-const SCRIPTS: &[&str] = &["bash", "cmake", "py", "sh"];
+const SCRIPTS: &[&str] = &["bash", "cmake", "mk", "py", "sh"];
 
 /// The language of a file of this name, if it is one that brings in other files by their paths.
 pub(crate) fn foreign_language(name: &[u8]) -> Option<Language> {
@@ -26,6 +28,10 @@ pub(crate) fn is_foreign(name: &[u8]) -> bool {
 }
 
 pub(super) fn scan_script(text: &[u8]) -> Facts {
+    // A program with no ending may as well be a binary.
+    if text.contains(&0) {
+        return Facts::default();
+    }
     let mut facts = scan(text);
     shell::scan(text, at_line(1), &mut facts);
     facts
@@ -48,7 +54,7 @@ pub(super) fn scan(text: &[u8]) -> Facts {
     for (line, code) in (1..).zip(text.lines()) {
         facts.mentions.extend(included(code).map(|path| mention(path, line)));
     }
-    if text.contains_str("cargo ") {
+    if text.contains_str("cargo") || text.contains_str("CARGO") {
         facts.starts = cargo_calls(text);
     }
     facts
@@ -63,8 +69,9 @@ fn included(line: &[u8]) -> Option<&[u8]> {
 }
 
 fn mention(text: &[u8], line: u32) -> Mention {
-    let (anchor, confidence) = (Anchor::Foreign, Confidence::Faint);
-    let path = Value::new(Anchor::Foreign, &text.to_str_lossy(), confidence).path().into();
+    let value = Value::new(Anchor::Foreign, &text.to_str_lossy(), Confidence::Faint);
+    let confidence = if value.is_pattern_above() { Confidence::Possible } else { value.confidence };
+    let (path, anchor) = (value.path().into(), value.anchor);
     Mention { place: at_line(line), anchor, path, upward: false, in_macro: true, confidence }
 }
 
@@ -72,14 +79,27 @@ fn at_line(line: u32) -> Place {
     Place { line, test_only: false, in_template: false }
 }
 
-/// The programs that Cargo commands name. One that names none is too often a mere example.
+/// The programs that Cargo commands name. One that names none is too often a mere example, unless
+/// it is told where to build.
 fn cargo_calls(text: &[u8]) -> Vec<Start> {
-    let mut starts = Vec::new();
-    for (line, text) in (1..).zip(text.lines()) {
-        let Some((_, arguments)) = text.split_once_str("cargo ") else { continue };
-        let words = Vec::from_iter(arguments.fields().map(|word| word.to_str_lossy()));
-        let named = cargo_call(&words).into_iter().filter(|program| *program != Program::unclear());
+    let is_cargo = |word: &Cow<'_, str>| {
+        matches!(word.trim_matches(['$', '{', '}']), "cargo" | "CARGO" | "CARGO:-cargo")
+    };
+    let (changes_folder, mut words, mut starts) =
+        (shell::changes_folder(text), Vec::new(), Vec::new());
+    for (line, code) in (1..).zip(text.lines()) {
+        let fields = code.fields_with(|it| it.is_whitespace() || "\"'`,;()[]\\".contains(it));
+        words.extend(fields.map(|word| word.to_str_lossy()));
+        if matches!(code.trim_ascii_end().last(), Some(b'\\' | b',' | b'[' | b'(')) {
+            continue;
+        }
+        let call = &words[words.iter().position(is_cargo).unwrap_or(words.len())..];
+        let is_placed =
+            changes_folder || call.iter().any(|word| word.starts_with("--manifest-path"));
+        let named =
+            cargo_call(call).into_iter().filter(|it| is_placed || *it != Program::unclear());
         starts.extend(named.map(|program| Start { place: at_line(line), program }));
+        words.clear();
     }
     starts
 }

@@ -28,7 +28,7 @@ mod vocabulary;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use facts::{Anchor, Confidence, Facts, Mention, Module, Place, Program, Word};
+pub(crate) use facts::{Anchor, Confidence, Facts, Mention, Module, Place, Program, Start, Word};
 pub(crate) use foreign::{foreign_language, is_foreign};
 pub(crate) use programs::cargo_call;
 

@@ -99,7 +99,7 @@ fn escargot_call(flow: &Flow<'_>, at: usize) -> Vec<Program> {
     or_unclear(flow.outline.function_body(at).filter_map(named).collect())
 }
 
-/// What the code that names Cargo at `at` builds. A helper may only make the command, and leave
+/// What the code that names Cargo at `at` builds. A helper may only name Cargo or make the command, and leave
 /// its arguments to the rest of the file.
 fn cargo_call_near(flow: &Flow<'_>, at: usize) -> Vec<Program> {
     let (tokens, body) = (flow.tokens, flow.outline.function_body(at));
@@ -107,13 +107,17 @@ fn cargo_call_near(flow: &Flow<'_>, at: usize) -> Vec<Program> {
     let is_table_entry = tokens.before(at, 1) == b"=>" && !makes_command;
     match cargo_call(&words_in(flow, body.clone())) {
         _ if is_table_entry => Vec::new(),
-        programs if programs.is_empty() && makes_command => {
-            let in_file = cargo_call(&words_in(flow, 0..tokens.len()));
+        programs if programs.is_empty() && (makes_command || tokens.at(at) != b"\"cargo\"") => {
+            let in_file = flow.cargo_call_of_file.get_or_init(|| {
+                let starts_any =
+                    tokens.source().contains_str("Command") || tokens.source().contains_str("cmd");
+                cargo_call(&words_in(flow, 0..if starts_any { tokens.len() } else { 0 }))
+            });
             let is_setting = |text: &[u8]| text == b"cargo" || words::is_constant_name(text);
             let has_no_arguments = body.filter_map(|at| tokens.quoted(at)).all(is_setting);
             match in_file.is_empty() && has_no_arguments {
                 true => vec![Program::Command(WILD.into())],
-                false => in_file,
+                false => in_file.clone(),
             }
         }
         programs => programs,
@@ -205,7 +209,7 @@ pub(crate) fn cargo_call(line: &[Cow<'_, str>]) -> Vec<Program> {
     let named = |(position, word): (usize, &Cow<'_, str>)| {
         let next = line.get(position + 1).map_or(WILD, |next| next);
         let (flag, name) = word.split_once('=').unwrap_or((word, next));
-        let name = if name.contains('{') { WILD } else { name };
+        let name = if name.contains(['{', '$']) { WILD } else { name };
         match flag {
             "-p" | "--package" => {
                 Some(Program::Package(name.split('@').next().unwrap_or(name).into()))
@@ -217,7 +221,13 @@ pub(crate) fn cargo_call(line: &[Cow<'_, str>]) -> Vec<Program> {
         }
     };
     let mut programs = or_unclear(line.iter().enumerate().filter_map(named).collect());
-    if line.iter().any(|word| words::compiles_tests(word.as_bytes())) {
+    programs.dedup();
+    let is_profile = |position: usize| position > 0 && line[position - 1] == "--profile";
+    if line
+        .iter()
+        .enumerate()
+        .any(|(at, word)| words::compiles_tests(word.as_bytes()) && !is_profile(at))
+    {
         let tested = |program: &Program| match program {
             Program::Package(name) => Some(Program::Tests(name.clone())),
             _ => None,

@@ -92,7 +92,11 @@ impl Reader<'_> {
                     && value.confidence < Confidence::Sure =>
             {
                 if !path.contains(' ') || path.contains('.') {
-                    self.facts.words.push(Word { place: outline.place(at), text: path.into() });
+                    let word = Word { place: outline.place(at), text: path.into() };
+                    self.facts
+                        .joined_words
+                        .extend((value.anchor == Anchor::Unknown).then(|| word.clone()));
+                    self.facts.words.push(word);
                 }
             }
             // Text such as `{} of {}` is no path of unknown files.
@@ -236,8 +240,12 @@ impl Reader<'_> {
     /// Reports paths within a longer text, as in `-I../include` or `cat ../data/x`.
     pub(super) fn note_embedded_paths(&mut self, at: usize, raw: &[u8]) {
         let ends_path = |byte: &u8| byte.is_ascii_whitespace() || b"\"'`,;:)]>\\".contains(byte);
+        // A flag may end in the dots, as `-I..` does.
+        let is_flag = raw.starts_with(b"-") && !raw.contains(&b' ');
+        let last =
+            (is_flag && raw.ends_with(b"..") && !raw.ends_with(b"...")).then(|| raw.len() - 2);
         let mut resume = 0;
-        for start in PARENT_FOLDER.find_iter(raw) {
+        for start in PARENT_FOLDER.find_iter(raw).chain(last) {
             if start < resume {
                 continue;
             }
@@ -259,7 +267,10 @@ impl Reader<'_> {
             if !is_whole && !is_inside_path {
                 self.note_starts(at, Vec::from_iter(Output::at(&value).program()));
                 let place = self.flow.outline.place(at);
-                let (anchor, confidence) = (value.anchor.clone(), value.confidence);
+                let is_path =
+                    is_flag || value.is_pattern_above() && programs::is_for_a_shell(&self.flow, at);
+                let confidence = if is_path { Confidence::Possible } else { value.confidence };
+                let anchor = value.anchor.clone();
                 self.facts.mentions.push(Mention {
                     place,
                     anchor,

@@ -235,6 +235,8 @@ impl Reader<'_> {
                 self.report(&Expression { value: taken, span: at..at + 1 }, at);
             }
             value.drift(Drift::Little);
+        } else if !is_certain && step.text.ends_with(WILD) && self.may_step_up(at) {
+            value.drift(Drift::Any);
         } else if !is_certain {
             value.join(WILD);
         }
@@ -242,6 +244,13 @@ impl Reader<'_> {
             binding.value = value;
         }
         true
+    }
+
+    /// Whether an unknown step at `at` may be a `..` that the function spells out elsewhere.
+    fn may_step_up(&mut self, at: usize) -> bool {
+        let tokens = self.flow.tokens;
+        self.searches_body(at)
+            || self.flow.outline.function_body(at).any(|at| tokens.at(at) == b"\"..\"")
     }
 
     /// Reports the followed variables that a format string captures, as in `"-I{root}"`.

@@ -5,11 +5,8 @@ use bstr::ByteSlice;
 use super::facts::{Anchor, Confidence};
 use super::flow::{Expression, Flow};
 use super::lexer::Kind;
-use super::value::{TEST_EXECUTABLE, Value};
+use super::value::{LONGEST_PATH, TEST_EXECUTABLE, Value};
 use super::vocabulary as words;
-
-/// No path that code spells out is longer.
-const LONGEST_PATH: usize = 512;
 
 impl Flow<'_> {
     /// The known folder, or the followed name, that the word at `at` stands for.
@@ -43,6 +40,8 @@ impl Flow<'_> {
             b"new" if takes_nothing() && tokens.before(at, 2).ends_with(b"PathBuf") => {
                 call(Value::new(Anchor::WorkingFolder, "", Confidence::Faint), at + 1)
             }
+            // To make a folder reads nothing in it.
+            b"parent" if tokens.before(tokens.parent(at), 1) == b"create_dir_all" => None,
             b"parent" | b"ancestors" if takes_nothing() && is_method() => unknown_receiver(),
             b"with_file_name" if is_method() => unknown_receiver(),
             name if !self.bindings.is_empty() => {

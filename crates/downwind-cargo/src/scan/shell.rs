@@ -10,7 +10,7 @@ use super::vocabulary as words;
 /// Adds the facts of `text`, whose first line is at `place`. Paths that start with `../` are left
 /// to the caller.
 pub(super) fn scan(text: &[u8], place: Place, facts: &mut Facts) {
-    let changes_folder = text.fields_with(|it| !it.is_alphanumeric()).any(words::changes_folder);
+    let changes_folder = changes_folder(text);
     for (line, code) in (place.line..).zip(text.lines()) {
         if code.trim_ascii_start().starts_with(b"#") {
             continue;
@@ -23,8 +23,13 @@ pub(super) fn scan(text: &[u8], place: Place, facts: &mut Facts) {
     }
 }
 
+pub(super) fn changes_folder(text: &[u8]) -> bool {
+    text.fields_with(|it| !it.is_alphanumeric()).any(words::changes_folder)
+}
+
 fn note_path(word: &str, changes_folder: bool, place: Place, facts: &mut Facts) {
-    if !word.contains(['/', '.']) {
+    // A plain word is a file of the folder that the script starts in, unless it has left that.
+    if !word.contains(['/', '.']) && !changes_folder {
         return;
     }
     let parts = word.split('/').map(|name| if name.contains(['$', '{']) { WILD } else { name });

@@ -5,6 +5,9 @@ use super::facts::{Anchor, Confidence};
 /// Stands for any text that is not known.
 pub(super) const WILD: &str = "*";
 
+/// No path that code spells out is longer.
+pub(super) const LONGEST_PATH: usize = 512;
+
 // Where Cargo puts things, from the workspace's folder. Only the depths matter.
 pub(super) const TEST_EXECUTABLE: &str = "target/profile/deps/self";
 pub(super) const BINARY: &str = "target/profile/self";
@@ -63,6 +66,9 @@ impl Value {
             self.text.push('/');
         }
         self.text.push_str(path);
+        if self.text.len() > 4 * LONGEST_PATH {
+            self.drift(Drift::Any);
+        }
     }
 
     /// As string concatenation.

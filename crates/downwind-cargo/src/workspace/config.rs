@@ -26,6 +26,8 @@ pub(crate) struct ToolConfig {
     pub(crate) variables: Vec<(String, Option<RepoPath>, String)>,
     /// Workspace programs that run for any test, as a runner or a setup script.
     pub(crate) programs: Vec<Program>,
+    /// Each of Cargo's aliases, with a program that it builds.
+    pub(crate) aliases: Vec<(String, Program)>,
     pub(super) patches: Vec<Origin>,
 }
 
@@ -68,6 +70,10 @@ impl ToolConfig {
                 is_relative.then(|| file.folder.clone()),
                 value.to_owned(),
             ));
+        }
+        for (name, expansion) in entries("alias") {
+            let programs = lines(expansion).into_iter().flat_map(|line| cargo_call(&line));
+            self.aliases.extend(programs.map(|program| (name.clone(), program)));
         }
         let folders = entries("source").filter_map(|(_, source)| source.get("directory")?.as_str());
         self.vendor_folders.extend(folders.filter_map(|folder| file.folder.join(folder)));

@@ -117,6 +117,9 @@ fn complete(
         if let Some(manifest) = read(&package.folder)? {
             (package.library_meaning, package.test_meaning) = manifest.meanings(&root);
             package.description = manifest.description(&root);
+            for target in &mut package.targets {
+                target.has_own_harness = manifest.has_own_harness(target);
+            }
         }
     }
 

@@ -36,6 +36,24 @@ impl Manifest {
         rest.iter().try_fold(self.table.get(*first)?, |value, key| value.get(key))
     }
 
+    /// Whether a target has `harness = false`, which `cargo metadata` leaves out.
+    pub(super) fn has_own_harness(&self, target: &CargoTarget) -> bool {
+        let is_target =
+            |entry: &&Value| entry.get("name").and_then(Value::as_str) == Some(&target.name);
+        let listed = |key| self.get(&[key])?.as_array()?.iter().find(is_target);
+        let entry = match target.kind {
+            TargetKind::BuildScript => None,
+            TargetKind::Binary => listed("bin"),
+            TargetKind::Example => listed("example"),
+            TargetKind::Test => listed("test"),
+            TargetKind::Bench => listed("bench"),
+            TargetKind::Library | TargetKind::SharedLibrary | TargetKind::ProcMacro => {
+                self.get(&["lib"])
+            }
+        };
+        entry.and_then(|entry| entry.get("harness")?.as_bool()) == Some(false)
+    }
+
     /// What the manifest means for the library, and what for the other targets.
     pub(super) fn meanings(&self, root: &Manifest) -> (Digest, Digest) {
         let (mut library, mut tests) =
@@ -139,6 +157,7 @@ impl Manifest {
             is_tested: false,
             has_doctests: false,
             is_conditional: false,
+            has_own_harness: false,
         };
         let library = if is_macro { TargetKind::ProcMacro } else { TargetKind::Library };
         let dependency = |declaration: Declaration| {

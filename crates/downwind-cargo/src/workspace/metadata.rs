@@ -93,6 +93,7 @@ pub(super) fn members(
         is_tested: raw.test,
         has_doctests: raw.doctest,
         is_conditional: !raw.required_features.is_empty(),
+        has_own_harness: false,
     };
     let package = |raw: RawPackage<'_>| {
         Ok(Package {

@@ -98,6 +98,8 @@ pub(crate) struct CargoTarget {
     pub(crate) has_doctests: bool,
     /// It has `required-features`.
     pub(crate) is_conditional: bool,
+    /// It has `harness = false`.
+    pub(crate) has_own_harness: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

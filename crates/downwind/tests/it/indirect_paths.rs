@@ -3,7 +3,7 @@
 //! The file that is read always belongs to the crate `owner`, so that nothing broadens to hide a
 //! miss. The code is only scanned, never compiled.
 
-use downwind_testkit::{Crate, Repo, Workspace};
+use downwind_testkit::{Crate, Repo, Run, Workspace};
 
 use crate::fixtures::{OTHER_LIB, chain_from, table};
 
@@ -363,3 +363,94 @@ fn script_starts_a_binary_by_its_path() {
     let repo = around(a).with(Crate::bin("cli")).build();
     assert_reaches(&repo, "crates/cli/src/main.rs", &["a", "cli"]);
 }
+
+fn root_from_shipped_code_counts_for_its_own_tests(root: &str) {
+    let a = library(root).test(r#"fs::read(a::root().join("README.md"));"#);
+    let repo = around(a).file("README.md", "Hello\n").build();
+    assert_reaches(&repo, "README.md", &["a"]);
+    assert_reaches(&repo, DATA, &[]);
+}
+
+table!(root_from_shipped_code_counts_for_its_own_tests {
+    root_that_is_searched_for: SEARCH;
+    root_that_is_spelled_out: r#"pub fn root() -> PathBuf { PathBuf::from("../..") }"#;
+});
+
+table!(left_by_a_test {
+    dots_that_end_a_flag: r#"compiler.arg("-I..");"#;
+    glob_in_a_command_line: r#"shell.args(["-c", "cat ../*/data/x.txt"]);"#;
+    dots_pushed_in_a_loop: r#"let mut path = PathBuf::from($HERE);
+        for step in ["..", "..", name] { path.push(step); } a::check(path);"#;
+});
+
+#[test]
+fn a_parent_that_is_only_made_widens_nothing() {
+    let body = r#"fn put(it: &Path) { fs::create_dir_all(it.parent().unwrap()); }
+        keep($HERE); fs::read("../other/Cargo.toml"); fs::read("../owner/data/x.txt");"#;
+    assert_reaches(
+        &around(Crate::lib("a").test(&expand(body))).build(),
+        "crates/owner/src/lib.rs",
+        &[],
+    );
+}
+
+/// A test of `a` with this body runs the script at `path`, which starts `cli`.
+fn script_that_a_test_runs(body: &str, path: &str, script: &str) {
+    let repo =
+        around(Crate::lib("a").test(body)).with(Crate::bin("cli")).file(path, script).build();
+    Run::of(repo.command("chmod").args(["+x", path])).assert_success();
+    repo.commit_to_base();
+    assert_reaches(&repo, "crates/cli/src/main.rs", &["a", "cli"]);
+}
+
+const RUN_CLI: &str = "cargo run -p cli\n";
+const OWN_SCRIPT: &str = "crates/a/tests/run.sh";
+
+table!(script_that_a_test_runs {
+    script_named_by_one_word: r#"shell.arg("smoke.sh");"#, "crates/a/smoke.sh", RUN_CLI;
+    makefile_of_the_crate: r#"Command::new("make");"#, "crates/a/Makefile", RUN_CLI;
+    script_in_a_listed_folder: r#"fs::read_dir("../../e2e");"#, "e2e/one.sh", RUN_CLI;
+    script_of_another_crate: r#"fs::read_dir("../owner/data");"#, "crates/owner/data/one.sh", RUN_CLI;
+    script_with_no_ending: r#"Command::new("tests/check");"#, "crates/a/tests/check", RUN_CLI;
+    call_over_two_lines: "", OWN_SCRIPT, "cargo run \\\n  -p cli\n";
+    cargo_from_a_variable: "", OWN_SCRIPT, "\"${CARGO:-cargo}\" run -p cli\n";
+    call_with_a_manifest: "", OWN_SCRIPT, "cargo run --manifest-path ../cli/Cargo.toml\n";
+    call_from_python: "", "crates/a/tests/run.py", "run([\n  'cargo',\n  'run', '-p', 'cli',\n])\n";
+});
+
+fn read_by_a_test_script(script: &str) {
+    let workspace = around(Crate::lib("a").file("tests/run.sh", script));
+    assert_reaches(&workspace.build(), DATA, &["a"]);
+}
+
+table!(read_by_a_test_script {
+    glob_in_a_script: "cat ../*/data/x.txt\n";
+    folder_after_a_change_of_folder: "cd ..\ngrep -r 1 owner\n";
+});
+
+#[test]
+fn declared_inputs_leave_the_files_that_a_script_names() {
+    let a = Crate::lib("a").file("tests/run.sh", "cat ../owner/data/x.txt\n");
+    let config = "[crates.a]\ntest_inputs = ['crates/b']\n";
+    assert_reaches(&around(a).file("downwind.toml", config).build(), DATA, &["a"]);
+}
+
+table!(built_by_a_test {
+    cargo_from_a_constant: Crate::lib("a").file(
+        "tests/nested.rs",
+        r#"const TOOL: &str = env!("CARGO"); fn test() { Command::new(TOOL).arg("build").current_dir("../upper"); }"#,
+    );
+});
+
+#[test]
+fn cargo_alias_builds_what_it_stands_for() {
+    let config = "[alias]\ngenerate = 'run -p other --'\n";
+    let repo =
+        around(running_cargo(r#"arg("generate")"#)).file(".cargo/config.toml", config).build();
+    assert_reaches(&repo, OTHER_LIB, &["a", "other"]);
+}
+
+table!(named_by_a_named_file {
+    doctests_under_a_computed_name:
+        library(r#"macro_rules! page { ($f:literal) => { include_str!(concat!("../../../shared/", $f)) } }"#), "x.md", &["a"];
+});

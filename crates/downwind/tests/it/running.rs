@@ -20,6 +20,7 @@ with_each_runner!(
     filter_that_matches_nothing_is_no_failure,
     users_own_target_runner_is_still_used,
     test_with_its_own_harness_runs,
+    harness_that_lists_no_test_runs,
 );
 
 /// Builds a workspace that need not pass its tests, and edits `a`.
@@ -182,6 +183,32 @@ fn test_with_its_own_harness_runs(runner: Runner) {
         .manifest("[[test]]\nname = 'own'\nharness = false")
         .file("tests/own.rs", main);
     with_a_edited(only(a), runner).test().assert_code(1).assert_result("a", "failed");
+}
+
+/// Its one test is `a:own`, which it does not list. It fails once `data` is gone.
+fn with_a_silent_harness() -> Workspace {
+    let main = format!(
+        r#"fn main() {{ if std::env::args().all(|it| it != "--list") {{ {} std::fs::read("data").unwrap(); }} }}"#,
+        downwind_testkit::journal_entry("a:own")
+    );
+    let a = Crate::lib("a").manifest("[[test]]\nname = 'own'\nharness = false");
+    only(a.file("tests/own.rs", &main).file("data", ""))
+}
+
+fn harness_that_lists_no_test_runs(runner: Runner) {
+    for mode in ["a --all", "a --all --mode precise"] {
+        let repo = with_a_edited(with_a_silent_harness(), runner);
+        repo.test_with(mode).assert_code(0).assert_journal(&["a:own"]);
+        repo.remove("crates/a/data");
+        repo.test_with(mode).assert_code(1).assert_result("a", "failed");
+    }
+}
+
+#[test]
+fn harness_that_nextests_config_leaves_out_does_not_run() {
+    let config = "[profile.default]\ndefault-filter = 'not binary(own)'\n";
+    let workspace = with_a_silent_harness().file(".config/nextest.toml", config);
+    with_a_edited(workspace, Runner::Nextest).test().assert_code(0).assert_journal(&[]);
 }
 
 /// A test that passes only if nextest runs it, or only if nextest does not.
