@@ -16,6 +16,8 @@ pub(crate) enum Error {
     NoCache,
     #[error("Bazel cannot load the targets:\n{0}")]
     Loading(String),
+    #[error("Bazel cannot build the targets together:\n{0}")]
+    Conflict(String),
     #[error("the cache cannot be read: {0}")]
     Cache(String),
     #[error("Bazel stopped with {status}:\n{messages}")]
@@ -57,7 +59,7 @@ impl From<Error> for Failure {
             Error::Process(downwind_process::Error::NotFound { .. }) => {
                 (Usage, "install Bazel, or name it with `--bazel PATH`")
             }
-            Error::Loading(_) => {
+            Error::Loading(_) | Error::Conflict(_) => {
                 (Unavailable, "fix this first; `bazel build --nobuild` must accept the patterns")
             }
             Error::Cache(_) => (Unavailable, "check the cache's address and credentials"),

@@ -214,6 +214,10 @@ rules! {
         "option-file",
         Recognised::Found("A file that an option names, such as a status script, or `platform_mappings`"),
     );
+    GIT_ATTRIBUTES = global(
+        "git-attributes",
+        Recognised::Found("A line of a `.gitattributes` that changes what is checked out, as `eol` or `filter` does"),
+    );
     UNSUPPORTED_OPTION = Rule {
         fallback: Fallback::Unknown,
         ..global(

@@ -233,7 +233,7 @@ impl<'a> Assembler<'a> {
                 .filter(|&&at| !taken.contains(&loaded.targets[at].label))
                 .map(|&at| Key::Loaded(at)),
         );
-        deps.sort_by_key(|&dep| &self.target(dep).label);
+        deps.sort_by_key(|&dep| (&self.target(dep).label, &self.target(dep).configuration));
         deps
     }
 

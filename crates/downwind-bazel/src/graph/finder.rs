@@ -65,7 +65,7 @@ impl Graph<'_> {
             let stored = || match age {
                 // A sparse checkout has fewer targets than its tree.
                 Age::Any(base) if head.checkout != Checkout::Sparse => {
-                    self.stored(variant, &subject, base).map(Arc::new)
+                    self.stored(variant, &subject, head.checkout, base).map(Arc::new)
                 }
                 _ => None,
             };
@@ -147,16 +147,20 @@ impl Graph<'_> {
         Machine { checkout: self.source.root(), program: &self.bazel.program }
     }
 
-    /// A model that can be used without a word to Bazel.
+    /// A model that can be used without a word to Bazel. That of a copy cannot stand for a checkout.
     fn stored(
         &self,
         variant: &Variant,
         head: &Subject<'_>,
+        checkout: Checkout,
         base: Option<&Revision>,
     ) -> Option<Model> {
         let find = |tree: &Digest| {
-            let key = self.key_by_call(&variant.bazel, tree);
-            self.archive.find(&key, |premises| premises.hold(self.machine()))
+            let by_call = |is_of_a_copy| {
+                let key = self.key_by_call(&variant.bazel, tree, is_of_a_copy);
+                self.archive.find(&key, |premises| premises.hold(self.machine()))
+            };
+            by_call(false).or_else(|| (checkout == Checkout::Absent).then(|| by_call(true))?)
         };
         find(&head.digest).or_else(|| {
             let base = base.filter(|base| plain_edits(&base.tree, head.tree).is_some())?;
@@ -223,7 +227,7 @@ impl Graph<'_> {
         let bazel = Bazel { args: variant.bazel.args.clone(), ..scratch.output.bazel.clone() };
         let model = inquiry::model(&bazel, self.site(subject.tree, Some(&scratch)), self.scope());
         subject.scratch = Some(scratch);
-        let mut model = model?;
+        let mut model = Model { is_of_a_copy: true, ..model? };
         self.keep(variant, subject, &mut model);
         Ok(model)
     }
@@ -267,12 +271,13 @@ impl Graph<'_> {
         let (bazel, tree) = (&variant.bazel, &subject.digest);
         self.archive.put_ticket(&self.key_by_identity(bazel, tree, &model.identity), model);
         if !model.is_floating {
-            self.archive.put_ticket(&self.key_by_call(bazel, tree), model);
+            self.archive.put_ticket(&self.key_by_call(bazel, tree, model.is_of_a_copy), model);
         }
     }
 
-    fn key_by_call(&self, bazel: &Bazel, tree: &Digest) -> Digest {
+    fn key_by_call(&self, bazel: &Bazel, tree: &Digest, is_of_a_copy: bool) -> Digest {
         let mut key = self.key("bazel call", bazel, tree);
+        key.number(is_of_a_copy.into());
         // Where the server keeps its files differs from job to job, and changes no answer.
         let matters = |option: &&String| !option.starts_with("--output_") || !option.contains('=');
         key.list(&Vec::from_iter(bazel.startup_options.iter().filter(matters)));

@@ -12,7 +12,7 @@ use super::drafter::{Drafter, Named};
 use super::model::{Model, Root, Sources, Vertex};
 use super::place::{Place, Site};
 use super::query::{Describer, Stream, wire};
-use super::syntax::{rc, starlark};
+use super::syntax::{attributes, rc, starlark};
 use super::{GraphSettings, reach};
 
 const CHANGED: &str = "a/changed.txt";
@@ -66,7 +66,12 @@ pub fn check(bytes: &[u8]) {
         check_model(&model);
     }
     assert_eq!(labels_in(bytes, 0), labels_in(bytes, bytes.len() / 2));
-    let _ = (HashFile::parse(bytes), rc::meaning(bytes), rc::imports(bytes));
+    let _ = (
+        HashFile::parse(bytes),
+        rc::meaning(bytes),
+        rc::imports(bytes),
+        attributes::meaning(bytes),
+    );
     let _ = (starlark::meaning(bytes), starlark::meaning_of_calls(bytes, "module"));
 }
 

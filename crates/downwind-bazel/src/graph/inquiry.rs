@@ -68,7 +68,7 @@ pub(super) fn model(bazel: &Bazel, site: Site<'_>, scope: Scope) -> Result<Model
             inquiry.model_of(&labels, &events, scope)
         });
     match modelled {
-        Err(error @ Error::Process(_)) => Err(error),
+        Err(error @ (Error::Process(_) | Error::Conflict(_))) => Err(error),
         Err(error) => {
             let roots = labels.into_iter().map(|label| Root { label, ..Root::default() }).collect();
             Ok(Model { roots, doubt: Some(error.into()), ..Model::default() })
@@ -95,6 +95,10 @@ impl<'a> Inquiry<'a> {
         let flags = [&KEEP_STATE[..], &ANALYSE_ONLY, flags].concat();
         let reply = Call::new(self.bazel)?.ask(flags, targets)?;
         match reply.code() {
+            // It fails the whole set, though each of its targets may pass alone.
+            Some(exit::BUILD_FAILED) if reply.has_conflict() => {
+                Err(Error::Conflict(reply.messages()))
+            }
             Some(exit::SUCCESS | exit::BUILD_FAILED | exit::NO_TESTS) => reply.events,
             _ => Err(reply.unexpected()),
         }

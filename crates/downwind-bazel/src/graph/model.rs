@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::premises::Premises;
 
 /// Rises with every change to what a model holds, or to how a digest in it is made.
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 
 /// Files that are never plain sources, whatever Bazel says that it has read.
 const STARLARK_ENDINGS: [&str; 6] = [".bazel", ".bzl", ".bzlmod", ".scl", "BUILD", "WORKSPACE"];
@@ -45,6 +45,8 @@ pub(super) struct Model {
     pub(super) forbids_reuse: bool,
     /// Whether the same call may start another Bazel tomorrow.
     pub(super) is_floating: bool,
+    /// Whether it was made in a scratch copy, whose globs and folders lack ignored files.
+    pub(super) is_of_a_copy: bool,
     /// What it rests on outside the tree. A ticket holds this.
     #[serde(skip)]
     pub(super) premises: Premises,

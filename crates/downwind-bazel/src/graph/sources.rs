@@ -103,6 +103,7 @@ impl Walk<'_> {
     fn visit_checkout(&mut self, path: RepoPath) -> io::Result<()> {
         let site = self.place.site;
         if !site.tree.contains(&path) {
+            self.visit_links_back(&site.on_disk(&path))?;
             self.sources.untracked.push(path);
             return Ok(());
         }
@@ -111,6 +112,24 @@ impl Walk<'_> {
         self.sources.tracked.push(path);
         let mut links = below.iter().filter(|entry| entry.mode == Mode::Symlink);
         links.try_for_each(|link| self.visit(&site.on_disk(&link.path)))
+    }
+
+    /// An ignored folder can link to tracked files, as `node_modules` does to a workspace's packages.
+    fn visit_links_back(&mut self, folder: &Path) -> io::Result<()> {
+        for name in sorted_names(folder).unwrap_or_default() {
+            let path = folder.join(name);
+            let Ok(kind) = path.symlink_metadata().map(|it| it.file_type()) else { continue };
+            let leads_back = || {
+                let inside = path.canonicalize().ok().and_then(|real| self.place.inside(&real));
+                inside.is_some_and(|it| self.place.site.tree.contains(&it))
+            };
+            if kind.is_dir() {
+                self.visit_links_back(&path)?;
+            } else if kind.is_symlink() && leads_back() {
+                self.visit(&path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Bazel takes all that is in a folder, whatever git thinks of it.

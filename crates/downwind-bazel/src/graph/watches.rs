@@ -9,7 +9,7 @@ use foldhash::HashSet;
 
 use super::model::{Model, Role, path_digest};
 use super::settings::GraphSettings;
-use super::syntax::{rc, starlark};
+use super::syntax::{attributes, rc, starlark};
 
 /// No edge leads to a platform that is registered and not chosen, yet its order can matter.
 const EXECUTION_PLATFORMS: &str = "register_execution_platforms";
@@ -69,7 +69,7 @@ impl Watcher<'_> {
         Ok(())
     }
 
-    /// What downwind's own config names, and the CI files that run it.
+    /// What downwind's own config names, the CI files that run it, and git's attributes.
     pub(super) fn add_own_files(
         &mut self,
         settings: &GraphSettings,
@@ -88,6 +88,10 @@ impl Watcher<'_> {
         }
         for (file, entry) in tree.entries().iter().enumerate() {
             let path = &entry.path;
+            if path.file_name() == b".gitattributes" && self.is_wanted(entry) {
+                let meaning = attributes::meaning(&self.read(entry)?);
+                self.add(&registry::GIT_ATTRIBUTES, entry, None, meaning);
+            }
             let counts =
                 inert::is_ci_file(path) && !inert::is_prose(path) && !settings.inert.matches(path);
             if counts && self.is_wanted(entry) && self.runs_downwind(file)? {

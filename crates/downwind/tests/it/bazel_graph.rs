@@ -25,6 +25,8 @@ fn play_all(version: &'static str) {
             cases_65_and_66_the_universe_is_that_of_bazel_test,
             what_no_attribute_shows_is_never_skipped,
             a_warm_servers_stale_repository_is_not_believed_later,
+            two_targets_with_one_output_fail_the_whole_set,
+            ignored_links_count_though_a_copy_lacks_them,
             why_shows_the_way_from_the_test_to_the_change,
             test_runs_the_selection_and_leaves_greens,
             docs::examples::the_bazel_guide_runs,
@@ -249,6 +251,43 @@ fn what_no_attribute_shows_is_never_skipped(repo: &Monorepo) {
     repo.git("reset --hard main");
     selection.assert_mapped(&["//hidden:analysis", "//hidden:stamped"]);
     tested[1].assert_code(0).assert_cause("//hidden:folder", "no-green");
+}
+
+fn two_targets_with_one_output_fail_the_whole_set(repo: &Monorepo) {
+    let output = "ctx.actions.declare_file('same')";
+    let code = format!(
+        "def _write(ctx):\n    output = {output}\n    ctx.actions.write(output, ctx.label.name)\n    \
+         return DefaultInfo(files = depset([output]))\nwrite = rule(_write)\n"
+    );
+    repo.write("clash/defs.bzl", code);
+    let rules =
+        "[(write(name = it), script_test(name = it + '_test', data = [it])) for it in ['a', 'b']]";
+    repo.package("clash", rules);
+    repo.write("clash/BUILD", format!("load(':defs.bzl', 'write')\n{}", repo.read("clash/BUILD")));
+    for _ in 0..2 {
+        repo.downwind("test --base main").assert_code(3).assert_stderr_has("conflicting actions");
+    }
+}
+
+fn ignored_links_count_though_a_copy_lacks_them(repo: &Monorepo) {
+    repo.append(".gitignore", "node_modules");
+    repo.write("js/util/code.js", "1\n");
+    repo.symlink("js/node_modules/util", "../util");
+    let rules = "script_test(name = 'own', data = ['util/code.js'])\n\
+        script_test(name = 'folder', data = ['node_modules'])\n\
+        script_test(name = 'glob', data = glob(['node_modules/**'], allow_empty = True))";
+    repo.package("js", rules);
+    let base = repo.commit();
+    let affected = || repo.with_bazel(repo).affected_with(["//js:all", "--base", &base]);
+    repo.append("js/BUILD", "lib(name = 'spare')");
+    let with_a_copy = affected();
+    repo.git("checkout js/BUILD");
+    repo.edit("js/util/code.js");
+    let selection = affected();
+    repo.git("reset --hard main");
+    fs::remove_dir_all(repo.path("js")).unwrap();
+    assert!(used_scratch(&with_a_copy));
+    selection.assert_mapped(&["//js:folder", "//js:glob", "//js:own"]);
 }
 
 const UNWATCHED: &str = r#"

@@ -1,7 +1,10 @@
 //! The edges that analysis followed, from `cquery --output=graph`.
 //!
-//! Only this format has all that `deps()` sees. The protos leave out what aspects add.
+//! Only this format can draw aspects as nodes of their own, and only then does it show what an
+//! aspect adds below the first target that it is applied to. All of that becomes a dependency of
+//! the rule which applies the aspect.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -13,25 +16,57 @@ use crate::graph::label;
 
 /// How much of a configuration's checksum the format shows.
 const SHORT_CHECKSUM: usize = 7;
+const NO_CONFIGURATION: &str = "null";
 
-/// Fills in the edges of a listing, and checks that both answers are about the same targets.
-pub(super) struct EdgeReader<'a> {
-    listing: &'a mut Listing,
-    positions: HashMap<(Arc<str>, Box<str>), usize>,
-    is_drawn: Vec<bool>,
-    is_closed: bool,
-    stranger: Option<String>,
+/// A label and its short checksum.
+type Name = (Arc<str>, Box<str>);
+
+#[derive(Clone, Copy)]
+enum Node {
+    Target(usize),
+    Aspect(usize),
 }
 
-impl<'a> EdgeReader<'a> {
-    pub(super) fn new(listing: &'a mut Listing) -> Self {
-        let keys = listing.targets.iter().map(|target| {
-            let short = target.configuration.get(..SHORT_CHECKSUM).unwrap_or("null");
+/// An aspect on one target.
+struct Aspect {
+    base: Name,
+    /// The targets that it adds, such as its tools and toolchains.
+    adds: BTreeSet<usize>,
+    users: Vec<Node>,
+}
+
+/// Reads the edges of a listing, and checks that both answers are about the same targets.
+pub(super) struct EdgeReader {
+    nodes: HashMap<Name, Node>,
+    /// Those of the listing, and then those that it lacks.
+    targets: Vec<Name>,
+    deps: Vec<Vec<usize>>,
+    is_drawn: Vec<bool>,
+    aspects: Vec<Aspect>,
+    is_closed: bool,
+}
+
+pub(super) struct Edges {
+    /// For each target of the listing, and then for each of `unlisted`.
+    pub(super) deps: Vec<Vec<usize>>,
+    /// The label and configuration of each target that only aspects lead to.
+    pub(super) unlisted: Vec<(Arc<str>, Arc<str>)>,
+}
+
+impl EdgeReader {
+    pub(super) fn new(listing: &Listing) -> Self {
+        let targets = Vec::from_iter(listing.targets.iter().map(|target| {
+            let short = target.configuration.get(..SHORT_CHECKSUM).unwrap_or(NO_CONFIGURATION);
             (target.label.clone(), short.into())
-        });
-        let (positions, is_drawn) = (keys.zip(0..).collect(), vec![false; listing.targets.len()]);
-        listing.deps = vec![Vec::new(); listing.targets.len()];
-        Self { listing, positions, is_drawn, is_closed: false, stranger: None }
+        }));
+        Self {
+            nodes: targets.iter().cloned().zip((0..).map(Node::Target)).collect(),
+            deps: vec![Vec::new(); targets.len()],
+            is_drawn: vec![false; targets.len()],
+            targets,
+            aspects: Vec::new(),
+            is_closed: false,
+        }
     }
 
     pub(super) fn add(&mut self, line: &[u8]) {
@@ -40,32 +75,87 @@ impl<'a> EdgeReader<'a> {
             return;
         };
         let (from, to) = match names.split_once_str(")\" -> \"") {
-            Some((from, to)) => (self.position(from), self.position(to)),
-            None => (self.position(names), None),
+            Some((from, to)) => (self.node(from), Some(self.node(to))),
+            None => (self.node(names), None),
         };
-        if let Some(from) = from {
-            self.is_drawn[from] = true;
-            self.listing.deps[from].extend(to);
+        if let Node::Target(from) = from
+            && let Some(is_drawn) = self.is_drawn.get_mut(from)
+        {
+            *is_drawn = true;
+        }
+        match (from, to) {
+            (_, Some(Node::Aspect(to))) => self.aspects[to].users.push(from),
+            (Node::Target(from), Some(Node::Target(to))) => self.deps[from].push(to),
+            // Whoever applies an aspect to a target depends on that target already.
+            (Node::Aspect(from), Some(Node::Target(to))) => {
+                let Aspect { base, adds, .. } = &mut self.aspects[from];
+                adds.extend((*base != self.targets[to]).then_some(to));
+            }
+            (_, None) => {}
         }
     }
 
-    fn position(&mut self, name: &[u8]) -> Option<usize> {
-        let (label, checksum) = name.rsplit_once_str(" (").unwrap_or((name, b""));
-        let key = (label::from_query(label), checksum.to_str_lossy().into());
-        let found = self.positions.get(&key).copied();
-        if found.is_none() {
-            self.stranger = Some(key.0.to_string());
+    fn node(&mut self, text: &[u8]) -> Node {
+        let (label, checksum) = text.rsplit_once_str(" (").unwrap_or((text, b""));
+        let name: Name = (label::from_query(label), checksum.to_str_lossy().into());
+        if let Some(&node) = self.nodes.get(&name) {
+            return node;
         }
-        found
+        let base = label.rsplit_once_str(" of ").map(|(_, base)| base);
+        // No target's name holds `//`.
+        let node = match base.filter(|base| base.contains_str("//")) {
+            Some(base) => {
+                let base = (label::from_query(base), name.1.clone());
+                self.aspects.push(Aspect { base, adds: BTreeSet::new(), users: Vec::new() });
+                Node::Aspect(self.aspects.len() - 1)
+            }
+            None => {
+                self.targets.push(name.clone());
+                self.deps.push(Vec::new());
+                Node::Target(self.targets.len() - 1)
+            }
+        };
+        self.nodes.insert(name, node);
+        node
     }
 
-    pub(super) fn finish(self) -> Result<(), Error> {
-        let undrawn =
-            self.listing.targets.iter().zip(self.is_drawn).find(|(_, is_drawn)| !is_drawn);
-        match self.stranger.or(undrawn.map(|(target, _)| target.label.to_string())) {
-            _ if !self.is_closed => Err(Error::Partial("its graph is cut short".to_owned())),
-            Some(label) => Err(Error::Partial(format!("only one of two formats lists {label}"))),
-            None => Ok(()),
+    pub(super) fn finish(mut self) -> Result<Edges, Error> {
+        let unlisted = self.targets.split_off(self.is_drawn.len());
+        let undrawn = self.targets.iter().zip(&self.is_drawn).find(|(_, is_drawn)| !**is_drawn);
+        let stranger = unlisted.first().filter(|_| self.aspects.is_empty());
+        if !self.is_closed {
+            return Err(Error::Partial("its graph is cut short".to_owned()));
+        } else if let Some((label, _)) = stranger.or(undrawn.map(|(name, _)| name)) {
+            return Err(Error::Partial(format!("only one of two formats lists {label}")));
+        }
+        self.pass_on_additions();
+        let configured = |(label, checksum): Name| match &*checksum {
+            NO_CONFIGURATION => (label, Arc::default()),
+            _ => (label, checksum.into()),
+        };
+        Ok(Edges { deps: self.deps, unlisted: unlisted.into_iter().map(configured).collect() })
+    }
+
+    fn pass_on_additions(&mut self) {
+        let mut pending =
+            Vec::from_iter(self.aspects.iter().enumerate().flat_map(|(position, aspect)| {
+                aspect.adds.iter().map(move |&added| (position, added))
+            }));
+        let mut gained = vec![BTreeSet::new(); self.deps.len()];
+        while let Some((aspect, added)) = pending.pop() {
+            for position in 0..self.aspects[aspect].users.len() {
+                match self.aspects[aspect].users[position] {
+                    Node::Aspect(user) => {
+                        pending
+                            .extend(self.aspects[user].adds.insert(added).then_some((user, added)));
+                    }
+                    Node::Target(user) => _ = gained[user].insert(added),
+                }
+            }
+        }
+        for (deps, mut gained) in self.deps.iter_mut().zip(gained) {
+            deps.iter().for_each(|dep| _ = gained.remove(dep));
+            deps.extend(gained);
         }
     }
 }

@@ -21,7 +21,7 @@ use super::model::Kind;
 use crate::Bazel;
 use crate::call::{Call, Reply, UNREPORTED, exit};
 use crate::error::Error;
-use edges::EdgeReader;
+use edges::{EdgeReader, Edges};
 
 /// Overrides each option by which an rc file could thin out or redirect the answer.
 const WHOLE_ANSWER: [&str; 13] = [
@@ -56,6 +56,10 @@ const CQUERY: [&str; 4] = [
     "--nograph:factored",
     "--graph:node_limit=-1",
 ];
+
+/// Bazel crashes if it is to write an aspect as a proto.
+const ASPECTS_HIDDEN: &str = "--noexperimental_explicit_aspects";
+const ASPECTS_DRAWN: &str = "--experimental_explicit_aspects";
 
 const AQUERY: [&str; 2] = ["--noinclude_commandline", "--noinclude_artifacts"];
 
@@ -155,13 +159,27 @@ impl Querier<'_> {
             });
         })?;
         check_whole(&stream)?;
-        let mut edges = EdgeReader::new(&mut listing);
+        let mut edges = EdgeReader::new(&listing);
         let mut lines = Lines::default();
         self.cquery(&expression, "graph", &mut |chunk| {
             lines.feed(chunk, |line| edges.add(line.trim_ascii()))
         })?;
-        edges.finish()?;
-        Ok(listing)
+        let Edges { deps, unlisted } = edges.finish()?;
+        listing.targets.extend(self.as_loaded(&unlisted)?);
+        Ok(Listing { deps, ..listing })
+    }
+
+    /// Describes targets by label and configuration, where `cquery` cannot.
+    fn as_loaded(&self, names: &[(Arc<str>, Arc<str>)]) -> Result<Vec<Described>, Error> {
+        let labels = BTreeSet::from_iter(names.iter().map(|(label, _)| label));
+        let loaded = (!labels.is_empty()).then(|| self.loaded_alone(&label::set(labels)));
+        let loaded = loaded.transpose()?.unwrap_or_default();
+        let by_label = HashMap::from_iter(loaded.targets.iter().map(|it| (&it.label, it)));
+        let configured = |(label, configuration): &(Arc<str>, Arc<str>)| {
+            let target = (*by_label.get(label).ok_or_else(|| unlisted(label))?).clone();
+            Ok(Described { configuration: configuration.clone(), inputs: Vec::new(), ..target })
+        };
+        names.iter().map(configured).collect()
     }
 
     /// Runs a command that only loads.
@@ -196,7 +214,8 @@ impl Querier<'_> {
         output: &str,
         stdout: &mut dyn FnMut(&[u8]),
     ) -> Result<(), Error> {
-        self.analyse("cquery", &CQUERY, expression, output, stdout)
+        let aspects = if output == "graph" { ASPECTS_DRAWN } else { ASPECTS_HIDDEN };
+        self.analyse("cquery", &[&CQUERY[..], &[aspects]].concat(), expression, output, stdout)
     }
 
     /// `cquery` and `aquery` read the same rc lines as `test`, and so share its analysis.

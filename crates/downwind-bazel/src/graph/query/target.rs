@@ -17,7 +17,7 @@ use crate::text::repaired;
 /// Messages within an attribute nest no deeper than this.
 const DEEPEST: usize = 6;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Described {
     pub(crate) label: Arc<str>,
     /// The checksum of its configuration; empty if it has none.

@@ -58,6 +58,7 @@ pub fn all() -> Vec<Mutation<Packages>> {
         "source", "behind a generated file and an alias" => Mapped(CORE_USERS), |it| it.edit("core/a.txt");
         "source", "behind a link" => Mapped(&["//web:test"]), |it| it.edit("shared/linked.txt");
         "source", "in a folder that is a source" => MappedUnseen(&["//web:test"]), |it| it.edit("web/assets/logo.svg");
+        "source", "of a toolchain that an aspect finds beyond a transition" => Mapped(&["//tool:gather"]), |it| it.edit("tool/fast.txt");
         "source", "of an aspect" => Mapped(&["//tool:lint"]), |it| it.edit("tool/lint.cfg");
         "build-file", "case 56, an edge added and one removed" => Mapped(&["//api:test", "//web:test"]), |it| {
             it.replace("web/BUILD", "\"assets\"", "\"assets\", \"//core\"");
@@ -106,6 +107,8 @@ pub fn all() -> Vec<Mutation<Packages>> {
         "bazelrc", "case 58, a flag in an import" => BroadenedToAll, |it| it.replace("machine/shared.rc", "=1", "=2");
         "bazel-version", "case 58" => BroadenedToAll, |it| it.write(".bazelversion", it.repo.version);
         "option-file", "a status script" => BroadenedToAll, |it| it.append("machine/status.sh", "echo STABLE_X 1");
+        "git-attributes", "other line endings" => BroadenedToAll, |it| it.write("core/.gitattributes", "*.sh eol=crlf\n");
+        "git-attributes", "an attribute for a forge" => Mapped(&[]), |it| it.write(".gitattributes", "*.bzl linguist-vendored\n");
         "unsupported-option", "an aspect for every target" => Unknown,
             |it| it.append(".bazelrc", "build --aspects=//tool:defs.bzl%lint");
     ];
