@@ -2,9 +2,10 @@
 //!
 //! The scan works on tokens. It starts at each expression that can begin a path (`seeds`), follows
 //! it through calls (`flow`) and names (`bindings`), and where it can follow no further reports
-//! the folder that is known (`report`).
+//! the folder that is known (`report`). `clues` has what is no such expression.
 
 mod bindings;
+mod clues;
 mod doctests;
 mod facts;
 mod flow;

@@ -3,7 +3,10 @@
 //! The file that is read always belongs to the crate `owner`, so that nothing broadens to hide a
 //! miss. The code is only scanned, never compiled.
 
-use downwind_testkit::{Crate, Repo, Run, Workspace};
+mod nested_cargo;
+mod other_languages;
+
+use downwind_testkit::{Crate, Repo, Workspace};
 
 use crate::fixtures::{OTHER_LIB, chain_from, table};
 
@@ -37,6 +40,12 @@ table!(named_by_a_test {
         r#"fn load(here: &str) { fs::read(here.to_owned() + "/../owner/data/x.txt"); }"#;
     tail_in_a_command_line: r#"sh(format!("cat {}/../owner/data/x.txt", $HERE));"#;
     tail_in_a_url: r#"open(format!("file://{}/../owner/data/x.txt", $HERE));"#;
+    pushed_on_an_empty_path:
+        r#"let mut path = PathBuf::new(); path.push(".."); path.push("owner"); walk(path);"#;
+    name_of_a_sibling_folder: r#"fs::read(self.root.with_file_name("owner").join("data/x.txt"));"#;
+    put_into_a_template: r#"fs::read("$DATA/x.txt".replace("$DATA", "../owner/data"));"#;
+    only_seen_to_exist: r#"assert!(Path::new("../owner/data/x.txt").canonicalize().is_ok());"#;
+    in_a_command_line_from_the_root: r#"shell.args(["-c", "cd $TOP && cat crates/owner/data/x.txt"]);"#;
 });
 
 #[test]
@@ -58,12 +67,35 @@ table!(left_by_a_test {
     wrapper_of_env_var: r#"walk(PathBuf::from(getenv("CARGO_MANIFEST_DIR")).parent().unwrap());"#;
     workspace_variable_of_a_tool: r#"walk(env::var("INSTA_WORKSPACE_ROOT").unwrap());"#;
     variable_set_by_a_build_script: r#"fs::read(concat!(env!("HERE"), "/../owner/data/x.txt"));"#;
-});
-
-table!(left_by_a_test {
     dots_given_to_the_library: r#"a::lint_dir("../..");"#;
     dots_in_a_shared_constant: r#"pub const REPO_ROOT: &str = "../..";"#;
     dots_in_a_field: r#"a::lint(Options { root: "../..".into() });"#;
+    run_time_folder_handed_to_a_climber: r#"fn up(folder: &Path) { walk(folder.parent()); }
+        up(Path::new(&env::var("CARGO_MANIFEST_DIR").unwrap()));"#;
+    working_folder_handed_to_a_climber:
+        "fn up(folder: &Path) { walk(folder.parent()); } up(&env::current_dir().unwrap());";
+    climb_from_a_variables_default:
+        r#"let here = option_env!("START").unwrap_or($HERE); walk(Path::new(here).parent());"#;
+    cargo_metadata: r#"Command::new(env!("CARGO")).args(["metadata", "--no-deps"]).output();"#;
+    cargo_fmt_in_a_shell: r#"cmd!(sh, "cargo fmt --all --check").run();"#;
+    conditional_step_into_a_sibling: r#"let mut folder = PathBuf::from($HERE);
+        if moved { folder.push("../owner"); }
+        walk(folder.join("data"));"#;
+    sliced_folder_name: "let here = $HERE; walk(&here[..here.len() - 2]);";
+    parent_as_a_component: "walk(Path::new($HERE).join(Component::ParentDir));";
+    root_from_a_git_command_line: r#"walk(cmd!(sh, "git rev-parse --show-toplevel").read());"#;
+    glob_with_a_set_of_characters: r#"glob("../owner/data/[xy].txt");"#;
+    climb_from_an_unknown_part: r#"keep($HERE); walk(Path::new(".").join(given).join("../x"));"#;
+    sibling_of_a_field: "let it = Env { root: $HERE.into() }; walk(it.root.with_file_name(name));";
+    sibling_of_a_parameter: "fn beside(mut path: PathBuf) { path.set_file_name(name); } beside($HERE.into());";
+    parent_as_a_function: "walk(Path::parent(Path::new($HERE)));";
+    file_in_any_sibling: r#"a::parse(&format!("../{name}/data/x.txt"));"#;
+    glob_over_siblings: r#"for_files!("../*/data/x.txt");"#;
+    dots_in_a_constant_of_any_name: r#"pub const PROJECT: &str = "../..";"#;
+    dots_that_end_a_flag: r#"compiler.arg("-I..");"#;
+    glob_in_a_command_line: r#"shell.args(["-c", "cat ../*/data/x.txt"]);"#;
+    dots_pushed_in_a_loop: r#"let mut path = PathBuf::from($HERE);
+        for step in ["..", "..", name] { path.push(step); } a::check(path);"#;
 });
 
 #[test]
@@ -71,15 +103,6 @@ fn dots_that_are_only_text_do_not_widen() {
     let repo = around(Crate::lib("a").test(r#"assert_eq!(a::normalize("../.."), 2);"#)).build();
     assert_reaches(&repo, DATA, &[]);
 }
-
-table!(left_by_a_test {
-    run_time_folder_handed_to_a_climber: r#"fn up(folder: &Path) { walk(folder.parent()); }
-        up(Path::new(&env::var("CARGO_MANIFEST_DIR").unwrap()));"#;
-    working_folder_handed_to_a_climber:
-        "fn up(folder: &Path) { walk(folder.parent()); } up(&env::current_dir().unwrap());";
-    climb_from_a_variables_default:
-        r#"let here = option_env!("START").unwrap_or($HERE); walk(Path::new(here).parent());"#;
-});
 
 fn with_helper(code: &str, a: Crate) -> Workspace {
     around(a).with(Crate::lib("helper").code(&expand(code)))
@@ -118,11 +141,6 @@ fn command_in_a_helper_is_the_workspaces_binary() {
     assert_reaches(&repo, "crates/cli/src/main.rs", &["a", "cli"]);
 }
 
-table!(left_by_a_test {
-    cargo_metadata: r#"Command::new(env!("CARGO")).args(["metadata", "--no-deps"]).output();"#;
-    cargo_fmt_in_a_shell: r#"cmd!(sh, "cargo fmt --all --check").run();"#;
-});
-
 fn test_that_reads_its_manifest_sees_every_byte(body: &str) {
     assert_reaches(&around(Crate::lib("a").test(body)).build(), "crates/a/Cargo.toml", &["a"]);
 }
@@ -147,27 +165,6 @@ fn template_of_a_root_package_is_no_mere_prose() {
     assert_reaches(&repo, "templates/mail.md", &["root"]);
 }
 
-/// `a` has a file in another language that names `DATA`.
-fn named_in_another_language(path: &str, content: &str, expected: &[&str]) {
-    let repo = around(Crate::lib("a").file(path, content)).build();
-    assert_reaches(&repo, DATA, expected);
-    assert_reaches(&repo, OTHER_LIB, &["other"]);
-}
-
-table!(named_in_another_language {
-    c_include: "native/a.c", "#include \"../../owner/data/x.txt\"\n", &["a", "b"];
-    macro_config: "askama.toml", "[general]\ndirs = ['../owner/data']\n", &["a", "b"];
-    test_script: "tests/run.sh", "cd ../..\ncat ../owner/data/x.txt\n", &["a"];
-});
-
-#[test]
-fn fixture_package_takes_in_its_path_dependencies() {
-    let manifest = "[dependencies]\nupper = { path = '../../../upper' }\n";
-    let a = Crate::lib("a").file("tests/fixture/Cargo.toml", manifest);
-    let repo = around(a).with(Crate::lib("upper").dep("other")).build();
-    assert_reaches(&repo, OTHER_LIB, &["a", "other", "upper"]);
-}
-
 /// `a` brings in a file under `shared/`, which names `DATA`.
 fn named_by_a_named_file(a: Crate, file: &str, expected: &[&str]) {
     let content = "```\ninclude_str!(\"../crates/owner/data/x.txt\");\n```\n";
@@ -186,16 +183,8 @@ table!(named_by_a_named_file {
     compile_tests: Crate::lib("a").test(r#"cases.pass("../../shared/*.rs");"#), "x.rs", &["a"];
     shared_c_source:
         Crate::lib("a").build_script(r#"build.file("../../shared/x.c");"#), "x.c", &["a", "b"];
-});
-
-table!(left_by_a_test {
-    conditional_step_into_a_sibling: r#"let mut folder = PathBuf::from($HERE);
-        if moved { folder.push("../owner"); }
-        walk(folder.join("data"));"#;
-    sliced_folder_name: "let here = $HERE; walk(&here[..here.len() - 2]);";
-    parent_as_a_component: "walk(Path::new($HERE).join(Component::ParentDir));";
-    root_from_a_git_command_line: r#"walk(cmd!(sh, "git rev-parse --show-toplevel").read());"#;
-    glob_with_a_set_of_characters: r#"glob("../owner/data/[xy].txt");"#;
+    doctests_under_a_computed_name:
+        library(r#"macro_rules! page { ($f:literal) => { include_str!(concat!("../../../shared/", $f)) } }"#), "x.md", &["a"];
 });
 
 #[test]
@@ -225,49 +214,6 @@ fn default_migrations_of_a_root_package_that_a_member_names_too() {
     assert_reaches(&repo, "migrations/1.sql", &["a", "b", "root"]);
 }
 
-/// A test of `a` builds `upper`, a library that depends on `other`.
-fn built_by_a_test(a: Crate) {
-    let repo = around(a).with(Crate::lib("upper").dep("other")).build();
-    assert_reaches(&repo, OTHER_LIB, &["a", "other", "upper"]);
-}
-
-fn running_cargo(rest: &str) -> Crate {
-    Crate::lib("a").test(&format!("Command::new(\"cargo\").{rest}.status();"))
-}
-
-table!(built_by_a_test {
-    cargo_in_a_members_folder: running_cargo(r#"arg("build").current_dir("../upper")"#);
-    cargo_with_a_members_manifest:
-        running_cargo(r#"args(["build", "--manifest-path", "../upper/Cargo.toml"])"#);
-    cargo_on_the_whole_workspace: running_cargo(r#"args(["check", "--workspace"])"#);
-    cargo_in_a_test_script: Crate::lib("a").file("tests/run.sh", "cargo build -p upper\n");
-});
-
-#[test]
-fn maintenance_script_starts_nothing() {
-    let repo = around(Crate::lib("a").file("release.sh", "cargo build -p other\n")).build();
-    assert_reaches(&repo, OTHER_LIB, &["other"]);
-}
-
-table!(named_by_a_test {
-    pushed_on_an_empty_path:
-        r#"let mut path = PathBuf::new(); path.push(".."); path.push("owner"); walk(path);"#;
-    name_of_a_sibling_folder: r#"fs::read(self.root.with_file_name("owner").join("data/x.txt"));"#;
-    put_into_a_template: r#"fs::read("$DATA/x.txt".replace("$DATA", "../owner/data"));"#;
-    only_seen_to_exist: r#"assert!(Path::new("../owner/data/x.txt").canonicalize().is_ok());"#;
-    in_a_command_line_from_the_root: r#"shell.args(["-c", "cd $TOP && cat crates/owner/data/x.txt"]);"#;
-});
-
-table!(left_by_a_test {
-    climb_from_an_unknown_part: r#"keep($HERE); walk(Path::new(".").join(given).join("../x"));"#;
-    sibling_of_a_field: "let it = Env { root: $HERE.into() }; walk(it.root.with_file_name(name));";
-    sibling_of_a_parameter: "fn beside(mut path: PathBuf) { path.set_file_name(name); } beside($HERE.into());";
-    parent_as_a_function: "walk(Path::parent(Path::new($HERE)));";
-    file_in_any_sibling: r#"a::parse(&format!("../{name}/data/x.txt"));"#;
-    glob_over_siblings: r#"for_files!("../*/data/x.txt");"#;
-    dots_in_a_constant_of_any_name: r#"pub const PROJECT: &str = "../..";"#;
-});
-
 /// A test of `a` hands the path of another file in `DATA`'s folder to `check`.
 fn found_beside_a_named_file(check: &str, reaches_all: bool) {
     let body = format!(r#"fn check(input: &str) {{ {check}; }} check("../owner/data/x.sql");"#);
@@ -290,28 +236,11 @@ fn a_namesake_does_not_count_where_no_ending_changes() {
     assert_reaches(&around(a).file("crates/owner/data/x.sql", "").build(), DATA, &[]);
 }
 
-table!(named_in_another_language {
-    script_that_changes_folder: "tests/run.sh", "cd ../..\ncat crates/owner/data/x.txt\n", &["a"];
-    script_with_a_variable_for_the_root: "tests/run.sh", "cat \"$TOP\"/crates/owner/data/x.txt\n", &["a"];
-    script_for_people: "release.sh", "cd ../..\ncat crates/owner/data/x.txt\n", &[];
-    quoted_doctest: "src/x.rs", "/// > ```\n/// > read(\"../owner/data/x.txt\");\n/// > ```\n", &["a"];
-    doctest_opened_by_an_attribute:
-        "src/x.rs", "#[cfg_attr(unix, doc = \"```\")]\n/// read(\"../owner/data/x.txt\");\n/// ```\n", &["a"];
-});
-
 #[test]
 fn doctest_in_a_readme_starts_at_the_source_that_includes_it() {
     let readme = "```\ninclude_str!(\"../../owner/data/x.txt\");\n```\n";
     let a = library(r#"#[doc = include_str!("../README.md")] struct Docs;"#);
     assert_reaches(&around(a.file("README.md", readme)).build(), DATA, &["a"]);
-}
-
-#[test]
-fn header_that_another_crate_names_still_reaches_the_source_that_includes_it() {
-    let a = Crate::lib("a").build_script(r#"build.file("../../native/a.c");"#);
-    let user = Crate::lib("user").code(r#"include_str!("../../../native/a.h");"#);
-    let workspace = around(a).with(user).file("native/a.c", "#include \"a.h\"\n");
-    assert_reaches(&workspace.file("native/a.h", "").build(), "native/a.h", &["a", "b", "user"]);
 }
 
 #[test]
@@ -335,35 +264,6 @@ table!(named_by_an_ignored_source {
     ignored_include: r#"include!("generated.rs");"#;
 });
 
-table!(built_by_a_test {
-    cargo_from_a_helper_in_a_members_folder: Crate::lib("a")
-        .test(r#"common::check("../upper");"#)
-        .file("tests/common/mod.rs", r#"pub fn check(it: &str) { Command::new("cargo").arg("check").current_dir(it); }"#);
-    cargo_on_each_package: running_cargo(r#"args(["check", "-p", name])"#);
-});
-
-#[test]
-fn fixture_package_outside_the_crate_takes_in_its_path_dependencies() {
-    let a = running_cargo(r#"arg("check").current_dir("../../fixtures/app")"#);
-    let manifest = "[dependencies]\nother = { path = '../../crates/other' }\n";
-    let repo = around(a).file("fixtures/app/Cargo.toml", manifest).build();
-    assert_reaches(&repo, OTHER_LIB, &["a", "other"]);
-}
-
-#[test]
-fn cargo_on_another_packages_examples() {
-    let a = running_cargo(r#"args(["build", "-p", "owner", "--examples"])"#);
-    let example = "crates/owner/examples/demo.rs";
-    assert_reaches(&around(a).file(example, "fn main() {}").build(), example, &["a"]);
-}
-
-#[test]
-fn script_starts_a_binary_by_its_path() {
-    let a = Crate::lib("a").file("tests/run.sh", "test \"$(../../target/$PROFILE/cli)\" = 1\n");
-    let repo = around(a).with(Crate::bin("cli")).build();
-    assert_reaches(&repo, "crates/cli/src/main.rs", &["a", "cli"]);
-}
-
 fn root_from_shipped_code_counts_for_its_own_tests(root: &str) {
     let a = library(root).test(r#"fs::read(a::root().join("README.md"));"#);
     let repo = around(a).file("README.md", "Hello\n").build();
@@ -376,13 +276,6 @@ table!(root_from_shipped_code_counts_for_its_own_tests {
     root_that_is_spelled_out: r#"pub fn root() -> PathBuf { PathBuf::from("../..") }"#;
 });
 
-table!(left_by_a_test {
-    dots_that_end_a_flag: r#"compiler.arg("-I..");"#;
-    glob_in_a_command_line: r#"shell.args(["-c", "cat ../*/data/x.txt"]);"#;
-    dots_pushed_in_a_loop: r#"let mut path = PathBuf::from($HERE);
-        for step in ["..", "..", name] { path.push(step); } a::check(path);"#;
-});
-
 #[test]
 fn a_parent_that_is_only_made_widens_nothing() {
     let body = r#"fn put(it: &Path) { fs::create_dir_all(it.parent().unwrap()); }
@@ -393,64 +286,3 @@ fn a_parent_that_is_only_made_widens_nothing() {
         &[],
     );
 }
-
-/// A test of `a` with this body runs the script at `path`, which starts `cli`.
-fn script_that_a_test_runs(body: &str, path: &str, script: &str) {
-    let repo =
-        around(Crate::lib("a").test(body)).with(Crate::bin("cli")).file(path, script).build();
-    Run::of(repo.command("chmod").args(["+x", path])).assert_success();
-    repo.commit_to_base();
-    assert_reaches(&repo, "crates/cli/src/main.rs", &["a", "cli"]);
-}
-
-const RUN_CLI: &str = "cargo run -p cli\n";
-const OWN_SCRIPT: &str = "crates/a/tests/run.sh";
-
-table!(script_that_a_test_runs {
-    script_named_by_one_word: r#"shell.arg("smoke.sh");"#, "crates/a/smoke.sh", RUN_CLI;
-    makefile_of_the_crate: r#"Command::new("make");"#, "crates/a/Makefile", RUN_CLI;
-    script_in_a_listed_folder: r#"fs::read_dir("../../e2e");"#, "e2e/one.sh", RUN_CLI;
-    script_of_another_crate: r#"fs::read_dir("../owner/data");"#, "crates/owner/data/one.sh", RUN_CLI;
-    script_with_no_ending: r#"Command::new("tests/check");"#, "crates/a/tests/check", RUN_CLI;
-    call_over_two_lines: "", OWN_SCRIPT, "cargo run \\\n  -p cli\n";
-    cargo_from_a_variable: "", OWN_SCRIPT, "\"${CARGO:-cargo}\" run -p cli\n";
-    call_with_a_manifest: "", OWN_SCRIPT, "cargo run --manifest-path ../cli/Cargo.toml\n";
-    call_from_python: "", "crates/a/tests/run.py", "run([\n  'cargo',\n  'run', '-p', 'cli',\n])\n";
-});
-
-fn read_by_a_test_script(script: &str) {
-    let workspace = around(Crate::lib("a").file("tests/run.sh", script));
-    assert_reaches(&workspace.build(), DATA, &["a"]);
-}
-
-table!(read_by_a_test_script {
-    glob_in_a_script: "cat ../*/data/x.txt\n";
-    folder_after_a_change_of_folder: "cd ..\ngrep -r 1 owner\n";
-});
-
-#[test]
-fn declared_inputs_leave_the_files_that_a_script_names() {
-    let a = Crate::lib("a").file("tests/run.sh", "cat ../owner/data/x.txt\n");
-    let config = "[crates.a]\ntest_inputs = ['crates/b']\n";
-    assert_reaches(&around(a).file("downwind.toml", config).build(), DATA, &["a"]);
-}
-
-table!(built_by_a_test {
-    cargo_from_a_constant: Crate::lib("a").file(
-        "tests/nested.rs",
-        r#"const TOOL: &str = env!("CARGO"); fn test() { Command::new(TOOL).arg("build").current_dir("../upper"); }"#,
-    );
-});
-
-#[test]
-fn cargo_alias_builds_what_it_stands_for() {
-    let config = "[alias]\ngenerate = 'run -p other --'\n";
-    let repo =
-        around(running_cargo(r#"arg("generate")"#)).file(".cargo/config.toml", config).build();
-    assert_reaches(&repo, OTHER_LIB, &["a", "other"]);
-}
-
-table!(named_by_a_named_file {
-    doctests_under_a_computed_name:
-        library(r#"macro_rules! page { ($f:literal) => { include_str!(concat!("../../../shared/", $f)) } }"#), "x.md", &["a"];
-});
