@@ -120,6 +120,8 @@ impl<'a> Resolver<'a> {
             .list(&self.call.args.feature_flags(|_| true))
             .list(&self.call.args.global);
         encoder.list(&Vec::from_iter(self.call.members.iter().map(|package| &package.name)));
+        let macros = self.call.members.iter().filter(|package| package.is_macro_with_programs());
+        encoder.list(&Vec::from_iter(macros.map(|package| &package.name)));
         encoder.list(&Vec::from_iter(self.call.env.iter().flat_map(|(name, value)| [name, value])));
         // `--cfg` flags decide which platform dependencies apply.
         for path in cargo_config2::Walk::new(&self.folder()) {
@@ -153,7 +155,11 @@ impl Sandbox<'_> {
             .fold(output, |text, top| text.replace(format!("({}", top.display()), "(."));
         let unreadable =
             || Error::Output { command: "tree", cause: "it is not a dependency tree".to_owned() };
-        Units::parse(&portable.to_str_lossy()).ok_or_else(unreadable)
+        let mut units = Units::parse(&portable.to_str_lossy()).ok_or_else(unreadable)?;
+        for member in members.iter().filter(|member| member.is_macro_with_programs()) {
+            units.link_tests_of_macro(&member.name);
+        }
+        Ok(units)
     }
 
     /// The output of `cargo metadata` for every package that a build can need.

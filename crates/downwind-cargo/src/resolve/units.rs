@@ -106,6 +106,20 @@ impl Units {
         units
     }
 
+    /// Cargo builds a macro's integration tests for the target, and the tree shows its dependencies
+    /// only for the host. So they also need each copy for the target that has features.
+    pub(super) fn link_tests_of_macro(&mut self, member: &str) {
+        let needed = self.needed_by(|name| name == member);
+        let packages = HashSet::from_iter(needed.iter().map(|&unit| &self.all[unit].package));
+        let is_copy = |unit: &Unit| {
+            !unit.on_host && !unit.features.is_empty() && packages.contains(&unit.package)
+        };
+        let copies = Vec::from_iter((0..self.all.len()).filter(|&unit| is_copy(&self.all[unit])));
+        for (_, root) in self.roots.iter().filter(|(name, _)| name == member) {
+            self.all[*root].dev_dependencies.extend(&copies);
+        }
+    }
+
     /// The units that the tests of the `wanted` members need.
     pub(crate) fn needed_by(&self, wanted: impl Fn(&str) -> bool) -> HashSet<usize> {
         let roots = self.roots.iter().filter(|(name, _)| wanted(name));

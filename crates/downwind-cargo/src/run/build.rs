@@ -49,9 +49,17 @@ pub(super) fn build<'a>(
             .filter(loadable)
             .chain(untested.map(|target| target.kind)),
     );
+    // Named targets leave out a library that only doctests link, so nothing would see that it is stale.
+    let is_for_doctests_alone = |package: &&Package| {
+        let mut targets = package.targets.iter();
+        targets.clone().any(|it| it.has_doctests && it.kind.is_library())
+            && !targets.any(|it| it.kind == TargetKind::Test && it.is_tested)
+    };
+    let is_narrowed = call.args.selectors.is_empty() && !call.selectors.tests.is_empty();
+    let needs_library = is_narrowed && tested.iter().any(is_for_doctests_alone);
     let wanted = [
         ("--bins", kinds.contains(&TargetKind::Binary)),
-        ("--lib", kinds.iter().any(|kind| kind.is_library())),
+        ("--lib", needs_library || kinds.iter().any(|kind| kind.is_library())),
         ("--examples", started.iter().any(|(_, artifact)| *artifact == Artifact::Examples)),
     ];
     let mut flags = Vec::from_iter(

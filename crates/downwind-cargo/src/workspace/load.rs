@@ -1,5 +1,8 @@
 //! Builds the [`Workspace`] of a revision, or recalls it.
 
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
 use downwind_core::registry::{CARGO_CONFIG, NEXTEST_CONFIG};
 use downwind_core::{Digest, Encoder, RepoPath};
 use downwind_engine::Checkout;
@@ -41,6 +44,8 @@ pub(crate) fn load(
     for entry in files.tree.entries().iter().filter(|entry| skeleton::may_be_target(&entry.path)) {
         key.bytes(entry.path.as_bytes());
     }
+    // Cargo refuses a folder with no manifest that a glob of members matches.
+    folders_beside_packages(files).iter().for_each(|folder| _ = key.bytes(folder.as_bytes()));
     let key = key.finish().0;
     if let Some(workspace) = files.contents.memo.get::<Workspace>(&key)
         && !(checkout == Checkout::Full
@@ -61,6 +66,23 @@ pub(crate) fn load(
         files.contents.remember(&key, &workspace);
     }
     Ok(workspace)
+}
+
+fn folders_beside_packages(files: &Files<'_>) -> Vec<RepoPath> {
+    let (tree, mut folders) = (files.tree, Vec::new());
+    let packages = skeleton::manifests(files).map(|(path, _)| path.parent());
+    for parent in BTreeSet::from_iter(packages.filter(|it| !it.is_root()).map(|it| it.parent())) {
+        let mut rest = tree.below(&parent);
+        while let Some(file) = rest.next() {
+            let inside = tree[file].path.relative_to(&parent).unwrap_or_default();
+            if let Some((name, _)) = inside.split_once_str("/") {
+                let folder = parent.child(name);
+                rest.start = tree.below(&folder).end.max(rest.start);
+                folders.push(folder);
+            }
+        }
+    }
+    folders
 }
 
 /// Whether Cargo may find a target on disk that the tree does not show.

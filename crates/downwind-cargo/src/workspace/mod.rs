@@ -150,6 +150,12 @@ impl Workspace {
 }
 
 impl Package {
+    /// Whether it is a macro with integration tests, examples or binaries, which are built for the target.
+    pub(crate) fn is_macro_with_programs(&self) -> bool {
+        let is_for_host = |kind| matches!(kind, TargetKind::ProcMacro | TargetKind::BuildScript);
+        self.has(TargetKind::ProcMacro) && !self.targets.iter().all(|it| is_for_host(it.kind))
+    }
+
     pub(crate) fn has(&self, kind: TargetKind) -> bool {
         self.targets.iter().any(|target| target.kind == kind)
     }

@@ -183,3 +183,35 @@ fn example_is_compiled_beside_a_crate_added_for_its_features(runner: Runner) {
     repo.append("crates/b/examples/demo.rs", "not Rust");
     repo.test().assert_code(1).assert_result("b", "failed");
 }
+
+/// The integration test of the macro `derive` asserts `check`.
+fn with_a_macro(dep: Dep, check: &str) -> Workspace {
+    let derive = Crate::proc_macro("derive").dev_dep("shared").test(&format!("assert!({check});"));
+    Workspace::new().with(shared()).with(tested("a").dep(dep)).with(derive)
+}
+
+#[test]
+fn feature_for_the_target_selects_a_macro_with_integration_tests() {
+    let repo = with_a_macro(Dep::path("shared").features(&[]), "!shared::EXTRA").build();
+    repo.replace(A_MANIFEST, FEATURE_OFF, FEATURE_ON);
+    repo.verify_broken();
+    repo.affected().assert_mapped(&["a", "derive", "shared"]);
+}
+
+#[test]
+fn integration_test_of_a_macro_gets_the_features_for_the_target() {
+    let repo = with_a_macro(with_extra(), "shared::EXTRA").build();
+    repo.edit("crates/derive/src/lib.rs");
+    repo.test().assert_code(0).assert_result("derive", "passed").assert_skipped("a", "unchanged");
+}
+
+#[test]
+fn doctests_beside_a_crate_that_is_built_for_features_get_no_stale_library() {
+    let b = Crate::lib("b").dep("shared").doctest("assert_eq!(b::value(), 1);");
+    let repo = Workspace::new().with(shared()).with(tested("a").dep(with_extra())).with(b).build();
+    repo.cargo("test --workspace").assert_success();
+    repo.replace(B_LIB, "{ 1 }", "{ 2 }");
+    let source = std::fs::File::options().write(true).open(repo.path(B_LIB)).unwrap();
+    source.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    repo.test().assert_code(1).assert_result("b", "failed");
+}

@@ -144,3 +144,11 @@ fn case_39_manifest_that_does_not_parse_at_the_head_exits_3_with_cargos_message(
         run.assert_code(3).assert_stderr_has("[broken").assert_stderr_has("Cargo.toml");
     }
 }
+
+#[test]
+fn folder_with_no_manifest_among_the_members_is_an_error_though_the_workspace_is_remembered() {
+    let repo = chain().member_glob("crates/*").build();
+    repo.affected().assert_mapped(&[]);
+    repo.write("crates/notes/README.md", "Notes\n");
+    repo.downwind("affected --base main").assert_code(3).assert_stderr_has("crates/notes");
+}
