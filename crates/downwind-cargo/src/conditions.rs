@@ -1,31 +1,30 @@
 //! The parts of a fingerprint that come from the machine and the call.
 
-use std::fs;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
-use downwind_core::{Digest, Encoder, Parts};
+use cargo_config2::Config;
+use downwind_core::{Digest, Encoder, External, Parts};
 use downwind_engine::{Purpose, Revision, both};
 use toml::{Table, Value};
 
 use crate::args::TAKE_A_VALUE;
 use crate::error::Error;
 use crate::tool::{self, CargoVersion};
+use crate::unit_call::UnitCall;
 use crate::{Cargo, CargoArgs, run};
 
-/// Variables that Cargo, rustc, the runners or common build scripts read. `*` ends a prefix.
+/// Variables that the tools of native builds read. `*` ends a prefix.
+const NATIVE: &[&str] =
+    &["AR", "CC", "CC_*", "CFLAGS*", "CPPFLAGS", "CXX*", "LDFLAGS", "PKG_CONFIG*"];
+
+/// The same for Cargo, rustc, the runners and common test libraries.
 const READ: &[&str] = &[
-    "AR",
     "CARGO_*",
-    "CC",
-    "CC_*",
-    "CFLAGS*",
-    "CPPFLAGS",
-    "CXX*",
     "INSTA_*",
-    "LDFLAGS",
     "NEXTEST_*",
-    "PKG_CONFIG*",
     "PROPTEST_*",
     "RUSTC*",
     "RUSTDOC*",
@@ -113,10 +112,35 @@ const NEUTRAL_KEYS: &[&str] = &[
 const MOST_CONFIG_FILES: usize = 100;
 
 pub(crate) fn is_read_by_tools(name: &str) -> bool {
-    let matches = |pattern: &&str| {
-        pattern.strip_suffix('*').map_or(name == *pattern, |prefix| name.starts_with(prefix))
-    };
-    READ.iter().any(matches) && !NEUTRAL_VARIABLES.iter().any(matches)
+    (is_among(NATIVE, name) || is_among(READ, name)) && !is_among(NEUTRAL_VARIABLES, name)
+}
+
+fn is_among(patterns: &[&str], name: &str) -> bool {
+    patterns.iter().any(|pattern| External::names(pattern, name))
+}
+
+/// The variables that reach a build script from Cargo's config, or that its tools read. Cargo runs
+/// it again for these only if it says that it watches them.
+pub(crate) fn of_build_scripts(folder: &Path, call: &UnitCall<'_>, config: &Config) -> Digest {
+    let inherited =
+        env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
+    let own = call.env.iter().map(|(name, value)| (name.clone(), value.into()));
+    let native =
+        BTreeMap::from_iter(inherited.chain(own).filter(|(name, _)| is_among(NATIVE, name)));
+    let configured = config.env.iter().map(|(name, entry)| (name, &entry.value));
+    let mut encoder = Encoder::new("build scripts");
+    for (name, value) in native.iter().chain(configured) {
+        encoder.bytes(name).bytes(value.as_encoded_bytes());
+    }
+    // `--config` takes a setting or a file.
+    for argument in &call.args.global {
+        let setting =
+            fs::read_to_string(folder.join(argument)).unwrap_or_else(|_| argument.clone());
+        if setting.contains("env") {
+            encoder.bytes(setting);
+        }
+    }
+    encoder.finish()
 }
 
 pub(crate) fn parts(

@@ -33,7 +33,14 @@ pub(super) fn build<'a>(
     {
         command.arg(TIMINGS);
     }
-    let built = compiler.compile(call, &mut command)?;
+    let mut built = compiler.compile(call, &mut command)?;
+    // Named targets leave out a library that only doctests link, so nothing would see that it is stale.
+    let is_narrowed = call.args.selectors.is_empty() && !call.selectors.tests.is_empty();
+    if built.succeeded && is_narrowed && tested.iter().any(|it| is_linked_by_doctests_alone(it)) {
+        // With `true` for rustdoc, Cargo only builds.
+        let mut command = call.cargo("test");
+        built = built.and(compiler.compile(call, command.arg("--doc").env("RUSTDOC", "true"))?);
+    }
 
     let is_started = |package: &&&Package| started.contains(&(&package.name, Artifact::Programs));
     let loadable =
@@ -49,17 +56,9 @@ pub(super) fn build<'a>(
             .filter(loadable)
             .chain(untested.map(|target| target.kind)),
     );
-    // Named targets leave out a library that only doctests link, so nothing would see that it is stale.
-    let is_for_doctests_alone = |package: &&Package| {
-        let mut targets = package.targets.iter();
-        targets.clone().any(|it| it.has_doctests && it.kind.is_library())
-            && !targets.any(|it| it.kind == TargetKind::Test && it.is_tested)
-    };
-    let is_narrowed = call.args.selectors.is_empty() && !call.selectors.tests.is_empty();
-    let needs_library = is_narrowed && tested.iter().any(is_for_doctests_alone);
     let wanted = [
         ("--bins", kinds.contains(&TargetKind::Binary)),
-        ("--lib", needs_library || kinds.iter().any(|kind| kind.is_library())),
+        ("--lib", kinds.iter().any(|kind| kind.is_library())),
         ("--examples", started.iter().any(|(_, artifact)| *artifact == Artifact::Examples)),
     ];
     let mut flags = Vec::from_iter(
@@ -79,4 +78,9 @@ pub(super) fn build<'a>(
         return Ok(built.and(programs));
     }
     Ok(built)
+}
+
+fn is_linked_by_doctests_alone(package: &Package) -> bool {
+    package.targets.iter().any(|it| it.has_doctests && it.kind.is_library())
+        && !package.targets.iter().any(|it| it.kind == TargetKind::Test && it.is_tested)
 }

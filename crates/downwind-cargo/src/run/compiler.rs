@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use bstr::ByteSlice;
 use downwind_core::Suite;
@@ -14,8 +15,8 @@ use serde::Deserialize;
 
 use super::call::{Call, Context};
 use super::ledger::{Ledger, Output};
-use super::suite;
 use super::telemetry::Telemetry;
+use super::{leftovers, suite};
 use crate::error::Error;
 use crate::graph::Part;
 use crate::tool;
@@ -76,6 +77,7 @@ impl Script {
 pub(super) struct Compiler<'a> {
     by_manifest: HashMap<PathBuf, &'a Package>,
     ledger: Ledger<'a>,
+    start: SystemTime,
     pub(super) telemetry: Telemetry<'a>,
 }
 
@@ -120,7 +122,12 @@ impl<'a> Compiler<'a> {
         };
         let by_manifest =
             context.workspace.packages.iter().map(|package| (manifest(package), package)).collect();
-        Self { by_manifest, ledger: Ledger::open(context), telemetry: Telemetry::start(context) }
+        Self {
+            by_manifest,
+            start: SystemTime::now(),
+            ledger: Ledger::open(context),
+            telemetry: Telemetry::start(context),
+        }
     }
 
     /// An output that Cargo takes for fresh, and the ledger cannot vouch for, is removed and built
@@ -139,7 +146,8 @@ impl<'a> Compiler<'a> {
         let mut strikes: HashMap<Vec<PathBuf>, usize> = HashMap::default();
         loop {
             let built = self.compile_once(call, command)?;
-            let stale = self.ledger.review(&built.outputs);
+            let runs = self.script_runs(&built, &strikes);
+            let stale = [self.ledger.review(&built.outputs), self.ledger.review(&runs)].concat();
             if stale.is_empty() || call.stop.get().is_some() {
                 self.ledger.save();
                 return Ok(built);
@@ -165,6 +173,30 @@ impl<'a> Compiler<'a> {
                 }
             }
         }
+    }
+
+    /// What the repository's build scripts have written. It counts as fresh if some of it is older
+    /// than this job, unless the job has `emptied` it, which holds whatever the clocks say.
+    fn script_runs(
+        &self,
+        built: &Built<'a>,
+        emptied: &HashMap<Vec<PathBuf>, usize>,
+    ) -> Vec<Output<'a>> {
+        let run = |script: &Script| {
+            let package = built.package_of(&script.package_id)?;
+            let (marker, has_older_files) = leftovers::examine(&script.out_dir, self.start)?;
+            let (package_id, files) = (script.package_id.clone(), vec![marker]);
+            let is_fresh = has_older_files && !emptied.contains_key(&files);
+            Some(Output {
+                package,
+                package_id,
+                part: Part::Library,
+                is_build_script: false,
+                files,
+                is_fresh,
+            })
+        };
+        built.scripts.iter().filter_map(run).collect()
     }
 
     fn compile_once(&mut self, call: &Call<'_>, command: &mut Command) -> Result<Built<'a>, Error> {

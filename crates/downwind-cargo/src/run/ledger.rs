@@ -9,11 +9,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use downwind_core::Digest;
+use downwind_core::{Digest, Encoder};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::call::Context;
+use super::leftovers;
+use crate::conditions;
 use crate::graph::Part;
 use crate::workspace::Package;
 
@@ -43,6 +45,7 @@ struct Entry {
 
 pub(super) struct Ledger<'a> {
     context: &'a Context<'a>,
+    environment: Digest,
     /// By path from the target folder, so that the folder can be moved.
     entries: BTreeMap<PathBuf, Vec<Entry>>,
 }
@@ -51,8 +54,13 @@ impl<'a> Ledger<'a> {
     /// Reads the ledger, and at once removes the outputs that the job needs and that are out of date.
     pub(super) fn open(context: &'a Context<'a>) -> Self {
         let text = fs::read(context.folders.target.join(FILE)).unwrap_or_default();
-        let mut ledger =
-            Self { context, entries: serde_json::from_slice(&text).unwrap_or_default() };
+        let environment =
+            conditions::of_build_scripts(&context.folder, &context.unit, &context.config);
+        let mut ledger = Self {
+            context,
+            environment,
+            entries: serde_json::from_slice(&text).unwrap_or_default(),
+        };
         let snapshot = context.job.snapshot;
         let targets = context
             .job
@@ -134,7 +142,8 @@ impl<'a> Ledger<'a> {
     }
 
     fn content(&self, node: &str) -> Option<Digest> {
-        (self.context.job.content)(self.context.job.snapshot.find(node)?)
+        let inputs = (self.context.job.content)(self.context.job.snapshot.find(node)?)?;
+        Some(Encoder::new("built from").digest(&inputs).digest(&self.environment).finish())
     }
 }
 
@@ -153,6 +162,7 @@ fn stamp(file: &Path) -> Option<(i64, i64, u64)> {
 
 /// A binary is a hard link to the file that Cargo checks for, beside it or in `deps`.
 fn remove(file: &Path) {
+    leftovers::remove_with(file);
     if let Some(linked) = fs::metadata(file).ok().filter(|metadata| metadata.nlink() > 1) {
         let folders = [file.with_file_name(""), file.with_file_name("deps")];
         let neighbours = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();

@@ -12,6 +12,7 @@ mod identity;
 mod inspection;
 mod learning;
 mod ledger;
+mod leftovers;
 mod libtest;
 mod nextest;
 mod nextest_config;

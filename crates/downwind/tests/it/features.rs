@@ -208,7 +208,9 @@ fn integration_test_of_a_macro_gets_the_features_for_the_target() {
 #[test]
 fn doctests_beside_a_crate_that_is_built_for_features_get_no_stale_library() {
     let b = Crate::lib("b").dep("shared").doctest("assert_eq!(b::value(), 1);");
-    let repo = Workspace::new().with(shared()).with(tested("a").dep(with_extra())).with(b).build();
+    let workspace = Workspace::new().with(shared()).with(tested("a").dep(with_extra())).with(b);
+    // Tests ignore this, so `cargo build` would make another library than the one they link.
+    let repo = workspace.manifest("[profile.dev]\npanic = 'abort'").build();
     repo.cargo("test --workspace").assert_success();
     repo.replace(B_LIB, "{ 1 }", "{ 2 }");
     let source = std::fs::File::options().write(true).open(repo.path(B_LIB)).unwrap();

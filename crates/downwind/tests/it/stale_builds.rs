@@ -95,3 +95,41 @@ fn what_is_known_to_be_current_is_not_rebuilt() {
         "{edited}"
     );
 }
+
+fn file_that_a_build_script_no_longer_writes_is_gone(first_build: fn(&Repo)) {
+    let script = r#"std::fs::write(std::env::var("OUT_DIR").unwrap() + "/old.rs", "").unwrap();"#;
+    let a = switched("a")
+        .build_script(script)
+        .code(r#"include!(concat!(env!("OUT_DIR"), "/old.rs"));"#);
+    let repo = trusting(Workspace::new().with(a), "").build();
+    first_build(&repo);
+    repo.replace("crates/a/build.rs", "old.rs", "new.rs");
+    repo.test().assert_code(1).assert_result("a", "failed");
+    repo.replace("crates/a/build.rs", "new.rs", "old.rs");
+    repo.test_with("--all --no-cache").assert_code(0);
+    assert!(!repo.test_with("--all --no-cache").assert_code(0).run.stderr.contains("Compiling"));
+}
+
+table!(file_that_a_build_script_no_longer_writes_is_gone {
+    leftover_of_downwind: |repo| _ = repo.test_with("--all").assert_code(0);
+    leftover_of_cargo: |repo| _ = repo.cargo("test --workspace").assert_success();
+});
+
+#[test]
+fn a_build_script_runs_again_for_variables_that_it_does_not_watch() {
+    let script = r#"println!("cargo:rerun-if-changed=build.rs");
+        assert!(std::process::Command::new("sh").arg("../../check").status().unwrap().success());"#;
+    let workspace = Workspace::new().with(switched("a").build_script(script));
+    let repo = trusting(workspace.file("check", "test -z \"$CFLAGS$FLAVOUR\""), "").build();
+    let home = repo.scratch_folder();
+    let with_config = repo.with_env("CARGO_HOME", &home);
+    repo.at(home).write("config.toml", "[env]\nFLAVOUR = 'bad'\n");
+    for (changed, args) in [
+        (&repo.with_env("CFLAGS", "-g"), "--all"),
+        (&with_config, "--all"),
+        (&repo, "--all -- --config env.FLAVOUR='bad'"),
+    ] {
+        repo.test_with("--all --no-cache").assert_code(0);
+        changed.test_with(args).assert_code(1);
+    }
+}
