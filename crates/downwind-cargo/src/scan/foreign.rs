@@ -54,7 +54,7 @@ pub(super) fn scan(text: &[u8]) -> Facts {
     for (line, code) in (1..).zip(text.lines()) {
         facts.mentions.extend(included(code).map(|path| mention(path, line)));
     }
-    if text.contains_str("cargo") || text.contains_str("CARGO") {
+    if names_cargo(text) {
         facts.starts = cargo_calls(text);
     }
     facts
@@ -79,6 +79,10 @@ fn at_line(line: u32) -> Place {
     Place { line, test_only: false, in_template: false }
 }
 
+fn names_cargo(text: &[u8]) -> bool {
+    text.contains_str("cargo") || text.contains_str("CARGO")
+}
+
 /// The programs that Cargo commands name. One that names none is too often a mere example, unless
 /// it is told where to build.
 fn cargo_calls(text: &[u8]) -> Vec<Start> {
@@ -88,6 +92,9 @@ fn cargo_calls(text: &[u8]) -> Vec<Start> {
     let (changes_folder, mut words, mut starts) =
         (shell::changes_folder(text), Vec::new(), Vec::new());
     for (line, code) in (1..).zip(text.lines()) {
+        if words.is_empty() && !names_cargo(code) {
+            continue;
+        }
         let fields = code.fields_with(|it| it.is_whitespace() || "\"'`,;()[]\\".contains(it));
         words.extend(fields.map(|word| word.to_str_lossy()));
         if matches!(code.trim_ascii_end().last(), Some(b'\\' | b',' | b'[' | b'(')) {

@@ -28,7 +28,11 @@ pub(super) fn started_at(flow: &Flow<'_>, at: usize) -> Vec<Program> {
             None if matches!(&*text, "cargo" | "CARGO") => cargo_call_near(flow, at),
             // A helper in another file may make the command.
             None if text.starts_with('-') => {
-                let mut programs = cargo_call(&words_in(flow, flow.outline.function_body(at)));
+                let body = flow.outline.function_body(at);
+                if !body.clone().filter_map(|at| tokens.quoted(at)).any(words::compiles) {
+                    return Vec::new();
+                }
+                let mut programs = cargo_call(&words_in(flow, body));
                 programs.retain(|program| program.name().is_some_and(|name| name != WILD));
                 programs
             }
@@ -152,8 +156,13 @@ pub(super) fn is_for_a_shell(flow: &Flow<'_>, at: usize) -> bool {
         let name = flow.outline.macro_name(open).unwrap_or(tokens.before(open, 1));
         tokens.at(open) == b"(" && name.split_str("_").any(words::suggests_shell)
     };
-    (1..12).any(|distance| tokens.before(at, distance) == b"\"-c\"")
-        || tokens.enclosing(at).take(2).any(is_runner)
+    let follows_flag = || (1..12).any(|distance| tokens.before(at, distance) == b"\"-c\"");
+    !is_snapshot(flow, at) && (follows_flag() || tokens.enclosing(at).take(2).any(is_runner))
+}
+
+/// Whether the token at `at` is expected output, which insta's macros take after an `@`.
+fn is_snapshot(flow: &Flow<'_>, at: usize) -> bool {
+    flow.tokens.before(at, 1) == b"@"
 }
 
 /// Whether the string at `at` names Cargo for a command that reads the whole workspace.
@@ -175,7 +184,7 @@ pub(super) fn inspects_workspace(flow: &Flow<'_>, at: usize) -> bool {
 fn words_in<'a>(flow: &Flow<'a>, span: Range<usize>) -> Vec<Cow<'a, str>> {
     let tokens = flow.tokens;
     let mut found = Vec::new();
-    for at in span {
+    for at in span.filter(|&at| !is_snapshot(flow, at)) {
         let Some(text) = tokens.string(at) else { continue };
         found.extend(text.split_whitespace().map(|word| Cow::from(word.to_owned())));
         let next = if tokens.reads(at + 1, &[")", ".", "arg", "("]) { at + 5 } else { at + 2 };

@@ -17,14 +17,16 @@ pub(super) fn scan(text: &[u8], place: Place, facts: &mut Facts) {
         }
         let place = Place { line, ..place };
         facts.variables.extend(variables(code).map(|name| Word { place, text: name.into() }));
-        for word in code.fields_with(|it| it.is_whitespace() || "\"'`,;:=()[]<>|&\\".contains(it)) {
+        for word in
+            code.split(|byte| b" \t\"'`,;:=()[]<>|&\\".contains(byte)).filter(|it| !it.is_empty())
+        {
             note_path(&word.to_str_lossy(), changes_folder, place, facts);
         }
     }
 }
 
 pub(super) fn changes_folder(text: &[u8]) -> bool {
-    text.fields_with(|it| !it.is_alphanumeric()).any(words::changes_folder)
+    text.split(|byte| !byte.is_ascii_alphanumeric()).any(words::changes_folder)
 }
 
 fn note_path(word: &str, changes_folder: bool, place: Place, facts: &mut Facts) {

@@ -114,7 +114,8 @@ impl Value {
     /// Whether a `..` follows an unknown part, which may have been a whole path.
     pub(super) fn climbs_from_unknown(&self) -> bool {
         let is_whole = |head: &str| head.is_empty() || head.ends_with('/') && !head.ends_with("//");
-        self.text.match_indices("*/..").any(|(at, _)| is_whole(&self.text[..at]))
+        let is_left = |(at, _)| self.text[at..].starts_with("*/..") && is_whole(&self.text[..at]);
+        self.text.match_indices('*').any(is_left)
     }
 
     /// Whether it names files in unknown folders above, as `../*/x.txt` does.
