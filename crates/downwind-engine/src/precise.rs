@@ -199,6 +199,7 @@ impl Tester<'_> {
             marks.entry(mark.key).or_default().push(mark);
         }
         let (look, now) = (observer.look(&self.selected.head, unit)?, (self.clock)());
+        let trust = self.trust();
         for check in checks {
             let key = check.binary_key().or(check.key()).map(|key| key.digest);
             let case = Case {
@@ -209,7 +210,7 @@ impl Tester<'_> {
                 marks: key.and_then(|key| marks.get(&key)).map_or(&[], Vec::as_slice),
                 is_exempt: false,
             };
-            let (decision, found) = self.trust().decide_binary(case, &look, now);
+            let (decision, found) = trust.decide_binary(case, &look, now);
             check.decision = decision;
             if let Some(Inspected::Binary { recalled, .. }) = &mut check.inspected {
                 *recalled = found;
@@ -221,6 +222,7 @@ impl Tester<'_> {
     /// A suite with no tests goes along with its target's others, so that it gets its own green
     /// when they do.
     fn spare_testless(&self, group: &mut Group) {
+        let trust = self.trust();
         let is_testless = |check: &Check| matches!(check.inspected, Some(Inspected::Testless));
         for checks in group.checks.chunk_by_mut(|a, b| a.suite.target == b.suite.target) {
             let is_spared = checks.iter().any(|check| check.same_reads().is_some())
@@ -231,7 +233,7 @@ impl Tester<'_> {
                 .iter_mut()
                 .filter(|it| is_spared && is_testless(it) && it.decision.proof().is_none())
             {
-                check.decision = self.trust().decide_built();
+                check.decision = trust.decide_built();
             }
         }
     }

@@ -121,11 +121,11 @@ impl Builder<'_> {
         let own = source.folder.ancestors().take(if mention.upward { usize::MAX } else { 1 });
         let guess = |folder| Reading { folder, path: mention.path.to_string(), is_guess: true };
         let counts = |reading: &Reading| {
-            let is_vague =
+            let is_faint_climb =
                 mention.path.starts_with("..") && mention.confidence == Confidence::Faint;
             self.destination(reading).is_some_and(|(path, _)| match self.is_declared(reader) {
                 true => self.files.tree.find(&path).is_some(),
-                false => !package.is_within(&path) || !is_vague && !source.is_for_people(),
+                false => !package.is_within(&path) || !is_faint_climb && !source.is_for_people(),
             })
         };
         own.chain((!is_manifest).then(|| package.clone())).map(guess).filter(counts).collect()

@@ -51,6 +51,11 @@ impl<'a> Flow<'a> {
         self.absorbed.borrow_mut().extend(span);
     }
 
+    /// Deep nesting is left alone, so that no file can exhaust the stack.
+    fn is_shallow(&self, at: usize) -> bool {
+        self.tokens.enclosing(at).count() < 32
+    }
+
     /// Extends an expression over each call around it whose result is still a known path.
     pub(super) fn grow(&self, mut expression: Expression) -> Expression {
         while self.apply_suffix(&mut expression) || self.apply_wrapper(&mut expression) {}
@@ -163,10 +168,8 @@ impl<'a> Flow<'a> {
         let is_absolute = |it: &Value| matches!(it.anchor, Anchor::Package | Anchor::Workspace);
         let is_empty = value.text.is_empty() && value.anchor == Anchor::WorkingFolder;
         let seed = argument.clone().take(8).find_map(|at| self.word_seed(at));
-        // Deep nesting is left alone, so that no file can exhaust the stack.
-        let is_shallow = || self.tokens.enclosing(argument.start).count() < 32;
         match seed
-            .filter(|it| (is_empty || is_absolute(&it.value)) && is_shallow())
+            .filter(|it| (is_empty || is_absolute(&it.value)) && self.is_shallow(argument.start))
             .map(|it| self.grow(it))
         {
             Some(whole) if whole.span == argument => {
@@ -194,8 +197,7 @@ impl<'a> Flow<'a> {
         }
         let (parameter, body) = (inside.start + 1, inside.start + 3);
         let first_use = (body..inside.end).find(|&at| tokens.at(at) == tokens.at(parameter));
-        // Deep nesting is left alone, so that no file can exhaust the stack.
-        if let Some(at) = first_use.filter(|&at| tokens.enclosing(at).count() < 32) {
+        if let Some(at) = first_use.filter(|&at| self.is_shallow(at)) {
             let result = self.grow(Expression { value: value.clone(), span: at..at + 1 });
             if result.span == (body..inside.end) {
                 *value = result.value;
@@ -278,10 +280,9 @@ impl<'a> Flow<'a> {
             matches!(tokens.at(at), b"&" | b"Path" | b"PathBuf" | b"::" | b"new" | b"from" | b"(")
         };
         let Some(at) = span.clone().find(|at| !is_wrapper(at)) else { return WILD.into() };
-        // Deep nesting is left alone, so that no file can exhaust the stack.
         if tokens.reads(at, &["concat", "!"])
             && tokens.after(at + 2) == span.end
-            && tokens.enclosing(at).count() < 32
+            && self.is_shallow(at)
         {
             return tokens
                 .arguments(at + 2)

@@ -3,6 +3,7 @@
 use downwind_testkit::{Crate, Dep, Runner, Workspace};
 
 use crate::fixtures::{A_MANIFEST, B_LIB, table, tested, with_each_runner};
+use crate::stale_builds::replace_backdated;
 
 fn shared() -> Crate {
     Crate::lib("shared")
@@ -212,8 +213,6 @@ fn doctests_beside_a_crate_that_is_built_for_features_get_no_stale_library() {
     // Tests ignore this, so `cargo build` would make another library than the one they link.
     let repo = workspace.manifest("[profile.dev]\npanic = 'abort'").build();
     repo.cargo("test --workspace").assert_success();
-    repo.replace(B_LIB, "{ 1 }", "{ 2 }");
-    let source = std::fs::File::options().write(true).open(repo.path(B_LIB)).unwrap();
-    source.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    replace_backdated(&repo, B_LIB, "{ 1 }", "{ 2 }");
     repo.test().assert_code(1).assert_result("b", "failed");
 }

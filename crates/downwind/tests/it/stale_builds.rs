@@ -7,7 +7,7 @@ use downwind_testkit::{Crate, Repo, Runner, Workspace};
 
 use crate::fixtures::{A_LIB, B_LIB, switched, table, trusting};
 
-fn replace_backdated(repo: &Repo, path: &str, old: &str, new: &str) {
+pub fn replace_backdated(repo: &Repo, path: &str, old: &str, new: &str) {
     repo.replace(path, old, new);
     File::options()
         .write(true)
