@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
-use tempfile::TempDir;
+use downwind_process::ScratchFolder;
 
 use crate::Bazel;
 use crate::error::Error;
@@ -74,7 +74,7 @@ pub(crate) enum Targets<'a> {
 pub(crate) struct Call<'a> {
     bazel: &'a Bazel,
     /// Only its owner can enter it, since build events hold the whole environment.
-    scratch: TempDir,
+    scratch: ScratchFolder,
 }
 
 /// What came of a call whose output the user does not see.
@@ -84,16 +84,9 @@ pub(crate) struct Reply {
     pub(crate) events: Result<Events, Error>,
 }
 
-/// A new folder that no other user can enter.
-pub(crate) fn private_folder(parent: PathBuf) -> io::Result<TempDir> {
-    let owner_only = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let parent = std::path::absolute(parent)?;
-    tempfile::Builder::new().prefix("downwind-").permissions(owner_only).tempdir_in(parent)
-}
-
 impl<'a> Call<'a> {
     pub(crate) fn new(bazel: &'a Bazel) -> Result<Self, Error> {
-        Ok(Self { bazel, scratch: private_folder(std::env::temp_dir())? })
+        Ok(Self { bazel, scratch: ScratchFolder::new()? })
     }
 
     /// A place for a file that lasts as long as this call.

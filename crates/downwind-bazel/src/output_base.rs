@@ -1,16 +1,12 @@
 //! A server and outputs apart from the user's.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use downwind_engine::{Failure, scratch_failure, scratch_root};
-use downwind_process::Stdout;
-use tempfile::TempDir;
+use downwind_process::{ScratchFolder, Stdout};
 
 use crate::Bazel;
-use crate::call::private_folder;
 
 /// Ends the server if downwind is killed before it can.
 const SHORT_LIFE: &str = "--max_idle_secs=120";
@@ -21,13 +17,13 @@ pub struct OutputBase {
     pub bazel: Bazel,
     /// A canonical path.
     top: PathBuf,
-    _folder: TempDir,
+    _folder: ScratchFolder,
 }
 
 impl OutputBase {
     /// No server starts until the first call.
     pub fn new(bazel: &Bazel) -> Result<Self, Failure> {
-        let folder = private_folder(std::env::temp_dir()).map_err(scratch_failure)?;
+        let folder = ScratchFolder::new().map_err(scratch_failure)?;
         let (top, mut bazel) =
             (folder.path().canonicalize().map_err(scratch_failure)?, bazel.clone());
         let output_base = format!("--output_base={}", top.join("output").display());
@@ -50,17 +46,5 @@ impl Drop for OutputBase {
         command.current_dir(&self.bazel.folder).args(&self.bazel.startup_options).arg("shutdown");
         // The client waits for the server's process to vanish, and only this way of running reaps it.
         let _ = downwind_process::stream(command.stdin(Stdio::null()), Stdout::ToStderr, None);
-        make_writable(&self.top.join("output"));
-    }
-}
-
-/// Bazel leaves folders that their owner cannot write to, and so cannot empty.
-fn make_writable(top: &Path) {
-    let mut pending = vec![top.to_owned()];
-    while let Some(folder) = pending.pop() {
-        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
-        let children = fs::read_dir(&folder).into_iter().flatten().flatten();
-        let folders = children.filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir()));
-        pending.extend(folders.map(|child| child.path()));
     }
 }

@@ -87,6 +87,9 @@ pub struct Job<'a> {
     pub content: &'a dyn Fn(NodeId) -> Option<Digest>,
     /// For each node, whether one of its files has been written since the tree was listed.
     pub disturbed: &'a dyn Fn() -> Vec<bool>,
+    /// Must be called as soon as a suite is known to have failed, since the process may be killed
+    /// before the job ends. It may be called again for the same suite, and from any thread.
+    pub on_failure: &'a (dyn Fn(&Suite) + Sync),
     /// Sends the tests' standard output to standard error, to keep it apart from JSON.
     pub quiet_stdout: bool,
     /// Tells the user what is going on.

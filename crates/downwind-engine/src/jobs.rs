@@ -36,6 +36,7 @@ impl Tester<'_> {
             deadline,
             content: &|node| Some(inputs.key("", node, &conditions).ok()?.digest),
             disturbed: &|| Dependents::new(snapshot).of_files(&stamps.written()),
+            on_failure: &|_| {},
             quiet_stdout: self.options.quiet_stdout,
             progress: self.progress,
         })

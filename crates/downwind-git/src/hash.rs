@@ -33,7 +33,7 @@ pub(crate) fn link_targets<'a>(
             "set TMPDIR to a writable folder",
         )
     };
-    let scratch = tempfile::tempdir().map_err(no_scratch)?;
+    let scratch = downwind_process::ScratchFolder::new().map_err(no_scratch)?;
     let mut lines = Vec::new();
     for (number, target) in targets.enumerate() {
         let file = scratch.path().join(number.to_string());

@@ -7,7 +7,7 @@ use downwind_core::backtest::{self, Results};
 use downwind_core::{RepoPath, Tree};
 use downwind_engine::{Against, Failure, Request, Source, scratch_failure, scratch_root};
 use downwind_git::{Git, StandIn};
-use tempfile::TempDir;
+use downwind_process::ScratchFolder;
 
 use crate::cli::{BuildSystemName, Global, ReplayArgs, SelectionArgs, TrustArgs};
 use crate::output::say;
@@ -25,7 +25,7 @@ pub(crate) struct Verifier<'a> {
     /// Files that a commit may lack, and that the checkout then lends.
     unversioned: Vec<RepoPath>,
     _output: Option<OutputBase>,
-    _folder: TempDir,
+    _folder: ScratchFolder,
 }
 
 impl<'a> Verifier<'a> {
@@ -35,7 +35,7 @@ impl<'a> Verifier<'a> {
         args: &'a ReplayArgs,
     ) -> Result<Self, Failure> {
         let (git, setup) = (&project.git, &project.setup);
-        let folder = TempDir::new().map_err(scratch_failure)?;
+        let folder = ScratchFolder::new().map_err(scratch_failure)?;
         let top = folder.path().canonicalize().map_err(scratch_failure)?;
         let mut global =
             Global { store: Some(top.join("store").into()), ..global.anchored_at(&setup.here) };

@@ -19,13 +19,12 @@ use bazel_remote_apis::build::bazel::remote::execution::v2::{
     execution_server::ExecutionServer,
 };
 use bazel_remote_apis::google::bytestream::byte_stream_server::ByteStreamServer;
-use tempfile::TempDir;
+use downwind_process::ScratchFolder;
 use tokio::net::UnixListener;
 use tokio::runtime::Runtime;
 use tonic::transport::server::{Server, TcpIncoming};
 
 use crate::cache::Cache;
-use crate::call::private_folder;
 use crate::error::Error;
 use crate::survey::Survey;
 use bridge::Bridge;
@@ -49,7 +48,7 @@ pub(crate) enum Address {
         path: PathBuf,
         /// A credential helper that gives none. The user's own may refuse a host that it does not know.
         helper: PathBuf,
-        _folder: TempDir,
+        _folder: ScratchFolder,
     },
 }
 
@@ -82,7 +81,7 @@ fn serve(bridge: Option<Bridge>) -> io::Result<Address> {
         tokio::spawn(router.serve_with_incoming(connections.with_nodelay(Some(true))));
         return Ok(Address::Loopback(address));
     };
-    let folder = private_folder(socket_parent())?;
+    let folder = ScratchFolder::new_in(&socket_parent())?;
     let path = folder.path().join("socket");
     let listener = UnixListener::bind(&path)?;
     let connections = futures_util::stream::poll_fn(move |context| {

@@ -7,6 +7,7 @@ use std::process::Command;
 use bstr::ByteSlice;
 use downwind_core::{Status, Suite, SuiteResult, TestResult};
 use downwind_engine::Stop;
+use downwind_process::ScratchFolder;
 use downwind_trace::Watched;
 use foldhash::HashSet;
 use quick_junit::{Report, TestCase, TestCaseStatus};
@@ -74,7 +75,7 @@ pub(super) fn run<'s>(
     suites: &[&'s Suite],
     watched: Option<&Watched>,
 ) -> Result<(Ran, Vec<&'s Suite>), Error> {
-    let scratch = tempfile::Builder::new().prefix("downwind-").tempdir()?;
+    let scratch = ScratchFolder::new()?;
     let (own_config, own_junit) =
         (scratch.path().join("nextest.toml"), scratch.path().join("junit.xml"));
     let setting = format!(

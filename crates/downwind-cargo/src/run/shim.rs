@@ -13,9 +13,8 @@ use std::{env, fs, io};
 
 use bstr::ByteSlice;
 use downwind_core::{Status, SuiteResult, TestResult};
-use downwind_process::Stdout;
+use downwind_process::{ScratchFolder, Stdout};
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
 use crate::error::Error;
 use crate::workspace::symlink;
@@ -44,7 +43,7 @@ struct Orders {
 
 /// The scratch folder of one Cargo call.
 pub(super) struct Shims {
-    folder: TempDir,
+    folder: ScratchFolder,
     orders: Orders,
 }
 
@@ -81,9 +80,7 @@ impl Shims {
         // Cargo splits a runner's path at spaces.
         let temporary = Some(env::temp_dir())
             .filter(|path| !path.to_string_lossy().contains(char::is_whitespace));
-        let folder = tempfile::Builder::new()
-            .prefix("downwind-")
-            .tempdir_in(temporary.unwrap_or_else(|| "/tmp".into()))?;
+        let folder = ScratchFolder::new_in(&temporary.unwrap_or_else(|| "/tmp".into()))?;
         let shims = Self { folder, orders: Orders { shims, left_out } };
         fs::create_dir(shims.folder.path().join(RESULTS))?;
         fs::write(

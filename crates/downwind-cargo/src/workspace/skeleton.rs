@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 use downwind_core::{Entry, Mode, RepoPath};
+use downwind_process::ScratchFolder;
 use foldhash::HashSet;
-use tempfile::TempDir;
 
 use super::MANIFEST;
 use crate::error::Error;
@@ -14,7 +14,7 @@ use crate::files::Files;
 
 /// Removed when dropped.
 pub(crate) struct Skeleton {
-    scratch: TempDir,
+    scratch: ScratchFolder,
     /// Stands for the repository. It is as deep as the real one, so that `..` means the same.
     pub(crate) top: PathBuf,
 }
@@ -22,7 +22,7 @@ pub(crate) struct Skeleton {
 impl Skeleton {
     pub(crate) fn new(files: &Files<'_>) -> Result<Self, Error> {
         let checkout = files.contents.source.root();
-        let scratch = tempfile::Builder::new().prefix("downwind-").tempdir()?;
+        let scratch = ScratchFolder::new()?;
         let skeleton = Self { top: mirror(&scratch.path().canonicalize()?, checkout), scratch };
         let mut folders = HashSet::default();
         let mut prepare = |path: &RepoPath| {

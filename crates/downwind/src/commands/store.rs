@@ -31,7 +31,7 @@ pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Fai
         (Some(failure), StoreCommand::Forget { .. }) => return Err(failure),
         (Some(failure), _) => {
             say(format_args!("warning: {}; {}", failure.cause, failure.fix));
-            Some(tempfile::tempdir().map_err(scratch_failure)?)
+            Some(downwind_process::ScratchFolder::new().map_err(scratch_failure)?)
         }
     };
     let empty = stand_in.as_ref().map(|folder| Address::File(folder.path().join("store")));

@@ -9,7 +9,7 @@ use downwind_engine::{Failure, Source};
 
 use super::hash_file::Hashes;
 use super::{Edges, HashFile, TargetType};
-use crate::call::{Targets, private_folder};
+use crate::call::Targets;
 use crate::error::Error;
 use crate::graph::assemble::{Assembler, Evidence};
 use crate::graph::drafter::{Drafter, Named};
@@ -91,7 +91,7 @@ pub fn generate_hashes(
     let below = RepoPath::new(below.as_os_str().as_encoded_bytes());
     let site = Site { root, tree: &tree, workspace: &below, beside: None, hashes_untracked: true };
 
-    let private = private_folder(std::env::temp_dir()).map_err(Error::from)?;
+    let private = downwind_process::ScratchFolder::new().map_err(Error::from)?;
     let mut bazel = call(workspace, request, &private.path().join("options.rc"))?;
     let lockfile = LockfileGuard::new(folder);
     let model = model(&mut bazel, site, request)?;
