@@ -103,6 +103,8 @@ pub struct RunReport {
     pub succeeded: bool,
     /// A suite that is missing here did not run.
     pub results: BTreeMap<Suite, SuiteResult>,
+    /// The suites whose pass must leave no green, each with the reason.
+    pub unverified: BTreeMap<Suite, String>,
     /// The packages that did not compile, whether or not they were to be tested.
     pub broken: BTreeSet<String>,
     /// The targets whose tests could not be built without those.

@@ -160,7 +160,20 @@ impl Settlement<'_> {
     ) -> BTreeSet<&'c Suite> {
         let may_be_green =
             |check: &&Check| check.key().is_some() && check.status() <= Status::Flaky;
-        let passed = Vec::from_iter(checks.iter().copied().filter(may_be_green));
+        let mut passed = Vec::new();
+        let mut unverified: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for check in checks.iter().copied().filter(may_be_green) {
+            match self.report.unverified.get(&check.suite) {
+                Some(reason) => {
+                    unverified.entry(reason).or_default().insert(&check.suite.target);
+                }
+                None => passed.push(check),
+            }
+        }
+        for (reason, targets) in unverified {
+            let names = targets.into_iter().take(10).collect::<Vec<_>>().join(", ");
+            (self.tester.progress)(&format!("warning: no green is recorded for {names}: {reason}"));
+        }
         let held =
             if passed.is_empty() { BTreeSet::new() } else { self.held_still(&passed, amended) };
         if held.len() < passed.len() && downwind_process::interrupted().is_none() {
