@@ -61,6 +61,7 @@ pub(crate) fn attribute(
             suites: &suites,
             attention: Attention::Run,
             deadline,
+            on_failure: &|_| {},
             quiet_stdout: true,
             ..job
         }) {
@@ -74,6 +75,14 @@ pub(crate) fn attribute(
     let culprit = bisect(&suspects, MOST_RERUNS, rerun);
     blame.targets.extend(culprit.map(|id| id.to_string()));
     blame
+}
+
+/// The suites behind a failure that names none, if the job had such a failure.
+pub(crate) fn unexplained<'j>(job: &Job<'j>, report: &RunReport) -> Vec<&'j Suite> {
+    if report.succeeded || shows_nothing(report) || !named(report).is_empty() {
+        return Vec::new();
+    }
+    doubtful(job, report)
 }
 
 /// Whether the job ended for a reason that says nothing about any target.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use downwind_core::{Refusal, Status, SuiteResult, Unit};
 use downwind_process::{Error, Stdout};
 
+use crate::early_reds::EarlyReds;
 use crate::{Check, Group, Kind, Stop, Tester};
 
 /// How long a `ready` command may take, unless its unit has a time limit.
@@ -28,6 +29,7 @@ impl Tester<'_> {
         &self,
         group: &mut Group,
         deadline: Option<Instant>,
+        reds: &EarlyReds<'_>,
     ) -> Option<Stop> {
         let (unit, mut is_built) = (&group.unit, true);
         for (name, script) in unit.commands() {
@@ -54,6 +56,9 @@ impl Tester<'_> {
                 }
                 _ => Status::Failed,
             };
+            if status == Status::Failed {
+                reds.report(&check.suite);
+            }
             check.result =
                 Some(SuiteResult { ms: start.elapsed().as_millis() as u64, ..status.into() });
             is_built = name != "build" || status == Status::Passed;

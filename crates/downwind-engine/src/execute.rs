@@ -7,13 +7,14 @@ use std::time::Instant;
 use downwind_core::records::{Ending, UnitRecord};
 use downwind_core::{Lesson, Snapshot, Status};
 
-use crate::attribution::attribute;
+use crate::attribution::{attribute, unexplained};
+use crate::early_reds::EarlyReds;
 use crate::jobs::Order;
 use crate::precise::Inspection;
 use crate::recording::{Recorder, ending};
 use crate::settling::Settlement;
 use crate::stamps::Stamps;
-use crate::{Attention, Check, Failure, Group, Kind, Plan, RunReport, Stop, Tester};
+use crate::{Attention, Check, Failure, Group, Job, Kind, Plan, RunReport, Stop, Tester};
 
 /// How many packages were built, and how many a full run builds.
 type Share = (usize, usize);
@@ -130,7 +131,8 @@ impl Execution<'_> {
         self.stamps();
         let start = Instant::now();
         let deadline = group.unit.timeout.and_then(|timeout| start.checked_add(timeout));
-        let (mut stop, built_to_run) = self.run_suites(group, deadline, &mut record)?;
+        let reds = EarlyReds::prepare(self.tester, self.recorder, group);
+        let (mut stop, built_to_run) = self.run_suites(group, deadline, &reds, &mut record)?;
         self.count_built(built_to_run.filter(|_| built.is_none()));
         // Diagnosing a failure must not use up the time of the commands.
         let deadline = deadline
@@ -138,7 +140,7 @@ impl Execution<'_> {
             .filter(|_| record.reruns > 0)
             .or(deadline);
         if matches!(stop, None | Some(Stop::Refused)) {
-            stop = self.tester.run_commands(group, deadline);
+            stop = self.tester.run_commands(group, deadline, &reds);
             self.settlement(group, &RunReport::default())
                 .settle(|check| check.kind == Kind::Command, &BTreeSet::new());
         }
@@ -171,6 +173,7 @@ impl Execution<'_> {
         &mut self,
         group: &mut Group,
         deadline: Option<Instant>,
+        reds: &EarlyReds<'_>,
         record: &mut UnitRecord,
     ) -> Result<(Option<Stop>, Option<Share>), Failure> {
         let is_suite = |check: &Check| check.runs() && check.kind != Kind::Command;
@@ -186,9 +189,12 @@ impl Execution<'_> {
         }
         let attention = if group.is_watched { Attention::Watch } else { Attention::Run };
         let order = Order { unit, purpose, attention, suites: &suites, deadline };
+        let mut provisional_reds = None;
         let (mut report, revoked) =
             tester.with_job(self.snapshot, self.stamps(), order, |job| {
+                let job = Job { on_failure: &|suite| reds.report(suite), ..job };
                 let mut report = tester.system.run(&job)?;
+                provisional_reds = reds.keep_provisionally(&unexplained(&job, &report));
                 if report.stop == Some(Stop::TimedOut) {
                     (tester.progress)(&format!(
                         "error: the unit {} reached its time limit",
@@ -198,6 +204,10 @@ impl Execution<'_> {
                 let blame = attribute(tester.system, job, unit.timeout, &report);
                 let revoked = blame.apply(&job, &mut report);
                 tester.review_reads(&mut report);
+                // Checking the passes takes a while, and the failures need not wait for that.
+                let failed =
+                    report.results.iter().filter(|(_, result)| result.status == Status::Failed);
+                reds.report_all(failed.map(|(suite, _)| suite).chain(&revoked));
                 let strayed = report.strays.keys().filter(|_| tester.options.hermetic);
                 let blamed =
                     blame.targets.into_iter().chain(strayed.map(|suite| suite.target.to_string()));
@@ -212,6 +222,9 @@ impl Execution<'_> {
         tester.learn(report.lessons.difference(&self.lessons));
         self.lessons.append(&mut report.lessons);
         self.settlement(group, &report).settle(is_suite, &revoked);
+        if let Some(batch) = provisional_reds {
+            batch.remove();
+        }
 
         record.failed = !report.succeeded;
         record.add_build(report.compiled, report.sccache);

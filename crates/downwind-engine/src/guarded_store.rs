@@ -1,6 +1,7 @@
 //! A store that can only ever miss: no failure of it is an error, and no wait for it outlasts a limit.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,55 +10,144 @@ use downwind_core::records::{Mark, Record, RunStart, State, Timing};
 use downwind_core::{Digest, Lesson};
 use jiff::Timestamp;
 
-use crate::{Failure, FailureKind, Store};
+use crate::outbox::Batch;
+use crate::{Failure, FailureKind, Outbox, Store};
 
 /// How long a write may take once the store has failed.
 const LAST_CHANCE: Duration = Duration::from_secs(1);
+/// How long all calls together may take after a signal. The process has three seconds left then,
+/// and a shard must still write its results.
+const AFTER_SIGNAL: Duration = Duration::from_secs(2);
+/// The longest wait between two looks for a signal.
+const TICK: Duration = Duration::from_millis(50);
 
 type Slot = Result<Box<dyn Store>, Failure>;
 type Task = Box<dyn FnOnce(&mut Slot) + Send>;
 
+/// What the user should hear about a store.
+#[derive(Debug)]
+pub enum StoreNotice<'a> {
+    /// It has failed, and is not read any more. Only the first failure is reported.
+    Failed(&'a Failure),
+    /// Its permissions refuse writes. This is reported once.
+    ReadOnly(&'a Failure),
+    /// The failures of these targets have not reached it.
+    Undelivered {
+        /// Their ids.
+        targets: BTreeSet<&'a str>,
+        /// Whether the outbox holds them for the next run on this machine.
+        is_kept: bool,
+    },
+}
+
 /// Keeps a [`Store`] on a thread of its own, which is left behind if it hangs.
 pub struct GuardedStore<'a> {
-    tasks: mpsc::Sender<Task>,
+    failures: FailureWriter,
+    /// What the outbox held at the start. These count whether or not they can be delivered.
+    undelivered: Vec<Mark>,
     /// For each write, and for all reads together.
     limit: Duration,
     reading_time_left: Cell<Duration>,
+    signal_deadline: Cell<Option<Instant>>,
     has_failed: Cell<bool>,
     is_read_only: Cell<bool>,
-    warn: &'a dyn Fn(&Failure),
+    notify: &'a dyn Fn(StoreNotice<'_>),
+}
+
+/// Sends failures to a [`GuardedStore`] from any thread, without waiting for it.
+pub(crate) struct FailureWriter {
+    tasks: mpsc::Sender<Task>,
+    outbox: Option<Outbox>,
+}
+
+impl FailureWriter {
+    /// The failures are on the disk when this returns, and reach the store as soon as it answers.
+    pub(crate) fn send(&self, failures: Vec<Mark>) {
+        if failures.is_empty() {
+            return;
+        }
+        let outbox = self.keep(&failures).and(self.outbox.clone());
+        // An error is reported when the end of the job writes the same failures again.
+        let _ = self.tasks.send(Box::new(move |slot| {
+            let Ok(store) = opened(slot) else { return };
+            let _ = match outbox {
+                // One write takes along all that has failed since the last one.
+                Some(outbox) => outbox.deliver(store),
+                None => store.append(&failures.into_iter().map(Record::Mark).collect::<Vec<_>>()),
+            };
+        }));
+    }
+
+    /// Puts failures into the outbox alone, for the next run to deliver unless they are removed.
+    pub(crate) fn keep(&self, failures: &[Mark]) -> Option<Batch> {
+        if failures.is_empty() {
+            return None;
+        }
+        self.outbox.as_ref()?.keep(failures).ok()
+    }
 }
 
 impl<'a> GuardedStore<'a> {
-    /// Starts opening the store. `warn` hears of the first failure only, and of the first records
-    /// that permissions refuse, as [`FailureKind::ReadOnly`].
+    /// Starts opening the store, and delivering what earlier runs have left in its outbox.
     pub fn new(
         open: impl FnOnce() -> Slot + Send + 'static,
+        outbox: Option<Outbox>,
         limit: Duration,
-        warn: &'a dyn Fn(&Failure),
+        notify: &'a dyn Fn(StoreNotice<'_>),
     ) -> Self {
+        let (undelivered, unreadable) = match outbox.as_ref().map(Outbox::failures) {
+            Some(Ok(failures)) => (failures, None),
+            Some(Err(failure)) => (Vec::new(), Some(failure)),
+            None => (Vec::new(), None),
+        };
+        let to_deliver = if undelivered.is_empty() { None } else { outbox.clone() };
         let (tasks, inbox) = mpsc::channel::<Task>();
         // With no thread, every call finds the channel closed.
         let _ = thread::Builder::new().name("store".into()).spawn(move || {
             let mut slot = open();
+            if let (Ok(store), Some(outbox)) = (opened(&mut slot), to_deliver) {
+                let _ = outbox.deliver(store);
+            }
             inbox.into_iter().for_each(|task| task(&mut slot));
         });
-        Self {
-            tasks,
+        let store = Self {
+            failures: FailureWriter { tasks, outbox },
+            undelivered,
             limit,
             reading_time_left: Cell::new(limit),
+            signal_deadline: Cell::new(None),
             has_failed: Cell::new(false),
             is_read_only: Cell::new(false),
-            warn,
+            notify,
+        };
+        // Any green may be one that the unreadable file revokes.
+        if let Some(failure) = unreadable {
+            store.fail(&failure);
         }
+        store
+    }
+
+    pub(crate) fn failure_writer(&self) -> &FailureWriter {
+        &self.failures
     }
 
     pub(crate) fn marks(&self, keys: Vec<Digest>) -> Vec<Mark> {
-        self.read(move |store| store.marks(&keys))
+        let undelivered: Vec<Mark> =
+            self.undelivered.iter().filter(|mark| keys.contains(&mark.key)).cloned().collect();
+        let revoked: BTreeSet<(Digest, &str)> =
+            undelivered.iter().map(|mark| (mark.key, &*mark.suite)).collect();
+        let mut marks = self.read(move |store| store.marks(&keys));
+        marks.retain(|mark| {
+            mark.state != State::Green || !revoked.contains(&(mark.key, &*mark.suite))
+        });
+        marks.extend(undelivered);
+        marks
     }
 
     pub(crate) fn red_targets(&self) -> Vec<String> {
-        self.read(|store| store.red_targets())
+        let mut targets = self.read(|store| store.red_targets());
+        targets.extend(self.undelivered.iter().map(|mark| mark.target.clone()));
+        targets
     }
 
     /// The newest green of a target in a unit, at any key.
@@ -96,21 +186,36 @@ impl<'a> GuardedStore<'a> {
         }
     }
 
-    /// Tried even after a failure, since a red that gets through revokes a green.
+    /// Failures wait in the outbox until the store has them, and are tried even if it has failed.
     pub(crate) fn append(&self, mut records: Vec<Record>) {
-        let revokes = |it: &Record| matches!(it, Record::Mark(mark) if mark.state != State::Green);
+        let failures: Vec<Mark> = records.iter().filter_map(as_failure).cloned().collect();
+        let batch = self.failures.keep(&failures);
+        let is_kept = batch.is_some();
         if self.is_read_only.get() {
-            records.retain(revokes);
+            records.retain(|record| as_failure(record).is_some());
         }
         // Otherwise a store that hangs would hold up every unit.
-        let is_awaited = !self.has_failed.get() || records.iter().any(revokes);
+        let is_awaited = !self.has_failed.get() || !failures.is_empty();
         let wait = if is_awaited { self.write_limit() } else { Duration::ZERO };
-        if let Some(Some(refusal)) =
-            self.call(wait, move |slot| refusal(opened(slot)?.append(&records)))
-            && !self.is_read_only.replace(true)
-            && !self.has_failed.get()
-        {
-            (self.warn)(&refusal);
+        let answer = self.call(wait, move |slot| {
+            let written = opened(slot)?.append(&records);
+            if let (Ok(()), Some(batch)) = (&written, batch) {
+                batch.remove();
+            }
+            refusal(written)
+        });
+        match answer {
+            Some(None) => {}
+            Some(Some(refusal)) => {
+                if !self.is_read_only.replace(true) && !self.has_failed.get() {
+                    (self.notify)(StoreNotice::ReadOnly(&refusal));
+                }
+            }
+            None if failures.is_empty() => {}
+            None => {
+                let targets = failures.iter().map(|mark| &*mark.target).collect();
+                (self.notify)(StoreNotice::Undelivered { targets, is_kept });
+            }
         }
     }
 
@@ -139,14 +244,42 @@ impl<'a> GuardedStore<'a> {
         work: impl FnOnce(&mut Slot) -> Result<T, Failure> + Send + 'static,
     ) -> Option<T> {
         let (reply, answer) = mpsc::channel();
-        let _ = self.tasks.send(Box::new(move |slot| drop(reply.send(work(slot)))));
-        let silent = |_| Err(unavailable(format!("it did not answer within {:?}", self.limit)));
-        let report = |failure: &Failure| {
-            if !self.has_failed.replace(true) {
-                (self.warn)(failure);
+        let _ = self.failures.tasks.send(Box::new(move |slot| drop(reply.send(work(slot)))));
+        self.wait_for(&answer, wait).inspect_err(|failure| self.fail(failure)).ok()
+    }
+
+    fn wait_for<T>(
+        &self,
+        answer: &mpsc::Receiver<Result<T, Failure>>,
+        wait: Duration,
+    ) -> Result<T, Failure> {
+        let began = Instant::now();
+        loop {
+            let left = wait.saturating_sub(began.elapsed());
+            match answer.recv_timeout(left.min(TICK)) {
+                Ok(answer) => return answer,
+                Err(mpsc::RecvTimeoutError::Timeout) if self.is_late_after_signal() => {
+                    return Err(unavailable("it did not answer in time after a signal".to_owned()));
+                }
+                Err(mpsc::RecvTimeoutError::Timeout) if left > TICK => {}
+                Err(_) => {
+                    return Err(unavailable(format!("it did not answer within {:?}", self.limit)));
+                }
             }
-        };
-        answer.recv_timeout(wait).unwrap_or_else(silent).inspect_err(report).ok()
+        }
+    }
+
+    fn is_late_after_signal(&self) -> bool {
+        if self.signal_deadline.get().is_none() && downwind_process::interrupted().is_some() {
+            self.signal_deadline.set(Some(Instant::now() + AFTER_SIGNAL));
+        }
+        self.signal_deadline.get().is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn fail(&self, failure: &Failure) {
+        if !self.has_failed.replace(true) {
+            (self.notify)(StoreNotice::Failed(failure));
+        }
     }
 }
 
@@ -157,6 +290,14 @@ impl Drop for GuardedStore<'_> {
             *slot = Err(unavailable("it is closed".to_owned()));
             Ok(())
         });
+    }
+}
+
+/// The mark, if the record is one that revokes a green.
+fn as_failure(record: &Record) -> Option<&Mark> {
+    match record {
+        Record::Mark(mark) if mark.state != State::Green => Some(mark),
+        _ => None,
     }
 }
 

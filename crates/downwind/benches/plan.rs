@@ -13,8 +13,8 @@ use downwind_core::records::{CheckRecord, Record};
 use downwind_core::sharding::ShardPolicy;
 use downwind_core::{CacheAnswer, Digest, Probe, Status, SuiteResult};
 use downwind_engine::{
-    CachingSystem, Depth, Failure, GuardedStore, Options, Planning, ProbeTester, TestJob,
-    TestReport,
+    CachingSystem, Depth, Failure, GuardedStore, Options, Planning, ProbeTester, StoreNotice,
+    TestJob, TestReport,
 };
 use downwind_store::Address;
 use jiff::Timestamp;
@@ -104,11 +104,11 @@ impl Suite {
 
     /// All that `downwind plan` does once the build tool has answered.
     fn plan(&self, shards: usize) -> PlanFile {
-        let (address, fail) = (self.address(), |failure: &Failure| panic!("{failure}"));
+        let (address, fail) = (self.address(), |notice: StoreNotice<'_>| panic!("{notice:?}"));
         let tester = ProbeTester {
             system: self,
             probe: &self.probe,
-            store: &GuardedStore::new(move || address.open(), Duration::from_secs(60), &fail),
+            store: &GuardedStore::new(move || address.open(), None, Duration::from_secs(60), &fail),
             options: &Options::default(),
             head: None,
             clock: &Timestamp::now,

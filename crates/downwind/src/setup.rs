@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use downwind_ci::Context;
 use downwind_core::records::Origin;
-use downwind_core::{Digest, Readership, RepoPath};
+use downwind_core::{Digest, Finding, Readership, RepoPath};
 use downwind_engine::{
-    Against, Failure, FailureKind, GuardedStore, Options, Request, Source, Watcher,
+    Against, Failure, GuardedStore, Options, Outbox, Request, Source, StoreNotice, Watcher,
 };
 use downwind_git::Git;
 use downwind_store::Address;
@@ -59,7 +59,7 @@ impl Setup {
         let redirected =
             ["/dev/stdout", "/dev/stderr"].map(std::fs::canonicalize).into_iter().flatten();
         let files = (self.address.iter().flat_map(Address::files))
-            .chain(cache_folder(git))
+            .chain(user_cache_folder())
             .chain([PLAN_FILE, downwind_ci::GITLAB_PIPELINE].map(|name| self.here.join(name)))
             .chain(global.own_files.iter().filter_map(|path| located(path)))
             .chain(redirected);
@@ -143,16 +143,37 @@ pub(crate) fn guarded(
     address: Result<Address, Failure>,
     timeout: std::time::Duration,
 ) -> GuardedStore<'static> {
-    fn warn(failure: &Failure) {
-        if failure.kind == FailureKind::ReadOnly {
-            return say(format_args!("note: using earlier results, and saving none: {failure}"));
-        }
-        say(format_args!(
-            "warning: going on without earlier results: {}; {}",
-            failure.cause, failure.fix
-        ));
+    fn notify(notice: StoreNotice<'_>) {
+        say(match notice {
+            StoreNotice::Failed(Failure { cause, fix, .. }) => {
+                format!("warning: going on without earlier results: {cause}; {fix}")
+            }
+            StoreNotice::ReadOnly(failure) => {
+                format!("note: using earlier results, and saving none: {failure}")
+            }
+            StoreNotice::Undelivered { targets, is_kept: true } => format!(
+                "note: the store has not taken the failures of {}; the next run on this machine delivers them, and so does `downwind gate` for a shard",
+                Finding::some_of(targets)
+            ),
+            StoreNotice::Undelivered { targets, is_kept: false } => format!(
+                "warning: the failures of {} could be neither stored nor kept; remove their greens with `downwind store forget`",
+                Finding::some_of(targets)
+            ),
+        });
     }
-    GuardedStore::new(move || address?.open(), timeout, &warn)
+    let outbox = address.as_ref().ok().and_then(outbox);
+    GuardedStore::new(move || address?.open(), outbox, timeout, &notify)
+}
+
+/// Where the failures that a store has not taken yet are kept. All checkouts share it.
+fn outbox(address: &Address) -> Option<Outbox> {
+    let name = match address {
+        Address::File(path) => located(path).unwrap_or_else(|| path.clone()).display().to_string(),
+        Address::Unusable(..) => return None,
+        _ => address.to_string(),
+    };
+    let name = Digest::of("store", name);
+    Some(Outbox::new(user_cache_folder()?.join(format!("undelivered/{name:.16}"))))
 }
 
 /// A variable that is set and not empty.
@@ -187,7 +208,11 @@ pub(crate) fn default_store(git: &Git) -> Result<Address, Failure> {
 /// One folder for all worktrees of a repository.
 pub(crate) fn cache_folder(git: &Git) -> Option<PathBuf> {
     let name = Digest::of("repository", git.common_dir().as_os_str().as_encoded_bytes());
-    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join(format!("downwind/{name:.16}")))
+    Some(user_cache_folder()?.join(format!("{name:.16}")))
+}
+
+fn user_cache_folder() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("downwind"))
 }
 
 /// The repository path of a place on disk.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use downwind_core::records::{FORMAT, Mark, Record, State};
-use downwind_engine::{Failure, FailureKind, GuardedStore, Store};
+use downwind_engine::{Failure, FailureKind, GuardedStore, Store, StoreNotice};
 use downwind_store::Address;
 use downwind_testkit::{Access, Relay, SharedStore};
 
@@ -147,8 +147,11 @@ pub fn slow_look_ups_share_one_time_limit<S: SharedStore>() {
     let store = open(&relay.access()).unwrap();
     relay.take_requests();
     relay.delay(Duration::from_millis(300));
-    let warn = |failure: &Failure| warnings.borrow_mut().push(failure.cause.clone());
-    let guarded = GuardedStore::new(|| Ok(store), Duration::from_secs(1), &warn);
+    let warn = |notice: StoreNotice<'_>| match notice {
+        StoreNotice::Failed(failure) => warnings.borrow_mut().push(failure.cause.clone()),
+        other => panic!("{other:?}"),
+    };
+    let guarded = GuardedStore::new(|| Ok(store), None, Duration::from_secs(1), &warn);
     for number in 0..20 {
         assert_eq!(guarded.blob(&key(number)), None);
     }

@@ -30,6 +30,7 @@ mod install;
 mod invalidators;
 mod learning;
 mod lockfiles;
+mod lost_reds;
 mod manifests;
 mod mutations;
 mod ownership;
