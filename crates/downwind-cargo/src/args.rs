@@ -74,6 +74,40 @@ pub(crate) const TAKE_A_VALUE: &[&str] = &[
     "-j",
 ];
 
+/// The flags for the runner alone that nextest has, and `cargo test` does not.
+const NEXTEST_ONLY: &[&str] = &[
+    "--cargo-message-format",
+    "--cargo-quiet",
+    "--cargo-verbose",
+    "--debugger",
+    "--failure-output",
+    "--final-status-level",
+    "--flaky-result",
+    "--hide-progress-bar",
+    "--max-progress-running",
+    "--message-format-version",
+    "--no-capture",
+    "--no-input-handler",
+    "--no-output-indent",
+    "--no-pager",
+    "--no-tests",
+    "--nocapture",
+    "--override-version-check",
+    "--retries",
+    "--show-progress",
+    "--status-level",
+    "--stress-count",
+    "--stress-duration",
+    "--success-output",
+    "--test-threads",
+    "--tool-config-file",
+    "--tracer",
+    "--user-config-file",
+    // Values of `--message-format`.
+    "libtest-json",
+    "libtest-json-plus",
+];
+
 impl CargoArgs {
     /// Adds arguments to those already given.
     pub fn extend(&mut self, args: &[String]) -> Result<(), ArgsError> {
@@ -139,6 +173,36 @@ impl CargoArgs {
             }
         }
         Ok(())
+    }
+
+    /// An argument that `cargo test` cannot follow and nextest can, if there is one.
+    pub(crate) fn refused_by_cargo(&self) -> Option<&str> {
+        if !self.filtersets.is_empty() {
+            return Some("--filterset");
+        }
+        if self.nextest_profile.is_some() {
+            return Some("-P");
+        }
+        let for_runner = self.runner.iter().filter(|argument| NEXTEST_ONLY.contains(&&***argument));
+        self.test_choice.iter().chain(for_runner).next().map(|argument| split_flag(argument).0)
+    }
+
+    /// The same, or one that `cargo test` can follow only in part.
+    pub(crate) fn meant_for_nextest(&self) -> Option<&str> {
+        // Cargo has no profile called `default`, and takes only one.
+        let names_nextest_profile = self
+            .profile
+            .as_ref()
+            .is_some_and(|name| name == "default" || self.cargo_profile.is_some());
+        if self.nextest_config.is_some() {
+            Some("--config-file")
+        } else if self.stop_early.iter().any(|argument| argument.starts_with("--max-fail")) {
+            Some("--max-fail")
+        } else if names_nextest_profile {
+            Some("--profile")
+        } else {
+            self.refused_by_cargo()
+        }
     }
 
     /// The part that says where and for what to build, without features or anything about tests.
@@ -210,6 +274,25 @@ mod tests {
         assert_eq!(args.runner, ["--retries", "2", "--no-capture"]);
         assert_eq!(args.names, ["slow"]);
         assert_eq!(args.harness, ["--skip", "--features"]);
+    }
+
+    #[test]
+    fn only_arguments_that_cargo_lacks_are_meant_for_nextest() {
+        for (line, expected) in [
+            ("-Eall()", Some("--filterset")),
+            ("--partition count:1/2", Some("--partition")),
+            ("--retries=2", Some("--retries")),
+            ("--no-capture", Some("--no-capture")),
+            ("--message-format=libtest-json", Some("libtest-json")),
+            ("--max-fail 3", Some("--max-fail")),
+            ("--config-file ci.toml", Some("--config-file")),
+            ("--profile default", Some("--profile")),
+            ("--profile ci --release", Some("--profile")),
+            ("--profile ci -j2 -q --fail-fast --message-format short", None),
+            ("slow -- --nocapture --test-threads=1", None),
+        ] {
+            assert_eq!(parse(line).unwrap().meant_for_nextest(), expected, "{line}");
+        }
     }
 
     #[test]

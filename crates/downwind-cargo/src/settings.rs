@@ -72,7 +72,7 @@ pub enum FeatureMode {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Runner {
-    /// cargo-nextest if it is installed, else `cargo test`.
+    /// cargo-nextest if the workspace has config for it or the call needs it, else `cargo test`.
     #[default]
     Auto,
     /// cargo-nextest.

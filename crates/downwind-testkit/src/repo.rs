@@ -40,9 +40,13 @@ impl Repo {
         view
     }
 
-    /// The same repository, on a machine that offers `runner`.
+    /// The same repository, in an environment that makes `runner` the default.
     pub fn with_runner(&self, runner: Runner) -> Self {
-        self.with_env("PATH", search_path::offering(runner, &self.sandbox.unused_path("bin")))
+        const PROFILE: &str = "NEXTEST_PROFILE";
+        let path = search_path::offering(runner, &self.sandbox.unused_path("bin"));
+        let mut view = self.with_env("PATH", path);
+        view.variables.retain(|(name, _)| name != PROFILE);
+        if runner == Runner::Nextest { view.with_env(PROFILE, "default") } else { view }
     }
 
     /// A clone, made with the given arguments to `git clone`.

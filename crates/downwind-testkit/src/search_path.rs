@@ -11,12 +11,12 @@ use crate::Run;
 
 const NEXTEST: &str = "cargo-nextest";
 
-/// The test runner that downwind finds on `PATH`.
+/// The test runner that downwind is to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Runner {
-    /// cargo-nextest is installed.
+    /// cargo-nextest, which is installed and asked for.
     Nextest,
-    /// It is not, which leaves `cargo test`.
+    /// `cargo test`, on a machine without nextest.
     Cargo,
 }
 

@@ -6,6 +6,16 @@ use toml::{Table, Value};
 
 use crate::unit_call::UnitCall;
 
+/// In the workspace's folder.
+pub(super) const CONFIG_FILE: &str = ".config/nextest.toml";
+pub(super) const PROFILE_VARIABLE: &str = "NEXTEST_PROFILE";
+
+/// A variable as nextest will get it, unless it is empty.
+pub(super) fn variable(unit: &UnitCall<'_>, name: &str) -> Option<String> {
+    let value = unit.env.get(name).cloned().or_else(|| std::env::var(name).ok());
+    value.filter(|value| !value.is_empty())
+}
+
 pub(super) struct NextestConfig {
     /// The profile in use.
     pub(super) profile: String,
@@ -19,7 +29,7 @@ impl NextestConfig {
     /// A file that cannot be read counts as empty; nextest will report it.
     pub(super) fn read(workspace: &Path, unit: &UnitCall<'_>) -> Self {
         let args = &unit.args;
-        let path = workspace.join(args.nextest_config.as_deref().unwrap_or(".config/nextest.toml"));
+        let path = workspace.join(args.nextest_config.as_deref().unwrap_or(CONFIG_FILE));
         let config: Table = std::fs::read(path)
             .ok()
             .and_then(|text| toml::from_slice(&text).ok())
@@ -29,12 +39,7 @@ impl NextestConfig {
         let shared = args.profile.clone().filter(|name| {
             name == "default" || table(name).is_some() || args.cargo_profile.is_some()
         });
-        let from_variable = || {
-            unit.env
-                .get("NEXTEST_PROFILE")
-                .cloned()
-                .or_else(|| std::env::var("NEXTEST_PROFILE").ok())
-        };
+        let from_variable = || variable(unit, PROFILE_VARIABLE);
         let named = args.nextest_profile.clone().or(shared).or_else(from_variable);
         let profile = named.unwrap_or_else(|| "default".to_owned());
 

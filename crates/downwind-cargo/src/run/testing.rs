@@ -10,9 +10,8 @@ use super::call::{Call, Context};
 use super::compiler::{Built, Compiler};
 use super::learning::Learner;
 use super::nextest_config::NextestConfig;
-use super::{
-    Ran, build, build_set, inspection, libtest, nextest, nextest_version, observation, suite,
-};
+use super::runner::Choice;
+use super::{Ran, build, build_set, inspection, libtest, nextest, observation, suite};
 use crate::Cargo;
 use crate::error::Error;
 use crate::graph::{Part, started_artifacts};
@@ -32,8 +31,11 @@ pub(super) fn run_tests<'a>(
     report: &mut RunReport,
 ) -> Result<(), Error> {
     let (job, workspace, unit) = (context.job, context.workspace, &context.unit);
-    let nextest = nextest_version(cargo.settings.runner, &context.folder, unit)?
-        .map(|_| NextestConfig::read(&context.folder, unit));
+    let runner = Choice::new(cargo.settings.runner, &context.folder, unit)?;
+    if job.attention != Attention::Inspect {
+        runner.confirm(&context.folder, unit, job.progress)?;
+    }
+    let nextest = runner.is_nextest().then(|| NextestConfig::read(&context.folder, unit));
     let version = CargoVersion::ask(&context.folder, &unit.env)?;
     let mut tested = workspace.members_named(job.suites.iter().map(|suite| &*suite.target));
     for _ in 0..MOST_BUILDS {

@@ -43,7 +43,7 @@ pub(super) struct CargoTable {
     /// Arguments for the runner, before those after `--`
     #[schemars(with = "Vec<String>")]
     pub(super) args: List,
-    /// By default, nextest if it is installed
+    /// By default, nextest if the workspace has `.config/nextest.toml`, an argument needs it or `NEXTEST_PROFILE` is set, and else `cargo test`
     pub(super) runner: Runner,
 }
 

@@ -75,7 +75,9 @@ fn code_that_reads_the_whole_environment_is_keyed_on_all_of_it() {
 
 #[test]
 fn arguments_are_in_the_key_unless_they_cannot_change_a_result() {
-    let repo = with_a_green(switched("a").feature("x", &[]), "");
+    let workspace = Workspace::new().with(switched("a").feature("x", &[]));
+    let repo = trusting(workspace, "").build().with_runner(Runner::Nextest);
+    repo.test_with("--all").assert_code(0);
     for args in
         ["--release", "name", "--lib", "-- --include-ignored", "--retries 1", "--test-threads 1"]
     {
@@ -97,8 +99,9 @@ fn arguments_are_in_the_key_unless_they_cannot_change_a_result() {
 #[test]
 fn the_runner_and_nextest_version_are_in_the_key() {
     let repo = trusting(Workspace::new().with(switched("a")), "").build();
-    repo.with_runner(Runner::Nextest).test_with("--all").assert_code(0);
-    assert_differs(&repo.with_runner(Runner::Cargo), "", "runner");
+    // It chooses nextest, and is not itself in the key.
+    repo.test_with("--all -- --status-level=all").assert_code(0);
+    assert_differs(&repo, "", "runner");
 }
 
 #[test]

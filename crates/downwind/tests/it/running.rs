@@ -218,9 +218,22 @@ fn expecting_nextest(expected: bool) -> Workspace {
 }
 
 #[test]
-fn nextest_is_used_where_it_is_installed() {
-    let repo = with_a_edited(expecting_nextest(true), Runner::Nextest);
-    repo.test().assert_code(0).assert_journal(&["a:unit"]);
+fn the_runner_follows_the_repository_and_the_call_and_not_what_is_installed() {
+    let config = "[units.one]\ncrates = ['a']";
+    let repo = expecting_nextest(true).file("downwind.toml", config).unverified().build();
+    let plain = repo.test_with("--all");
+    plain.assert_code(1).run.assert_stderr_has("Tests run with `cargo test`, since");
+    assert_eq!(plain.run.stderr.matches("Tests run with").count(), 1, "{}", plain.run);
+    let with_argument = repo.test_with("a --all -- --retries 1");
+    with_argument.assert_code(0).run.assert_stderr_has("nextest, since `--retries` needs it");
+
+    repo.write(".config/nextest.toml", "");
+    let without_nextest = repo.with_runner(Runner::Cargo);
+    without_nextest.downwind("plan --all").assert_success();
+    without_nextest.downwind("test --all").assert_code(2).assert_stderr_has("is not installed");
+    assert_eq!(repo.take_journal(), [""; 0]);
+    let with_file = repo.test_with("a --all");
+    with_file.assert_code(0).run.assert_stderr_has("since the workspace has .config/nextest.toml");
 }
 
 #[test]
