@@ -68,9 +68,15 @@ impl Unit {
 
     /// The files that its commands name.
     pub fn command_files(&self, tree: &Tree) -> Vec<FileId> {
+        self.command_paths().filter_map(|path| tree.find(&path)).collect()
+    }
+
+    /// Each word of its commands, taken as a path.
+    pub(crate) fn command_paths(&self) -> impl Iterator<Item = RepoPath> {
         let is_in_path = |it: char| it.is_alphanumeric() || "._-/+@".contains(it);
-        let words = self.commands().flat_map(|(_, script)| script.split(|it| !is_in_path(it)));
-        words.filter_map(|word| tree.find(&self.folder.join(word)?)).collect()
+        let words =
+            self.commands().flat_map(move |(_, script)| script.split(move |it| !is_in_path(it)));
+        words.filter_map(|word| self.folder.join(word))
     }
 
     /// The variables that its `test` expands. Its other commands never skip on a green.

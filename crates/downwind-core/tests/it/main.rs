@@ -6,6 +6,7 @@ mod fingerprints;
 mod gates;
 mod golden;
 mod judgement;
+mod links;
 mod narrowing;
 mod plans;
 mod samples;
