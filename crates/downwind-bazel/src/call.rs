@@ -3,7 +3,7 @@
 //! Loading and analysis go through `test`, also where nothing is to be tested. `build` would not read the `test` lines
 //! of rc files, and the difference in flags would make Bazel discard its analysis.
 
-use std::io;
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
@@ -134,7 +134,13 @@ impl<'a> Call<'a> {
         all.extend(flags.into_iter().map(Into::into));
         let mut command = self.command(&all, targets)?;
         let output = downwind_process::capture_chunks(&mut command, &[], None, &mut |_| {})?;
-        Ok(Reply { status: output.status, stderr: output.stderr, events: Events::read(&events) })
+        let mut events = Events::read(&events);
+        if let Ok(events) = &mut events {
+            self.bazel.check_origin(events)?;
+            let given = command.get_args().skip(self.bazel.startup_options.len() + 1);
+            events.has_other_arguments = !events.arguments().is_some_and(|got| is_same(given, got));
+        }
+        Ok(Reply { status: output.status, stderr: output.stderr, events })
     }
 
     /// Runs a command that answers on its standard output. `words` follow the startup options.
@@ -191,6 +197,10 @@ impl Reply {
         }
         Vec::from_iter(lines.into_iter().map(without_secrets)).join("\n")
     }
+}
+
+fn is_same<'a>(given: impl Iterator<Item = &'a OsStr>, got: &[String]) -> bool {
+    given.eq(got.iter().map(OsStr::new))
 }
 
 /// The errors that say more than that something failed.

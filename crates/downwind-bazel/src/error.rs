@@ -1,5 +1,7 @@
 //! What can go wrong in the Bazel adapter.
 
+use std::path::PathBuf;
+
 use downwind_core::Doubt;
 use downwind_engine::{Failure, FailureKind};
 
@@ -36,6 +38,12 @@ pub(crate) enum Error {
     OtherBranches(String),
     #[error("an rc file adds target patterns to `bazel test`, and so `cquery` cannot run")]
     PatternsInRc,
+    #[error("Bazel answered from the {what} {}, and not from {}", answered.display(), meant.display())]
+    Elsewhere { what: &'static str, meant: PathBuf, answered: PathBuf },
+    #[error("a scratch copy cannot stand for its commit, since {0} of the checkout takes part")]
+    Trespass(String),
+    #[error("the wrapper of Bazel gives it other options or variables there")]
+    OtherOptions,
     #[error("files changed while Bazel was reading them")]
     Edited,
     #[error("the set of tests changed between two questions to Bazel")]
@@ -83,6 +91,14 @@ impl From<Error> for Failure {
             Error::PatternsInRc => {
                 (Unavailable, "move the patterns to `args` under `[bazel]` in downwind.toml")
             }
+            Error::Elsewhere { .. } | Error::Trespass(_) => (
+                Unavailable,
+                "have Bazel's wrapper stay in the workspace that it is started in, and pass on `--output_base`",
+            ),
+            Error::OtherOptions => (
+                Unavailable,
+                "if the change does not touch them, move what the wrapper reads into git or an rc file",
+            ),
             Error::Unsettled | Error::Edited => {
                 (Unavailable, "try again when no BUILD file is being edited")
             }

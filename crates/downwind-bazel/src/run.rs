@@ -14,6 +14,7 @@ use crate::Bazel;
 use crate::call::{Call, Targets};
 use crate::error::Error;
 use crate::events::{Events, TargetEvents, wire};
+use crate::failures::{self, OnFailure};
 
 /// The exit code, and the result of each target that Bazel reported on.
 type Ran = (Option<i32>, BTreeMap<Arc<str>, SuiteResult>);
@@ -32,6 +33,7 @@ impl Bazel {
         own_events: Option<&Path>,
         job: TestJob<'_>,
         limits: Limits<'_>,
+        on_failure: OnFailure<'_>,
     ) -> Result<Ran, Error> {
         let call = Call::new(self)?;
         let mut flags =
@@ -50,31 +52,38 @@ impl Bazel {
         let stdout = if job.quiet_stdout { Stdout::ToStderr } else { Stdout::Inherit };
         command.envs(limits.env.into_iter().flatten());
         let limit = limits.deadline.map(|end| end.saturating_duration_since(Instant::now()));
-        let status = downwind_process::stream(&mut command, stdout, limit)?;
+        let run = || downwind_process::stream(&mut command, stdout, limit);
+        let status = failures::follow(self, &events, on_failure, run)?;
         let events = events.is_file().then(|| Events::read(&events).ok()).flatten();
-        let targets = events.unwrap_or_default().targets.into_iter();
+        let events = events.unwrap_or_default();
+        self.check_origin(&events)?;
+        let targets = events.targets.into_iter();
         let results = targets.map(|(label, target)| (label, result(&target))).collect();
         Ok((status.code(), results))
     }
 }
 
-fn result(target: &TargetEvents) -> SuiteResult {
+/// What the events so far say has become of a target.
+pub(crate) fn status(target: &TargetEvents) -> Status {
     let statuses = target.summaries.iter().map(|summary| match &*summary.overall_status {
         "PASSED" => Status::Passed,
         "FLAKY" => Status::Flaky,
         "FAILED" | "TIMEOUT" | "FAILED_TO_BUILD" => Status::Failed,
         _ => Status::NotRun,
     });
-    let status = match target.unanalysed.is_some() || target.unbuilt.is_some() {
+    match target.unanalysed.is_some() || target.unbuilt.is_some() {
         true => Status::Failed,
         false if target.is_other_rule && target.is_built => Status::Passed,
         false => statuses.max().unwrap_or(Status::NotRun),
-    };
+    }
+}
+
+fn result(target: &TargetEvents) -> SuiteResult {
     let millis =
         target.summaries.iter().filter_map(|it| it.total_run_duration_millis.parse::<u64>().ok());
     let last_attempts = target.attempts.values().filter_map(|attempts| attempts.last());
     SuiteResult {
-        status,
+        status: status(target),
         ms: millis.sum(),
         tests: last_attempts.filter_map(cases).flatten().collect(),
     }

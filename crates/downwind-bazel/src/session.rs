@@ -51,8 +51,12 @@ impl CachingSystem for Session {
     }
 
     fn run(&self, job: TestJob<'_>) -> Result<TestReport, Failure> {
-        let (code, results) =
-            self.bazel.test(self.survey.own_events_file.as_deref(), job, Limits::default())?;
+        let (code, results) = self.bazel.test(
+            self.survey.own_events_file.as_deref(),
+            job,
+            Limits::default(),
+            &|_| {},
+        )?;
         Ok(TestReport { succeeded: code == Some(exit::SUCCESS), results })
     }
 

@@ -17,6 +17,8 @@ pub(crate) struct Survey {
     /// Where the user has Bazel write its build events.
     pub(crate) own_events_file: Option<PathBuf>,
     pub(crate) version: String,
+    /// Whether a wrapper changed the arguments after the command's name.
+    pub(crate) has_other_arguments: bool,
 }
 
 impl Survey {
@@ -65,6 +67,7 @@ impl Survey {
         let own_events_file = files.nth_back(1).filter(|path| !path.is_empty());
         let own_events_file = own_events_file.map(|path| workspace.join(path));
         let version = events.started.build_tool_version;
-        Ok(Self { options, workspace, candidates, own_events_file, version })
+        let has_other_arguments = events.has_other_arguments;
+        Ok(Self { options, workspace, candidates, own_events_file, version, has_other_arguments })
     }
 }

@@ -25,6 +25,10 @@ pub(crate) struct Events {
     pub(crate) command_line: wire::CommandLine,
     /// Every flag in order, with those that a later one overrides. It holds secrets.
     pub(crate) flags: Vec<String>,
+    /// What the client sent to the server. It holds secrets.
+    words: Vec<String>,
+    /// Whether the client got other arguments after the command's name than downwind gave.
+    pub(crate) has_other_arguments: bool,
     /// Whether the patterns were expanded, though perhaps with packages left out.
     pub(crate) expanded: bool,
     /// The targets that the patterns name.
@@ -57,6 +61,8 @@ pub(crate) struct TargetEvents {
     pub(crate) blockers: BTreeSet<usize>,
     /// How many shards were announced, counting each run apart.
     pub(crate) shards: usize,
+    /// Whether more than one run was announced.
+    pub(crate) is_repeated: bool,
     /// Each attempt that was reported, by run and shard.
     pub(crate) attempts: BTreeMap<(u32, u32), Vec<wire::TestResult>>,
     /// One for each configuration.
@@ -92,11 +98,9 @@ impl Events {
         let (mut finished, mut closed) = (false, false);
         for (index, line) in limits::MESSAGE.lines(BufReader::new(file)).enumerate() {
             let line = line.map_err(|error| Error::Events(error.to_string()))?;
-            // The parser's own message could quote a secret.
-            let event: Event = serde_json::from_str(&repaired_json(&String::from_utf8_lossy(
-                &line,
-            )))
-            .map_err(|_| Error::Events(format!("line {} is cut short or damaged", index + 1)))?;
+            let event = parse(&line).ok_or_else(|| {
+                Error::Events(format!("line {} is cut short or damaged", index + 1))
+            })?;
             finished |= event.finished.is_some();
             closed |= event.last_message;
             events.add(event);
@@ -105,6 +109,12 @@ impl Events {
             true => Ok(events),
             false => Err(Error::Events("they end before the last message".to_owned())),
         }
+    }
+
+    /// The arguments that Bazel's client got after the command's name. They follow its own.
+    pub(crate) fn arguments(&self) -> Option<&[String]> {
+        let last_own = self.words.iter().position(|word| word.starts_with("--client_cwd="))?;
+        Some(&self.words[last_own + 1..])
     }
 
     /// The labels of the tests.
@@ -120,7 +130,7 @@ impl Events {
         [&self.failure].into_iter().chain(of_actions).find_map(|message| message.lines().next())
     }
 
-    fn add(&mut self, event: Event) {
+    pub(crate) fn add(&mut self, event: Event) {
         let Event { id, children, aborted, .. } = event;
         if let Some(started) = event.started {
             self.started = started;
@@ -128,6 +138,8 @@ impl Events {
             self.failure = finished.failure_detail.message;
         } else if let Some(parsed) = event.options_parsed {
             self.flags = parsed.cmd_line;
+        } else if let Some(line) = event.unstructured_command_line {
+            self.words = line.args;
         } else if let Some(line) = event.structured_command_line {
             if line.command_line_label == "canonical" {
                 self.command_line = line;
@@ -187,6 +199,8 @@ impl Events {
         let target = self.target(subject);
         target.blockers.extend(blockers);
         target.shards += children.iter().filter(|child| child.test_result.is_some()).count();
+        let mut announced = children.iter().filter_map(|child| child.test_result.as_ref());
+        target.is_repeated |= announced.any(|attempt| attempt.run > 1);
         if let Some(completed) = completed {
             target.tags.extend(completed.tag);
             target.is_built |= completed.success && is_own;
@@ -215,6 +229,11 @@ impl Events {
             self.actions.len() - 1
         })
     }
+}
+
+/// Gives no reason, since the parser's own message could quote a secret.
+pub(crate) fn parse(line: &[u8]) -> Option<Event> {
+    serde_json::from_str(&repaired_json(&String::from_utf8_lossy(line))).ok()
 }
 
 fn culprits(children: Vec<Id>) -> impl Iterator<Item = Culprit> {

@@ -20,6 +20,7 @@ messages! {
         aborted: Option<Aborted>,
         started: Option<Started>,
         options_parsed: Option<OptionsParsed>,
+        unstructured_command_line: Option<Words>,
         structured_command_line: Option<CommandLine>,
         configured: Option<Configured>,
         completed: Option<Completed>,
@@ -42,6 +43,7 @@ messages! {
     Aborted { reason: String, description: String }
     Started { build_tool_version: String, workspace_directory: String }
     OptionsParsed { cmd_line: Vec<String> }
+    Words { args: Vec<String> }
     CommandLine { command_line_label: String, sections: Vec<Section> }
     Section { section_label: String, chunk_list: Chunks, option_list: OptionList }
     Chunks { chunk: Vec<String> }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use downwind_core::{
-    Digest, Draft, Encoder, External, Fact, Link, NodeId, PathGlobs, PlacedUnit, RepoPath,
-    Snapshot, Target, Tree, Watch, registry,
+    Digest, Draft, Encoder, External, Fact, Link, NodeId, PlacedUnit, Reached, RepoPath, Snapshot,
+    Target, Tree, Watch, registry,
 };
 use foldhash::HashSet;
 
+use super::declared::Declared;
 use super::model::{FORMAT, Model, Role, Root, Vertex};
 use super::premises::Premise;
 use super::settings::GraphSettings;
@@ -32,6 +33,7 @@ pub(super) struct Drafter<'a> {
     pub(super) tree: &'a Arc<Tree>,
     pub(super) workspace: &'a RepoPath,
     pub(super) settings: &'a GraphSettings,
+    pub(super) declared: &'a Declared,
     /// For a comparison, the files that differ. They only decide which file a change is blamed on.
     pub(super) changed: Option<&'a HashSet<&'a RepoPath>>,
 }
@@ -58,7 +60,7 @@ impl Drafter<'_> {
             self.add_model(&mut draft, named);
         }
         self.add_units(&mut draft);
-        self.note_unmatched(&mut draft, None, &self.settings.global_inputs);
+        add_externals(&mut draft, None, &self.declared.global_inputs);
         draft.notes.dedup();
         draft.seal(identity.finish(), self.tree.clone())
     }
@@ -168,17 +170,18 @@ impl Drafter<'_> {
 
     /// A unit's paths are inputs of its tests, and its commands depend on both.
     fn add_units(&self, draft: &mut Draft) {
-        for unit in &self.settings.units {
+        for (unit, files) in self.settings.units.iter().zip(&self.declared.units) {
             let [paths, commands] = ["paths", "commands"].map(|part| {
                 let (node, _) = draft.node(&format!("{part} of the unit {}", unit.name));
                 draft[node].origin = self.settings.config_file.clone().unwrap_or_default();
                 node
             });
-            draft[paths].files = unit.paths.files(self.tree);
+            draft[paths].files = files.paths.files.iter().copied().collect();
             draft[commands].label = Some(unit.target_id());
-            draft[commands].files = unit.command_files(self.tree);
+            draft[commands].files = files.commands.files.iter().copied().collect();
             draft.externals.extend(unit.command_variables().map(|it| (Some(commands), it)));
-            self.note_unmatched(draft, Some(paths), &unit.paths);
+            add_externals(draft, Some(paths), &files.paths);
+            add_externals(draft, Some(commands), &files.commands);
             draft.link(commands, paths, Link::Declared);
             let members = draft.targets.iter().filter(|target| unit.targets.matches(&target.id));
             let (members, nodes): (_, Vec<_>) = members.map(|it| (it.id.clone(), it.node)).unzip();
@@ -190,12 +193,16 @@ impl Drafter<'_> {
             draft.units.push(PlacedUnit { unit: unit.clone(), target, members });
         }
     }
+}
 
-    fn note_unmatched(&self, draft: &mut Draft, node: Option<NodeId>, globs: &PathGlobs) {
-        for pattern in globs.unmatched(self.tree) {
-            draft.notes.push(format!("`{pattern}` in config matches no file"));
-            draft.externals.push((node, External::NoMatch(pattern.clone())));
-        }
+/// Adds the part of some declared inputs that git does not have.
+fn add_externals(draft: &mut Draft, node: Option<NodeId>, reached: &Reached) {
+    for path in &reached.untracked {
+        add_untracked(draft, node, path);
+    }
+    for pattern in &reached.unmatched {
+        draft.notes.push(format!("`{pattern}` in config matches no file"));
+        draft.externals.push((node, External::NoMatch(pattern.clone())));
     }
 }
 

@@ -8,6 +8,7 @@ use downwind_core::{Digest, Encoder};
 
 use super::place::Place;
 use super::syntax::rc;
+use super::wrapper;
 use crate::events::wire::Flag;
 use crate::key_options::{inherited_by_default, is_neutral};
 use crate::survey::Survey;
@@ -86,6 +87,22 @@ impl Survey {
         encoder.bytes(&self.version).number(self.options.value("remote_executor").is_some().into());
         for flag in flags {
             encoder.bytes(&flag.option_name).bytes(place.portable(flag.option_value.as_bytes()));
+        }
+        encoder.finish()
+    }
+
+    /// The same, with what a wrapper makes of some variables. Fingerprints have only the values
+    /// that downwind itself has.
+    pub(super) fn identity_with_wrapper<'a>(
+        &'a self,
+        place: &Place<'_>,
+        variables: impl IntoIterator<Item = &'a str>,
+    ) -> Digest {
+        let mut encoder = Encoder::new("wrapped bazel");
+        encoder.digest(&self.identity(place));
+        for (name, value) in wrapper::changed_variables(self, variables) {
+            let value = value.map(|value| place.portable(value.as_bytes()));
+            encoder.bytes(name).list(value.as_slice());
         }
         encoder.finish()
     }

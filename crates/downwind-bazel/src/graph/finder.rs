@@ -121,7 +121,7 @@ impl Graph<'_> {
             // A test that the model lacks counts as new, so one of another universe is sound too.
             let whole = variant.with_every_target();
             let find = |bazel: &Bazel| {
-                let key = self.key_by_identity(bazel, &subject.digest, &of_head.identity);
+                let key = self.key_by_identity(bazel, &subject.digest, of_head);
                 self.archive.find(&key, |_| true)
             };
             let model = match find(&variant.bazel).or_else(|| find(&whole.bazel)) {
@@ -134,7 +134,13 @@ impl Graph<'_> {
                     model => model,
                 }?,
             };
-            models.push(model.doubt.clone().map_or(Ok(Arc::new(model)), Err)?);
+            if let Some(doubt) = model.doubt {
+                return Err(doubt);
+            }
+            if model.identity != of_head.identity && (model.is_wrapped || of_head.is_wrapped) {
+                return Err(Error::OtherOptions.into());
+            }
+            models.push(Arc::new(model));
         }
         Ok(models)
     }
@@ -160,7 +166,11 @@ impl Graph<'_> {
                 let key = self.key_by_call(&variant.bazel, tree, is_of_a_copy);
                 self.archive.find(&key, |premises| premises.hold(self.machine()))
             };
-            by_call(false).or_else(|| (checkout == Checkout::Absent).then(|| by_call(true))?)
+            match checkout {
+                Checkout::Absent => by_call(false).or_else(|| by_call(true)),
+                // What a wrapper reads outside the tree is in no premise.
+                _ => by_call(false).filter(|model| !model.is_wrapped),
+            }
         };
         find(&head.digest).or_else(|| {
             let base = base.filter(|base| plain_edits(&base.tree, head.tree).is_some())?;
@@ -254,7 +264,7 @@ impl Graph<'_> {
         Ok(rc_files.iter().filter_map(inside).chain(read).filter(is_ignored).collect())
     }
 
-    fn site<'s>(&'s self, tree: &'s Tree, scratch: Option<&'s Scratch>) -> Site<'s> {
+    pub(super) fn site<'s>(&'s self, tree: &'s Tree, scratch: Option<&'s Scratch>) -> Site<'s> {
         let checkout = self.source.root();
         let (root, beside) = scratch.map_or((checkout, None), |it| (&it.root, Some(checkout)));
         Site { root, tree, workspace: &self.workspace, beside, hashes_untracked: false }
@@ -269,7 +279,7 @@ impl Graph<'_> {
 
     fn put_tickets(&self, variant: &Variant, subject: &Subject<'_>, model: &Model) {
         let (bazel, tree) = (&variant.bazel, &subject.digest);
-        self.archive.put_ticket(&self.key_by_identity(bazel, tree, &model.identity), model);
+        self.archive.put_ticket(&self.key_by_identity(bazel, tree, model), model);
         if !model.is_floating {
             self.archive.put_ticket(&self.key_by_call(bazel, tree, model.is_of_a_copy), model);
         }
@@ -284,8 +294,13 @@ impl Graph<'_> {
         key.list(&bazel.args.flags).bytes(self.folder()).finish()
     }
 
-    fn key_by_identity(&self, bazel: &Bazel, tree: &Digest, identity: &Digest) -> Digest {
-        self.key("bazel identity", bazel, tree).digest(identity).finish()
+    fn key_by_identity(&self, bazel: &Bazel, tree: &Digest, model: &Model) -> Digest {
+        let mut key = self.key("bazel identity", bazel, tree);
+        // A flag that the user gave at the base must not pass for one that the wrapper adds now.
+        if model.is_wrapped {
+            key.list(&bazel.args.flags);
+        }
+        key.digest(&model.identity).finish()
     }
 
     fn key(&self, kind: &str, bazel: &Bazel, tree: &Digest) -> Encoder {

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use prost::Message;
 
 use super::bazel_diff::HashFile;
+use super::declared::Declared;
 use super::drafter::{Drafter, Named};
 use super::model::{Model, Root, Sources, Vertex};
 use super::place::{Place, Site};
@@ -86,7 +87,8 @@ fn check_model(model: &Model) {
             id: ObjectId::Sha1([content; 20]),
         };
         let tree = &Arc::new(Tree::new(vec![entry(CHANGED, content), entry(SAME, 0)]));
-        let drafter = Drafter { tree, workspace, settings, changed: Some(changed) };
+        let declared = &Declared::default();
+        let drafter = Drafter { tree, workspace, settings, declared, changed: Some(changed) };
         drafter.snapshot(&[Named { name: None, model, needed }], Vec::new())
     };
     let affected = |base: &Snapshot, head: &Snapshot| {

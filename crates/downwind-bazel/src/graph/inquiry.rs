@@ -14,6 +14,7 @@ use super::reads::Reads;
 use super::settings::Universe;
 use super::surroundings::Surroundings;
 use super::toolchains::Registrations;
+use super::wrapper;
 use crate::Bazel;
 use crate::call::{Call, Targets, exit};
 use crate::error::Error;
@@ -54,6 +55,7 @@ impl Universe {
 
 /// It is an error only if the targets cannot be listed. Any other trouble is a doubt in the model.
 pub(super) fn model(bazel: &Bazel, site: Site<'_>, scope: Scope) -> Result<Model, Error> {
+    wrapper::check_stays_in_copy(bazel, site)?;
     let bazel = &mut bazel.clone();
     let survey = Survey::take(bazel, &[&KEEP_STATE[..], &[scope.universe.flag()]].concat())?;
     let place = Place::new(site, &survey.options)?;

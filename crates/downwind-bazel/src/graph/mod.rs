@@ -6,6 +6,7 @@
 mod archive;
 mod assemble;
 pub mod bazel_diff;
+mod declared;
 mod drafter;
 mod effective;
 mod finder;
@@ -30,12 +31,15 @@ mod surroundings;
 mod syntax;
 mod toolchains;
 mod watches;
+mod wrapper;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use downwind_core::{
-    Digest, Draft, Parts, RepoPath, Snapshot, Suite, Target, Traits, Unit, Watch, changed_watches,
+    Digest, Draft, Links, Parts, RepoPath, Snapshot, Suite, Target, Traits, Unit, Watch,
+    changed_watches,
 };
 use downwind_engine::{
     BuildSystem, Failure, GuardedStore, Job, Purpose, Revision, RunReport, Snapshots, Source, both,
@@ -50,6 +54,7 @@ pub use settings::{Configuration, GraphSettings, Universe};
 use crate::Bazel;
 use crate::error::Error;
 use archive::Archive;
+use declared::{Declared, read_links};
 use drafter::{Drafter, Named};
 use finder::{Age, Models, Recent};
 use inquiry::Scope;
@@ -140,15 +145,30 @@ impl<'a> Graph<'a> {
             .collect()
     }
 
+    fn declared(&self, revision: &Revision) -> Result<Declared, Failure> {
+        Ok(Declared::new(self.source, read_links(self.source, &revision.tree)?, &self.settings))
+    }
+
+    /// A snapshot that lists the targets, for when there is nothing to compare it with.
+    fn alone(&self, head: &Revision, models: &Models) -> Snapshot {
+        // It proves nothing, so it can do without links that cannot be read.
+        let links = read_links(self.source, &head.tree)
+            .unwrap_or_else(|_| Links::new(head.tree.clone(), b"", BTreeMap::new()));
+        let declared = Declared::new(self.source, links, &self.settings);
+        self.drafter(head, &declared, None).snapshot(&self.named(models), Vec::new())
+    }
+
     fn drafter<'d>(
         &'d self,
         revision: &'d Revision,
+        declared: &'d Declared,
         changed: Option<&'d Changed<'d>>,
     ) -> Drafter<'d> {
         Drafter {
             tree: &revision.tree,
             workspace: &self.workspace,
             settings: &self.settings,
+            declared,
             changed,
         }
     }
@@ -156,11 +176,12 @@ impl<'a> Graph<'a> {
     fn watches(
         &self,
         revision: &Revision,
+        declared: &Declared,
         models: &Models,
         changed: Option<&Changed<'_>>,
     ) -> Result<Vec<Watch>, Failure> {
         let (source, tree) = (Some(self.source), &*revision.tree);
-        let mut watcher = Watcher { source, tree, changed, watches: Vec::new() };
+        let mut watcher = Watcher { source, tree, declared, changed, watches: Vec::new() };
         models.iter().try_for_each(|model| watcher.add_files_of(model))?;
         watcher.add_own_files(&self.settings, &self.workspace)?;
         Ok(watcher.watches)
@@ -177,8 +198,10 @@ impl<'a> Graph<'a> {
         let changes = head.tree.changes_since(&base.tree);
         let paths = Changed::from_iter(changes.into_iter().map(|(path, _)| path));
         let changed = Some(&paths);
-        let (new, old) =
-            (self.watches(head, of_head, changed)?, self.watches(base, of_head, changed)?);
+        let in_head = self.declared(head)?;
+        let in_base = self.declared(base)?;
+        let new = self.watches(head, &in_head, of_head, changed)?;
+        let old = self.watches(base, &in_base, of_head, changed)?;
         let bare = |revision: &Revision, watches: &[Watch]| {
             let mut draft = Draft::default();
             draft.watches = watches.to_vec();
@@ -192,7 +215,8 @@ impl<'a> Graph<'a> {
             })?,
             false => of_head.clone(),
         };
-        let (head, base) = (self.drafter(head, changed), self.drafter(base, changed));
+        let head = self.drafter(head, &in_head, changed);
+        let base = self.drafter(base, &in_base, changed);
         let reach = Vec::from_iter(
             of_head
                 .iter()
@@ -214,7 +238,7 @@ fn check_certain(models: &Models) -> Result<(), Failure> {
 impl BuildSystem for Graph<'_> {
     fn snapshot(&self, head: &Revision, base: Option<&Revision>) -> Result<Snapshots, Failure> {
         let models = self.models_to_compare(head, base)?;
-        let alone = || self.drafter(head, None).snapshot(&self.named(&models), Vec::new());
+        let alone = || self.alone(head, &models);
         Ok(match base.map(|base| self.pair(head, &models, base)) {
             Some(Ok((head, base))) => Snapshots { head, base: Ok(Some(base)) },
             Some(Err(failure)) => Snapshots { head: alone(), base: Err(failure) },
@@ -260,8 +284,9 @@ impl BuildSystem for Graph<'_> {
     fn complete_snapshot(&self, head: &Revision) -> Result<Snapshot, Failure> {
         let models = self.head_models(head, Age::Fresh)?;
         check_certain(&models)?;
-        let watches = self.watches(head, &models, None)?;
-        Ok(self.drafter(head, None).snapshot(&self.named(&models), watches))
+        let declared = self.declared(head)?;
+        let watches = self.watches(head, &declared, &models, None)?;
+        Ok(self.drafter(head, &declared, None).snapshot(&self.named(&models), watches))
     }
 
     fn conditions(&self, head: &Revision, _: Purpose<'_>) -> Result<Parts, Failure> {

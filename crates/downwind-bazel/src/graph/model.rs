@@ -11,10 +11,12 @@ use downwind_engine::Failure;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::place::Place;
 use super::premises::Premises;
+use crate::survey::Survey;
 
 /// Rises with every change to what a model holds, or to how a digest in it is made.
-pub(super) const FORMAT: u32 = 2;
+pub(super) const FORMAT: u32 = 3;
 
 /// Files that are never plain sources, whatever Bazel says that it has read.
 const STARLARK_ENDINGS: [&str; 6] = [".bazel", ".bzl", ".bzlmod", ".scl", "BUILD", "WORKSPACE"];
@@ -45,6 +47,8 @@ pub(super) struct Model {
     pub(super) forbids_reuse: bool,
     /// Whether the same call may start another Bazel tomorrow.
     pub(super) is_floating: bool,
+    /// Whether a wrapper started Bazel. Any file may then have a part in the options.
+    pub(super) is_wrapped: bool,
     /// Whether it was made in a scratch copy, whose globs and folders lack ignored files.
     pub(super) is_of_a_copy: bool,
     /// What it rests on outside the tree. A ticket holds this.
@@ -143,11 +147,28 @@ impl Model {
         found.ok().map(|at| &self.roots[at])
     }
 
+    /// The variables that some action takes from the client, perhaps repeated.
+    pub(super) fn variables_of_actions(&self) -> impl Iterator<Item = &str> {
+        let of_vertices = self.vertices.iter().flat_map(|vertex| &vertex.variables);
+        self.variables.iter().chain(of_vertices).map(|name| &**name)
+    }
+
+    /// The identity that it has with the options of a survey.
+    pub(super) fn identity_under(&self, survey: &Survey, place: &Place<'_>) -> Digest {
+        match self.is_wrapped {
+            true => survey.identity_with_wrapper(place, self.variables_of_actions()),
+            false => survey.identity(place),
+        }
+    }
+
     /// Whether this model of the tree `own` is also one of `other`.
     ///
     /// A repository rule can run a program that reads a file without Bazel's knowledge. So each
     /// file must also be known for something else: as a source, as prose, or as `inert`.
     pub(super) fn serves(&self, own: &Tree, other: &Tree, inert: &PathGlobs) -> bool {
+        if self.is_wrapped {
+            return own == other;
+        }
         let Some(paths) = plain_edits(own, other) else { return false };
         paths.iter().all(|path| self.has_read(path) == Some(false)) && self.knows(paths, inert)
     }

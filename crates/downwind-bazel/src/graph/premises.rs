@@ -81,7 +81,8 @@ fn state_of(path: &Path) -> Option<Digest> {
     Some(Encoder::new("folder").list(&names).finish())
 }
 
-fn locate(program: &Path) -> Option<PathBuf> {
+/// The file that is started for a program's name or path.
+pub(super) fn locate(program: &Path) -> Option<PathBuf> {
     if program.components().count() > 1 {
         return Some(program.to_owned());
     }

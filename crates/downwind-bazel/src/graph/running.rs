@@ -4,8 +4,9 @@ use downwind_core::Suite;
 use downwind_engine::{Failure, Job, Purpose, RunReport, Stop, TestJob};
 use downwind_process::Error::{Interrupted, TimedOut, Withdrawn};
 
+use super::Graph;
+use super::place::Place;
 use super::settings::Universe;
-use super::{Graph, Variant};
 use crate::Bazel;
 use crate::call::exit;
 use crate::error::Error;
@@ -15,8 +16,8 @@ use crate::survey::Survey;
 impl Graph<'_> {
     pub(super) fn run_job(&self, job: &Job<'_>) -> Result<RunReport, Failure> {
         let mut report = RunReport { succeeded: true, ..RunReport::default() };
-        for variant in &self.variants {
-            let stop = match self.run_variant(variant, job, &mut report) {
+        for position in 0..self.variants.len() {
+            let stop = match self.run_variant(position, job, &mut report) {
                 Err(Error::Process(TimedOut { .. })) => Some(Stop::TimedOut),
                 Err(Error::Process(Interrupted { .. } | Withdrawn)) => Some(Stop::Interrupted),
                 stop => stop?,
@@ -30,10 +31,11 @@ impl Graph<'_> {
 
     fn run_variant(
         &self,
-        variant: &Variant,
+        position: usize,
         job: &Job<'_>,
         report: &mut RunReport,
     ) -> Result<Option<Stop>, Error> {
+        let variant = &self.variants[position];
         let name = variant.suite_name();
         let suites = job.suites.iter().filter(|suite| suite.name == name);
         let labels = Vec::from_iter(suites.map(|suite| suite.target.clone()));
@@ -47,7 +49,12 @@ impl Graph<'_> {
         let more = Vec::from_iter(builds_all.then(|| Universe::All.flag().to_owned()));
         let mut bazel =
             Bazel { args: variant.bazel.args.with_flags(&more), ..variant.bazel.clone() };
-        let own_events = Survey::take(&mut bazel, &[])?.own_events_file;
+        let survey = Survey::take(&mut bazel, &[])?;
+        if self.has_other_options(position, &survey, job)? {
+            let reason = "the wrapper of Bazel now gives it other options or variables";
+            let suites = job.suites.iter().filter(|suite| suite.name == name);
+            report.unverified.extend(suites.map(|suite| (suite.clone(), reason.to_owned())));
+        }
         let env = match job.purpose {
             Purpose::Tests(unit) => Some(&unit.env),
             Purpose::Gates => None,
@@ -57,8 +64,15 @@ impl Graph<'_> {
             execute_all: self.settings.executes_all,
             quiet_stdout: job.quiet_stdout,
         };
+        let record = job.on_failure;
+        let on_failure = |label: &str| {
+            if let Some(target) = labels.iter().find(|target| ***target == *label) {
+                record(&Suite { target: target.clone(), name: name.clone() });
+            }
+        };
+        let limits = Limits { env, deadline: job.deadline };
         let (code, results) =
-            bazel.test(own_events.as_deref(), tests, Limits { env, deadline: job.deadline })?;
+            bazel.test(survey.own_events_file.as_deref(), tests, limits, &on_failure)?;
         let suites = results
             .into_iter()
             .map(|(target, result)| (Suite { target, name: name.clone() }, result));
@@ -72,5 +86,24 @@ impl Graph<'_> {
             _ => return Ok(Some(Stop::Refused)),
         }
         Ok(None)
+    }
+
+    /// Whether a wrapper has changed the options since the keys were made. No tree shows that.
+    fn has_other_options(
+        &self,
+        position: usize,
+        survey: &Survey,
+        job: &Job<'_>,
+    ) -> Result<bool, Error> {
+        let Some(model) =
+            self.recent.borrow().as_ref().map(|recent| recent.models[position].clone())
+        else {
+            return Ok(false);
+        };
+        if !model.is_wrapped {
+            return Ok(false);
+        }
+        let place = Place::new(self.site(&job.head.tree, None), &survey.options)?;
+        Ok(model.identity_under(survey, &place) != model.identity)
     }
 }

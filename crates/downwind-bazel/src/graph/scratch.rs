@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use downwind_core::{RepoPath, Tree};
 use downwind_engine::{Failure, Source, export, scratch_failure};
 
+use super::place::on_disk;
+use super::wrapper;
 use crate::{Bazel, OutputBase};
 
 /// Its server is stopped and its files are deleted when it is dropped.
@@ -28,6 +30,11 @@ impl Scratch {
         let root = output.move_from(checkout)?;
         export(source, &Vec::from_iter(tree.entries()), borrowed, &root)?;
         fs::create_dir_all(&output.bazel.folder).map_err(scratch_failure)?;
+        // A wrapper finds its workspace and its files from its own path.
+        let own_copy = wrapper::program_in(checkout, bazel).map(|path| on_disk(&root, &path));
+        if let Some(program) = own_copy.filter(|program| program.is_file()) {
+            output.bazel.program = program;
+        }
         Ok(Self { root, output })
     }
 }

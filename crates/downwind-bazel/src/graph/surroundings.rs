@@ -14,6 +14,7 @@ use super::place::Place;
 use super::premises::{Machine, Premise, Premises};
 use super::rc_files;
 use super::reads::Reads;
+use super::wrapper;
 
 /// These choose the Bazel that a launcher starts, or more rc files.
 const LAUNCH_VARIABLES: [&str; 5] = [
@@ -87,8 +88,8 @@ impl<'a> Surroundings<'a> {
         for name in BAZEL_VERSION.patterns() {
             self.watch(Role::Version, &workspace.join(name));
         }
-        if place.inside(&bazel.program).is_some() {
-            self.watch(Role::Version, &bazel.program);
+        if let Some(program) = wrapper::program_in(place.site.root, bazel) {
+            self.watch(Role::Version, &place.site.on_disk(&program));
         }
         let (present, absent): (Vec<_>, Vec<_>) =
             survey.named_paths().into_iter().partition(|path| path.is_file());
@@ -100,10 +101,14 @@ impl<'a> Surroundings<'a> {
         let version = env::var("USE_BAZEL_VERSION").map_or(version, String::into_bytes);
         let machine = Machine { checkout: place.site.root, program: &bazel.program };
         self.read.extend(self.watched.iter().map(|(_, path)| path.clone()));
+        let model = Model { variables: survey.inherited_variables(), ..model };
+        let of_repositories = reads.iter().flat_map(|reads| &reads.variables).map(String::as_str);
+        let used = model.variables_of_actions().chain(of_repositories);
+        let is_wrapped = wrapper::is_wrapped(bazel, survey, place.site, used);
+        let model = Model { is_wrapped, ..model };
         Model {
-            identity: survey.identity(place),
+            identity: model.identity_under(survey, place),
             version: survey.version.clone(),
-            variables: survey.inherited_variables(),
             forbids_reuse: survey.forbids_reuse(),
             watched: self.watched.into_iter().collect(),
             absent_option_files: absent.map(|path| path_digest(&path)).collect(),

@@ -1,12 +1,17 @@
 //! Applies the invalidator registry: the inputs whose change selects every target.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use downwind_core::registry::{self, Rule};
-use downwind_core::{Boundary, Digest, Entry, FileId, RepoPath, Tree, Watch, ci_scripts, inert};
+use downwind_core::{
+    Boundary, Destination, Digest, Entry, FileId, Mode, Reached, RepoPath, Tree, Watch, ci_scripts,
+    inert,
+};
 use downwind_engine::{Failure, Source};
 use foldhash::HashSet;
 
+use super::declared::Declared;
 use super::model::{Model, Role, path_digest};
 use super::settings::GraphSettings;
 use super::syntax::{attributes, rc, starlark};
@@ -20,6 +25,7 @@ pub(super) struct Watcher<'a> {
     /// There is none outside a repository, where the tree is empty.
     pub(super) source: Option<&'a dyn Source>,
     pub(super) tree: &'a Tree,
+    pub(super) declared: &'a Declared,
     /// For a comparison, the files that differ. No other needs to be read.
     pub(super) changed: Option<&'a HashSet<&'a RepoPath>>,
     pub(super) watches: Vec<Watch>,
@@ -27,10 +33,19 @@ pub(super) struct Watcher<'a> {
 
 impl Watcher<'_> {
     pub(super) fn add_files_of(&mut self, model: &Model) -> Result<(), Failure> {
+        let tree = self.tree;
+        let mut watched = BTreeSet::new();
         for (role, path) in &model.watched {
-            // Above it there may be a link.
-            let entry = path.ancestors().find_map(|path| self.tree.get(&path));
-            let Some(entry) = entry.filter(|entry| self.is_wanted(entry)) else { continue };
+            let Destination { path, links } = self.declared.links.follow(path);
+            // Above it there may be a submodule.
+            let file = path.and_then(|path| path.ancestors().find_map(|path| tree.find(&path)));
+            watched.extend(links.into_iter().chain(file).map(|file| (role, file)));
+        }
+        for (role, file) in watched {
+            let entry = &tree[file];
+            if !self.is_wanted(entry) {
+                continue;
+            }
             let rule = match role {
                 Role::Rc => &registry::BAZELRC,
                 Role::Version => &registry::BAZEL_VERSION,
@@ -80,39 +95,64 @@ impl Watcher<'_> {
         let usual = workspace
             .ancestors()
             .flat_map(|folder| names.iter().map(move |name| folder.child(name)));
-        for entry in usual.chain(settings.config_file.clone()).filter_map(|path| tree.get(&path)) {
-            self.add(&registry::DOWNWIND_CONFIG, entry, None, Some(entry.digest()));
-        }
-        for entry in settings.global_inputs.files(tree).into_iter().map(|file| &tree[file]) {
-            self.add(&registry::GLOBAL_INPUT, entry, None, Some(entry.digest()));
-        }
-        for (file, entry) in tree.entries().iter().enumerate() {
+        let Declared { links, global_inputs, .. } = self.declared;
+        let config = links.reach(usual.chain(settings.config_file.clone()));
+        self.add_whole(&registry::DOWNWIND_CONFIG, &config);
+        self.add_whole(&registry::GLOBAL_INPUT, global_inputs);
+        // A link at the top can stand for a folder of CI files.
+        let mut ci_starts = Vec::new();
+        for entry in tree.entries() {
             let path = &entry.path;
             if path.file_name() == b".gitattributes" && self.is_wanted(entry) {
                 let meaning = attributes::meaning(&self.read(entry)?);
                 self.add(&registry::GIT_ATTRIBUTES, entry, None, meaning);
             }
-            let counts =
-                inert::is_ci_file(path) && !inert::is_prose(path) && !settings.inert.matches(path);
-            if counts && self.is_wanted(entry) && self.runs_downwind(file)? {
-                self.add(&registry::CI_CONFIG, entry, None, Some(entry.digest()));
+            if inert::is_ci_file(path) || entry.mode == Mode::Symlink && path.parent().is_root() {
+                ci_starts.push(path.clone());
+            }
+        }
+        let counts = |path: &RepoPath| {
+            inert::is_ci_file(path) && !inert::is_prose(path) && !settings.inert.matches(path)
+        };
+        for path in links.find(ci_starts, &counts) {
+            let reached = links.reach([path]);
+            let is_wanted = reached.files.iter().any(|&file| self.is_wanted(&tree[file]));
+            if is_wanted && self.runs_downwind(&reached)? {
+                self.add_whole(&registry::CI_CONFIG, &reached);
             }
         }
         Ok(())
     }
 
-    fn runs_downwind(&self, file: FileId) -> Result<bool, Failure> {
-        let (mut seen, mut pending) = (HashSet::from_iter([file]), vec![file]);
+    fn add_whole(&mut self, rule: &'static Rule, reached: &Reached) {
+        let tree = self.tree;
+        for &file in &reached.files {
+            self.add(rule, &tree[file], None, Some(tree[file].digest()));
+        }
+    }
+
+    fn runs_downwind(&self, ci_files: &Reached) -> Result<bool, Failure> {
+        let mut seen = ci_files.files.clone();
+        let mut pending: Vec<FileId> = seen.iter().copied().collect();
         while let Some(entry) = pending.pop().map(|file| &self.tree[file]) {
             let text = self.read(entry)?;
             if ci_scripts::runs_downwind(&text) {
                 return Ok(true);
             }
-            let called =
-                ci_scripts::named_paths(&text).flat_map(|word| ci_scripts::called(self.tree, word));
+            let called = ci_scripts::named_paths(&text).flat_map(|word| self.called(word));
             pending.extend(called.filter(|file| seen.insert(*file)));
         }
         Ok(false)
+    }
+
+    /// The scripts at a path that a CI file names, by that name or by the one that links lead to.
+    fn called(&self, word: &[u8]) -> BTreeSet<FileId> {
+        let links = &self.declared.links;
+        let mut files = ci_scripts::called(self.tree, word);
+        if let Some(real) = RepoPath::root().join(word).and_then(|path| links.follow(&path).path) {
+            files.extend(ci_scripts::called(self.tree, real.as_bytes()));
+        }
+        links.reach(files.into_iter().map(|file| self.tree[file].path.clone())).files
     }
 
     fn is_wanted(&self, entry: &Entry) -> bool {

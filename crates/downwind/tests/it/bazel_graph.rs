@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use downwind_testkit::{Repo, Selection, TestResults, scenarios, write_program};
 
 use crate::bazel_monorepo::{CORE_USERS, Monorepo};
-use crate::{bazel_diff, ci, docs};
+use crate::blocking::wait_until;
+use crate::{bazel_diff, bazel_wrappers, ci, docs};
 
 const CONFIGURATIONS: &str = "[bazel.configurations]\nlinux = []\nmac = ['--platforms=//machine:mac', '--extra_execution_platforms=//machine:mac']\n";
 
@@ -27,8 +28,13 @@ fn play_all(version: &'static str) {
             a_warm_servers_stale_repository_is_not_believed_later,
             two_targets_with_one_output_fail_the_whole_set,
             ignored_links_count_though_a_copy_lacks_them,
+            declared_inputs_are_followed_through_links,
+            bazel_wrappers::the_base_is_asked_through_its_own_copy_of_a_wrapper,
+            bazel_wrappers::an_answer_from_elsewhere_is_not_believed,
+            bazel_wrappers::a_source_that_feeds_a_wrapper_selects_all_and_changes_keys,
             why_shows_the_way_from_the_test_to_the_change,
             test_runs_the_selection_and_leaves_greens,
+            a_final_failure_is_stored_while_bazel_still_runs,
             docs::examples::the_bazel_guide_runs,
             ci::by_graph::a_sharded_push_becomes_the_base_of_the_next,
             bazel_diff::the_two_steps_give_the_impacted_targets_and_their_distances,
@@ -290,6 +296,58 @@ fn ignored_links_count_though_a_copy_lacks_them(repo: &Monorepo) {
     selection.assert_mapped(&["//js:folder", "//js:glob", "//js:own"]);
 }
 
+fn declared_inputs_are_followed_through_links(repo: &Monorepo) {
+    let config =
+        "global_inputs = ['cfg/*.env']\n[units.site]\ncrates = ['//web:test']\npaths = ['site']\n";
+    let files = [
+        ("downwind.toml", config),
+        ("test.env", "1\n"),
+        ("ci.yml", "run: downwind test\n"),
+        ("flags.rc", "test --test_env=LINKED=1\n"),
+        ("other.rc", "test --test_env=LINKED=2\n"),
+        ("page.md", "1\n"),
+    ];
+    for (name, content) in files {
+        repo.write(format!("real/{name}"), content);
+    }
+    repo.remove("downwind.toml");
+    repo.append(".bazelrc", "import %workspace%/first.rc");
+    for (link, target) in [
+        ("downwind.toml", "real/downwind.toml"),
+        ("cfg", "real"),
+        (".github/workflows/ci.yml", "../../cfg/ci.yml"),
+        ("first.rc", "second.rc"),
+        ("second.rc", "real/flags.rc"),
+        ("site/page", "../real/page.md"),
+    ] {
+        repo.symlink(link, target);
+    }
+    let base = repo.commit();
+    let affected = || {
+        let selection = repo.with_bazel(repo).affected_with(["//web:all", "--base", &base]);
+        repo.discard_changes();
+        selection
+    };
+    repo.edit("real/page.md");
+    let of_unit = affected();
+    let edits = [("test.env", "2"), ("ci.yml", "# 2"), ("downwind.toml", "# 2")];
+    let mut widened: Vec<Selection> = Vec::new();
+    for (name, line) in edits {
+        repo.append(&format!("real/{name}"), line);
+        widened.push(affected());
+    }
+    repo.remove("second.rc");
+    repo.symlink("second.rc", "real/other.rc");
+    widened.push(affected());
+    repo.git("reset --hard main");
+    of_unit.assert_mapped(&["//web:test"]);
+    for (selection, rule) in
+        widened.iter().zip(["global-input", "ci-config", "downwind-config", "bazelrc"])
+    {
+        selection.assert_reason("//web:checked", "invalidator").run().assert_stdout_has(rule);
+    }
+}
+
 const UNWATCHED: &str = r#"
 def _pins(ctx):
     ctx.file("pins", ctx.execute(["cat", str(ctx.workspace_root) + "/pins.cfg"]).stdout)
@@ -349,4 +407,39 @@ fn test_runs_the_selection_and_leaves_greens(repo: &Monorepo) {
     }
     repo.append("core/a.txt", "broken");
     test("").assert_code(1).assert_result("//core:test", "failed");
+}
+
+/// One shard fails once the other test is in its second attempt. All else waits to be released.
+const HELD_TESTS: &str = r#"
+AWAIT = "until [ -e SIGNALS/%s ]; do sleep 0.1; done; "
+script_test(
+    name = "retried",
+    flaky = True,
+    script = "mkdir SIGNALS/tried && exit 1; touch SIGNALS/retried; " + AWAIT % "released",
+)
+script_test(
+    name = "sharded",
+    shard_count = 2,
+    script = AWAIT % "retried" + "[ $TEST_SHARD_INDEX = 0 ] && exit 1; " + AWAIT % "released",
+)
+"#;
+
+fn a_final_failure_is_stored_while_bazel_still_runs(repo: &Monorepo) {
+    let signals = repo.scratch_folder();
+    repo.package("held", &HELD_TESTS.replace("SIGNALS", &signals.display().to_string()));
+    let view = repo.with_bazel(repo).with_env("DOWNWIND_STORE", signals.join("store"));
+    let reds = || -> Vec<String> {
+        let marks = view.records("mark").into_iter().filter(|mark| mark["state"] == "red");
+        marks.map(|mark| mark["target"].as_str().unwrap().to_owned()).collect()
+    };
+    let args = "test //held:all --all -- --jobs=3 --local_test_jobs=3 --test_timeout=120";
+    std::thread::scope(|scope| {
+        let run = scope.spawn(|| view.downwind(args));
+        wait_until("the test is retried", || signals.join("retried").exists());
+        wait_until("a red is stored", || !reds().is_empty());
+        let early = reds();
+        fs::write(signals.join("released"), "").unwrap();
+        run.join().unwrap().assert_code(1);
+        assert_eq!(early, ["//held:sharded"]);
+    });
 }

@@ -10,6 +10,7 @@ mod bazel;
 mod bazel_diff;
 mod bazel_graph;
 mod bazel_monorepo;
+mod bazel_wrappers;
 mod blocking;
 mod cache;
 mod checkouts;

@@ -12,6 +12,7 @@ use super::{Edges, HashFile, TargetType};
 use crate::call::Targets;
 use crate::error::Error;
 use crate::graph::assemble::{Assembler, Evidence};
+use crate::graph::declared::{Declared, read_links};
 use crate::graph::drafter::{Drafter, Named};
 use crate::graph::inquiry::{Inquiry, KEEP_STATE, unlisted};
 use crate::graph::label::{self, Label};
@@ -97,7 +98,9 @@ pub fn generate_hashes(
     let model = model(&mut bazel, site, request)?;
     drop(lockfile);
 
-    let mut watcher = Watcher { source, tree: &tree, changed: None, watches: Vec::new() };
+    let links = source.map(|source| read_links(source, &tree)).transpose()?.unwrap_or_default();
+    let declared = &Declared { links, ..Declared::default() };
+    let mut watcher = Watcher { source, tree: &tree, declared, changed: None, watches: Vec::new() };
     watcher.add_files_of(&model)?;
     let mut seed = Encoder::new("seed");
     for watch in watcher.watches.iter().chain(&watches::of_graph(&model, None, &below)) {
@@ -117,7 +120,7 @@ pub fn generate_hashes(
         seed.digest(&hash_file(&path).map_err(unreadable)?);
     }
     let (settings, changed) = (&GraphSettings::default(), Some(&Default::default()));
-    let snapshot = Drafter { tree: &tree, workspace: &below, settings, changed }
+    let snapshot = Drafter { tree: &tree, workspace: &below, settings, declared, changed }
         .snapshot(&[Named { name: None, model: &model, needed: None }], Vec::new());
     let doubt = model.doubt.clone().or(head.and_then(|head| head.doubt));
     Ok(list(&model, &snapshot, seed.digest(&model.identity).finish(), doubt))

@@ -81,6 +81,14 @@ pub(super) struct Listing {
 }
 
 impl Listing {
+    /// A query has no build events that name its workspace, but each rule has a location.
+    fn check_place(&self) -> Result<(), Error> {
+        match self.targets.iter().find(|target| target.is_trespass) {
+            Some(target) => Err(Error::Trespass(target.label.to_string())),
+            None => Ok(()),
+        }
+    }
+
     /// Covers the definitions of a target and of all that it reaches.
     pub(super) fn digest_of_closure(&self, position: usize) -> Digest {
         let (mut seen, mut pending) = (HashSet::default(), vec![position]);
@@ -132,6 +140,7 @@ impl Querier<'_> {
             _ => return Err(reply.unexpected()),
         };
         check_whole(&stream)?;
+        listing.check_place()?;
         Ok(Listing { deps: vec![Vec::new(); listing.targets.len()], trouble, ..listing })
     }
 
@@ -159,6 +168,7 @@ impl Querier<'_> {
             });
         })?;
         check_whole(&stream)?;
+        listing.check_place()?;
         let mut edges = EdgeReader::new(&listing);
         let mut lines = Lines::default();
         self.cquery(&expression, "graph", &mut |chunk| {

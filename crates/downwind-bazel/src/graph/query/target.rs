@@ -39,6 +39,8 @@ pub(crate) struct Described {
     pub(crate) toolchain: Option<Arc<str>>,
     /// Whether its rule was made while a BUILD file loaded. Bazel then has no hash of the code.
     pub(crate) has_unhashed_code: bool,
+    /// Whether a scratch copy was asked, and the rule is one of the checkout.
+    pub(crate) is_trespass: bool,
 }
 
 pub(crate) struct Describer<'a> {
@@ -82,6 +84,7 @@ impl Describer<'_> {
             defined_in: frames.filter_map(|frame| self.file_of(frame)).collect(),
             inputs: rule.rule_input.iter().map(|input| label::from_query(input)).collect(),
             has_unhashed_code: rule.definition_stack.first().is_some_and(|it| is_build_file(it)),
+            is_trespass: self.place.is_trespass(Path::new(&*repaired(&rule.location))),
             ..Described::default()
         };
         described.defined_in.dedup();
