@@ -1,7 +1,7 @@
 //! The parts of a fingerprint that come from the machine and the call.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
@@ -11,6 +11,7 @@ use downwind_engine::{Purpose, Revision, both};
 use toml::{Table, Value};
 
 use crate::args::TAKE_A_VALUE;
+use crate::cargo_config::{Layer, Layers};
 use crate::error::Error;
 use crate::tool::{self, CargoVersion};
 use crate::unit_call::UnitCall;
@@ -108,9 +109,6 @@ const NEUTRAL_KEYS: &[&str] = &[
     "term",
 ];
 
-/// Ends a loop of config files that include each other.
-const MOST_CONFIG_FILES: usize = 100;
-
 pub(crate) fn is_read_by_tools(name: &str) -> bool {
     (is_among(NATIVE, name) || is_among(READ, name)) && !is_among(NEUTRAL_VARIABLES, name)
 }
@@ -132,13 +130,10 @@ pub(crate) fn of_build_scripts(folder: &Path, call: &UnitCall<'_>, config: &Conf
     for (name, value) in native.iter().chain(configured) {
         encoder.bytes(name).bytes(value.as_encoded_bytes());
     }
-    // `--config` takes a setting or a file.
-    for argument in &call.args.global {
-        let setting =
-            fs::read_to_string(folder.join(argument)).unwrap_or_else(|_| argument.clone());
-        if setting.contains("env") {
-            encoder.bytes(setting);
-        }
+    // Config that cannot be read stops the build as well.
+    let layers = Layers::read(folder, &call.env, &call.args).map(|layers| layers.all);
+    for layer in layers.iter().flatten().filter(|layer| layer.is_argument) {
+        encoder.list(layer.table.get("env").map(Value::to_string).as_slice());
     }
     encoder.finish()
 }
@@ -152,7 +147,8 @@ pub(crate) fn parts(
     let (folder, call) =
         (cargo.folder(&side.workspace), cargo.settings.call(&side.workspace, purpose)?);
     let toolchain = || {
-        let rustc = tool::config(&folder, &call.env)?.build.rustc.unwrap_or_else(|| "rustc".into());
+        let config = tool::config_with_args(&folder, &call.env, &call.args)?;
+        let rustc = config.build.rustc.unwrap_or_else(|| "rustc".into());
         let rustc = tool::answer(
             Command::new(rustc).arg("-vV").current_dir(&folder).envs(&call.env),
             "rustc -vV",
@@ -166,14 +162,18 @@ pub(crate) fn parts(
     };
     let (toolchain, runner) = both(toolchain, runner);
 
-    // The snapshot has those above the workspace, but not that of a `CARGO_HOME` in the checkout.
-    let is_outside = |path: &PathBuf| {
-        let mut own = folder.ancestors().filter(|it| it.starts_with(cargo.contents.source.root()));
-        !own.any(|folder| path.parent() == Some(&folder.join(".cargo")))
+    // The snapshot has those above the workspace, but not that of a `CARGO_HOME` in the checkout,
+    // nor every file that they include. The command has the settings among the arguments.
+    let is_covered = |layer: &Layer| {
+        let Some(file) = &layer.file else { return true };
+        let checkout = cargo.contents.source.root();
+        let mut own = folder.ancestors().filter(|above| above.starts_with(checkout));
+        !layer.is_included
+            && !layer.is_argument
+            && own.any(|above| file.parent() == Some(&above.join(".cargo")))
     };
-    let named =
-        call.args.global.iter().map(|value| folder.join(value)).filter(|path| path.is_file());
-    let files = cargo_config2::Walk::new(&folder).filter(is_outside).chain(named);
+    let mut layers = Layers::read(&folder, &call.env, &call.args)?.all;
+    layers.retain(|layer| !is_covered(layer));
     let mut command = arguments(&call.args);
     let nextest_config = call
         .args
@@ -185,7 +185,7 @@ pub(crate) fn parts(
         ("toolchain".into(), toolchain?),
         ("runner".into(), Digest::of("runner", runner?.unwrap_or_default())),
         ("command".into(), command.finish()),
-        ("Cargo config".into(), cargo_config(files.collect())?),
+        ("Cargo config".into(), cargo_config(layers)),
     ]))
 }
 
@@ -243,19 +243,10 @@ fn without_neutral(arguments: &[String]) -> Vec<&String> {
     kept
 }
 
-/// The meaning of config files and of those that they include, wherever they are.
-fn cargo_config(mut pending: Vec<PathBuf>) -> Result<Digest, Error> {
+/// The meaning of config files, wherever they are.
+fn cargo_config(layers: Vec<Layer>) -> Digest {
     let mut encoder = Encoder::new("cargo config");
-    for _ in 0..MOST_CONFIG_FILES {
-        let Some(path) = pending.pop() else { break };
-        let mut table = read_config(&path)?;
-        let included = table
-            .get("include")
-            .into_iter()
-            .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), |list| list));
-        let included = included.filter_map(|entry| entry.get("path").unwrap_or(entry).as_str());
-        pending
-            .extend(included.map(|name| path.with_file_name(name)).filter(|path| path.is_file()));
+    for Layer { mut table, .. } in layers {
         if let Some(build) = table.get_mut("build").and_then(Value::as_table_mut) {
             build.retain(|key, _| !NEUTRAL_KEYS.contains(&key));
         }
@@ -266,15 +257,5 @@ fn cargo_config(mut pending: Vec<PathBuf>) -> Result<Digest, Error> {
             encoder.bytes(table.to_string());
         }
     }
-    Ok(encoder.finish())
-}
-
-fn read_config(path: &Path) -> Result<Table, Error> {
-    let table = fs::read(path).ok().and_then(|text| toml::from_slice(&text).ok());
-    table.ok_or_else(|| {
-        Error::Usage(
-            format!("cannot read {}", path.display()),
-            "`cargo metadata` says what is wrong with it",
-        )
-    })
+    encoder.finish()
 }

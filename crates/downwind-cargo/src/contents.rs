@@ -3,21 +3,26 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
+use downwind_core::limits::{self, Excess};
 use downwind_core::{Entry, Mode, ObjectId, ci_scripts};
 use downwind_engine::{Blob, Failure, FailureKind, Source};
 use foldhash::{HashMap, HashSet};
 
+use crate::bounded;
 use crate::memo::Memo;
-use crate::scan::{Facts, Language, foreign_language, scan};
+use crate::scan::{Facts, Language, foreign_language, scan, unscanned};
 
 /// What is wanted of a file: its facts in a language, or else its bytes.
 type Wanted = Option<Language>;
+
+/// A file's bytes, unless it is too large to parse.
+type Text = Result<Arc<[u8]>, Excess>;
 
 pub(crate) struct Contents<'a> {
     pub(crate) source: &'a dyn Source,
     pub(crate) memo: Memo,
     facts: RwLock<HashMap<(Language, ObjectId), Arc<Facts>>>,
-    texts: RwLock<HashMap<ObjectId, Arc<[u8]>>>,
+    texts: RwLock<HashMap<ObjectId, Text>>,
     read_unsettled_text: AtomicBool,
 }
 
@@ -58,10 +63,22 @@ impl<'a> Contents<'a> {
             Some(language) => self.known_facts(language, entry.id).is_none(),
             None => self.known_text(entry.id).is_none(),
         };
-        let requests =
-            requests.filter(is_new).filter(|(entry, wanted)| asked.insert((entry.id, *wanted)));
+        let requests = requests
+            .filter(is_new)
+            .filter(|(entry, _)| self.admit_by_size(entry).is_ok())
+            .filter(|(entry, wanted)| asked.insert((entry.id, *wanted)));
         let (entries, wanted): (Vec<&Entry>, Vec<Wanted>) = requests.unzip();
         self.source.read(&entries, &|index, blob| self.take(entries[index].id, wanted[index], blob))
+    }
+
+    /// Refuses a huge file before it is read. The disk may hold another version than the entry's,
+    /// so nothing of this is remembered under the entry's id.
+    fn admit_by_size(&self, entry: &Entry) -> Result<(), Excess> {
+        let metadata = self.source.on_disk(&entry.path).symlink_metadata();
+        match metadata {
+            Ok(metadata) if entry.mode != Mode::Symlink => limits::SOURCE.admit(metadata.len()),
+            _ => Ok(()),
+        }
     }
 
     fn take(&self, id: ObjectId, wanted: Wanted, blob: Blob<'_>) {
@@ -70,7 +87,7 @@ impl<'a> Contents<'a> {
             self.texts
                 .write()
                 .unwrap_or_else(PoisonError::into_inner)
-                .insert(id, blob.bytes.into());
+                .insert(id, bounded::admit(blob.bytes).map(|()| blob.bytes.into()));
             return;
         };
         let facts = scan(language, blob.bytes);
@@ -84,13 +101,21 @@ impl<'a> Contents<'a> {
         if let Some(facts) = self.known_facts(language, entry.id) {
             return Ok(facts);
         }
+        if self.admit_by_size(entry).is_err() {
+            return Ok(Arc::new(unscanned(language)));
+        }
         self.load([(entry, Some(language))].into_iter())?;
         self.known_facts(language, entry.id).ok_or_else(|| unread(entry))
     }
 
     pub(crate) fn text(&self, entry: &Entry) -> Result<Arc<[u8]>, Failure> {
         self.load([(entry, None)].into_iter())?;
-        self.known_text(entry.id).ok_or_else(|| unread(entry))
+        let text = self.known_text(entry.id).or_else(|| self.admit_by_size(entry).err().map(Err));
+        text.ok_or_else(|| unread(entry))?.map_err(|excess| Failure {
+            kind: FailureKind::Unavailable,
+            cause: format!("{} is {excess}", entry.path),
+            fix: "check that it is the right file".to_owned(),
+        })
     }
 
     /// Remembers a value that was derived from texts, unless one of them was being edited.
@@ -100,7 +125,7 @@ impl<'a> Contents<'a> {
         }
     }
 
-    fn known_text(&self, id: ObjectId) -> Option<Arc<[u8]>> {
+    fn known_text(&self, id: ObjectId) -> Option<Text> {
         self.texts.read().ok()?.get(&id).cloned()
     }
 

@@ -20,6 +20,8 @@ pub(crate) enum Error {
     OutsideRepository(PathBuf),
     #[error("the workspace is {0}")]
     Oversized(#[from] downwind_core::limits::Excess),
+    #[error("cannot read {}: {cause}", .path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
     #[error("{0}")]
     Usage(String, &'static str),
     #[error("cannot write scratch files: {0}")]
@@ -28,6 +30,11 @@ pub(crate) enum Error {
     Process(#[from] downwind_process::Error),
     #[error(transparent)]
     Source(#[from] Failure),
+}
+
+pub(crate) fn config_error(error: cargo_config2::Error) -> Error {
+    let fix = "check `.cargo/config.toml` and the `CARGO_*` variables";
+    Error::Usage(format!("cannot read Cargo's config: {error}"), fix)
 }
 
 impl From<Error> for Failure {
@@ -44,6 +51,7 @@ impl From<Error> for Failure {
             }
             Error::Output { .. } => (Unavailable, "report this, with the output of `cargo -V`"),
             Error::Oversized(_) => (Unavailable, "check what the globs in `members` match"),
+            Error::Unreadable { .. } => (Unavailable, "check that it is the right file"),
             Error::NoManifest(_) => (Unavailable, "name the workspace's folder with `-C`"),
             Error::OutsideRepository(_) => {
                 (Unavailable, "run downwind in the repository that holds the whole workspace")

@@ -88,6 +88,11 @@ impl<'a> Files<'a> {
         std::path::Path::new(absolute).strip_prefix(self.contents.source.root()).ok()?.to_str()
     }
 
+    /// The same as a path of the repository.
+    pub(crate) fn repo_path(&self, absolute: &std::path::Path) -> Option<RepoPath> {
+        RepoPath::root().join(self.inside(absolute.to_str()?)?)
+    }
+
     /// The file that a path leads to.
     pub(crate) fn entry(&self, path: &RepoPath) -> Option<&'a Entry> {
         self.tree.get(&self.follow(&RepoPath::root(), path.as_bytes()).path?)

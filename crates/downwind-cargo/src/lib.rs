@@ -3,6 +3,8 @@
 //! This crate is internal to downwind and has no stable interface.
 
 mod args;
+mod bounded;
+mod cargo_config;
 mod conditions;
 mod contents;
 mod error;
@@ -28,15 +30,21 @@ use downwind_core::{Parts, RepoPath, Snapshot, Suite, Target, Traits, Unit};
 use downwind_engine::{
     BuildSystem, Failure, Job, Observer, Purpose, Revision, RunReport, Snapshots, Source,
 };
+use url::Url;
 
 pub use args::{ArgsError, CargoArgs};
 pub use memo::Memo;
-pub use run::{Examination, run_as_helper};
+pub use run::Examination;
 pub use settings::{Declared, FeatureMode, Runner, Settings};
 pub use workspace::{LOCKFILE, MANIFEST};
 
 use contents::Contents;
 use workspace::{Origin, Package, Workspace};
+
+/// If downwind was started as one of its own helpers, does that job and returns its exit code.
+pub fn run_as_helper() -> Option<std::process::ExitCode> {
+    resolve::run_as_rustc_wrapper().or_else(run::run_as_helper)
+}
 
 /// One Cargo workspace in a repository.
 pub struct Cargo<'a> {
@@ -66,11 +74,11 @@ impl<'a> Cargo<'a> {
         if !is_ambiguous {
             return package.name.clone();
         }
-        let folder = self.contents.source.on_disk(&package.folder);
-        let escape = |path: String, (character, code)| path.replace(character, code);
-        let escapes = [('%', "%25"), (' ', "%20"), ('#', "%23"), ('?', "%3F")];
-        let path = escapes.into_iter().fold(folder.display().to_string(), escape);
-        format!("path+file://{}#{}@{}", path.trim_end_matches('/'), package.name, package.version)
+        match Url::from_file_path(self.contents.source.on_disk(&package.folder)) {
+            Ok(url) => format!("path+{url}#{}@{}", package.name, package.version),
+            // The checkout's path is absolute. Were it not, Cargo would report the ambiguity.
+            Err(()) => package.name.clone(),
+        }
     }
 }
 
@@ -81,7 +89,7 @@ impl BuildSystem for Cargo<'_> {
 
     fn arguments(&self, head: &Revision, targets: &[&Target]) -> Result<Vec<Vec<String>>, Failure> {
         let side = self.side(head)?;
-        let lockfile = self.lockfile(&side, &side)?;
+        let lockfile = self.lockfile(&side.workspace.lockfile_place, &side, &side).ok().flatten();
         let lockfile = lockfile
             .and_then(|text| resolve::Lockfile::parse(&side.workspace.lockfile(), &text).ok());
         let third_party: foldhash::HashSet<&str> = match &lockfile {

@@ -1,22 +1,24 @@
 //! Models the two sides of a comparison, computing no more than the comparison needs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use downwind_core::{Digest, Encoder, Entry, Lesson, RepoPath, Snapshot, Tree, nearest_name};
-use downwind_engine::{Checkout, Failure, Revision, Snapshots, both};
+use downwind_engine::{Checkout, Failure, Purpose, Revision, Snapshots, both};
 use foldhash::HashSet;
 
-use crate::Cargo;
+use crate::cargo_config::Layers;
 use crate::contents::Contents;
 use crate::error::Error;
 use crate::files::Files;
 use crate::graph::{self, Evidence, Subject};
 use crate::resolve::{Lockfile, Resolution, Resolver};
 use crate::scan::Language;
-use crate::tool::CargoVersion;
+use crate::tool::{self, CargoVersion};
 use crate::unit_call::UnitCall;
-use crate::workspace::{self, MANIFEST, Workspace};
+use crate::workspace::{self, LOCKFILE, LockfilePlace, MANIFEST, Workspace};
+use crate::{Cargo, bounded};
 
 /// One revision and its packages.
 pub(crate) struct Side<'a> {
@@ -64,8 +66,35 @@ impl Cargo<'_> {
 
     pub(crate) fn side<'s>(&'s self, revision: &'s Revision) -> Result<Side<'s>, Error> {
         let files = Files::new(&self.contents, &revision.tree)?;
-        let workspace = Arc::new(workspace::load(&files, revision.checkout, &self.start)?);
-        Ok(Side { files, checkout: revision.checkout, workspace })
+        let args = &self.settings.args;
+        let mut workspace = workspace::load(&files, revision.checkout, &self.start, args)?;
+        let folder = self.folder(&workspace);
+        let layers = tool::layers(&folder, &BTreeMap::new(), args)?;
+        workspace.add_config_of_call(&files, &layers);
+        workspace.lockfile_place =
+            self.lockfile_place(&files, &workspace, &BTreeMap::new(), &layers)?;
+        for unit in &self.settings.units {
+            let unit_args = self.settings.args_for(Purpose::Tests(unit))?;
+            if unit_args.global != args.global || unit.env.contains_key("CARGO_HOME") {
+                let layers = tool::layers(&folder, &unit.env, &unit_args)?;
+                workspace.add_config_of_call(&files, &layers);
+            }
+        }
+        Ok(Side { files, checkout: revision.checkout, workspace: Arc::new(workspace) })
+    }
+
+    /// It goes by the config on disk, since Cargo resolves every revision with that.
+    fn lockfile_place(
+        &self,
+        files: &Files<'_>,
+        workspace: &Workspace,
+        env: &BTreeMap<String, String>,
+        layers: &Layers,
+    ) -> Result<LockfilePlace, Error> {
+        let Some(path) = tool::moved_lockfile(&self.folder(workspace), env, layers)? else {
+            return Ok(LockfilePlace::Inside(workspace.folder.child(LOCKFILE)));
+        };
+        Ok(files.repo_path(&path).map_or(LockfilePlace::Outside(path), LockfilePlace::Inside))
     }
 
     fn compare(&self, head: &Side<'_>, base: &Revision) -> Result<[Snapshot; 2], Error> {
@@ -112,7 +141,8 @@ impl Cargo<'_> {
             return Dependencies::Unchanged(self.routes(head));
         }
         let resolve = || {
-            let texts = [self.lockfile(head, head)?, self.lockfile(base, head)?];
+            let text = |side: &Side<'_>| self.lockfile(&side.workspace.lockfile_place, side, head);
+            let texts = [text(head)?, text(base)?];
             let meaning = |text: &Option<Arc<[u8]>>| {
                 Some(Lockfile::parse(&head.workspace.lockfile(), text.as_deref()?).ok()?.meaning())
             };
@@ -158,33 +188,42 @@ impl Cargo<'_> {
         head: &Side<'_>,
         call: UnitCall<'s>,
     ) -> Result<Resolver<'s>, Error> {
-        Ok(Resolver {
-            files: &side.files,
-            workspace: &side.workspace,
-            call,
-            lockfile: self.lockfile(side, head)?,
-        })
+        let layers = tool::layers(&self.folder(&side.workspace), &call.env, &call.args)?;
+        let place = self.lockfile_place(&side.files, &side.workspace, &call.env, &layers)?;
+        let lockfile = self.lockfile(&place, side, head)?;
+        Ok(Resolver { files: &side.files, workspace: &side.workspace, call, lockfile, layers })
     }
 
     /// A lockfile that git does not track has no base, so both sides start from the one on disk.
     pub(crate) fn lockfile(
         &self,
+        place: &LockfilePlace,
         side: &Side<'_>,
         head: &Side<'_>,
     ) -> Result<Option<Arc<[u8]>>, Error> {
-        let path = side.workspace.lockfile();
-        Ok(match side.files.entry(&path) {
-            Some(entry) => Some(self.contents.text(entry)?),
-            None if head.files.entry(&path).is_some() => None,
-            None => std::fs::read(self.contents.source.on_disk(&path)).ok().map(Arc::from),
-        })
+        let path = match place {
+            LockfilePlace::Outside(path) => path.clone(),
+            LockfilePlace::Inside(path) => match side.files.entry(path) {
+                Some(entry) => return Ok(Some(self.contents.text(entry)?)),
+                None if head.files.entry(path).is_some() => return Ok(None),
+                None => self.contents.source.on_disk(path),
+            },
+        };
+        match bounded::read(&path) {
+            Err(cause) if cause.kind() == ErrorKind::FileTooLarge => {
+                Err(Error::Unreadable { path, cause })
+            }
+            text => Ok(text.ok().map(Arc::from)),
+        }
     }
 
     /// The lockfile, where a third-party crate can lead back into the repository. Without it, the
     /// graph assumes that any can.
     fn routes(&self, head: &Side<'_>) -> Option<Lockfile> {
-        head.workspace.has_stand_ins().then_some(())?;
-        let text = self.lockfile(head, head).ok()??;
+        if !head.workspace.has_stand_ins() {
+            return None;
+        }
+        let text = self.lockfile(&head.workspace.lockfile_place, head, head).ok()??;
         let key = Encoder::new("parsed lockfile").bytes(&text).finish().0;
         self.contents.memo.get(&key).or_else(|| {
             let lockfile = Lockfile::parse(&head.workspace.lockfile(), &text).ok()?;

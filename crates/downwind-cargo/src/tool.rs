@@ -5,10 +5,27 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use bstr::ByteSlice;
-use cargo_config2::{Config, ResolveOptions, TargetTripleRef};
+use cargo_config2::{Config, TargetTripleRef};
 
 use crate::CargoArgs;
+use crate::cargo_config::{self, Layers};
 use crate::error::Error;
+pub(crate) use crate::error::config_error;
+
+/// The minor version of the oldest Cargo that downwind works with.
+const OLDEST_CARGO: u64 = 70;
+
+/// Something that only some versions of Cargo do.
+pub(crate) struct Feature {
+    /// Its name after `-Z`.
+    pub(crate) flag: &'static str,
+    /// The first minor version that needs no flag.
+    pub(crate) stable_since: Option<u64>,
+}
+
+const INCLUDE: Feature = Feature { flag: "config-include", stable_since: Some(94) };
+const LOCKFILE_PATH: Feature = Feature { flag: "lockfile-path", stable_since: Some(97) };
+pub(crate) const LOCKFILE_KEY: &str = "resolver.lockfile-path";
 
 /// A call of `cargo SUBCOMMAND`. The folder decides the toolchain and Cargo's config.
 pub(crate) fn cargo(folder: &Path, subcommand: &str) -> Command {
@@ -36,24 +53,85 @@ pub(crate) struct CargoVersion {
     pub(crate) version: String,
     /// The platform that it runs on.
     pub(crate) host: String,
+    /// `None` if it is not written as usual, which is taken for a recent stable release.
+    release: Option<semver::Version>,
 }
 
 impl CargoVersion {
+    /// Refuses a Cargo that is too old.
     pub(crate) fn ask(folder: &Path, env: &BTreeMap<String, String>) -> Result<Self, Error> {
-        let output = answer(cargo(folder, "-vV").envs(env), "-vV")?;
-        let text = output.to_str_lossy();
+        Self::parse(&answer(cargo(folder, "-vV").envs(env), "-vV")?.to_str_lossy())
+    }
+
+    fn parse(text: &str) -> Result<Self, Error> {
+        let version = text.lines().next().unwrap_or_default().to_owned();
+        let release = version.split(' ').nth(1).and_then(|word| semver::Version::parse(word).ok());
+        if let Some(release) = &release
+            && (release.major, release.minor) < (1, OLDEST_CARGO)
+        {
+            return Err(Error::Usage(
+                format!(
+                    "downwind needs Cargo 1.{OLDEST_CARGO} or later, and this is Cargo {release}"
+                ),
+                "run `rustup update`, or name a newer toolchain in `rust-toolchain.toml`",
+            ));
+        }
         let host = text.lines().find_map(|line| line.strip_prefix("host: "));
         let unreadable = || Error::Output { command: "-vV", cause: "it names no host".to_owned() };
-        let version = text.lines().next().unwrap_or_default().to_owned();
-        Ok(Self { version, host: host.ok_or_else(unreadable)?.to_owned() })
+        Ok(Self { version, host: host.ok_or_else(unreadable)?.to_owned(), release })
+    }
+
+    /// Whether a call with this config has the feature.
+    pub(crate) fn has(&self, feature: &Feature, layers: &Layers) -> bool {
+        let Some(release) = &self.release else { return feature.stable_since.is_some() };
+        let is_stable =
+            feature.stable_since.is_some_and(|minor| (release.major, release.minor) >= (1, minor));
+        let bootstrap = layers.variables.get(std::ffi::OsStr::new("RUSTC_BOOTSTRAP"));
+        let is_unlocked = matches!(release.pre.as_str(), "nightly" | "dev")
+            || bootstrap.is_some_and(|value| value == "1");
+        is_stable || is_unlocked && layers.asks_for_unstable(feature.flag)
     }
 }
 
-/// Cargo's config as a call in `folder` with these extra variables would see it.
+/// The layers of config that the folder's Cargo obeys in a call with these variables and arguments.
+pub(crate) fn layers(
+    folder: &Path,
+    env: &BTreeMap<String, String>,
+    args: &CargoArgs,
+) -> Result<Layers, Error> {
+    let mut layers = Layers::read(folder, env, args)?;
+    if layers.all.iter().any(|layer| layer.is_included)
+        && !CargoVersion::ask(folder, env)?.has(&INCLUDE, &layers)
+    {
+        layers.all.retain(|layer| !layer.is_included);
+    }
+    Ok(layers)
+}
+
+/// Cargo's config as a call in `folder` with these extra variables and no `--config` would see it.
 pub(crate) fn config(folder: &Path, env: &BTreeMap<String, String>) -> Result<Config, Error> {
-    let extra = env.iter().map(|(name, value)| (name.into(), value.into()));
-    let options = ResolveOptions::default().env(std::env::vars_os().chain(extra));
-    Config::load_with_options(folder, options).map_err(config_error)
+    config_with_args(folder, env, &CargoArgs::default())
+}
+
+/// Cargo's config as a call in `folder` with these extra variables and arguments would see it.
+pub(crate) fn config_with_args(
+    folder: &Path,
+    env: &BTreeMap<String, String>,
+    args: &CargoArgs,
+) -> Result<Config, Error> {
+    cargo_config::resolve(&layers(folder, env, args)?)
+}
+
+/// Where config puts the lockfile, if the folder's Cargo obeys that.
+pub(crate) fn moved_lockfile(
+    folder: &Path,
+    env: &BTreeMap<String, String>,
+    layers: &Layers,
+) -> Result<Option<std::path::PathBuf>, Error> {
+    match layers.path(LOCKFILE_KEY) {
+        Some(path) if CargoVersion::ask(folder, env)?.has(&LOCKFILE_PATH, layers) => Ok(Some(path)),
+        _ => Ok(None),
+    }
 }
 
 /// The platforms that a call builds for, and the host, by name.
@@ -85,7 +163,34 @@ impl Folders {
     }
 }
 
-pub(crate) fn config_error(error: cargo_config2::Error) -> Error {
-    let fix = "check `.cargo/config.toml` and the `CARGO_*` variables";
-    Error::Usage(format!("cannot read Cargo's config: {error}"), fix)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cargo_of(version: &str) -> Result<CargoVersion, Error> {
+        CargoVersion::parse(&format!("cargo {version} (0123abc 2023-01-01)\nhost: some-host\n"))
+    }
+
+    #[test]
+    fn a_cargo_older_than_the_oldest_is_refused_by_name() {
+        let message = cargo_of("1.69.0").err().unwrap().to_string();
+        assert_eq!(message, "downwind needs Cargo 1.70 or later, and this is Cargo 1.69.0");
+        for version in ["1.70.0", "1.100.0-nightly", "custom"] {
+            assert!(cargo_of(version).is_ok(), "{version}");
+        }
+    }
+
+    #[test]
+    fn a_feature_is_on_once_it_is_stable_or_where_it_is_unlocked() {
+        let has = |version: &str, global: &[&str]| {
+            let global = global.iter().map(|argument| (*argument).to_owned()).collect();
+            let args = CargoArgs { global, ..CargoArgs::default() };
+            let env = BTreeMap::from([("RUSTC_BOOTSTRAP".to_owned(), String::new())]);
+            let layers = Layers::read(Path::new("/"), &env, &args).unwrap();
+            cargo_of(version).unwrap().has(&LOCKFILE_PATH, &layers)
+        };
+        assert!(has("1.97.0", &[]) && has("1.95.0-nightly", &["-Z", "lockfile-path"]));
+        assert!(!has("1.95.0-nightly", &[]));
+        assert!(!has("1.95.0", &["--config", "unstable.lockfile-path=true"]));
+    }
 }

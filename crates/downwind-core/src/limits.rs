@@ -11,6 +11,10 @@ pub const CONFIG: Limit = Limit { most: 16 * MIB, unit: Unit::Bytes };
 pub const DOCUMENT: Limit = Limit { most: 1024 * MIB, unit: Unit::Bytes };
 /// One message of Bazel's logs or answers, or one record of an export.
 pub const MESSAGE: Limit = Limit { most: 256 * MIB, unit: Unit::Bytes };
+/// A source, script, manifest, lockfile or config file of a Cargo workspace.
+pub const SOURCE: Limit = Limit { most: 16 * MIB, unit: Unit::Bytes };
+/// The same files, by what makes them costly to scan.
+pub const PUNCTUATION: Limit = Limit { most: 2_000_000, unit: Unit::Things("punctuation marks") };
 /// The members of a Cargo workspace.
 pub const CRATES: Limit = Limit { most: 100_000, unit: Unit::Things("crates") };
 /// One answer of Bazel. A source file is a target, and a rule is one in each configuration.

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 /// Rises with every change to a rule or to the list of inert files.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// One class of file, and how its changes are handled.
 #[derive(Debug, PartialEq, Eq)]
@@ -103,7 +103,7 @@ rules! {
     };
     LOCKFILE = Rule {
         id: "lockfile",
-        recognised: Recognised::Found("`Cargo.lock` in the workspace's folder"),
+        recognised: Recognised::Found("`Cargo.lock` in the workspace's folder, or where `resolver.lockfile-path` puts it"),
         evidence: Some("The resolved graph on both sides, with each package's source and checksum"),
         scope: "the users of the changed packages",
         fallback: Fallback::Broaden,

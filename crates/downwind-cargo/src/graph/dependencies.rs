@@ -69,6 +69,14 @@ impl<'a> Builder<'a> {
                     self.assume_any_stand_in(from, dependency, &link, &by_folder);
                 }
                 found.into_iter().for_each(|to| self.draft.link(from, to, link.clone()));
+                if dependency.takes_binaries() {
+                    // By name, since a patch may stand between the dependency and the crate.
+                    for krate in
+                        self.crates.iter().filter(|krate| krate.package.name == dependency.name)
+                    {
+                        self.draft.link(from, krate.binaries, link.clone());
+                    }
+                }
             }
         }
         if let Evidence::Resolved(resolutions) = self.subject.evidence {
@@ -215,8 +223,15 @@ impl<'a> Builder<'a> {
     fn add_features(&mut self, call: &str, units: &Units) {
         let manifest = self.subject.workspace.manifest();
         let mut nodes = Vec::new();
+        let mut copies: HashMap<(&str, bool), usize> = HashMap::default();
         for unit in &units.all {
-            let key = format!("features in {call} of {} {}", unit.package, unit.on_host);
+            let mut key = format!("features in {call} of {} {}", unit.package, unit.on_host);
+            // An artifact dependency for a platform of its own is one more copy on the same side.
+            let count = copies.entry((&unit.package, unit.on_host)).or_default();
+            *count += 1;
+            if *count > 1 {
+                key = format!("{key}, copy {count}");
+            }
             let (node, _) = self.labelled_node(&key, unit.name(), &manifest);
             let fact = Fact {
                 name: format!("the features of {}", unit.title()).into(),

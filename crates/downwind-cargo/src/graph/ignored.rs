@@ -13,6 +13,7 @@ use foldhash::{HashMap, HashSet};
 use super::floating::Floating;
 use super::sources::Source;
 use super::{Builder, Evidence, Role};
+use crate::bounded;
 use crate::scan::{Facts, Language, scan};
 use crate::workspace::LOCKFILE;
 
@@ -52,7 +53,8 @@ impl Builder<'_> {
     /// A generated source can name tracked files. The disk serves the base too, so that both sides agree.
     pub(super) fn ignored_facts(&self, language: Language, path: &RepoPath) -> Option<Arc<Facts>> {
         let file = self.files.contents.source.on_disk(path);
-        let content = (!is_tools_own(path) && file.is_file()).then(|| fs::read(file))?.ok()?;
+        let content =
+            (!is_tools_own(path) && file.is_file()).then(|| bounded::read_start(&file))?.ok()?;
         Some(Arc::new(scan(language, &content)))
     }
 

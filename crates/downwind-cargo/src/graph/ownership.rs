@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use downwind_core::{FileId, Mode, RepoPath, inert};
 
 use super::{Builder, Role};
-use crate::workspace::{LOCKFILE, MANIFEST};
+use crate::workspace::MANIFEST;
 
 /// Folders of a crate that, by convention, only its tests read.
 const TEST_FOLDERS: &[&str] = &[
@@ -64,7 +64,7 @@ impl Builder<'_> {
     pub(super) fn owned_files(&self, index: usize) -> Vec<FileId> {
         let (tree, folder) = (self.files.tree, &self.crates[index].folder);
         let (manifest, workspace) = (folder.child(MANIFEST), &self.subject.workspace.folder);
-        let modelled = [manifest, workspace.child(MANIFEST), workspace.child(LOCKFILE)];
+        let modelled = [manifest, workspace.child(MANIFEST), self.subject.workspace.lockfile()];
         let counts = |path: &RepoPath| {
             !modelled.contains(path) && !self.subject.settings.inert.matches(path)
         };

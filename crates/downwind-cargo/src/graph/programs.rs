@@ -42,6 +42,19 @@ pub(crate) fn started_artifacts(
     snapshot.reachable(roots).into_iter().filter_map(artifact).collect()
 }
 
+/// The key of the node for all that a name can mean. It is part of fingerprints.
+fn choice_key(program: &Program) -> String {
+    let kind = match program {
+        Program::Binary(_) => "binary",
+        Program::Example(_) => "example",
+        Program::Package(_) => "package",
+        Program::Tests(_) => "tests of",
+        Program::OwnPackage => "own package",
+        Program::Command(_) => "command",
+    };
+    format!("programs that match {kind} {}", program.name().unwrap_or_default())
+}
+
 fn matches(pattern: &str, name: &str) -> bool {
     // Cargo writes `-` as `_` in the names of libraries and variables.
     let (pattern, name) = (pattern.replace('-', "_"), name.replace('-', "_"));
@@ -112,7 +125,7 @@ impl Builder<'_> {
 
     /// Equal names share a node, so that many crates that may start any binary stay cheap.
     pub(super) fn link_program(&mut self, from: NodeId, program: &Program, site: Site) {
-        let (choice, is_new) = self.draft.node(&format!("programs that match {program:?}"));
+        let (choice, is_new) = self.draft.node(&choice_key(program));
         for index in (0..self.crates.len()).filter(|_| is_new) {
             let package = self.crates[index].package;
             if let Program::Tests(name) = program

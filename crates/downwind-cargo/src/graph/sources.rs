@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use downwind_core::{FileId, Link, RepoPath, Site};
 use foldhash::{HashMap, HashSet};
 
+use super::mentions::Reader;
 use super::{Builder, Role};
 use crate::error::Error;
 use crate::scan::{Facts, Language, Module, Place, foreign_language, is_foreign};
@@ -87,7 +88,10 @@ impl Builder<'_> {
             let role = compiled.map_or(by_place, |compiled| compiled.min(by_place));
             by_role[if watches_all { Role::Library } else { role } as usize].push(file);
             // Macros declare modules that the walk cannot see, and tests compile files of their own.
-            let is_built = self.crates[index].package.is_member || role < Role::Binary;
+            let package = self.crates[index].package;
+            let is_built = package.is_member
+                || role < Role::Binary
+                || role == Role::Binary && package.has(TargetKind::Binary);
             if compiled.is_none() && is_built {
                 walk.pending.extend(self.unreached_sources(file, role));
             }
@@ -225,12 +229,34 @@ impl Builder<'_> {
             for module in &source.facts.modules {
                 self.add_module(&source, stem, module, walk);
             }
+            if let Some(place) = source.facts.unscanned {
+                self.widen_unscanned(index, &source, place);
+            }
             self.add_mentions(index, &source, &mut walk.pending);
             self.add_starts(index, &source);
             self.add_variables(index, &source);
             walk.sources.push(source);
         }
         Ok(())
+    }
+
+    /// A source that is too large to scan may name any file.
+    fn widen_unscanned(&mut self, index: usize, source: &Source, place: Place) {
+        let reader = Reader { index, role: source.role_at(place), site: source.site(place) };
+        if self.is_declared(&reader) {
+            return;
+        }
+        let note = format!(
+            "{} is too large to scan, so every file counts as its input; `inputs` in config narrows that",
+            source.path
+        );
+        if !self.draft.notes.contains(&note) {
+            self.draft.notes.push(note);
+        }
+        let node = self.crates[index].node(reader.role);
+        let everything = self.set_at(&RepoPath::root());
+        self.draft.link(node, everything, Link::Widens(reader.site));
+        self.note_ignored_below(Some(node), &RepoPath::root());
     }
 
     /// Queues each file that a `mod` declaration can mean. `stem` is the folder, below the file's

@@ -14,12 +14,10 @@ impl Builder<'_> {
         let (tree, workspace, settings) =
             (self.files.tree, self.subject.workspace, self.subject.settings);
         self.watch_root_keys();
-        for rule in [
-            &registry::CARGO_CONFIG,
-            &registry::TOOLCHAIN,
-            &registry::NEXTEST_CONFIG,
-            &registry::DOWNWIND_CONFIG,
-        ] {
+        for path in &workspace.config.cargo_files {
+            self.watch_path(&registry::CARGO_CONFIG, path);
+        }
+        for rule in [&registry::TOOLCHAIN, &registry::NEXTEST_CONFIG, &registry::DOWNWIND_CONFIG] {
             places(rule, &workspace.folder).for_each(|(path, _)| self.watch_path(rule, &path));
         }
         settings

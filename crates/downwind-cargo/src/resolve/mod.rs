@@ -1,8 +1,11 @@
 //! Dependency and feature resolution, by Cargo, in a skeleton.
 
+mod host_flags;
 mod lockfile;
+mod twins;
 mod units;
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -11,15 +14,18 @@ use downwind_core::registry::ROOT_PATCH;
 use downwind_core::{Digest, Encoder};
 use serde::{Deserialize, Serialize};
 
+use host_flags::HostFlags;
+pub(crate) use host_flags::run_as_rustc_wrapper;
 pub(crate) use lockfile::Lockfile;
 pub(crate) use units::{Unit, Units};
 
-use crate::CargoArgs;
+use crate::cargo_config::{self, Layers};
 use crate::error::Error;
 use crate::files::Files;
-use crate::tool::{self, CargoVersion};
+use crate::tool::{self, CargoVersion, LOCKFILE_KEY};
 use crate::unit_call::UnitCall;
-use crate::workspace::{Package, Skeleton, Workspace};
+use crate::workspace::{Dependency, LOCKFILE, Package, Skeleton, TargetKind, Workspace};
+use crate::{CargoArgs, bounded};
 
 /// What the full call of one unit would build.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +42,8 @@ pub(crate) struct Resolver<'a> {
     pub(crate) call: UnitCall<'a>,
     /// The lockfile to start from.
     pub(crate) lockfile: Option<Arc<[u8]>>,
+    /// Cargo's config, which is that of the checkout for every revision.
+    pub(crate) layers: Layers,
 }
 
 /// A skeleton that Cargo can resolve in.
@@ -43,6 +51,7 @@ pub(crate) struct Sandbox<'a> {
     resolver: &'a Resolver<'a>,
     skeleton: Skeleton,
     pub(crate) platforms: Vec<String>,
+    host_flags: Option<HostFlags>,
 }
 
 impl Workspace {
@@ -71,7 +80,8 @@ impl<'a> Resolver<'a> {
         let sandbox = self.sandbox(cargo)?;
         let units = sandbox.units(&self.call.members)?;
         let path = self.workspace.lockfile();
-        let text = std::fs::read(sandbox.skeleton.path(&path))?;
+        let text = bounded::read(&self.lockfile_in(&sandbox.skeleton))
+            .map_err(|error| Error::Syntax { path: path.clone(), cause: error.to_string() })?;
         let resolution = Resolution { lockfile: Lockfile::parse(&path, &text)?, units };
         // If Cargo had to choose a version, it may choose another tomorrow.
         let packages = &resolution.lockfile.packages;
@@ -86,26 +96,37 @@ impl<'a> Resolver<'a> {
     pub(crate) fn sandbox(&'a self, cargo: &CargoVersion) -> Result<Sandbox<'a>, Error> {
         let skeleton = Skeleton::new(self.files)?;
         if let Some(text) = &self.lockfile {
-            std::fs::write(skeleton.path(&self.workspace.lockfile()), text)?;
+            std::fs::write(self.lockfile_in(&skeleton), text)?;
         }
-        Ok(Sandbox { resolver: self, skeleton, platforms: self.platforms(cargo) })
+        let host_flags = if self.named_platforms().is_empty() {
+            HostFlags::of(&self.layers, cargo)?
+        } else {
+            None
+        };
+        Ok(Sandbox { resolver: self, skeleton, platforms: self.platforms(cargo), host_flags })
     }
 
-    fn folder(&self) -> std::path::PathBuf {
+    /// A skeleton's lockfile is in the usual place, wherever config puts the real one.
+    fn lockfile_in(&self, skeleton: &Skeleton) -> PathBuf {
+        skeleton.path(&self.workspace.folder.child(LOCKFILE))
+    }
+
+    fn folder(&self) -> PathBuf {
         self.files.contents.source.on_disk(&self.workspace.folder)
+    }
+
+    /// The platforms that the arguments or config name.
+    fn named_platforms(&self) -> Vec<String> {
+        let given = &self.call.args.platforms;
+        let config = cargo_config::resolve(&self.layers).ok();
+        let configured = config.and_then(|config| config.build_target_for_cli(given).ok());
+        configured.unwrap_or_else(|| given.clone())
     }
 
     /// Always named, since only then does `cargo tree` keep the host's units apart.
     fn platforms(&self, cargo: &CargoVersion) -> Vec<String> {
-        let config = tool::config(&self.folder(), &self.call.env);
-        match config
-            .ok()
-            .and_then(|config| config.build_target_for_cli(&self.call.args.platforms).ok())
-        {
-            Some(configured) if !configured.is_empty() => configured,
-            _ if !self.call.args.platforms.is_empty() => self.call.args.platforms.clone(),
-            _ => vec![cargo.host.clone()],
-        }
+        let named = self.named_platforms();
+        if named.is_empty() { vec![cargo.host.clone()] } else { named }
     }
 
     /// Covers all that a resolution depends on.
@@ -116,7 +137,8 @@ impl<'a> Resolver<'a> {
             .bytes(self.lockfile.as_deref().unwrap_or_default());
         encoder
             .bytes(&cargo.version)
-            .list(&self.platforms(cargo))
+            .bytes(&cargo.host)
+            .list(&self.named_platforms())
             .list(&self.call.args.feature_flags(|_| true))
             .list(&self.call.args.global);
         encoder.list(&Vec::from_iter(self.call.members.iter().map(|package| &package.name)));
@@ -124,48 +146,100 @@ impl<'a> Resolver<'a> {
         encoder.list(&Vec::from_iter(macros.map(|package| &package.name)));
         encoder.list(&Vec::from_iter(self.call.env.iter().flat_map(|(name, value)| [name, value])));
         // `--cfg` flags decide which platform dependencies apply.
-        for path in cargo_config2::Walk::new(&self.folder()) {
-            encoder.bytes(std::fs::read(path).unwrap_or_default());
+        for layer in &self.layers.all {
+            encoder.bytes(layer.table.to_string());
         }
-        let mut flags = Vec::from_iter(
-            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().ends_with(b"RUSTFLAGS")),
-        );
-        flags.sort();
-        flags
-            .iter()
-            .fold(&mut encoder, |encoder, (name, value)| {
-                encoder.bytes(name.as_encoded_bytes()).bytes(value.as_encoded_bytes())
-            })
-            .finish()
+        for (name, value) in &self.layers.variables {
+            let name = name.as_encoded_bytes();
+            let prefixes = ["CARGO_RESOLVER_", "CARGO_UNSTABLE_", "RUSTC"];
+            if name.ends_with(b"RUSTFLAGS")
+                || prefixes.iter().any(|start| name.starts_with_str(start))
+            {
+                encoder.bytes(name).bytes(value.as_encoded_bytes());
+            }
+        }
+        encoder.finish()
     }
 }
 
 impl Sandbox<'_> {
     /// What building `members` together compiles.
     pub(crate) fn units(&self, members: &[&Package]) -> Result<Units, Error> {
-        let Resolver { workspace, call: UnitCall { args, .. }, .. } = self.resolver;
-        let mut command = self.cargo("tree");
-        command.args(units::TREE_FORMAT).args(package_flags(workspace, members, args));
-        command.args(self.platforms.iter().map(|platform| format!("--target={platform}")));
-        let output =
-            tool::answer(&mut command, "tree").map_err(|error| self.skeleton.translate(error))?;
-        let checkout = self.resolver.files.contents.source.root();
-        let portable = [&self.skeleton.top, checkout]
-            .iter()
-            .fold(output, |text, top| text.replace(format!("({}", top.display()), "(."));
-        let unreadable =
-            || Error::Output { command: "tree", cause: "it is not a dependency tree".to_owned() };
-        let mut units = Units::parse(&portable.to_str_lossy()).ok_or_else(unreadable)?;
-        for member in members.iter().filter(|member| member.is_macro_with_programs()) {
-            units.link_tests_of_macro(&member.name);
+        let Resolver { workspace, call, .. } = self.resolver;
+        let mut units = self.tree(&self.skeleton, members, &call.args)?;
+        let macros: Vec<&Package> =
+            members.iter().copied().filter(|member| member.is_macro_with_programs()).collect();
+        // Only another macro can turn on a feature for the target that the tree does not show.
+        let macro_count =
+            call.members.iter().filter(|member| member.has(TargetKind::ProcMacro)).count();
+        if macros.is_empty() || macro_count < 2 || workspace.unifies_host_features {
+            macros.iter().for_each(|member| units.link_tests_of_macro(&member.name));
+        } else {
+            units = self.units_with_twins(members, &macros)?;
+        }
+        let has_own_platform = |dependency: &Dependency| {
+            dependency.artifact.is_some_and(|artifact| artifact.has_own_platform)
+        };
+        for package in &workspace.packages {
+            for dependency in package.dependencies.iter().filter(|one| has_own_platform(one)) {
+                units.link_all_copies(&package.name, &dependency.name);
+            }
         }
         Ok(units)
     }
 
+    fn units_with_twins(&self, members: &[&Package], macros: &[&Package]) -> Result<Units, Error> {
+        let Resolver { files, workspace, call, .. } = self.resolver;
+        let skeleton = Skeleton::new(files)?;
+        twins::add(&skeleton, files, workspace, macros)?;
+        std::fs::copy(
+            self.resolver.lockfile_in(&self.skeleton),
+            self.resolver.lockfile_in(&skeleton),
+        )?;
+
+        // The lockfile gains the twins, and all else that it needs has been fetched.
+        let mut args = call.args.clone();
+        args.global.retain(|flag| !matches!(&**flag, "--locked" | "--frozen" | "--offline"));
+        args.global.push("--offline".to_owned());
+        for package in macros {
+            let prefix = format!("{}/", package.name);
+            let own = call.args.features.iter().filter_map(|feature| feature.strip_prefix(&prefix));
+            args.features.extend(own.map(|feature| format!("{}/{feature}", twins::name(package))));
+        }
+        let mut units = self.tree(&skeleton, members, &args)?;
+        macros.iter().for_each(|package| units.adopt_twin(&package.name, &twins::name(package)));
+        Ok(units)
+    }
+
+    fn tree(
+        &self,
+        skeleton: &Skeleton,
+        members: &[&Package],
+        args: &CargoArgs,
+    ) -> Result<Units, Error> {
+        let mut command = self.cargo("tree", skeleton, args)?;
+        command.args(units::TREE_FORMAT).args(package_flags(
+            self.resolver.workspace,
+            members,
+            args,
+        ));
+        command.args(self.platforms.iter().map(|platform| format!("--target={platform}")));
+        let output =
+            tool::answer(&mut command, "tree").map_err(|error| skeleton.translate(error))?;
+        let checkout = self.resolver.files.contents.source.root();
+        let portable = [&skeleton.top, checkout]
+            .iter()
+            .fold(output, |text, top| text.replace(format!("({}", top.display()), "(."));
+        let unreadable =
+            || Error::Output { command: "tree", cause: "it is not a dependency tree".to_owned() };
+        Units::parse(&portable.to_str_lossy()).ok_or_else(unreadable)
+    }
+
     /// The output of `cargo metadata` for every package that a build can need.
     pub(crate) fn metadata(&self, host: &str) -> Result<Vec<u8>, Error> {
-        let mut command = self.cargo("metadata");
-        command.arg("--format-version=1").args(self.resolver.call.args.feature_flags(|_| true));
+        let args = &self.resolver.call.args;
+        let mut command = self.cargo("metadata", &self.skeleton, args)?;
+        command.arg("--format-version=1").args(args.feature_flags(|_| true));
         let platforms = self.platforms.iter().map(String::as_str).chain([host]);
         tool::answer(
             command.args(platforms.map(|platform| format!("--filter-platform={platform}"))),
@@ -173,11 +247,25 @@ impl Sandbox<'_> {
         )
     }
 
-    fn cargo(&self, subcommand: &str) -> Command {
-        let mut command = tool::cargo(&self.resolver.folder(), subcommand);
-        command.arg("--manifest-path").arg(self.skeleton.path(&self.resolver.workspace.manifest()));
-        command.args(&self.resolver.call.args.global).envs(&self.resolver.call.env);
-        command
+    fn cargo(
+        &self,
+        subcommand: &str,
+        skeleton: &Skeleton,
+        args: &CargoArgs,
+    ) -> Result<Command, Error> {
+        let resolver = self.resolver;
+        let mut command = tool::cargo(&resolver.folder(), subcommand);
+        command.arg("--manifest-path").arg(skeleton.path(&resolver.workspace.manifest()));
+        command.args(&args.global).envs(&resolver.call.env);
+        // Otherwise Cargo would read the checkout's lockfile, and write to it.
+        if resolver.layers.get(LOCKFILE_KEY).is_some() {
+            let path = toml::Value::from(resolver.lockfile_in(skeleton).to_string_lossy().as_ref());
+            command.arg("--config").arg(format!("{LOCKFILE_KEY}={path}"));
+        }
+        if let Some(flags) = &self.host_flags {
+            flags.apply(&mut command)?;
+        }
+        Ok(command)
     }
 }
 

@@ -120,14 +120,44 @@ impl Units {
         }
     }
 
+    /// Makes a macro's twin what it stands for: the macro's package as its tests are built.
+    pub(super) fn adopt_twin(&mut self, member: &str, twin: &str) {
+        let Some(&(_, root)) = self.roots.iter().find(|(name, _)| name == member) else { return };
+        for (_, copy) in self.roots.extract_if(.., |(name, _)| name == twin) {
+            self.all[copy].package = self.all[root].package.clone();
+            let needed = std::mem::take(&mut self.all[copy].dev_dependencies);
+            self.all[root].dev_dependencies.extend(needed.into_iter().chain([copy]));
+        }
+    }
+
+    /// An artifact dependency for a platform of its own can be built twice, and the tree shows it
+    /// once. So its user may need any copy of it, and of the packages below it.
+    pub(super) fn link_all_copies(&mut self, user: &str, dependency: &str) {
+        let named = |name: &str| -> Vec<usize> {
+            (0..self.all.len()).filter(|&unit| self.all[unit].name() == name).collect()
+        };
+        let below = self.reached_from(named(dependency));
+        let packages: HashSet<&String> =
+            below.iter().map(|&unit| &self.all[unit].package).collect();
+        let copies: Vec<usize> = (0..self.all.len())
+            .filter(|&unit| packages.contains(&self.all[unit].package))
+            .collect();
+        for unit in named(user) {
+            self.all[unit].dependencies.extend(&copies);
+        }
+    }
+
     /// The units that the tests of the `wanted` members need.
     pub(crate) fn needed_by(&self, wanted: impl Fn(&str) -> bool) -> HashSet<usize> {
         let roots = self.roots.iter().filter(|(name, _)| wanted(name));
-        let mut pending = Vec::from_iter(
-            roots.flat_map(|(_, root)| self.all[*root].dev_dependencies.iter().chain([root])),
-        );
+        let starts =
+            roots.flat_map(|(_, root)| self.all[*root].dev_dependencies.iter().chain([root]));
+        self.reached_from(starts.copied().collect())
+    }
+
+    fn reached_from(&self, mut pending: Vec<usize>) -> HashSet<usize> {
         let mut needed = HashSet::default();
-        while let Some(&unit) = pending.pop() {
+        while let Some(unit) = pending.pop() {
             if needed.insert(unit) {
                 pending.extend(&self.all[unit].dependencies);
             }

@@ -26,6 +26,8 @@ pub(crate) struct Facts {
     pub(crate) limits_reruns: bool,
     /// For a CI file or a script: it runs downwind.
     pub(crate) runs_downwind: bool,
+    /// The file is too large to scan, and so may name any path.
+    pub(crate) unscanned: Option<Place>,
 }
 
 /// Where in its file a fact was found.

@@ -26,8 +26,12 @@ mod value;
 mod variables;
 mod vocabulary;
 
+use std::sync::Mutex;
+
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
+
+use crate::bounded;
 
 pub(crate) use facts::{Anchor, Confidence, Facts, Mention, Module, Place, Program, Start, Word};
 pub(crate) use foreign::{foreign_language, is_foreign};
@@ -49,8 +53,28 @@ pub(crate) enum Language {
     Shell,
 }
 
+/// Larger files are scanned one at a time, so that their memory does not add up.
+const LARGE: usize = 1 << 20;
+static LARGE_SCAN: Mutex<()> = Mutex::new(());
+
+/// The most that a file which is too large to scan can say.
+pub(crate) fn unscanned(language: Language) -> Facts {
+    let place = Place { line: 0, test_only: language == Language::Markdown, in_template: false };
+    Facts {
+        unscanned: Some(place),
+        starts: vec![Start { place, program: Program::unclear() }],
+        variables: vec![Word { place, text: "*".into() }],
+        runs_downwind: true,
+        ..Facts::default()
+    }
+}
+
 /// The facts of one file.
 pub(crate) fn scan(language: Language, content: &[u8]) -> Facts {
+    if bounded::admit(content).is_err() {
+        return unscanned(language);
+    }
+    let _turn = (content.len() > LARGE).then(|| LARGE_SCAN.lock());
     let mut facts = match language {
         Language::Rust => rust::scan(content),
         Language::Markdown => doctests::scan_markdown(content),

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 use downwind_core::RepoPath;
 use downwind_core::registry::{CARGO_CONFIG, NEXTEST_CONFIG, Rule};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use super::manifest::Manifest;
-use super::{MANIFEST, Origin};
+use super::{MANIFEST, Origin, Workspace};
+use crate::cargo_config::{Layers, included_paths};
 use crate::error::Error;
 use crate::files::Files;
 use crate::scan::{Program, cargo_call};
@@ -16,6 +18,8 @@ use crate::scan::{Program, cargo_call};
 /// The parts of tool config that bring other files in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ToolConfig {
+    /// Where Cargo looks for config in the repository, whether or not a file is there.
+    pub(crate) cargo_files: Vec<RepoPath>,
     /// Paths that Cargo's config may mean, such as a linker script or a runner.
     pub(crate) named_by_cargo: Vec<RepoPath>,
     /// Paths that nextest's config may mean, such as a setup script.
@@ -41,12 +45,65 @@ pub(crate) fn places(
         .flat_map(|base| rule.patterns().iter().map(move |path| (base.child(path), base.clone())))
 }
 
+/// The places of Cargo's config in `folder` and above it, and of all that the files there include.
+pub(super) fn cargo_config_paths(files: &Files<'_>, folder: &RepoPath) -> Vec<RepoPath> {
+    let mut paths: Vec<RepoPath> = places(&CARGO_CONFIG, folder).map(|(path, _)| path).collect();
+    let mut opened = HashSet::default();
+    let mut next = 0;
+    while let Some(path) = paths.get(next).cloned() {
+        next += 1;
+        // Through a link to a folder, one file can include itself under ever longer paths.
+        let real_folder = files.follow(&RepoPath::root(), path.parent().as_bytes()).path;
+        if !opened.insert((real_folder, path.file_name().to_vec())) {
+            continue;
+        }
+        // A file that cannot be parsed is reported where its settings are read.
+        let table: Table = files.toml(&path).ok().flatten().unwrap_or_default();
+        for included in included_paths(&table) {
+            let included = match files.inside(included) {
+                Some(from_top) => RepoPath::root().join(from_top),
+                None if included.starts_with('/') => None,
+                None => path.parent().join(included),
+            };
+            if let Some(included) = included.filter(|included| !paths.contains(included)) {
+                paths.push(included);
+            }
+        }
+    }
+    paths
+}
+
+impl Workspace {
+    /// Adds the config that a call has beyond the revision's own: that of `--config`, of ignored
+    /// files, and of the repository's files that config outside it includes.
+    pub(crate) fn add_config_of_call(&mut self, files: &Files<'_>, layers: &Layers) {
+        for layer in &layers.all {
+            if let Some(file) = &layer.file {
+                let Some(path) = files.repo_path(file) else { continue };
+                let is_known = self.config.cargo_files.contains(&path);
+                if is_known && files.entry(&path).is_some() {
+                    continue;
+                }
+                // The key has the meaning of an ignored file, and such a file has no base.
+                if !is_known && files.entry(&path).is_some() {
+                    self.config.cargo_files.push(path);
+                }
+            }
+            let folder = files.repo_path(&layer.root).unwrap_or_default();
+            let file = Manifest { folder, table: layer.table.clone() };
+            self.patches.extend(file.patches());
+            self.config.add_cargo(file, &self.folder);
+        }
+    }
+}
+
 impl ToolConfig {
     pub(super) fn read(files: &Files<'_>, workspace: &RepoPath) -> Result<Self, Error> {
-        let mut config = Self::default();
-        for (path, folder) in places(&CARGO_CONFIG, workspace) {
+        let cargo_files = cargo_config_paths(files, workspace);
+        let mut config = Self { cargo_files: cargo_files.clone(), ..Self::default() };
+        for path in cargo_files {
             if let Some(table) = files.toml(&path)? {
-                config.add_cargo(Manifest { folder, table }, workspace);
+                config.add_cargo(Manifest { folder: path.parent().parent(), table }, workspace);
             }
         }
         for (path, folder) in places(&NEXTEST_CONFIG, workspace) {
@@ -84,15 +141,15 @@ impl ToolConfig {
             }
             self.patches.push(patch);
         }
-        for (key, value) in
-            file.table.iter().filter(|(key, _)| !matches!(&***key, "alias" | "patch" | "source"))
-        {
+        // The lockfile, which `resolver` may name, counts by its meaning.
+        let is_modelled =
+            |key: &str| matches!(key, "alias" | "include" | "patch" | "resolver" | "source");
+        for (_, value) in file.table.iter().filter(|(key, _)| !is_modelled(key)) {
             self.programs.extend(commands(value));
-            // Flags are relative to the workspace, and includes to the file.
-            let own_folder = file.folder.child(".cargo");
-            let folders =
-                if key == "include" { [&own_folder; 2] } else { [&file.folder, workspace] };
-            self.named_by_cargo.extend(folders.into_iter().flat_map(|folder| paths(value, folder)));
+            // Flags are relative to the workspace.
+            for folder in [&file.folder, workspace] {
+                self.named_by_cargo.extend(paths(value, folder));
+            }
         }
     }
 }

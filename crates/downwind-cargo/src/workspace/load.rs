@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
-use downwind_core::registry::{CARGO_CONFIG, NEXTEST_CONFIG};
+use downwind_core::registry::NEXTEST_CONFIG;
 use downwind_core::{Digest, Encoder, RepoPath};
 use downwind_engine::Checkout;
 use foldhash::HashSet;
 
+use super::config::cargo_config_paths;
 use super::manifest::Manifest;
 use super::skeleton::{self, Skeleton};
-use super::{MANIFEST, Origin, Package, ToolConfig, Workspace, metadata, places};
+use super::{
+    LOCKFILE, LockfilePlace, MANIFEST, Origin, Package, ToolConfig, Workspace, metadata, places,
+};
+use crate::CargoArgs;
 use crate::error::Error;
 use crate::files::Files;
 
@@ -21,9 +25,10 @@ pub(crate) fn manifests_key(files: &Files<'_>, start: &RepoPath) -> Digest {
     for (path, content) in skeleton::manifests(files) {
         content.encode(encoder.bytes(path.as_bytes()));
     }
-    let configs = [&CARGO_CONFIG, &NEXTEST_CONFIG].into_iter().flat_map(|rule| places(rule, start));
+    let nextest = places(&NEXTEST_CONFIG, start).map(|(path, _)| path);
+    let configs = cargo_config_paths(files, start).into_iter().chain(nextest);
     for (path, content) in
-        configs.filter_map(|(path, _)| files.entry(&path).map(|content| (path, content)))
+        configs.filter_map(|path| files.entry(&path).map(|content| (path, content)))
     {
         content.encode(encoder.bytes(path.as_bytes()));
     }
@@ -38,6 +43,7 @@ pub(crate) fn load(
     files: &Files<'_>,
     checkout: Checkout,
     start: &RepoPath,
+    args: &CargoArgs,
 ) -> Result<Workspace, Error> {
     let mut key = Encoder::new("workspace");
     key.digest(&manifests_key(files, start));
@@ -54,7 +60,7 @@ pub(crate) fn load(
         return Ok(workspace);
     }
 
-    let (folder, members) = ask_cargo(files, checkout, start)?;
+    let (folder, members) = ask_cargo(files, checkout, start, args)?;
     // What Cargo saw in ignored files is no function of the key.
     let is_in_tree = |package: &Package| {
         let sources = package.targets.iter().filter_map(|target| target.source.clone());
@@ -105,18 +111,19 @@ fn ask_cargo(
     files: &Files<'_>,
     checkout: Checkout,
     start: &RepoPath,
+    args: &CargoArgs,
 ) -> Result<(RepoPath, Vec<Package>), Error> {
     let source = files.contents.source;
     let context = source.on_disk(start);
     if checkout == Checkout::Full {
-        return metadata::members(source.root(), &context.join(MANIFEST), &context);
+        return metadata::members(source.root(), &context.join(MANIFEST), &context, args);
     }
     // The crate that the user stands in may not exist in this revision.
     let mut manifests = start.ancestors().map(|folder| folder.child(MANIFEST));
     let manifest = manifests.find(|manifest| files.entry(manifest).is_some());
     let manifest = manifest.ok_or_else(|| Error::NoManifest(start.child(MANIFEST)))?;
     let skeleton = Skeleton::new(files)?;
-    metadata::members(&skeleton.top, &skeleton.path(&manifest), &context)
+    metadata::members(&skeleton.top, &skeleton.path(&manifest), &context, args)
         .map_err(|error| skeleton.translate(error))
 }
 
@@ -165,8 +172,31 @@ fn complete(
             packages.push(package);
         }
     }
+    // Cargo builds the binaries of a crate that is no member only for an artifact dependency.
+    let dependencies = packages.iter().flat_map(|package| &package.dependencies);
+    let providers: HashSet<String> = dependencies
+        .filter(|dependency| dependency.takes_binaries())
+        .map(|dependency| dependency.name.clone())
+        .collect();
+    for package in &mut packages {
+        if !package.is_member
+            && providers.contains(&package.name)
+            && let Some(manifest) = read(&package.folder)?
+        {
+            package.targets.extend(manifest.binaries());
+        }
+    }
+    let lockfile_place = LockfilePlace::Inside(folder.child(LOCKFILE));
     let (root_keys, unifies_host_features) = (root.root_keys(), root.uses_first_resolver());
-    Ok(Workspace { folder, packages, patches, root_keys, unifies_host_features, config })
+    Ok(Workspace {
+        folder,
+        packages,
+        patches,
+        root_keys,
+        unifies_host_features,
+        config,
+        lockfile_place,
+    })
 }
 
 /// The root manifest that a non-member inherits from.

@@ -3,7 +3,7 @@
 use downwind_core::{Digest, Encoder, RepoPath};
 use toml::{Table, Value};
 
-use super::{CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind};
+use super::{ArtifactUse, CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind};
 
 const DEPENDENCY_TABLES: &[(&str, DependencyKind)] = &[
     ("dependencies", DependencyKind::Normal),
@@ -162,7 +162,12 @@ impl Manifest {
         let library = if is_macro { TargetKind::ProcMacro } else { TargetKind::Library };
         let dependency = |declaration: Declaration| {
             let text = |key| declaration.details.get(key).and_then(Value::as_str);
+            let artifact = declaration.details.get("artifact").map(|kinds| {
+                let kinds = kinds.as_array().map_or(std::slice::from_ref(kinds), Vec::as_slice);
+                ArtifactUse::new(kinds.iter().filter_map(Value::as_str), text("target").is_some())
+            });
             Dependency {
+                artifact,
                 name: text("package").unwrap_or(&declaration.alias).to_owned(),
                 requirement: text("version").unwrap_or("*").to_owned(),
                 alias: declaration.alias,
@@ -192,6 +197,22 @@ impl Manifest {
             library_meaning,
             test_meaning,
         }
+    }
+
+    /// The binaries of a path crate that is no member. Those in `src/bin` are found by their place.
+    pub(super) fn binaries(&self) -> Vec<CargoTarget> {
+        let listed = self.get(&["bin"]).and_then(Value::as_array).into_iter().flatten();
+        let paths = listed.filter_map(|binary| binary.get("path")?.as_str());
+        let target = |path: &str| CargoTarget {
+            name: path.to_owned(),
+            kind: TargetKind::Binary,
+            source: self.folder.join(path),
+            is_tested: false,
+            has_doctests: false,
+            is_conditional: false,
+            has_own_harness: false,
+        };
+        paths.chain(["src/main.rs"]).map(target).collect()
     }
 
     /// The value at `path` of this root manifest if `value` says to inherit it; else `value`.
@@ -276,7 +297,7 @@ fn inherits(value: &Value) -> bool {
     value.get("workspace").and_then(Value::as_bool) == Some(true)
 }
 
-fn is_dependency_table(key: &str) -> bool {
+pub(crate) fn is_dependency_table(key: &str) -> bool {
     DEPENDENCY_TABLES.iter().any(|(name, _)| *name == key)
 }
 

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use downwind_core::{Digest, RepoPath, limits};
+use downwind_engine::both;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind};
+use super::{ArtifactUse, CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind};
+use crate::CargoArgs;
 use crate::error::Error;
-use crate::tool;
+use crate::tool::{self, CargoVersion};
 
 // Only the fields that are used: the whole document is large and parsed on every cold run.
 #[derive(Deserialize)]
@@ -41,6 +43,13 @@ struct RawDependency<'a> {
     #[serde(borrow)]
     kind: Option<Cow<'a, str>>,
     path: Option<String>,
+    artifact: Option<RawArtifact>,
+}
+
+#[derive(Deserialize)]
+struct RawArtifact {
+    kinds: Vec<String>,
+    target: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -60,10 +69,21 @@ pub(super) fn members(
     top: &Path,
     manifest: &Path,
     context: &Path,
+    args: &CargoArgs,
 ) -> Result<(RepoPath, Vec<Package>), Error> {
     let mut command = tool::cargo(context, "metadata");
     command.args(["--no-deps", "--offline", "--format-version=1", "--manifest-path"]).arg(manifest);
-    let output = tool::answer(&mut command, "metadata")?;
+    // Cargo refuses some manifests unless an unstable feature is on.
+    let unlocks = |pair: &&[String]| pair[0] == "-Z" || pair[1].starts_with("unstable.");
+    command.args(args.global.windows(2).filter(unlocks).flatten());
+    let (version, output) = both(
+        || CargoVersion::ask(context, &BTreeMap::new()),
+        || tool::answer(&mut command, "metadata"),
+    );
+    let output = match (version, output) {
+        (Err(too_old @ Error::Usage(..)), _) => return Err(too_old),
+        (_, output) => output?,
+    };
     let metadata: Metadata<'_> = serde_json::from_slice(&output)
         .map_err(|error| Error::Output { command: "metadata", cause: error.to_string() })?;
     limits::CRATES.admit(metadata.packages.len() as u64)?;
@@ -82,6 +102,9 @@ pub(super) fn members(
             _ => DependencyKind::Normal,
         },
         requirement: raw.req,
+        artifact: raw.artifact.map(|artifact| {
+            ArtifactUse::new(artifact.kinds.iter().map(String::as_str), artifact.target.is_some())
+        }),
         origin: raw.path.map_or(Origin::ThirdParty, |path| {
             inside(&path).map_or(Origin::Outside(path), Origin::Folder)
         }),

@@ -6,11 +6,14 @@ mod manifest;
 mod metadata;
 mod skeleton;
 
+use std::path::PathBuf;
+
 use downwind_core::{Digest, RepoPath};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use config::{ToolConfig, places};
 pub(crate) use load::{load, manifests_key};
+pub(crate) use manifest::is_dependency_table;
 pub(crate) use metadata::target_kind;
 pub(crate) use skeleton::{Skeleton, symlink};
 
@@ -33,6 +36,14 @@ pub(crate) struct Workspace {
     /// It uses Cargo's first resolver, where build scripts share features with the rest.
     pub(crate) unifies_host_features: bool,
     pub(crate) config: ToolConfig,
+    pub(crate) lockfile_place: LockfilePlace,
+}
+
+/// Where Cargo keeps a workspace's lockfile, which its config can move.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum LockfilePlace {
+    Inside(RepoPath),
+    Outside(PathBuf),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,6 +77,30 @@ pub(crate) struct Dependency {
     pub(crate) kind: DependencyKind,
     pub(crate) requirement: String,
     pub(crate) origin: Origin,
+    /// What it takes with `artifact = …`, if anything.
+    pub(crate) artifact: Option<ArtifactUse>,
+}
+
+/// How a package uses an artifact dependency.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct ArtifactUse {
+    /// It takes binaries, and not only another form of the library.
+    pub(crate) takes_binaries: bool,
+    /// It has `target = …`, and so is built with features of its own.
+    pub(crate) has_own_platform: bool,
+}
+
+impl ArtifactUse {
+    /// From the values of `artifact`, such as `cdylib` or `bin:name`.
+    fn new<'k>(mut kinds: impl Iterator<Item = &'k str>, has_own_platform: bool) -> Self {
+        Self { takes_binaries: kinds.any(|kind| kind.starts_with("bin")), has_own_platform }
+    }
+}
+
+impl Dependency {
+    pub(crate) fn takes_binaries(&self) -> bool {
+        self.artifact.is_some_and(|artifact| artifact.takes_binaries)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,8 +179,12 @@ impl Workspace {
         self.folder.child(MANIFEST)
     }
 
+    /// For a lockfile outside the repository this is the usual place, which Cargo then ignores.
     pub(crate) fn lockfile(&self) -> RepoPath {
-        self.folder.child(LOCKFILE)
+        match &self.lockfile_place {
+            LockfilePlace::Inside(path) => path.clone(),
+            LockfilePlace::Outside(_) => self.folder.child(LOCKFILE),
+        }
     }
 }
 

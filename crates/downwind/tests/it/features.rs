@@ -216,3 +216,40 @@ fn doctests_beside_a_crate_that_is_built_for_features_get_no_stale_library() {
     replace_backdated(&repo, B_LIB, "{ 1 }", "{ 2 }");
     repo.test().assert_code(1).assert_result("b", "failed");
 }
+
+#[test]
+fn feature_that_a_build_script_gains_under_a_cfg_from_rustflags_selects_the_other_users() {
+    let asking = Dep::path("shared").features(&[]).build().platform("cfg(special)");
+    let repo = Workspace::new()
+        .with(shared())
+        .with(Crate::lib("a").dep(asking).build_script(""))
+        .with(Crate::lib("b").build_dep("shared").build_script("assert!(!shared::EXTRA);"))
+        .with(Crate::lib("other").dep("shared"))
+        .build();
+    repo.replace(A_MANIFEST, FEATURE_OFF, FEATURE_ON);
+    repo.affected().assert_mapped(&["a"]);
+    let special = repo.with_env("RUSTFLAGS", "--cfg special");
+    special.verify_broken();
+    special.affected().assert_mapped(&["a", "b", "shared"]);
+}
+
+#[test]
+fn feature_that_one_macro_turns_on_for_the_tests_of_another_selects_that_one() {
+    // The host has the feature all along, and no ordinary member has the dependency.
+    let shared_dep = || Dep::registry("shared", "1");
+    let derive = Crate::proc_macro("derive").dev_dep(shared_dep()).dev_dep("other");
+    let repo = Workspace::new()
+        .published(shared())
+        .with(Crate::proc_macro("a").dep(shared_dep().features(&[])))
+        .with(Crate::lib("b").build_dep(shared_dep().features(&["extra"])).build_script(""))
+        .with(derive.feature("more", &[]).test("assert!(!shared::EXTRA);"))
+        .with(Crate::lib("other"))
+        .build();
+    repo.replace(A_MANIFEST, FEATURE_OFF, FEATURE_ON);
+    repo.verify_broken();
+    repo.affected_with("--base main -- --locked --features derive/more")
+        .assert_mapped(&["a", "derive"]);
+    repo.commit_to_base();
+    repo.edit("crates/derive/src/lib.rs");
+    repo.test().assert_code(1).assert_result("derive", "failed");
+}

@@ -216,3 +216,54 @@ fn generated_workspace_agrees_with_cargo_tree() {
     selection.assert_mapped(&users);
     assert!((2..120).contains(&selection.affected.len()), "{selection}");
 }
+
+#[test]
+fn artifact_dependency_brings_in_the_binaries_that_it_takes() {
+    let tool = |name: &str| {
+        let main = "fn main() { print!(\"{}\", include_str!(\"../../other/text\")); }";
+        Crate::lib(name).file("src/main.rs", main)
+    };
+    let mut workspace = Workspace::new()
+        .with(tool("tool"))
+        .with(tool("outsider").excluded())
+        .with(Crate::lib("plugin").manifest("[lib]\ncrate-type = ['cdylib']"))
+        .with(Crate::lib("other").file("text", ""))
+        .with(Crate::lib("plain").dep("tool"))
+        .with(Crate::lib("above-dev").dep("dev"))
+        .with(Crate::lib("above-build").dep("build-user"));
+    let users = [
+        ("normal", "dependencies", "tool = { path = '../tool', artifact = 'bin', lib = true }"),
+        ("dev", "dev-dependencies", "tool.workspace = true"),
+        (
+            "build-user",
+            "build-dependencies",
+            "renamed = { package = 'tool', path = '../tool', artifact = ['bin:tool'], target = 'target' }",
+        ),
+        ("loader", "dependencies", "plugin = { path = '../plugin', artifact = 'cdylib' }"),
+        ("far", "dependencies", "outsider = { path = '../outsider', artifact = 'bin' }"),
+    ];
+    for (name, ..) in users {
+        workspace = workspace.with(Crate::lib(name));
+    }
+    // Stable Cargo takes these manifests only when it is unlocked.
+    let repo = workspace.build().with_env("RUSTC_BOOTSTRAP", "1");
+    repo.append(
+        "Cargo.toml",
+        "[workspace.dependencies]\ntool = { path = 'crates/tool', artifact = 'bin' }",
+    );
+    for (name, table, line) in users {
+        repo.append(&format!("crates/{name}/Cargo.toml"), &format!("[{table}]\n{line}"));
+    }
+    repo.update_lockfile("--workspace -Zbindeps");
+    repo.commit_to_base();
+    let assert_selects = |path: &str, expected: &[&str]| {
+        repo.append(path, "// changed");
+        repo.affected_with("--base main -- -Zbindeps").assert_mapped(expected);
+        repo.discard_changes();
+    };
+    let of_tool = ["tool", "normal", "dev", "build-user", "above-build"];
+    assert_selects("crates/tool/src/main.rs", &of_tool);
+    assert_selects("crates/plugin/src/lib.rs", &["plugin", "loader"]);
+    assert_selects("crates/outsider/src/main.rs", &["far"]);
+    assert_selects("crates/other/text", &[&of_tool[..], &["far", "other"]].concat());
+}
