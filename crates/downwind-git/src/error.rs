@@ -24,6 +24,8 @@ pub(crate) fn unavailable(cause: impl AsRef<str>, fix: impl AsRef<str>) -> Failu
 /// What git said about a failure, on one line.
 pub(crate) fn message(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
+    // git quotes a remote's URL with its query.
+    let text = redact(&text);
     let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     if lines.is_empty() { output.status.to_string() } else { lines.join(" ") }
 }

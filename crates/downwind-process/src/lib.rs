@@ -20,7 +20,10 @@ mod withdrawal;
 
 pub use colour::wants_no_colour;
 pub use error::Error;
-pub use redact::{redact, redact_arguments, redact_link, redact_output};
+pub use redact::{
+    fits_redacted_arguments, hide_arguments, hide_variable, redact, redact_arguments, redact_link,
+    redact_output,
+};
 pub use run::{Listener, Stdout, capture, capture_chunks, listen_with, replace_process, stream};
 pub use scratch::ScratchFolder;
 pub use signals::{handle_signals, interrupted};

@@ -179,6 +179,7 @@ impl Checker<'_> {
             build: table.build.clone(),
             smoke: table.smoke.clone(),
         };
+        unit.env.iter().for_each(|(name, value)| downwind_process::hide_variable(name, value));
         if table.crates.is_empty() && (table.paths.is_empty() || unit.commands().next().is_none()) {
             return refuse(
                 "this unit would never run anything",
