@@ -6,6 +6,7 @@ mod context;
 mod error;
 mod forge;
 mod init;
+mod job;
 mod origin;
 mod pipeline;
 mod report;
@@ -15,8 +16,9 @@ pub use context::{Context, Event, context};
 pub use error::Error;
 pub use forge::Forge;
 pub use init::{GITLAB_PIPELINE, InitOptions, init_files};
+pub use job::{attempt, is_job, reported_commit};
 pub use origin::{image, origin};
-pub use pipeline::{Job, System, pipeline};
+pub use pipeline::{Job, System, find_group, pipeline};
 
 /// Looks up a variable that is set and not empty.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -1,10 +1,11 @@
 //! Where a run takes place, for its records.
 
-use downwind_core::FORK_SCOPE;
 use downwind_core::records::Origin;
+use downwind_core::{FORK_SCOPE, PULL_REQUEST_SCOPE};
 
 use crate::Environment;
 use crate::context::is_ci;
+use crate::job::is_other_pull_request;
 use crate::report::{Report, Source};
 
 const IMAGE: &[&str] = &[
@@ -24,7 +25,12 @@ pub fn origin(
     checked_out: impl FnOnce() -> Option<String>,
     commit: impl FnOnce() -> Option<String>,
 ) -> Origin {
-    let (source, pipeline, link) = match Report::read(variable) {
+    let report = Report::read(variable);
+    let is_pull_request = match &report {
+        Some(report) => matches!(report.source, Source::PullRequest(_)),
+        None => is_other_pull_request(variable),
+    };
+    let (source, pipeline, link) = match report {
         Some(report) => (Some(report.source), report.context.pipeline, report.link),
         None => (checked_out().map(Source::Branch), None, None),
     };
@@ -36,8 +42,12 @@ pub fn origin(
     };
     let found = source.as_ref().map_or_else(detached, Source::scope);
     let named = variable("DOWNWIND_SCOPE").filter(|_| !found.starts_with(FORK_SCOPE));
+    let mut scope = named.unwrap_or(found);
+    if is_pull_request && !scope.starts_with(FORK_SCOPE) && !scope.starts_with(PULL_REQUEST_SCOPE) {
+        scope.insert_str(0, PULL_REQUEST_SCOPE);
+    }
     Origin {
-        scope: named.unwrap_or(found),
+        scope,
         branch: source.and_then(Source::into_branch),
         ci_run: variable("DOWNWIND_RUN_ID").or(pipeline),
         link: link.map(|link| downwind_process::redact_link(&link)),

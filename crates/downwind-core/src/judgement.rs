@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::Status;
 use crate::plan_file::{FinishedCheck, PlanFile, PlannedCheck, Shard, ShardResult};
 use crate::records::{Ending, Mark, State};
+use crate::{Attempts, Status};
 
 /// What the results say about one shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +30,25 @@ pub enum Standing {
 pub struct Judged<'a> {
     /// What was planned.
     pub shard: &'a Shard,
-    /// Its latest attempt.
+    /// Its results for this plan.
+    pub attempts: Attempts<'a>,
+    /// The worst of the attempts that count.
     pub result: Option<&'a ShardResult>,
     /// What that amounts to.
     pub standing: Standing,
+}
+
+/// What the gate's job knows about the run that it is in.
+#[derive(Clone, Debug, Default)]
+pub struct GateJob {
+    /// The CI run's id.
+    pub pipeline: Option<String>,
+    /// The commit that is checked out.
+    pub checked_out: Option<String>,
+    /// The commit that the CI system says the run is for.
+    pub reported_commit: Option<String>,
+    /// Whether it runs in a CI system, where nobody sees which plan it is given.
+    pub is_ci: bool,
 }
 
 /// The verdict on a plan, or on one of its groups.
@@ -47,33 +62,42 @@ pub struct Judgement<'a> {
     pub shards: Vec<Judged<'a>>,
     /// Why the files cannot be believed, if that is so.
     pub flaw: Option<&'static str>,
+    /// Whether the flaw is that the plan is not shown to be this run's.
+    pub is_left_over: bool,
 }
 
 impl<'a> Judgement<'a> {
-    /// `pipeline` is the CI run that is asking, if that is known.
+    /// Judges the plan, or one group of it, for the `job` that is asking.
     pub fn of(
         plan: &'a PlanFile,
         results: &'a [ShardResult],
         group: Option<&'a str>,
-        pipeline: Option<&str>,
+        job: &GateJob,
     ) -> Self {
         let mut by_shard = HashMap::<usize, Vec<&ShardResult>>::default();
         results.iter().for_each(|result| by_shard.entry(result.shard).or_default().push(result));
         let judge = |shard: &'a Shard| {
             let found = by_shard.get(&shard.index).map_or(&[][..], Vec::as_slice);
-            let attempts = found.iter().filter(|result| result.plan == plan.id);
-            let judged = attempts.map(|&result| (result, standing(shard, result)));
-            let latest = judged.max_by_key(|(result, it)| (result.at, *it != Standing::Passed));
+            let attempts =
+                Attempts(found.iter().copied().filter(|result| result.plan == plan.id).collect());
+            let open = attempts.open().map(|result| (result, standing(shard, result)));
+            let worst = open.max_by_key(|&(result, standing)| {
+                let is_clean = result.checks.iter().all(FinishedCheck::vouches);
+                (standing == Standing::Failed, standing != Standing::Passed, !is_clean)
+            });
             let absent = if found.is_empty() { Standing::Missing } else { Standing::Stale };
             Judged {
                 shard,
-                result: latest.map(|(result, _)| result),
-                standing: latest.map_or(absent, |(_, standing)| standing),
+                attempts,
+                result: worst.map(|(result, _)| result),
+                standing: worst.map_or(absent, |(_, standing)| standing),
             }
         };
         let is_meant = |shard: &&Shard| group.is_none_or(|group| shard.group == group);
         let shards = plan.shards.iter().filter(is_meant).map(judge).collect();
-        Self { plan, group, shards, flaw: flaw(plan, pipeline) }
+        let mismatch = job.mismatch(plan);
+        let flaw = mismatch.or_else(|| flaw(plan));
+        Self { plan, group, shards, flaw, is_left_over: mismatch.is_some() }
     }
 
     /// For when a result could not be read. It may be the latest attempt of any shard.
@@ -129,10 +153,44 @@ impl<'a> Judgement<'a> {
     }
 }
 
-fn flaw(plan: &PlanFile, pipeline: Option<&str>) -> Option<&'static str> {
-    if pipeline.is_some() && plan.origin.pipeline.as_deref() != pipeline {
-        Some("the plan is left over from another CI run")
-    } else if plan.skipped.iter().any(|it| it.runs() || it.proof.is_none() && !it.unchecked) {
+impl Judged<'_> {
+    /// Whether some attempt passed. That need not be one that counts.
+    pub fn has_passed_once(&self) -> bool {
+        self.attempts.0.iter().any(|result| standing(self.shard, result) == Standing::Passed)
+    }
+
+    /// Whether some attempt failed. That need not be one that counts.
+    pub fn has_failed_once(&self) -> bool {
+        self.attempts.0.iter().any(|result| result.ending == Ending::Failed)
+    }
+}
+
+impl GateJob {
+    /// Why the plan is not shown to be this run's. With no run id, only the commit can show it.
+    fn mismatch(&self, plan: &PlanFile) -> Option<&'static str> {
+        if self.pipeline.is_some() {
+            let is_other_run = plan.origin.pipeline != self.pipeline;
+            return is_other_run.then_some("the plan is left over from another CI run");
+        }
+        let planned = &plan.origin.commit;
+        let is_other_checkout = self.checked_out.is_some() && self.checked_out != *planned;
+        let is_other_report = self.reported_commit.is_some()
+            && self.reported_commit != *planned
+            && self.reported_commit != plan.call.reported_commit;
+        if is_other_checkout || is_other_report {
+            Some("the plan is for another commit than this job; plan again")
+        } else if self.is_ci && self.checked_out.is_none() && self.reported_commit.is_none() {
+            Some(
+                "nothing shows that the plan is this run's; run the gate in a checkout, or give every job the same DOWNWIND_RUN_ID",
+            )
+        } else {
+            None
+        }
+    }
+}
+
+fn flaw(plan: &PlanFile) -> Option<&'static str> {
+    if plan.skipped.iter().any(|it| it.runs() || it.proof.is_none() && !it.unchecked) {
         Some("the plan leaves out a check that has no proof")
     } else if !plan.shards.iter().map(|shard| shard.index).eq(1..=plan.shards.len()) {
         Some("the plan has lost a shard")

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to downwind and has no stable interface.
 
+mod attempts;
 pub mod backtest;
 mod bisect;
 mod cache_probe;
@@ -39,6 +40,7 @@ mod trust;
 mod units;
 mod watch;
 
+pub use attempts::{Attempts, FailedCheck};
 pub use bisect::{MOST_RERUNS, Rerun, bisect};
 pub use cache_probe::{
     CacheAnswer, Doubt, Lookups, MassMiss, Obstacle, ObstacleKind, Probe, option_differences,
@@ -50,7 +52,7 @@ pub use finding::Finding;
 pub use fingerprint::{External, Inputs, KEY_FORMAT, Key, Parts, Refusal};
 pub use gates::{Gate, GatePolicy};
 pub use globs::{GlobError, PathGlobs};
-pub use judgement::{Judged, Judgement, Standing};
+pub use judgement::{GateJob, Judged, Judgement, Standing};
 pub use lesson::{Learned, Lesson};
 pub use links::{Destination, Links, Reached};
 pub use narrowing::Narrowable;
@@ -58,7 +60,7 @@ pub use node::{Edge, Fact, Link, Node, NodeId, Site};
 pub use path::RepoPath;
 pub use patterns::{NamePatterns, PatternError, Scope, matching, nearest_name};
 pub use proof::Proof;
-pub use readership::{FORK_SCOPE, Readership};
+pub use readership::{FORK_SCOPE, PULL_REQUEST_SCOPE, Readership, job_scope};
 pub use reads::{Found, Look, Observed, Reads};
 pub use results::{Status, Suite, SuiteResult, TestResult};
 pub use selection::{Baseline, Outcome, Reason, Selection, Verdict, changed_watches, select};

@@ -59,9 +59,9 @@ pub struct Call {
     pub config_digest: Digest,
     /// The target patterns.
     pub patterns: Vec<String>,
-    /// The arguments for the build tool, with credentials blanked out.
+    /// The arguments for the build tool, with every value masked that may be a credential.
     pub args: Vec<String>,
-    /// Some were blanked out, so each shard must be given the arguments again.
+    /// Some were masked, so each shard must be given the arguments again.
     pub has_credentials: bool,
     /// Targets that are no tests are candidates too.
     pub all_kinds: bool,
@@ -77,6 +77,9 @@ pub struct Call {
     /// A test that reads a file outside its inputs fails.
     #[serde(default)]
     pub hermetic: bool,
+    /// The commit that the CI system said the run was for, if it gave the run no id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reported_commit: Option<String>,
 }
 
 /// The work of one job.
@@ -153,7 +156,13 @@ pub struct ShardResult {
     pub plan: String,
     /// The shard's index.
     pub shard: usize,
-    /// When this attempt began.
+    /// The CI system's number for this attempt. A retry has a higher one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u64>,
+    /// The id under which this attempt is recorded, once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    /// When this attempt began, by its runner's clock.
     pub at: Timestamp,
     /// How it ended.
     pub ending: Ending,
@@ -242,8 +251,18 @@ impl PlanFile {
 impl ShardResult {
     /// What stands for an attempt until it has ended, so that a killed one leaves no earlier pass.
     pub fn unfinished(plan: &PlanFile, shard: usize, at: Timestamp) -> Self {
-        let (plan, ending) = (plan.id.clone(), Ending::Cancelled);
-        Self { schema: SCHEMA, plan, shard, at, ending, ms: 0, refusal: None, checks: Vec::new() }
+        Self {
+            schema: SCHEMA,
+            plan: plan.id.clone(),
+            shard,
+            attempt: None,
+            run: None,
+            at,
+            ending: Ending::Cancelled,
+            ms: 0,
+            refusal: None,
+            checks: Vec::new(),
+        }
     }
 }
 

@@ -139,6 +139,9 @@ pub enum Part {
         plan: String,
         /// Counted from 1.
         index: usize,
+        /// The CI system's number for this attempt at the shard.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        attempt: Option<u64>,
     },
 }
 

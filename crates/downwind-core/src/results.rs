@@ -76,6 +76,16 @@ impl TestResult {
 }
 
 impl SuiteResult {
+    /// Passes the name and the output of each test through `redact`.
+    #[must_use]
+    pub fn redacted(mut self, redact: fn(&str) -> String) -> Self {
+        for test in &mut self.tests {
+            test.name = redact(&test.name);
+            test.output = test.output.as_deref().map(redact);
+        }
+        self
+    }
+
     /// What a test prints may hold secrets.
     #[must_use]
     pub fn without_output(mut self) -> Self {

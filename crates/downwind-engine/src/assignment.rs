@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use downwind_core::plan_file::{CheckId, PlanFile, PlannedCheck, Shard};
 use downwind_core::records::{Origin, Part, RunStart};
-use downwind_core::{Digest, FORK_SCOPE, Readership};
-use downwind_process::redact_arguments;
+use downwind_core::{Digest, Readership, job_scope};
+use downwind_process::fits_redacted_arguments;
 
 use crate::{Failure, Options};
 
@@ -17,6 +17,7 @@ pub struct Assignment {
     /// The shard's position in the plan.
     at: usize,
     positions: HashMap<CheckId, usize>,
+    attempt: Option<u64>,
 }
 
 impl Assignment {
@@ -30,7 +31,13 @@ impl Assignment {
             return Err(Failure::usage(format!("the plan has no shard {index}"), fix));
         };
         let ids = plan.shards[at].checks.iter().map(|check| check.id.clone());
-        Ok(Self { positions: ids.zip(0..).collect(), plan, at })
+        Ok(Self { positions: ids.zip(0..).collect(), plan, at, attempt: None })
+    }
+
+    /// Sets the CI system's number for this attempt at the shard.
+    #[must_use]
+    pub fn with_attempt(self, attempt: Option<u64>) -> Self {
+        Self { attempt, ..self }
     }
 
     /// The whole plan.
@@ -48,9 +55,12 @@ impl Assignment {
         let call = &self.plan.call;
         match given.is_empty() {
             true if !call.has_credentials => Ok(call.args.clone()),
-            false if redact_arguments(given) == call.args => Ok(given.to_vec()),
+            false if given == call.args && !call.has_credentials => Ok(call.args.clone()),
+            false if call.has_credentials && fits_redacted_arguments(given, &call.args) => {
+                Ok(given.to_vec())
+            }
             true => Err(Failure::usage(
-                "the plan was made with credentials among its arguments, and does not keep them",
+                "the plan does not keep those of its arguments that may be credentials",
                 format!(
                     "repeat them after `--`, or move them to the build tool's own config: {}",
                     call.args.join(" ")
@@ -75,7 +85,7 @@ impl Assignment {
     }
 
     pub(crate) fn part(&self) -> Part {
-        Part::Shard { plan: self.plan.id.clone(), index: self.shard().index }
+        Part::Shard { plan: self.plan.id.clone(), index: self.shard().index, attempt: self.attempt }
     }
 
     /// What the plan says of a check, if it is one of this shard's.
@@ -133,9 +143,7 @@ impl Options {
         let (plan, own) = (&assignment.plan, self.origin);
         self.origin = plan.origin.clone();
         self.origin.link = own.link.or(self.origin.link);
-        if own.scope.starts_with(FORK_SCOPE) {
-            self.origin.scope = own.scope;
-        }
+        self.origin.scope = job_scope(&plan.origin.scope, &own.scope).to_owned();
         if let Readership::Branch { own, .. } = &mut self.trust.readership {
             own.clone_from(&self.origin.scope);
         }

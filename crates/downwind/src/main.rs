@@ -12,6 +12,7 @@ mod output;
 mod plan_files;
 mod progress;
 mod project;
+mod redaction;
 mod render;
 mod setup;
 mod statuses;

@@ -15,7 +15,8 @@ pub(crate) fn post(tester: Tester<'_>, checks: impl Iterator<Item = PlannedCheck
     let Some(commit) = units.first().and_then(|_| tester.clean_commit()) else { return };
     let posted = units.iter().try_for_each(|green| {
         let description = "Skipped: it has passed on the same content";
-        forge.post_skipped(&commit.to_string(), &green.id.unit, green.link.as_deref(), description)
+        let link = green.link.as_deref().map(downwind_process::redact_link);
+        forge.post_skipped(&commit.to_string(), &green.id.unit, link.as_deref(), description)
     });
     if let Err(error) = posted {
         say(format_args!("warning: cannot post a commit status: {error}; {}", error.fix()));

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use self::connection::Connection;
 use self::settings::{Kind, Settings, below};
-use crate::text::one_line;
+use crate::text::short_name;
 use crate::{Environment, Error, report};
 
 /// No unit's name can make a context that begins so into that of a job.
@@ -85,7 +85,7 @@ fn newest_pipeline(
 
 /// GitHub refuses characters beyond the basic plane, as most emoji are.
 fn storable(text: &str) -> String {
-    one_line(text, LONGEST_TEXT).replace(|it: char| it.len_utf8() == 4, "\u{fffd}")
+    short_name(text, LONGEST_TEXT).replace(|it: char| it.len_utf8() == 4, "\u{fffd}")
 }
 
 /// The link comes from the store, so it is left out unless it is a plain web address.

@@ -2,24 +2,35 @@
 
 use serde_json::{Value, json};
 
-use super::{Job, shown};
-use crate::text::SEPARATOR;
+use super::{Job, LONGEST_NAME, shown};
+use crate::text::{SEPARATOR, is_unprintable, with_digest};
 
 pub(super) const MOST_SHARDS: usize = 256;
+/// With this, the largest matrix fits the megabyte that a job's outputs may take.
+const LONGEST_GROUP_BYTES: usize = 512;
 
 pub(super) fn matrix(jobs: &[Job]) -> Value {
     let entry = |job: &Job| {
         json!({
             "shard": job.shard,
-            "group": label(&job.group),
-            "name": label(&job.name),
+            "group": group(&job.group),
+            "name": without_expressions(&shown(&job.name)),
             "runner": job.runner,
         })
     };
     json!({ "include": Vec::from_iter(jobs.iter().map(entry)) })
 }
 
+/// What `gate --group` takes: the group's own name, if a matrix can hold that.
+pub(super) fn group(name: &str) -> String {
+    let is_literal = (1..=LONGEST_GROUP_BYTES).contains(&name.len())
+        && name.trim() == name
+        && !name.contains(is_unprintable)
+        && !name.contains("${{");
+    if is_literal { name.to_owned() } else { without_expressions(&with_digest(name, LONGEST_NAME)) }
+}
+
 /// Holds no expression, however often a runner or an action evaluates it.
-fn label(name: &str) -> String {
-    shown(name).replace("${{", &format!("${SEPARATOR}{{{{"))
+fn without_expressions(name: &str) -> String {
+    name.replace("${{", &format!("${SEPARATOR}{{{{"))
 }

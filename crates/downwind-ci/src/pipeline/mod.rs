@@ -7,11 +7,11 @@ mod buildkite;
 mod github;
 mod gitlab;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
 use crate::Error;
-use crate::text::{is_unprintable, one_line};
+use crate::text::{is_unprintable, short_name};
 
 const RESULTS: &str = "downwind-results";
 const JUNIT: &str = "downwind-junit.xml";
@@ -76,6 +76,19 @@ pub fn pipeline(system: System, jobs: &[Job], plan_file: &str) -> Result<String,
     })
 }
 
+/// The group that has this name in the plan, or else in a matrix or a pipeline.
+pub fn find_group<'a>(groups: &'a BTreeSet<String>, name: &str) -> Option<&'a str> {
+    if let Some(group) = groups.get(name) {
+        return Some(group);
+    }
+    let mut meant =
+        groups.iter().filter(|group| github::group(group) == name || shown(group) == name);
+    match (meant.next(), meant.next()) {
+        (Some(group), None) => Some(group),
+        _ => None,
+    }
+}
+
 fn check(system: System, jobs: &[Job]) -> Result<(), Error> {
     if jobs.len() > system.most_jobs() {
         return Err(Error::TooManyJobs { system, jobs: jobs.len() });
@@ -111,7 +124,7 @@ fn artifact(plan_file: &str) -> Result<String, Error> {
 }
 
 fn shown(name: &str) -> String {
-    let name = one_line(name, LONGEST_NAME);
+    let name = short_name(name, LONGEST_NAME);
     if name.trim().is_empty() { "tests".to_owned() } else { name.trim().to_owned() }
 }
 

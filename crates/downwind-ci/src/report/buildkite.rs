@@ -12,7 +12,7 @@ pub(super) fn read(variable: Environment<'_>) -> Report {
     let default_branch = variable("BUILDKITE_PIPELINE_DEFAULT_BRANCH");
     // While a pull request from the default branch is open, its builds are also that branch's.
     let can_be_superseded = matches!(event, Event::PullRequest { .. })
-        && default_branch.clone().is_none_or(|name| source != Source::Branch(name));
+        && default_branch.clone().is_none_or(|name| source != Source::PullRequest(name));
     let pipeline =
         variable("BUILDKITE_PIPELINE_ID").or_else(|| variable("BUILDKITE_PIPELINE_SLUG"));
     Report {
@@ -27,6 +27,7 @@ pub(super) fn read(variable: Environment<'_>) -> Report {
         source,
         link: variable("BUILDKITE_BUILD_URL"),
         head: commit(variable("BUILDKITE_COMMIT")).filter(|_| is_request),
+        attempt: number(variable("BUILDKITE_RETRY_COUNT")).map(|retries| retries.saturating_add(1)),
     }
 }
 

@@ -40,6 +40,7 @@ pub(super) fn read(variable: Environment<'_>) -> Report {
         source: run.source(),
         link: run.link(),
         head: commit(run.field("/pull_request/head/sha")),
+        attempt: number(variable("GITHUB_RUN_ATTEMPT")),
     }
 }
 

@@ -28,6 +28,8 @@ pub(super) fn read(variable: Environment<'_>) -> Report {
         link: variable("CI_JOB_URL"),
         head: commit(variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"))
             .or_else(|| commit(variable("CI_EXTERNAL_PULL_REQUEST_SOURCE_BRANCH_SHA"))),
+        // A retry is a new job, and ids rise.
+        attempt: number(variable("CI_JOB_ID")),
     }
 }
 

@@ -4,7 +4,7 @@ mod buildkite;
 mod github;
 mod gitlab;
 
-use downwind_core::ObjectId;
+use downwind_core::{ObjectId, PULL_REQUEST_SCOPE};
 
 use crate::{Context, Environment};
 
@@ -19,6 +19,8 @@ pub(crate) struct Report {
     pub link: Option<String>,
     /// The last commit of the pull request. The checkout may be a merge of it.
     pub head: Option<String>,
+    /// Is higher in each retry of the job.
+    pub attempt: Option<u64>,
 }
 
 impl Report {
@@ -42,6 +44,8 @@ impl Report {
 pub(crate) enum Source {
     /// A branch of the repository itself.
     Branch(String),
+    /// A pull request from this branch of the repository itself.
+    PullRequest(String),
     /// A fork's branch, or one that cannot be shown to be anything else.
     Fork {
         repository: Option<String>,
@@ -60,7 +64,7 @@ impl Source {
 
     fn pull_request(is_own: bool, repository: Option<String>, branch: Option<String>) -> Self {
         match branch {
-            Some(branch) if is_own => Self::Branch(branch),
+            Some(branch) if is_own => Self::PullRequest(branch),
             branch => Self::Fork { repository, branch },
         }
     }
@@ -72,6 +76,7 @@ impl Source {
         }
         match self {
             Self::Branch(name) => name.clone(),
+            Self::PullRequest(branch) => format!("{PULL_REQUEST_SCOPE}{branch}"),
             Self::Fork { repository, branch } => {
                 format!("fork:{}:{}", known(repository), known(branch))
             }
@@ -82,7 +87,7 @@ impl Source {
 
     pub(crate) fn into_branch(self) -> Option<String> {
         match self {
-            Self::Branch(name) => Some(name),
+            Self::Branch(name) | Self::PullRequest(name) => Some(name),
             Self::Fork { branch, .. } => branch,
             Self::Tag(_) | Self::Queue { .. } => None,
         }

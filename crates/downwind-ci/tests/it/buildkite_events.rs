@@ -42,7 +42,7 @@ fn a_pull_request_is_the_repositorys_own_in_every_spelling_of_its_url() {
         "ssh://git@forge.example:22/acme/app",
     ] {
         let build = request(url, "fix");
-        assert_eq!((build.context(), &*build.scope()), (expected.clone(), "fix"), "{url}");
+        assert_eq!((build.context(), &*build.scope()), (expected.clone(), "pr:fix"), "{url}");
     }
 }
 
@@ -51,6 +51,7 @@ fn nothing_but_the_branch_gets_the_scope_main() {
     let fork = "https://forge.example/eve/app.git";
     for (build, scope) in [
         (request(fork, "main"), "fork:eve/app:main"),
+        (request("https://forge.example/acme/app.git", "main"), "pr:main"),
         (request(fork, "eve:main"), "fork:eve/app:main"),
         (
             request(fork, "gh-readonly-queue/main/pr-1-2"),

@@ -134,7 +134,7 @@ fn gitea_shows_a_skipped_unit_beside_the_required_check() {
         ("GITHUB_SERVER_URL", &gitea.url),
         ("GITHUB_TOKEN", &gitea.token),
     ]);
-    assert_eq!((job.event(), &*job.scope()), (pull_request("main"), "fix"));
+    assert_eq!((job.event(), &*job.scope()), (pull_request("main"), "pr:fix"));
     let link = "https://ci.example/runs/1";
     job.forge()
         .unwrap()

@@ -58,7 +58,7 @@ fn request(event: &str, repository: Option<&str>, branch: &str) -> Job {
 }
 
 #[test]
-fn a_pull_request_has_its_target_as_the_base_and_its_branch_as_the_scope() {
+fn a_pull_request_has_its_target_as_the_base_and_a_scope_of_its_own() {
     let job = request("pull_request", Some("acme/app"), "fix");
     let expected = Context {
         event: Some(pull_request("release/1")),
@@ -70,7 +70,7 @@ fn a_pull_request_has_its_target_as_the_base_and_its_branch_as_the_scope() {
     assert_eq!(job.context(), expected);
     assert_eq!(job.with(&[("GITHUB_RUN_ATTEMPT", "2"), ("GITHUB_JOB", "x")]).context(), expected);
     let origin = job.origin();
-    assert_eq!((&*origin.scope, origin.ci_run.as_deref()), ("fix", Some("9001")));
+    assert_eq!((&*origin.scope, origin.ci_run.as_deref()), ("pr:fix", Some("9001")));
     assert_eq!(origin.link.as_deref(), Some("https://forge.example/acme/app/actions/runs/9001"));
 }
 
@@ -92,6 +92,8 @@ fn nothing_but_the_branch_gets_the_scope_main() {
     let on_main = |event, payload: Value| job(event, "refs/heads/main", payload);
     for (job, scope) in [
         (request("pull_request", Some("eve/app"), "main"), "fork:eve/app:main"),
+        (request("pull_request", Some("acme/app"), "main"), "pr:main"),
+        (request("pull_request_review", Some("acme/app"), "stable"), "pr:stable"),
         (request("pull_request", None, "main"), "fork:unknown:main"),
         (request("pull_request_review", Some("eve/app"), "main"), "fork:eve/app:main"),
         (
@@ -175,4 +177,12 @@ fn gitea_links_by_run_number_and_a_pull_request_without_a_branch_is_a_forks() {
         job.origin().link.unwrap(),
         "https://tea.example/acme/app/actions/runs/42?by_index=1"
     );
+}
+
+#[test]
+fn no_variable_gives_a_pull_request_the_scope_of_a_branch() {
+    let job = request("pull_request", Some("acme/app"), "fix");
+    for (named, scope) in [("main", "pr:main"), ("pr:7", "pr:7"), ("fork:x", "fork:x")] {
+        assert_eq!(job.with(&[("DOWNWIND_SCOPE", named)]).scope(), scope);
+    }
 }

@@ -49,7 +49,7 @@ fn a_merge_request_and_its_child_pipeline_have_one_context() {
         pipeline: Some("500".to_owned()),
     };
     for job in [merge_request(), child_of(&merge_request())] {
-        assert_eq!((job.context(), &*job.scope()), (expected.clone(), "fix"));
+        assert_eq!((job.context(), &*job.scope()), (expected.clone(), "pr:fix"));
     }
     let orphan = child_of(&merge_request()).with(&[("DOWNWIND_PARENT_PIPELINE", "")]);
     assert_eq!(orphan.context().order, None);
@@ -74,6 +74,8 @@ fn nothing_but_the_branch_gets_the_scope_main() {
         (child_of(&fork), "fork:eve/app:main"),
         (fork.with(&no_ids), "fork:eve/app:main"),
         (fork, "fork:eve/app:main"),
+        (merge_request().with(&[("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "main")]), "pr:main"),
+        (external.with(&[("CI_EXTERNAL_PULL_REQUEST_SOURCE_REPOSITORY", "acme/app")]), "pr:main"),
         (external, "fork:eve/app:main"),
         (job("merge_request_event"), "fork:unknown:unknown"),
         (job("push").with(&[("CI_COMMIT_TAG", "main")]), "tag:main"),

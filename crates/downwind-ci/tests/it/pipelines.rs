@@ -217,3 +217,29 @@ fn a_plan_outside_the_working_directory_is_known_by_its_file_name() {
         }
     }
 }
+
+#[test]
+fn every_group_in_a_matrix_is_one_that_the_gate_finds() {
+    let mut jobs = awkward();
+    let long = "services/".repeat(9);
+    jobs.push(job(jobs.len() + 1, &long, None));
+    let groups = jobs.iter().map(|job| job.group.clone()).collect();
+    let matrix = parsed(System::GitHub, &jobs, "p");
+    for (job, entry) in jobs.iter().zip(list(&matrix["include"])) {
+        let found = downwind_ci::find_group(&groups, entry["group"].as_str().unwrap());
+        assert_eq!(found, Some(&*job.group));
+    }
+    assert_eq!(matrix["include"][jobs.len() - 1]["group"], long);
+}
+
+#[test]
+fn long_groups_with_one_start_keep_apart_on_buildkite() {
+    let names = ["eu", "us"].map(|end| "services/".repeat(9) + end);
+    let jobs = [job(1, &names[0], None), job(2, &names[1], None)];
+    let pipeline = parsed(System::Buildkite, &jobs, "p");
+    let groups = names.iter().cloned().collect();
+    for (name, step) in names.iter().zip(list(&pipeline["steps"])) {
+        let found = downwind_ci::find_group(&groups, step["group"].as_str().unwrap());
+        assert_eq!(found, Some(&**name));
+    }
+}

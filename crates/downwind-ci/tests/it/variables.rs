@@ -95,3 +95,24 @@ fn the_image_is_the_same_for_every_job_on_it() {
     assert_ne!(plan.image(), shard.with(&[("CI_JOB_IMAGE", "rust:1-alpine")]).image());
     assert_eq!(Variables::default().image(), None);
 }
+
+#[test]
+fn a_pull_request_in_another_system_does_not_get_the_scope_of_its_checkout() {
+    let jenkins = Variables::of(&[("JENKINS_URL", "https://ci.example"), ("CHANGE_ID", "7")]);
+    assert_eq!(jenkins.scope(), "pr:main");
+    assert_eq!(Variables::of(&[("CI", "true"), ("TRAVIS_PULL_REQUEST", "false")]).scope(), "main");
+}
+
+#[test]
+fn each_system_numbers_its_attempts() {
+    for (values, attempt) in [
+        ([("GITHUB_ACTIONS", "true"), ("GITHUB_RUN_ATTEMPT", "2")], Some(2)),
+        ([("GITLAB_CI", "true"), ("CI_JOB_ID", "700")], Some(700)),
+        ([("BUILDKITE", "true"), ("BUILDKITE_RETRY_COUNT", "0")], Some(1)),
+        ([("CI", "true"), ("DOWNWIND_ATTEMPT", "3")], Some(3)),
+        ([("CI", "true"), ("DOWNWIND_ATTEMPT", "last")], None),
+    ] {
+        let job = Variables::of(&values);
+        assert_eq!(downwind_ci::attempt(&|name| job.get(name)), attempt, "{job:?}");
+    }
+}

@@ -4,7 +4,7 @@ use downwind_core::plan_file::{
     CheckId, FinishedCheck, PlanFile, PlannedCheck, Shard, ShardResult,
 };
 use downwind_core::records::{Ending, State};
-use downwind_core::{Digest, Judgement, Outcome, Status, Trust};
+use downwind_core::{Digest, GateJob, Judgement, Outcome, Standing, Status, Trust};
 
 use crate::samples::{at, mark, verdict};
 
@@ -57,7 +57,7 @@ fn passed() -> Files {
 fn judged(change: impl Fn(&mut Files)) -> (bool, Option<State>) {
     let mut files = passed();
     change(&mut files);
-    let judgement = Judgement::of(&files.plan, &files.results, None, None);
+    let judgement = Judgement::of(&files.plan, &files.results, None, &GateJob::default());
     (judgement.passed(), judgement.commit_mark().map(|mark| mark.state))
 }
 
@@ -90,7 +90,7 @@ fn a_plan_gives_each_shard_its_own_checks_and_their_reasons() {
     let indexes = [0, 1, 2].map(|index| plan.shard(index).map(|shard| shard.index));
     assert_eq!((indexes, plan.checks().count()), ([None, Some(1), Some(2)], 3));
     plan.shards[0].checks[0].reason = Some("why".to_owned());
-    let first = Judgement::of(&plan, &results, None, None).checks().next().unwrap();
+    let first = Judgement::of(&plan, &results, None, &GateJob::default()).checks().next().unwrap();
     assert_eq!(first.check.reason.as_deref(), Some("why"));
 }
 
@@ -120,15 +120,84 @@ fn only_a_whole_and_clean_pass_vouches_for_the_commit() {
     assert_eq!(judged(|it| it.plan.skipped.push(capped.clone())), (true, None));
 
     let Files { plan, results } = passed();
-    let of_group = |group| Judgement::of(&plan, &results[..1], Some(group), None);
+    let of_group = |group| Judgement::of(&plan, &results[..1], Some(group), &GateJob::default());
     assert!(
         of_group("1").passed() && of_group("1").commit_mark().is_none() && !of_group("2").passed()
     );
-    assert!(!Judgement::of(&plan, &results, None, Some("another run")).passed());
-    let mut own = plan.clone();
-    own.origin.pipeline = Some("this run".to_owned());
     assert!(
-        [None, Some("this run")].iter().all(|&it| Judgement::of(&own, &results, None, it).passed())
+        !Judgement::of(&plan, &results, None, &GateJob::default()).with_damaged_result().passed()
     );
-    assert!(!Judgement::of(&plan, &results, None, None).with_damaged_result().passed());
+}
+
+#[test]
+fn a_plan_passes_only_if_the_run_id_or_else_the_commit_shows_it_to_be_this_runs() {
+    let Files { mut plan, results } = passed();
+    plan.origin.pipeline = Some("run".to_owned());
+    plan.origin.commit = Some("merge".to_owned());
+    plan.call.reported_commit = Some("head".to_owned());
+    for (pipeline, checked_out, reported, is_ci, passes) in [
+        (Some("run"), None, None, true, true),
+        (Some("run"), Some("old"), None, true, true),
+        (Some("other"), Some("merge"), None, true, false),
+        (None, Some("merge"), Some("head"), true, true),
+        (None, None, Some("merge"), true, true),
+        (None, Some("new"), None, false, false),
+        (None, Some("merge"), Some("new"), true, false),
+        (None, None, None, true, false),
+        (None, None, None, false, true),
+    ] {
+        let job = GateJob {
+            pipeline: pipeline.map(str::to_owned),
+            checked_out: checked_out.map(str::to_owned),
+            reported_commit: reported.map(str::to_owned),
+            is_ci,
+        };
+        assert_eq!(Judgement::of(&plan, &results, None, &job).passed(), passes, "{job:?}");
+    }
+}
+
+/// How the first shard stands after a failure and a pass, whatever their order and their clocks.
+fn after_two_attempts(change: fn(&mut ShardResult, &mut ShardResult)) -> Standing {
+    let Files { plan, results } = passed();
+    let mut pass = results[0].clone();
+    let mut failure =
+        ShardResult { ending: Ending::Failed, run: Some("failure".to_owned()), ..pass.clone() };
+    failure.checks[0].result = Some(Status::Failed.into());
+    change(&mut failure, &mut pass);
+    let standings = [
+        [ShardResult { at: at(9), ..failure.clone() }, pass.clone()],
+        [ShardResult { at: at(9), ..pass }, failure],
+    ]
+    .map(|results| Judgement::of(&plan, &results, None, &GateJob::default()).shards[0].standing);
+    assert_eq!(standings[0], standings[1]);
+    standings[0]
+}
+
+#[test]
+fn a_failure_counts_unless_a_pass_is_known_to_have_come_later() {
+    assert_eq!(after_two_attempts(|_, _| {}), Standing::Failed);
+    let failed_last = after_two_attempts(|failure, pass| {
+        pass.attempt = Some(1);
+        failure.attempt = Some(2);
+    });
+    assert_eq!(failed_last, Standing::Failed);
+    let passed_last = after_two_attempts(|failure, pass| {
+        failure.attempt = Some(1);
+        pass.attempt = Some(2);
+    });
+    assert_eq!(passed_last, Standing::Passed);
+    let found_the_red = after_two_attempts(|failure, pass| {
+        pass.checks[0].check.earlier_run = failure.run.clone();
+    });
+    assert_eq!(found_the_red, Standing::Passed);
+}
+
+#[test]
+fn a_retry_that_skips_what_failed_does_not_clear_the_failure() {
+    let standing = after_two_attempts(|failure, pass| {
+        failure.attempt = Some(1);
+        pass.attempt = Some(2);
+        pass.checks[0] = FinishedCheck { check: check("1", false), result: None };
+    });
+    assert_eq!(standing, Standing::Failed);
 }

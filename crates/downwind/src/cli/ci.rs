@@ -90,7 +90,7 @@ pub(crate) struct GateArgs {
     #[arg(long, value_name = "DIR", default_value = RESULTS_FOLDER)]
     pub(crate) results: PathBuf,
     /// Judge only this group's shards
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     pub(crate) group: Option<String>,
     /// Write the merged JUnit report to this file
     #[arg(long, value_name = "FILE")]

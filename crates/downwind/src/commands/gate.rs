@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::path::Path;
 
-use downwind_core::Judgement;
-use downwind_core::records::Mark;
-use downwind_engine::{Failure, record_commit};
+use downwind_core::plan_file::PlanFile;
+use downwind_core::{GateJob, Judgement};
+use downwind_engine::{Failure, GateMarks, Source};
 use downwind_git::Git;
 
 use crate::cli::{GateArgs, Global};
@@ -29,29 +29,44 @@ pub(crate) fn gate(global: &Global, args: &GateArgs) -> Result<Exit, Failure> {
             return Ok(Exit::Failed);
         }
     };
-    if let Some(group) = args.group.as_ref().filter(|group| !plan.groups.contains(*group)) {
-        return Err(Failure::usage(
-            format!("the plan has no group {group:?}"),
-            format!("its groups are {:?}", Vec::from_iter(plan.groups.iter().take(20))),
-        ));
-    }
+    let group = args.group.as_deref().map(|name| group(&plan, name)).transpose()?;
     let is_damaged = Cell::new(false);
     let passed_over = |path: &Path, cause: &str| {
         is_damaged.set(true);
         say(format_args!("error: {} is no result: {cause}", path.display()));
     };
     let results = read_results(&here.join(&args.results), &passed_over);
-    let pipeline = downwind_ci::context(&variable).pipeline;
-    let mut judgement = Judgement::of(&plan, &results, args.group.as_deref(), pipeline.as_deref());
+    let mut judgement = Judgement::of(&plan, &results, group, &job(&here));
     if is_damaged.get() {
         judgement = judgement.with_damaged_result();
     }
     say(gate::verdict(&judgement));
-    publish(args, &here, &markdown::summary(&judgement), || junit::merged(&judgement))?;
-    if let Some(mark) = judgement.commit_mark() {
-        remember(global, &here, mark)?;
-    }
+    // A summary that cannot be written must not keep a red from the store.
+    let published =
+        publish(args, &here, &markdown::summary(&judgement), || junit::merged(&judgement));
+    remember(global, &here, &judgement)?;
+    published?;
     Ok(if judgement.passed() { Exit::Done } else { Exit::Failed })
+}
+
+fn group<'a>(plan: &'a PlanFile, name: &str) -> Result<&'a str, Failure> {
+    downwind_ci::find_group(&plan.groups, name).ok_or_else(|| {
+        let groups: Vec<_> = plan.groups.iter().take(20).collect();
+        Failure::usage(
+            format!("the plan has no group {name:?}"),
+            format!("its groups are {groups:?}"),
+        )
+    })
+}
+
+fn job(here: &Path) -> GateJob {
+    let checked_out = Git::open(here).ok().and_then(|git| git.checked_out());
+    GateJob {
+        pipeline: downwind_ci::context(&variable).pipeline,
+        checked_out: checked_out.map(|commit| commit.to_string()),
+        reported_commit: downwind_ci::reported_commit(&variable),
+        is_ci: downwind_ci::is_job(&variable),
+    }
 }
 
 fn publish(
@@ -67,11 +82,14 @@ fn publish(
     args.junit.as_ref().map_or(Ok(()), |path| write_whole(&here.join(path), &report()))
 }
 
-/// Lets later pushes compare with this commit. The verdict does not depend on it.
-fn remember(global: &Global, here: &Path, mark: Mark) -> Result<(), Failure> {
+/// Delivers the shards' reds, and lets later pushes compare with this commit. The verdict does not
+/// depend on it.
+fn remember(global: &Global, here: &Path, judgement: &Judgement<'_>) -> Result<(), Failure> {
+    let scope = downwind_ci::origin(&variable, || None, || None).scope;
+    let Some(marks) = GateMarks::of(judgement, &scope, clock()?()) else { return Ok(()) };
     let default = || default_store(&Git::open(here).ok()?).ok();
     if let Some(address) = named_store(global, here).or_else(default) {
-        record_commit(&guarded(Ok(address), STORE_TIMEOUT), mark, clock()?());
+        marks.deliver(&guarded(Ok(address), STORE_TIMEOUT));
     }
     Ok(())
 }

@@ -15,12 +15,14 @@ use crate::exit::Exit;
 use crate::output::{json_line, print, say};
 use crate::plan_files::read_plan;
 use crate::project::Project;
+use crate::redaction::redact_plan;
 use crate::render::{plan, reason, summary};
-use crate::setup::{Setup, inside, located, starting_folder};
+use crate::setup::{Setup, inside, located, starting_folder, variable};
 use crate::statuses;
 use crate::text_file::{remove, write_whole};
 
 pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
+    downwind_process::hide_arguments(&args.selection.args);
     let system = args.format.system();
     let name = args.plan.as_deref().or(system.map(|_| Path::new(PLAN_FILE)));
     let path =
@@ -33,7 +35,8 @@ pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
         true => args.trust.refuse_hermetic().and_then(|()| super::by_cache::plan(global, args))?,
         false => by_graph(global, args)?,
     };
-    let Some(plan) = plan else { return Ok(Exit::Unknown) };
+    let Some(mut plan) = plan else { return Ok(Exit::Unknown) };
+    redact_plan(&mut plan);
     say(plan::summary(&plan));
 
     let document = json_line(&plan::document(&plan))?;
@@ -96,10 +99,15 @@ pub(super) fn call(
     let shown = downwind_process::redact_arguments(&args.selection.args);
     let has_credentials = shown != args.selection.args;
     if has_credentials {
-        say(
-            "note: the plan does not keep the credentials among its arguments, so give each shard the same arguments",
-        );
+        say(format_args!(
+            "note: the plan keeps no value that may be a credential, so give each shard the same arguments: {}",
+            shown.join(" ")
+        ));
     }
+    let reported_commit = match options.origin.pipeline {
+        Some(_) => None,
+        None => downwind_ci::reported_commit(&variable),
+    };
     Call {
         folder: place(&setup.here).unwrap_or_default(),
         config: global.config.as_ref().and_then(|path| place(&located(&setup.here.join(path))?)),
@@ -113,6 +121,7 @@ pub(super) fn call(
         no_cache: options.trust.no_cache,
         precise: options.precise,
         hermetic: options.hermetic,
+        reported_commit,
         ..Call::default()
     }
 }

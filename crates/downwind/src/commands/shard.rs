@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use downwind_core::plan_file::{Call, ShardResult};
 use downwind_engine::{Assignment, Failure, Source};
 use downwind_git::Git;
+use downwind_process::{hide_arguments, redact_output};
 
 use super::test::TestRun;
 use crate::cli::{
@@ -18,8 +19,9 @@ use crate::clock::clock;
 use crate::exit::Exit;
 use crate::output::{json_line, print, say};
 use crate::plan_files::{make_results_folder, read_plan, result_paths};
+use crate::redaction::redact_finished;
 use crate::render::{junit, plan};
-use crate::setup::starting_folder;
+use crate::setup::{starting_folder, variable};
 use crate::text_file::{remove, write_whole};
 
 pub(super) fn test(
@@ -30,12 +32,18 @@ pub(super) fn test(
 ) -> Result<Exit, Failure> {
     let here = starting_folder(global)?;
     let plan_file = here.join(plan_file);
-    let assignment = Arc::new(Assignment::new(read_plan(&plan_file)?, index)?);
+    let plan = read_plan(&plan_file)?;
+    // The attempts of different CI runs are numbered apart.
+    let is_plans_run = downwind_ci::context(&variable).pipeline == plan.origin.pipeline;
+    let attempt = if is_plans_run { downwind_ci::attempt(&variable) } else { None };
+    let assignment = Arc::new(Assignment::new(plan, index)?.with_attempt(attempt));
     let plan = assignment.plan();
 
     let folder = here.join(args.shard.results.as_deref().unwrap_or(Path::new(RESULTS_FOLDER)));
     let [result_file, junit_file] = result_paths(&folder, index);
     let (mut result, began) = (ShardResult::unfinished(plan, index, clock()?()), Instant::now());
+    result.attempt = attempt;
+    hide_arguments(&args.selection.args);
     make_results_folder(&folder)?;
     write_whole(&result_file, &json_line(&result)?)?;
     remove(&junit_file)?;
@@ -53,13 +61,14 @@ pub(super) fn test(
         Ok(None) => return Ok(Exit::Unknown),
         Err(failure) => {
             if downwind_process::interrupted().is_none() {
-                result.refusal = Some(failure.cause.clone());
+                result.refusal = Some(redact_output(&failure.cause));
                 write_whole(&result_file, &json_line(&result)?)?;
             }
             return Err(failure);
         }
     };
-    (result.ending, result.checks) = (finished.ending, finished.checks);
+    result.ending = finished.ending;
+    result.checks = finished.checks.into_iter().map(redact_finished).collect();
     let document = json_line(&plan::result(&finished.document, plan, &result))?;
     write_whole(&junit_file, &junit::of_shard(&result))?;
     write_whole(&result_file, &document)?;

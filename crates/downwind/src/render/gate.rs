@@ -7,8 +7,9 @@ use downwind_core::{Judged, Judgement, Standing, Status};
 use super::summary::list;
 
 pub(crate) fn verdict(judgement: &Judgement<'_>) -> String {
-    let red = judgement.shards.iter().filter(|it| it.standing != Standing::Passed);
-    let mut lines = Vec::from_iter(red.map(|it| {
+    let is_notable =
+        |judged: &&Judged<'_>| judged.standing != Standing::Passed || judged.has_failed_once();
+    let mut lines = Vec::from_iter(judgement.shards.iter().filter(is_notable).map(|it| {
         let refusal = refusal(it).map(|cause| format!(": {}", cause.escape_debug()));
         let failed = failed_targets(it);
         let failed = (!failed.is_empty()).then(|| format!(": {}", list(&failed)));
@@ -62,7 +63,11 @@ pub(super) fn groups<'a>(judgement: &Judgement<'a>) -> BTreeMap<&'a str, bool> {
 /// Completes "Shard N …".
 pub(super) fn standing(judged: &Judged<'_>) -> &'static str {
     match judged.standing {
+        Standing::Passed if judged.has_failed_once() => "passed, after an attempt that failed",
         Standing::Passed => "passed",
+        Standing::Failed if judged.has_passed_once() => {
+            "failed in one attempt, and no pass of what failed is known to have come later"
+        }
         Standing::Failed => "failed",
         Standing::Cancelled if refusal(judged).is_some() => "could not run",
         Standing::Cancelled => "was cancelled",

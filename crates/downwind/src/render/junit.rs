@@ -38,7 +38,13 @@ fn report(suites: impl Iterator<Item = TestSuite>) -> String {
     let mut report = Report::new(NAME);
     report.add_test_suites(suites);
     // Only a writer can fail, and this one is a string.
-    report.to_string().unwrap_or_default()
+    let xml = report.to_string().unwrap_or_default();
+    xml.replace(|character| !is_allowed_in_xml(character), "\u{fffd}")
+}
+
+/// XML 1.0 has no way to write any other character, not even as a reference.
+fn is_allowed_in_xml(character: char) -> bool {
+    matches!(character, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }
 
 fn trouble(name: &str, message: &str) -> TestSuite {
@@ -100,4 +106,25 @@ fn case(test: &TestResult) -> TestCase {
     let mut case = TestCase::new(&*test.name, status);
     case.time = test.ms.map(Duration::from_millis);
     case
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_message_or_output_holds_a_character_that_xml_forbids() {
+        let forbidden: Vec<char> = ('\0'..' ')
+            .filter(|character| !"\t\n\r".contains(*character))
+            .chain(['\u{fffe}', '\u{ffff}'])
+            .collect();
+        for character in &forbidden {
+            let text = format!("🦀{character}");
+            let test = TestResult::new(text.clone(), Status::Failed);
+            let mut suite = trouble(&text, &text);
+            suite.add_test_case(case(&test.with_output([text].into_iter())));
+            let xml = report([suite].into_iter());
+            assert!(!xml.contains(&forbidden[..]) && xml.matches('🦀').count() == 4, "{xml:?}");
+        }
+    }
 }

@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::summary::{MOST_TARGETS, breakdown, cut};
+use crate::redaction::redact_tested;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Document<'a> {
@@ -41,9 +42,10 @@ fn targets(plan: &PlanFile) -> Vec<Target<'_>> {
     tests.into_iter().map(target).collect()
 }
 
-/// What `test --format json` prints, with all that the gate reads.
+/// What `test --format json` prints, with all that the gate reads. The former gives `run`.
 pub(crate) fn result(tested: &str, plan: &PlanFile, result: &ShardResult) -> Value {
-    let tested = serde_json::from_str(tested).unwrap_or_else(|_| json!({}));
+    let mut tested = serde_json::from_str(tested).unwrap_or_else(|_| json!({}));
+    redact_tested(&mut tested);
     joined(joined(tested, json!({ "outcome": plan.outcome })), json!(result))
 }
 

@@ -87,7 +87,8 @@ jobs:
       - uses: actions/upload-artifact@v6
         if: always()
         with:
-          name: downwind-results-${{ matrix.shard }}
+          # The gate gets every attempt, so that a retry cannot hide a failure by skipping it.
+          name: downwind-results-${{ matrix.shard }}-${{ github.run_attempt }}
           path: ${{ runner.temp }}/downwind-results
           overwrite: true
           retention-days: 7

@@ -104,7 +104,7 @@ fn a_force_push_falls_back_on_its_own_history() {
 fn only_a_green_gate_makes_a_sharded_commit_a_base() {
     let (repo, first) = passed_main();
     let second = edited(&repo, A_LIB);
-    let pushed = push_to_main(&repo, &first);
+    let pushed = push_to_main(&repo, &first).with_env("GITHUB_RUN_ID", "1");
     let planned = Planned::new(&pushed, "");
     planned.gate(&pushed, "").assert_code(1);
     planned.run_all(&pushed);

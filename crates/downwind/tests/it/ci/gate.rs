@@ -5,7 +5,7 @@ use std::fs;
 use downwind_testkit::{Crate, Repo, Runner, Workspace};
 use serde_json::json;
 
-use super::{Planned, crates};
+use super::{Planned, crates, with_named_store};
 use crate::fixtures::{A_LIB, B_LIB, table, trusting};
 
 /// Two shards that have passed, and a skipped crate.
@@ -100,6 +100,44 @@ fn a_plan_from_another_ci_run_is_red() {
 }
 
 #[test]
+fn with_no_run_id_the_plan_of_another_commit_is_red() {
+    let repo = crates("a", "").with_env("CI", "true");
+    let planned = Planned::new(&repo, "--base main");
+    planned.gate(&repo, "").assert_success();
+    let elsewhere = repo.at(repo.scratch_folder());
+    planned.gate(&elsewhere, "").assert_code(1).assert_stderr_has("DOWNWIND_RUN_ID");
+    let told = elsewhere.with_env("CIRCLE_SHA1", repo.git("rev-parse HEAD").trim());
+    planned.gate(&told, "").assert_success();
+    repo.edit(A_LIB);
+    repo.commit();
+    planned.gate(&repo, "").assert_code(1).assert_stderr_has("for another commit");
+}
+
+#[test]
+fn the_gate_delivers_a_red_that_missed_the_store_until_a_retry_passes() {
+    let repo = with_named_store(&crates("a", ""));
+    let is_green = || repo.records("mark").iter().all(|mark| mark["state"] == "green");
+    repo.test_with("--all").assert_code(0);
+    let planned = Planned::new(&repo, "--all --no-cache");
+
+    repo.set_switch("a", true);
+    let cut_off = with_named_store(&repo).with_env("DOWNWIND_ATTEMPT", "1");
+    planned.run(&cut_off, 1).assert_code(1);
+    fs::rename(planned.path("results/shard-1.json"), planned.path("results/first.json")).unwrap();
+    assert!(is_green());
+    planned.gate(&repo, "").assert_code(1);
+    assert!(!is_green());
+
+    repo.set_switch("a", false);
+    planned.run(&repo.with_env("DOWNWIND_ATTEMPT", "2"), 1).assert_success();
+    planned.gate(&repo, "").assert_success().assert_stderr_has("after an attempt that failed");
+    assert!(is_green());
+    fs::remove_file(planned.path("results/shard-1.json")).unwrap();
+    planned.gate(&repo, "").assert_code(1);
+    assert!(is_green());
+}
+
+#[test]
 fn a_failure_under_nextest_is_its_groups_alone_until_a_retry_passes() {
     let repo = crates("a b", "").with_runner(Runner::Nextest);
     let planned = Planned::new(&repo, "--all --group-by label");
@@ -129,14 +167,18 @@ fn a_group_with_nothing_to_run_passes_and_a_mistyped_one_does_not() {
 }
 
 #[test]
-fn a_credential_that_a_test_prints_under_nextest_reaches_no_result_file() {
-    let leak = r#"panic!("it is {}", std::env::var("CLICKHOUSE_PASSWORD").unwrap());"#;
-    let repo = trusting(Workspace::new().with(Crate::lib("a").test(leak)).unverified(), "").build();
-    let repo = repo.with_runner(Runner::Nextest).with_env("CLICKHOUSE_PASSWORD", "s3cret<1>");
+fn a_secret_that_a_test_prints_under_nextest_reaches_no_result_file() {
+    let leak = r#"let value = |name| std::env::var(name).unwrap();
+        panic!("it is {} {:?} {}", value("GH_PAT"), value("PEM"), value("OF_UNIT"));"#;
+    let workspace = Workspace::new().with(Crate::lib("a").test(leak)).unverified();
+    let config = "[units.u]\ncrates = ['a']\nenv = { OF_UNIT = 'hunter2' }";
+    let repo = trusting(workspace, config).build().with_runner(Runner::Nextest);
+    let repo = repo.with_env("GH_PAT", "s3cret<1>").with_env("PEM", "a\ns3cret\"2\nz");
     let planned = Planned::new(&repo, "--all");
     planned.run(&repo, 1).assert_code(1);
     for file in ["results/shard-1.json", "results/shard-1.xml"] {
         let text = fs::read_to_string(planned.path(file)).unwrap();
-        assert!(text.contains("it is ***") && !text.contains("s3cret"), "{text}");
+        assert!(text.contains("it is ***"), "{text}");
+        assert!(!text.contains("s3cret") && !text.contains("hunter2"), "{text}");
     }
 }

@@ -2,7 +2,7 @@
 
 use downwind_testkit::Repo;
 
-use super::{crates, pull_request, push_to_main, with_named_store};
+use super::{Planned, crates, pull_request, push_to_main, with_named_store};
 
 fn is_green(repo: &Repo) -> bool {
     repo.downwind("why a --all").assert_success().stdout.contains("it is green")
@@ -46,4 +46,15 @@ fn outside_ci_the_scope_is_the_branch_and_ones_own_store_has_none() {
     }
     own.git("checkout --quiet -b other");
     assert_eq!([&own, &named].map(is_green), [true, false]);
+}
+
+#[test]
+fn a_pull_request_from_main_writes_nothing_that_main_reads_even_with_mains_plan() {
+    let repo = with_named_store(&crates("a", ""));
+    let main = push_to_main(&repo, "");
+    let request = pull_request(&repo, "acme/app", "main", "feature");
+    Planned::new(&main, "--all").run_all(&request).gate(&request, "").assert_success();
+    assert_eq!([&main, &request].map(is_green), [false, true]);
+    let marks = repo.records("mark");
+    assert!(marks.iter().all(|mark| mark["scope"] == "pr:main"), "{marks:?}");
 }
