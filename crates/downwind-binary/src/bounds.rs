@@ -1,7 +1,8 @@
 //! Where each function, static and constant starts and ends.
 //!
 //! Each loaded byte is in one range, unless it is padding or in a table. Constants have no symbols,
-//! so one is taken to reach from an address that something refers to up to the next.
+//! so one is taken to reach from an address that something refers to up to the next, with any
+//! padding.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -49,6 +49,8 @@ pub(crate) struct Section<'a> {
     pub(crate) name: &'a str,
     pub(crate) role: Role,
     pub(crate) range: Range<u64>,
+    /// The largest that anything in it asks for.
+    pub(crate) alignment: u64,
     /// Empty if it is all zeros.
     bytes: &'a [u8],
 }
@@ -103,6 +105,23 @@ impl<'a> Image<'a> {
         self.symbols[..after].last().filter(|symbol| symbol.range.contains(&address))
     }
 
+    /// The largest alignment that what starts at an address may have asked for. The file does not
+    /// say which it did ask for.
+    pub(crate) fn alignment(&self, address: u64) -> u64 {
+        let of_section = self.section_at(address).map_or(0, |section| section.alignment);
+        // The size of a Rust type is a multiple of its alignment. C can align a variable further.
+        let symbol = self.symbol_at(address).filter(|symbol| {
+            symbol.range.start == address && rustc_demangle::try_demangle(symbol.name).is_ok()
+        });
+        let size = symbol.map_or(0, |symbol| symbol.range.end - symbol.range.start);
+        1 << (address | of_section.max(1) | size).trailing_zeros()
+    }
+
+    /// Whether a static with no size is at this address.
+    pub(crate) fn has_empty_static(&self, address: u64) -> bool {
+        self.empty_statics.contains(&address)
+    }
+
     /// The path of the function at an address, with no hash.
     pub(crate) fn name(&self, address: u64) -> String {
         let symbol = self.symbol_at(address);
@@ -146,6 +165,10 @@ impl<'a> Image<'a> {
     pub(crate) fn encode_linkage(&self, encoder: &mut Encoder) -> Option<()> {
         let (endian, file) = (self.elf.endian(), self.elf.data());
         crate::loaded::encode_segments(self.elf, encoder);
+        // These bound the alignment of each static, constant and thread-local.
+        for section in self.elf.sections().filter(is_loaded) {
+            encoder.bytes(section.name_bytes().ok()?).number(section.align());
+        }
         let table = self.elf.elf_section_table();
         let dynamic = table.dynamic_table(endian, file).ok()?;
         for entry in &dynamic {
@@ -190,7 +213,13 @@ fn sections<'a>(elf: &'a Elf<'a>) -> Option<Vec<Section<'a>>> {
             _ => Role::Whole,
         };
         let range = section.address()..section.address().checked_add(section.size())?;
-        sections.push(Section { name, role, range, bytes: section.data().ok()? });
+        sections.push(Section {
+            name,
+            role,
+            range,
+            alignment: section.align(),
+            bytes: section.data().ok()?,
+        });
     }
     sections.sort_by_key(|section| section.range.start);
     sections.is_sorted_by(|a, b| a.range.end <= b.range.start).then_some(sections)

@@ -4,6 +4,7 @@
 
 mod bounds;
 mod code;
+mod constants;
 mod image;
 mod listing;
 mod liveness;
@@ -22,8 +23,8 @@ use image::Image;
 pub struct Leeway {
     /// Nobody reads the program's messages, so the line at which a panic is reported is no matter.
     pub panic_lines: bool,
-    /// No code that can change is optimised, so none refers to a constant by a neighbour's address.
-    pub padding: bool,
+    /// No code that can change is optimised, so a panic's location is easier to tell from data.
+    pub is_unoptimised: bool,
 }
 
 /// `None` if it is no 64-bit ELF file.

@@ -19,7 +19,7 @@ pub(crate) fn digest(elf: &Elf<'_>) -> Option<Digest> {
     (!sections.is_empty()).then(|| encoder.finish())
 }
 
-/// What the loader is told of rights and of the stack.
+/// What the loader is told of rights, alignment and the stack.
 pub(crate) fn encode_segments(elf: &Elf<'_>, encoder: &mut Encoder) {
     let (endian, segments) = (elf.endian(), elf.elf_program_headers());
     encoder.number(segments.len() as u64);
@@ -27,5 +27,6 @@ pub(crate) fn encode_segments(elf: &Elf<'_>, encoder: &mut Encoder) {
         let kind = segment.p_type(endian);
         let stack = if kind == object::elf::PT_GNU_STACK { segment.p_memsz(endian) } else { 0 };
         encoder.number(kind.0.into()).number(segment.p_flags(endian).0.into()).number(stack);
+        encoder.number(segment.p_align(endian));
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Panics<'a> {
                 panics.files.insert(file);
             }
         }
-        if leeway.padding {
+        if leeway.is_unoptimised {
             panics.liveness = Liveness::new(image, is_checking);
         }
         panics
@@ -96,7 +96,7 @@ impl<'a> Panics<'a> {
         let file = self.location(operand.target).filter(|file| self.files.contains(file))?;
         let is_hidden = match operand.usage {
             // Unoptimised code keeps a copy for the debugger where it inlines `unwrap`.
-            Usage::Spilled if self.leeway.padding => {
+            Usage::Spilled if self.leeway.is_unoptimised => {
                 let mut others = function.operands.iter().filter(|it| it.target == operand.target);
                 others.any(|other| self.only_panics(other))
             }
@@ -118,7 +118,7 @@ impl<'a> Panics<'a> {
     fn only_panics(&mut self, operand: &Operand) -> bool {
         let Usage::Taken(register) = operand.usage else { return false };
         // Optimised code may be returning it.
-        let harmless = if self.leeway.padding { Fate::Left } else { Fate::Lost };
+        let harmless = if self.leeway.is_unoptimised { Fate::Left } else { Fate::Lost };
         self.liveness.fate(operand.next, register) <= harmless
     }
 }

@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::bounds::{Bounds, table};
 use crate::code::{self, Form, Function, Usage};
+use crate::constants::Constants;
 use crate::image::{Image, Pointer, Role, Section};
 use crate::listing::Listing;
 use crate::panics::{LOCATION_SIZE, Panics};
@@ -37,15 +38,16 @@ pub(crate) struct Nature {
 pub(crate) fn of(image: &Image<'_>, leeway: Leeway) -> Option<Vec<Piece>> {
     let functions = code::functions(image);
     let Bounds { ranges, offsets } = Bounds::of(image, &functions);
+    let constants = Constants::new(image, &functions, &ranges);
     let mut cutter = Cutter {
         image,
-        leeway,
         ranges,
         offsets,
         functions: &functions,
         unwinding: unwinding::tables(image, &functions)?,
         jump_tables: HashMap::default(),
         hidden: HashSet::default(),
+        constants,
     };
     let mut panics = Panics::new(image, &functions, leeway);
     let mut code = HashMap::default();
@@ -65,7 +67,6 @@ pub(crate) fn trimmed(bytes: &[u8]) -> &[u8] {
 
 struct Cutter<'a> {
     image: &'a Image<'a>,
-    leeway: Leeway,
     ranges: Vec<Range<u64>>,
     offsets: BTreeMap<u64, u64>,
     functions: &'a [Function],
@@ -74,6 +75,7 @@ struct Cutter<'a> {
     jump_tables: HashMap<u64, &'a Function>,
     /// The locations of panics that some operand has left out.
     hidden: HashSet<u64>,
+    constants: Constants<'a>,
 }
 
 /// A piece in the making.
@@ -125,6 +127,10 @@ impl<'a> Cutter<'a> {
             (None, None) => ("", 0),
         };
         draft.encoder.bytes(name);
+        if self.image.has_empty_static(target) {
+            let of_section = self.image.section_at(target).map_or(0, |section| section.alignment);
+            draft.encoder.number((target | of_section).trailing_zeros().into());
+        }
         match self.functions.binary_search_by_key(&start, |function| function.range.start) {
             Ok(it) if target != start => {
                 self.functions[it].encode_entry(self.image, target, draft.encoder.number(u64::MAX));
@@ -153,7 +159,6 @@ impl<'a> Cutter<'a> {
         let unwinding = self.unwinding.get(&range.start).copied().unwrap_or_default();
         let (Form::Verbatim(digest) | Form::Listed(Listing { digest, .. })) = &function.form;
         draft.encoder.digest(digest).digest(&unwinding);
-        let mut taken = Vec::new();
         for (position, operand) in function.operands.iter().enumerate() {
             let next = function.operands.get(position + 1);
             if next.is_some_and(|it| self.image.is_empty_object(operand.target, it.target)) {
@@ -167,19 +172,6 @@ impl<'a> Cutter<'a> {
                 self.hidden.insert(operand.target);
             } else if operand.usage != Usage::Direct {
                 self.jump_tables.insert(operand.target, function);
-                taken.push(operand.target);
-            }
-        }
-        // An optimised loop ends at the address after an array. That alone tells its trailing
-        // zeros from padding.
-        if !self.leeway.padding {
-            let starts = HashSet::from_iter(taken.iter().copied());
-            for constant in taken.iter().filter_map(|&it| Some(&self.ranges[self.position(it)?])) {
-                let size = constant.end - constant.start;
-                let is_location =
-                    size == LOCATION_SIZE && panics.location(constant.start).is_some();
-                let is_bounded = starts.contains(&constant.end) && self.is_constant(constant);
-                draft.encoder.number(if is_bounded && !is_location { size } else { 0 });
             }
         }
         Some(draft.finish(Nature::default()))
@@ -193,7 +185,6 @@ impl<'a> Cutter<'a> {
     fn data(&self, range: Range<u64>) -> Option<Piece> {
         let (mut draft, section) = self.draft(&range)?;
         let is_constant = self.is_constant(&range);
-        draft.encoder.number(if is_constant { 0 } else { range.end - range.start });
         if section.name == LAZY_SLOTS {
             draft.bytes.clear();
         }
@@ -214,6 +205,7 @@ impl<'a> Cutter<'a> {
                 Pointer::Named(digest) => drop(draft.encoder.digest(digest)),
             }
         }
+        let mut is_jump_table = false;
         if let Some(function) = self.jump_tables.get(&range.start) {
             for (at, target) in table(self.image, range.clone()) {
                 if !(function.range.start..=function.range.end).contains(&target) {
@@ -221,8 +213,18 @@ impl<'a> Cutter<'a> {
                 }
                 draft.blank(at..at + 4)?;
                 function.encode_entry(self.image, target, &mut draft.encoder);
+                is_jump_table = true;
             }
         }
+        let layout = if !is_constant {
+            Some((range.end - range.start, self.image.alignment(range.start)))
+        } else if is_jump_table && trimmed(&draft.bytes).is_empty() {
+            None
+        } else {
+            self.constants.layout(&range)
+        };
+        let (size, alignment) = layout.unwrap_or_default();
+        draft.encoder.number(size).number(alignment);
         let has_pointers = self.image.pointers.range(range.clone()).next().is_some();
         let is_padding = is_constant
             && !has_pointers

@@ -19,7 +19,7 @@ pub(crate) fn digest(image: &Image<'_>, leeway: Leeway) -> Option<Digest> {
     others.sort_by_key(|&piece| pieces[piece].content);
 
     let mut encoder = Encoder::new("shape");
-    encoder.number(leeway.panic_lines.into()).number(leeway.padding.into());
+    encoder.number(leeway.panic_lines.into()).number(leeway.is_unoptimised.into());
     let (mut numbers, mut order, mut done) = (vec![None; pieces.len()], Vec::new(), 0);
     let mut number = |piece: usize, order: &mut Vec<usize>| {
         *numbers[classes[piece]].get_or_insert_with(|| {

@@ -30,7 +30,7 @@ impl Program {
         Self {
             file: std::fs::read(&path).unwrap(),
             output: Command::new(path).output().unwrap().stdout,
-            leeway: Leeway { panic_lines: true, padding: !is_optimised },
+            leeway: Leeway { panic_lines: true, is_unoptimised: !is_optimised },
         }
     }
 
@@ -67,7 +67,7 @@ fn unused_code_and_moved_lines_leave_the_digest_alone() {
     let unused = "pub fn unused() -> String { format!(\"{:?} more\", vec![1u8]) }\n\n";
     let [before, after] = pair(TYPICAL, "// top", unused, false);
     assert_eq!(before.digest(), after.digest());
-    let strict = Leeway { panic_lines: false, padding: true };
+    let strict = Leeway { panic_lines: false, is_unoptimised: true };
     assert_ne!(digest(&before.file, strict), digest(&after.file, strict));
 }
 
@@ -96,6 +96,68 @@ fn changed_code_and_constants_show() {
     let texts = r#"pub fn run() { println!("{:?}", std::hint::black_box(&["ab", "cd"])) }"#;
     assert_told_apart(texts, r#""ab", "cd""#, r#""cd", "ab""#);
     assert_told_apart(texts, "cd", r"cd\0");
+}
+
+#[test]
+fn a_lost_terminator_shows() {
+    // The texts differ in their trailing zeros alone, and no length is in the program.
+    for (unit, terminated, bare) in [
+        ("u8", r#""abc\0""#, r#""abc""#),
+        ("u16", "[97u16, 98, 99, 100, 101, 0]", "[97u16, 98, 99, 100, 101]"),
+    ] {
+        let library = format!(
+            r#"const START: *const {unit} = {terminated}.as_ptr();
+            const NEXT: *const {unit} = [7; 9].as_ptr();
+            pub fn run() {{
+                let [start, _] = std::hint::black_box([START, NEXT]);
+                print!("{{}}", (0..).take_while(|&at| unsafe {{ *start.add(at) }} != 0).count())
+            }}"#
+        );
+        assert_told_apart(&library, terminated, bare);
+    }
+}
+
+#[test]
+fn a_lost_terminator_shows_beside_a_length_that_leaves_it_out() {
+    let library = r#"const TEXTS: &[(*const u8, usize)] = &[("abc\0".as_ptr(), 3), ("other".as_ptr(), 5)];
+        pub fn run() { print!("{}", unsafe { *std::hint::black_box(TEXTS)[0].0.add(3) }) }"#;
+    assert_told_apart(library, r"abc\0", "abc");
+}
+
+#[test]
+fn a_lost_alignment_shows() {
+    for (item, reference) in [
+        ("static PAGE: Page = Page([7; 4096]);", "&PAGE"),
+        ("static mut PAGE: Page = Page([0; 4096]);", "&raw const PAGE"),
+        ("const PAGE: &Page = &Page([7; 4096]);", "PAGE"),
+        (
+            "thread_local!(static PAGE: Page = const { Page([0; 4096]) });",
+            "PAGE.with(|page| page as *const Page)",
+        ),
+    ] {
+        let library = format!(
+            r#"#[repr(C, align(4096))] struct Page([u8; 4096]); {item}
+            pub fn run() {{ print!("{{}}", std::hint::black_box({reference} as *const Page) as usize % 4096) }}"#
+        );
+        let [before, after] = pair(&library, ", align(4096)", "", false);
+        assert_eq!(before.output, b"0");
+        assert_ne!(before.digest(), after.digest(), "{item}");
+    }
+}
+
+/// Another static keeps the alignment of the section as it is.
+#[test]
+fn a_lost_alignment_shows_beside_a_larger_one() {
+    let library = r#"#[repr(C, align(4096))] struct Page([u8; 4096]);
+        #[repr(C, align(256))] struct Block([u8; 256]);
+        static A: Page = Page([1; 4096]);
+        static B: u8 = 2;
+        static C: Block = Block([3; 256]);
+        pub fn run() {
+            let (_, _, block) = std::hint::black_box((&A, &B, &raw const C));
+            print!("{}", block as usize % 256)
+        }"#;
+    assert_told_apart(library, ", align(256)", "");
 }
 
 #[test]

@@ -25,7 +25,7 @@ const MOST_THREADS: usize = 8;
 fn digest(memo: &Memo, path: &Path, stamp: Stamp, leeway: Leeway) -> Option<Digest> {
     let mut key = Encoder::new("program");
     key.bytes(path.as_os_str().as_encoded_bytes()).list(&stamp.0.map(u64::to_le_bytes));
-    let key = key.number(leeway.panic_lines.into()).number(leeway.padding.into()).finish().0;
+    let key = key.number(leeway.panic_lines.into()).number(leeway.is_unoptimised.into()).finish().0;
     memo.get(&key).or_else(|| {
         let digest = downwind_binary::digest(&std::fs::read(path).ok()?, leeway)?;
         (Stamp::at(path) == Some(stamp)).then(|| memo.put(&key, &digest))?;
@@ -34,8 +34,13 @@ fn digest(memo: &Memo, path: &Path, stamp: Stamp, leeway: Leeway) -> Option<Dige
 }
 
 /// A program that a test starts or loads. The test may compare its messages with expected ones.
-pub(super) fn program(memo: &Memo, path: &Path, stamp: Stamp, padding: bool) -> Option<Found> {
-    digest(memo, path, stamp, Leeway { panic_lines: false, padding }).map(Found::Program)
+pub(super) fn program(
+    memo: &Memo,
+    path: &Path,
+    stamp: Stamp,
+    is_unoptimised: bool,
+) -> Option<Found> {
+    digest(memo, path, stamp, Leeway { panic_lines: false, is_unoptimised }).map(Found::Program)
 }
 
 /// Looks again at what a test has read.
@@ -45,7 +50,7 @@ pub(super) fn look(memo: &Memo, places: &Places, name: &str, like: &Found) -> Op
         // A digest tells how it was made, so only the right way can match.
         Found::Program(_) => [true, false]
             .into_iter()
-            .filter_map(|padding| program(memo, &path, Stamp::at(&path)?, padding))
+            .filter_map(|is_unoptimised| program(memo, &path, Stamp::at(&path)?, is_unoptimised))
             .find(|found| found == like),
         _ => downwind_trace::found_at(&path, like).ok(),
     }
@@ -59,7 +64,8 @@ pub(super) fn of_binaries(
 ) -> Vec<(Suite, Parts)> {
     let task = |(suite, stamp): (&Suite, Stamp)| {
         let package = *call.workspace.members_named([&*suite.target].into_iter()).first()?;
-        let leeway = Leeway { panic_lines: true, padding: !is_optimised(call, built, package) };
+        let leeway =
+            Leeway { panic_lines: true, is_unoptimised: !is_optimised(call, built, package) };
         Some((
             suite.clone(),
             built.executables.get(suite)?,
