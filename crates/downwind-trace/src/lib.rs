@@ -44,9 +44,6 @@ pub struct Trace {
     pub seen: BTreeMap<PathBuf, Seen>,
     /// What they made, wrote or removed.
     pub written: BTreeSet<PathBuf>,
-    /// A shell takes a signal when a job ends. If one comes while a call waits to be observed, the
-    /// call fails.
-    pub has_started_shell: bool,
     /// Why they may have used more than that.
     pub blind_spot: Option<String>,
 }

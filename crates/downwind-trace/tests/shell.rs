@@ -131,3 +131,71 @@ fn gits_index_is_a_blind_spot_and_its_head_is_not() {
     assert_eq!(Observation::of(setup, "cat .git/HEAD").trace.blind_spot, None);
     assert!(Observation::of(setup, "cat .git/index").trace.blind_spot.is_some());
 }
+
+/// Each child that ends signals its shell, at any moment of the shell's own calls.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn no_call_fails_in_shells_with_many_children() {
+    let script = r#"work() {
+            round=0
+            while [ $((round += 1)) -le 100 ]; do
+                : & : & : &
+                for _ in 1 2 3 4 5 6; do test -e file; cd .; : < file; done
+            done
+            wait
+        }
+        work & first=$!
+        work & second=$!
+        work & third=$!
+        wait $first; wait $second; wait $third"#;
+    let observation = Observation::of("touch file", script);
+    assert!(observation.has_opened("file"));
+    assert_eq!(observation.trace.blind_spot, None);
+}
+
+#[test]
+fn a_signal_still_ends_a_call_that_really_waits() {
+    let script = r#"trap 'touch signalled; exit 0' USR1
+        (while kill -USR1 $$; do sleep 0.1; done) 2> /dev/null &
+        read _ < fifo || true"#;
+    let observation = Observation::of("mkfifo fifo", script);
+    assert!(observation.trace.written.contains(&observation.folder.join("signalled")));
+}
+
+#[test]
+fn a_shell_can_still_be_stopped_and_continued() {
+    let script = r#"sh -c 'kill -STOP $$; touch continued' &
+        until grep -qi '^State:.t' /proc/$!/status; do sleep 0.01; done
+        test ! -e continued
+        until test -e continued; do kill -CONT $! || true; sleep 0.01; done"#;
+    let observation = Observation::of("true", script);
+    assert!(observation.trace.written.contains(&observation.folder.join("continued")));
+}
+
+#[test]
+fn a_program_that_handles_signals_can_still_trace_its_children() {
+    const DEBUGGER: &str = r#"extern "C" {
+            fn signal(signal: i32, handler: extern "C" fn(i32)) -> usize;
+            fn siginterrupt(signal: i32, interrupts: i32) -> i32;
+            fn fork() -> i32;
+            fn ptrace(request: i32, id: i32, address: usize, data: usize) -> i64;
+            fn wait(status: &mut i32) -> i32;
+            fn kill(id: i32, signal: i32) -> i32;
+        }
+        extern "C" fn ignore(_: i32) {}
+        fn main() { unsafe {
+            let (user_signal, trace_me, seize) = (10, 0, 0x4206);
+            signal(user_signal, ignore);
+            siginterrupt(user_signal, 1);
+            if fork() == 0 { std::process::exit(ptrace(trace_me, 0, 0, 0) as i32) }
+            let mut status = 1;
+            wait(&mut status);
+            let child = fork();
+            if child == 0 { loop { std::thread::park() } }
+            let seized = ptrace(seize, child, 0, 0);
+            kill(child, 9);
+            assert_eq!((status, seized), (0, 0));
+        } }"#;
+    let setup = format!("cat > debugger.rs <<'END'\n{DEBUGGER}\nEND\nrustc debugger.rs");
+    assert!(Observation::of(&setup, "./debugger").seen("debugger").is_some());
+}

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use downwind_core::{Found, Observed, Reads, Status, Suite, SuiteResult};
+use downwind_core::{Found, Observed, Reads, Suite};
 use downwind_engine::RunReport;
 use downwind_trace::{Seen, Stamp, Trace, Watched};
 use foldhash::HashMap;
 
 use super::call::Call;
 use super::compiler::Built;
+use super::identity;
 use super::learning::Learner;
 use super::nextest_config::NextestConfig;
-use super::{Ran, identity};
 use crate::error::Error;
 use crate::tool::{self, CargoVersion};
 use crate::unit_call::UnitCall;
@@ -57,34 +57,6 @@ pub(super) fn watched(call: &Call<'_>, built: &Built<'_>, suites: &[&Suite]) -> 
     }
 }
 
-/// Watching can make a shell's calls fail. So a binary that has failed and started one runs again
-/// unwatched. A pass then is no green, since the test may just be flaky.
-pub(super) fn with_second_chance(
-    call: &Call<'_>,
-    suites: &[&Suite],
-    mut ran: Ran,
-    run_unwatched: impl FnOnce(&[&Suite]) -> Result<Ran, Error>,
-) -> Result<Ran, Error> {
-    let has_failed =
-        |suite: &Suite| ran.results.get(suite).is_some_and(|it| it.status == Status::Failed);
-    let suspects = suites
-        .iter()
-        .zip(&ran.traces)
-        .filter(|(it, trace)| trace.has_started_shell && has_failed(it));
-    let suspects = Vec::from_iter(suspects.map(|(suite, _)| *suite));
-    if suspects.is_empty() {
-        return Ok(ran);
-    }
-    (call.job.progress)("Running again, unwatched, what has failed and starts a shell");
-    let second = run_unwatched(&suspects)?;
-    for (suite, result) in second.results.into_iter().filter(|(_, it)| it.status <= Status::Flaky) {
-        ran.results.insert(suite, SuiteResult { status: Status::Flaky, ..result });
-    }
-    let has_passed =
-        |suite: &&Suite| ran.results.get(suite).is_some_and(|it| it.status <= Status::Flaky);
-    Ok(Ran { succeeded: second.succeeded && suites.iter().all(has_passed), ..ran })
-}
-
 /// Reports what each suite is and has read. The traces are in the order of the suites.
 pub(super) fn report(
     call: &Call<'_>,
@@ -96,8 +68,8 @@ pub(super) fn report(
     let started =
         suites.iter().zip(traces).filter_map(|(suite, trace)| Some((*suite, trace.binary?)));
     report.binaries.extend(identity::of_binaries(call, built, started.collect()));
-    let padding = built.optimised.is_empty() && !built.has_optimising_flags;
-    let mut reader = Reader { call, built, padding, known: HashMap::default() };
+    let is_unoptimised = built.optimised.is_empty() && !built.has_optimising_flags;
+    let mut reader = Reader { call, built, is_unoptimised, known: HashMap::default() };
     let learner = Learner::new(call);
     for (&suite, trace) in
         suites.iter().zip(traces).filter(|(suite, _)| report.results.contains_key(suite))
@@ -121,7 +93,7 @@ pub(super) fn report(
 struct Reader<'a> {
     call: &'a Call<'a>,
     built: &'a Built<'a>,
-    padding: bool,
+    is_unoptimised: bool,
     /// Many suites read the same files.
     known: HashMap<(Stamp, bool), Option<Found>>,
 }
@@ -186,7 +158,7 @@ impl Reader<'_> {
     }
 
     fn content(&mut self, path: &Path, stamp: Stamp, may_be_program: bool) -> Option<Found> {
-        let program = || identity::program(self.call.memo, path, stamp, self.padding);
+        let program = || identity::program(self.call.memo, path, stamp, self.is_unoptimised);
         let file = || downwind_trace::found_at(path, &Found::File(Default::default())).ok();
         let found = *self
             .known

@@ -152,16 +152,17 @@ fn run_binaries(
 ) -> Result<bool, Error> {
     let watched =
         (call.job.attention == Attention::Watch).then(|| observation::watched(call, built, suites));
-    let run = |suites: &[&Suite], watched| match call.nextest {
+    let Ran { succeeded, results, traces } = match call.nextest {
         Some(config) => {
-            let (ran, unlisted) = nextest::run(call, config, built, suites, watched)?;
-            with_unlisted(call, host, built, suites, &unlisted, ran)
+            let (ran, unlisted) = nextest::run(call, config, built, suites, watched.as_ref())?;
+            with_unlisted(call, host, built, suites, &unlisted, ran)?
         }
-        None => libtest::run_binaries(call, host, built, suites, watched),
+        None => libtest::run_binaries(call, host, built, suites, watched.as_ref())?,
     };
-    let ran = run(suites, watched.as_ref())?;
-    let Ran { succeeded, results, traces } =
-        observation::with_second_chance(call, suites, ran, |suites| run(suites, None))?;
+    // Doctests come next, and may hang.
+    for (suite, _) in results.iter().filter(|(_, result)| result.status == Status::Failed) {
+        (call.job.on_failure)(suite);
+    }
     let troubled =
         results.iter().filter(|(_, it)| matches!(it.status, Status::Failed | Status::Flaky));
     // An earlier, watched pass of the same binary must not outlive a failure.

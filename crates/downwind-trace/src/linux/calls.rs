@@ -1,4 +1,4 @@
-//! The system calls that name a path, and what each does with it.
+//! The system calls that are held up, and what each does.
 
 use libc::c_long;
 
@@ -62,6 +62,10 @@ pub(super) enum Meaning {
     Lists,
     Binds,
     Connects,
+    /// It sets what a signal does.
+    HandlesSignal,
+    /// It is a debugger's.
+    Traces,
     /// After it, files can be reached unseen.
     Hides(&'static str),
 }
@@ -110,6 +114,8 @@ pub(super) const CALLS: &[(c_long, Meaning)] = &[
     (libc::SYS_renameat2, Meaning::RenamesWithOptions),
     (libc::SYS_bind, Meaning::Binds),
     (libc::SYS_connect, Meaning::Connects),
+    (libc::SYS_rt_sigaction, Meaning::HandlesSignal),
+    (libc::SYS_ptrace, Meaning::Traces),
     (libc::SYS_io_uring_setup, Hides("uses io_uring")),
     (libc::SYS_open_by_handle_at, Hides("opens a file by its handle")),
     (libc::SYS_chroot, MOUNTS),

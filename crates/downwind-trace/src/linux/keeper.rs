@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 
 use rustix::event::Timespec;
 
-use super::seccomp::Listener;
+use super::seccomp::{Answer, Listener};
 
 const NAME: &str = "downwind-keeper";
 /// A thread that has been joined can take a moment to give up its filter.
@@ -26,7 +26,7 @@ pub fn run_as_keeper() -> Option<ExitCode> {
     std::env::args_os().next().filter(|name| name == NAME)?;
     let listener = Listener(std::io::stdin().as_fd().try_clone_to_owned().ok()?);
     while let Some(call) = listener.next(None) {
-        listener.resume(&call);
+        listener.answer(&call, Answer::Continue);
     }
     Some(ExitCode::SUCCESS)
 }

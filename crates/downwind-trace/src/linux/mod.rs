@@ -7,6 +7,8 @@ mod journal;
 mod keeper;
 mod lineage;
 mod paths;
+mod ptrace;
+mod restarts;
 mod seccomp;
 mod services;
 mod supervisor;
@@ -56,8 +58,7 @@ pub fn trace<T: Send>(
                 while let Some(call) =
                     turn.lock().ok().and_then(|_turn| listener.next(Some(stop.as_fd())))
                 {
-                    supervisor.observe(&call);
-                    listener.resume(&call);
+                    listener.answer(&call, supervisor.observe(&call));
                 }
             };
             let cores = thread::available_parallelism().map_or(1, usize::from);

@@ -16,6 +16,18 @@ const FOREIGN_NUMBERS: u32 = 0x4000_0000;
 /// Asks the kernel to switch straight between the caller and the listener.
 const SYNC_WAKE_UP: u64 = 1;
 const PAGE: u64 = 4096;
+/// Where a filter finds the two halves of a call's second argument.
+const SECOND_ARGUMENT: [u32; 2] = [24, 28];
+/// The kernel's own result for a call that starts again once signals have been handled.
+pub(super) const ERESTARTNOINTR: i32 = 513;
+
+/// What becomes of a call that waits.
+#[derive(Clone, Copy)]
+pub(super) enum Answer {
+    Continue,
+    /// It is made again. A signal must be pending for its thread.
+    Restart,
+}
 
 pub(super) struct Listener(pub(super) OwnedFd);
 
@@ -35,11 +47,24 @@ fn program(architecture: u32) -> Vec<sock_filter> {
     let notify = step(BPF_RET | BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0);
     let mut program =
         vec![load(4), step(BPF_JMP | BPF_JEQ | BPF_K, architecture, 1), notify, load(0)];
+    let allow = step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0);
+    // Starting a program asks what every signal does, with a null pointer for the new action.
+    let unless =
+        |value, skipped| sock_filter { jf: skipped, ..step(BPF_JMP | BPF_JEQ | BPF_K, value, 0) };
+    program.extend([
+        unless(libc::SYS_rt_sigaction as u32, 6),
+        load(SECOND_ARGUMENT[0]),
+        unless(0, 3),
+        load(SECOND_ARGUMENT[1]),
+        unless(0, 1),
+        allow,
+        notify,
+    ]);
     program.push(step(BPF_JMP | BPF_JGE | BPF_K, FOREIGN_NUMBERS, CALLS.len() + 1));
     for (position, (number, _)) in CALLS.iter().enumerate() {
         program.push(step(BPF_JMP | BPF_JEQ | BPF_K, *number as u32, CALLS.len() - position));
     }
-    program.extend([step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0), notify]);
+    program.extend([allow, notify]);
     program
 }
 
@@ -106,10 +131,13 @@ impl Listener {
         (code == 0).then_some(Call { id: notice.id, thread: notice.pid, number, arguments: args })
     }
 
-    /// Lets a call go on.
-    pub(super) fn resume(&self, call: &Call) {
-        let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-        let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
+    /// Ends the wait of a call.
+    pub(super) fn answer(&self, call: &Call, answer: Answer) {
+        let (error, flags) = match answer {
+            Answer::Continue => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Answer::Restart => (-ERESTARTNOINTR, 0),
+        };
+        let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
         let send = || {
             // SAFETY: the request reads a `seccomp_notif_resp`.
             unsafe {
@@ -128,6 +156,12 @@ impl Listener {
 }
 
 impl Call {
+    /// A call that a signal has ended, and so takes no answer.
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn interrupted(thread: u32, number: libc::c_long, arguments: [u64; 6]) -> Self {
+        Self { id: 0, thread, number: Some(number), arguments }
+    }
+
     /// Bytes of the caller's memory.
     pub(super) fn bytes(&self, address: u64, length: usize) -> nix::Result<Vec<u8>> {
         let (mut bytes, thread) = (vec![0; length], nix::unistd::Pid::from_raw(self.thread as i32));

@@ -15,7 +15,8 @@ use super::handovers::Handovers;
 use super::journal::{Journal, Writers};
 use super::lineage::{Lineage, Owner};
 use super::paths::{self, Glance, Route};
-use super::seccomp::Call;
+use super::restarts;
+use super::seccomp::{Answer, Call};
 use super::services::Services;
 use crate::{Stamp, Trace, Watched};
 
@@ -62,14 +63,17 @@ impl<'a> Supervisor<'a> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn observe(&self, call: &Call) {
+    pub(super) fn observe(&self, call: &Call) -> Answer {
         let meaning = CALLS.iter().find(|(number, _)| Some(*number) == call.number);
         let meaning =
             meaning.map_or(Meaning::Hides("starts a program for another processor"), |it| it.1);
         let owner = self.state().lineage.owner(call.thread);
         let executes = matches!(meaning, Meaning::Uses([(_, Access::Execute, _)]));
         if owner == Owner::Runner && !executes {
-            return;
+            return Answer::Continue;
+        }
+        if let Meaning::Traces = meaning {
+            return restarts::make_way(call);
         }
         match self.interpret(call, meaning, owner) {
             // The call will fail on its argument, or its thread is dead.
@@ -83,6 +87,7 @@ impl<'a> Supervisor<'a> {
             }
             Ok(()) => {}
         }
+        Answer::Continue
     }
 
     fn interpret(&self, call: &Call, meaning: Meaning, owner: Owner) -> io::Result<()> {
@@ -131,6 +136,8 @@ impl<'a> Supervisor<'a> {
                     self.blind(owner, &cause);
                 }
             }
+            Meaning::HandlesSignal => restarts::guard(call),
+            Meaning::Traces => {}
             Meaning::Hides(what) => self.blind(owner, &format!("it {what}")),
         }
         Ok(())
@@ -204,10 +211,6 @@ impl<'a> Supervisor<'a> {
         }
         for _ in 0..MOST_INTERPRETERS {
             self.note(owner, &route, Access::Execute)?;
-            if route.metadata.is_some() && route.end.as_os_str().as_bytes().ends_with(b"sh") {
-                of(owner, &mut self.state().journals)
-                    .for_each(|it| it.trace.has_started_shell = true);
-            }
             let Some(interpreter) = interpreter(&route) else { break };
             route =
                 paths::follow(call.thread, &absolute(call, libc::AT_FDCWD, interpreter)?, true)?;

@@ -260,18 +260,11 @@ fn cargo_config_that_git_ignores_is_in_the_key_of_a_binary() {
 }
 
 #[test]
-fn a_shell_that_fails_only_while_watched_gets_a_second_chance_and_no_green() {
-    let own = std::fs::read_to_string("/proc/self/status").unwrap();
-    let filters = own.lines().find(|line| line.starts_with("Seccomp_filters")).unwrap();
-    let body = format!(
-        r#"let script = "grep -qx '{filters}' /proc/self/status";
-        assert!(std::process::Command::new("sh").args(["-c", script]).status().unwrap().success());"#
-    );
-    let repo = trusting(Workspace::new().with(b_with(&body)), "").build();
-    for _ in 0..2 {
-        let results = repo.test_with("--all --mode precise");
-        results.assert_code(0).assert_journal(&["b", "b"]).assert_field("/targets/0/flaky", true);
-    }
+fn a_failure_stays_a_failure_though_the_test_would_now_pass() {
+    let body = r#"let script = "test -e generated || { touch generated; exit 1; }";
+        assert!(std::process::Command::new("sh").args(["-c", script]).status().unwrap().success());"#;
+    let repo = trusting(Workspace::new().with(b_with(body)), "").build();
+    repo.test_with("--all --mode precise").assert_code(1).assert_journal(&["b"]);
 }
 
 #[test]
