@@ -9,6 +9,8 @@
 mod children;
 mod colour;
 mod error;
+mod last_words;
+mod overhear;
 mod process_table;
 mod redact;
 mod run;
@@ -20,6 +22,8 @@ mod withdrawal;
 
 pub use colour::wants_no_colour;
 pub use error::Error;
+pub use last_words::LastWords;
+pub use overhear::overhear_stderr;
 pub use redact::{
     fits_redacted_arguments, hide_arguments, hide_variable, redact, redact_arguments, redact_link,
     redact_output,

@@ -18,9 +18,14 @@ pub enum Stdout<'a> {
     Inherit,
     /// To downwind's standard error, which keeps standard output free for data.
     ToStderr,
-    /// To a function, one line at a time, without the `\n`.
+    /// To a function, one line at a time, without the `\n`. A line of many megabytes comes in parts.
     Lines(&'a mut dyn FnMut(&[u8])),
+    /// To a function, as it arrives.
+    Chunks(&'a mut dyn FnMut(&[u8])),
 }
+
+/// Far more than any message of a tool.
+const LONGEST_LINE: usize = 16 << 20;
 
 /// Hears the standard error of a captured command, and is dropped when that has ended.
 pub type Listener = Box<dyn FnMut(&[u8])>;
@@ -57,8 +62,8 @@ pub fn capture_chunks(
     Ok(Output { status, stdout: Vec::new(), stderr: messages })
 }
 
-/// Runs a command whose output the user watches. Standard error is inherited, and so is standard
-/// input unless the command says otherwise.
+/// Runs a command whose output the user watches. Standard error and standard input are inherited,
+/// unless the command says otherwise.
 ///
 /// If it fails once the reader of its output has left, that says nothing about its work, so
 /// downwind stops as for a signal.
@@ -68,36 +73,40 @@ pub fn stream(
     timeout: Option<Duration>,
 ) -> Result<ExitStatus, Error> {
     let shares_stdout = matches!(stdout, Stdout::Inherit);
-    command.stderr(Stdio::inherit()).stdout(match stdout {
+    command.stdout(match stdout {
         Stdout::Inherit => Stdio::inherit(),
         Stdout::ToStderr => io::stderr().into(),
-        Stdout::Lines(_) => Stdio::piped(),
+        Stdout::Lines(_) | Stdout::Chunks(_) => Stdio::piped(),
     });
-    let mut emit = |line: &[u8]| {
-        if let Stdout::Lines(receive) = &mut stdout {
-            receive(line);
-        }
-    };
     let mut line = Vec::new();
-    let mut split = |chunk: &[u8]| {
-        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
-            line.extend(piece);
-            if let Some(whole) = line.strip_suffix(b"\n") {
-                emit(whole);
-                line.clear();
-            }
-        }
+    let mut deliver = |chunk: &[u8]| match &mut stdout {
+        Stdout::Lines(receive) => split_lines(chunk, &mut line, receive),
+        Stdout::Chunks(receive) => receive(chunk),
+        Stdout::Inherit | Stdout::ToStderr => {}
     };
-    let job = Job { stdin: &[], stdout: &mut split, stderr: &mut |_| {}, timeout, is_work: true };
+    let job = Job { stdin: &[], stdout: &mut deliver, stderr: &mut |_| {}, timeout, is_work: true };
     let status = supervise(command, job);
-    if !line.is_empty() {
-        emit(&line);
+    if let Stdout::Lines(receive) = stdout
+        && !line.is_empty()
+    {
+        receive(&line);
     }
     let is_cut_off = status.as_ref().is_ok_and(|status| !status.success())
         && (has_lost_reader(io::stderr()) || shares_stdout && has_lost_reader(io::stdout()));
     match is_cut_off.then(signals::stop_for_closed_pipe).flatten() {
         Some(signal) => Err(signals::await_shutdown(signal)),
         None => status,
+    }
+}
+
+/// Hands on each line that `chunk` ends, and keeps the start of the next in `line`.
+fn split_lines(chunk: &[u8], line: &mut Vec<u8>, receive: &mut dyn FnMut(&[u8])) {
+    for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+        line.extend(piece);
+        if line.ends_with(b"\n") || line.len() >= LONGEST_LINE {
+            receive(line.strip_suffix(b"\n").unwrap_or(line));
+            line.clear();
+        }
     }
 }
 
@@ -118,4 +127,21 @@ pub fn replace_process(command: &mut Command) -> Error {
     let source = command.exec();
     process_table::adopt_orphans(adopted);
     Error::starting(command, source)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_line_is_handed_on_in_parts() {
+        let mut line = Vec::new();
+        let mut lengths = Vec::new();
+        let half = vec![b'.'; LONGEST_LINE / 2];
+        for chunk in [&half[..], &half, b"a", b"b\n\nc"] {
+            split_lines(chunk, &mut line, &mut |line| lengths.push(line.len()));
+        }
+        assert_eq!(lengths, [LONGEST_LINE, 2, 0]);
+        assert_eq!(line, b"c");
+    }
 }

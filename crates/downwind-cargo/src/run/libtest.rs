@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use downwind_core::{Suite, SuiteResult};
+use downwind_engine::Stop;
 use downwind_trace::Watched;
 
 use super::Ran;
@@ -15,6 +16,9 @@ use super::compiler::Built;
 use super::shim::{Shims, Stands};
 use crate::error::Error;
 use crate::tool::{self, config_error};
+
+/// Cargo's exit code for arguments that it does not know. It has 101 for everything else.
+const BAD_ARGUMENTS: i32 = 1;
 
 pub(super) fn run_binaries(
     call: &Call<'_>,
@@ -94,9 +98,19 @@ fn run(
         .args(call.args.stop_early.is_empty().then_some("--no-fail-fast"))
         .args(call.cargo_options());
     command.arg("--").args(&call.args.names).args(&call.args.harness).envs(shims.variables());
-    let (status, traces) = call.stream(&mut command, watched)?;
-    let succeeded = status.is_some_and(|status| status.success());
-    Ok(Ran { succeeded, results: results(shims, wanted), traces })
+    let on_failure = call.job.on_failure;
+    let report = |name: &str| {
+        if let Some(suite) = wanted.get(name) {
+            on_failure(suite);
+        }
+    };
+    let (status, traces) =
+        shims.reporting_failures(report, || call.stream(&mut command, watched))?;
+    let results = results(shims, wanted);
+    if results.is_empty() && status.and_then(|status| status.code()) == Some(BAD_ARGUMENTS) {
+        call.stop.set(Some(Stop::Refused));
+    }
+    Ok(Ran { succeeded: status.is_some_and(|status| status.success()), results, traces })
 }
 
 fn results(shims: &Shims, wanted: &BTreeMap<String, &Suite>) -> BTreeMap<Suite, SuiteResult> {

@@ -14,8 +14,10 @@ mod learning;
 mod ledger;
 mod leftovers;
 mod libtest;
+mod line;
 mod nextest;
 mod nextest_config;
+mod nextest_status;
 mod observation;
 mod places;
 mod runner;
@@ -24,6 +26,7 @@ mod shim;
 mod suite;
 mod telemetry;
 mod testing;
+mod transcript;
 
 use std::collections::BTreeMap;
 

@@ -2,20 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
+use std::time::Instant;
 
 use bstr::ByteSlice;
 use downwind_core::{Status, Suite, SuiteResult, TestResult};
 use downwind_engine::Stop;
 use downwind_process::ScratchFolder;
-use downwind_trace::Watched;
+use downwind_trace::{Trace, Watched};
 use foldhash::HashSet;
+use nextest_metadata::{
+    NextestExitCode, RustBinaryId, RustTestSuiteStatusSummary, TestListSummary,
+};
 use quick_junit::{Report, TestCase, TestCaseStatus};
-use serde::Deserialize;
 
 use super::call::Call;
 use super::compiler::Built;
 use super::nextest_config::NextestConfig;
+use super::nextest_status::StatusLines;
 use super::{Ran, suite};
 use crate::error::Error;
 use crate::tool;
@@ -23,35 +27,20 @@ use crate::tool;
 /// Keeps each filter far below the system's limit on one argument, and nextest's on nesting.
 const BINARIES_PER_FILTER: usize = 100;
 
-/// nextest's exit codes for bad arguments, a bad filter, too old a version, bad config, and
-/// `cargo metadata` failing.
-const REFUSALS: [i32; 5] = [2, 94, 92, 96, 102];
+/// The exit codes with which nextest refuses a call, whatever the code under test is.
+const REFUSALS: [i32; 6] = [
+    BAD_ARGUMENTS,
+    NextestExitCode::CARGO_METADATA_FAILED,
+    NextestExitCode::EXPERIMENTAL_FEATURE_NOT_ENABLED,
+    NextestExitCode::INVALID_FILTERSET,
+    NextestExitCode::REQUIRED_VERSION_NOT_MET,
+    NextestExitCode::SETUP_ERROR,
+];
+/// It comes from nextest's argument parser.
+const BAD_ARGUMENTS: i32 = 2;
 
 /// The output of `cargo nextest list`.
-#[derive(Deserialize)]
-struct Listing {
-    #[serde(rename = "rust-suites")]
-    binaries: BTreeMap<String, ListedBinary>,
-}
-
-#[derive(Deserialize)]
-struct ListedBinary {
-    /// `listed`, unless a filter leaves the whole binary out.
-    #[serde(default)]
-    status: String,
-    testcases: BTreeMap<String, ListedTest>,
-}
-
-#[derive(Deserialize)]
-struct ListedTest {
-    #[serde(rename = "filter-match")]
-    filter: FilterMatch,
-}
-
-#[derive(Deserialize)]
-struct FilterMatch {
-    status: String,
-}
+struct Listing(TestListSummary);
 
 /// nextest's version, if it is installed.
 pub(super) fn version(
@@ -104,7 +93,7 @@ pub(super) fn run<'s>(
         (!args.runner.iter().any(|option| option == "--no-tests"))
             .then(|| "--no-tests=pass".to_owned()),
     );
-    let (status, traces) = call.stream(&mut command("run", &options), watched)?;
+    let (status, traces) = stream(call, config, &mut command("run", &options), suites, watched)?;
     let succeeded = status.is_some_and(|status| status.success());
     if status.and_then(|status| status.code()).is_some_and(|code| REFUSALS.contains(&code)) {
         call.stop.set(Some(Stop::Refused));
@@ -153,6 +142,37 @@ pub(super) fn run<'s>(
     Ok((Ran { succeeded, results, traces }, unlisted))
 }
 
+/// Runs nextest for the user to watch, and reports each failure as it is shown.
+fn stream(
+    call: &Call<'_>,
+    config: &NextestConfig,
+    command: &mut Command,
+    suites: &[&Suite],
+    watched: Option<&Watched>,
+) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
+    let on_failure = call.job.on_failure;
+    let deadline = call.job.deadline;
+    // Tests that downwind ends have not failed.
+    let is_stopping = || {
+        downwind_process::interrupted().is_some()
+            || downwind_process::is_withdrawn()
+            || deadline.is_some_and(|deadline| deadline <= Instant::now())
+    };
+    let mut unfailed: BTreeMap<String, &Suite> =
+        suites.iter().map(|suite| (suite::binary_id(suite), *suite)).collect();
+    let mut lines = StatusLines::new(config.most_tries);
+    let hear = |chunk: &[u8]| {
+        lines.read(chunk, |binary| {
+            if !is_stopping()
+                && let Some(suite) = unfailed.remove(binary)
+            {
+                on_failure(suite);
+            }
+        });
+    };
+    downwind_process::overhear_stderr(command, hear, |command| call.stream(command, watched))?
+}
+
 /// The `-E` arguments that run only `suites`, within the user's own. nextest takes their union.
 fn filters(built: &Built<'_>, suites: &[&Suite], own: &[String]) -> Vec<String> {
     let own = Vec::from_iter(own.iter().map(|filter| format!("({filter})"))).join(" | ");
@@ -173,20 +193,23 @@ fn escape(name: &str) -> String {
 }
 
 fn list(command: &mut Command) -> Option<Listing> {
-    serde_json::from_slice(&tool::answer(command, "nextest list").ok()?).ok()
+    serde_json::from_slice(&tool::answer(command, "nextest list").ok()?).ok().map(Listing)
 }
 
 impl Listing {
+    /// It is false of a binary that a filter leaves out.
     fn has_no_tests(&self, binary: &str) -> bool {
-        self.binaries.get(binary).is_some_and(|it| it.status == "listed" && it.testcases.is_empty())
+        self.0.rust_suites.get(&RustBinaryId::new(binary)).is_some_and(|listed| {
+            listed.status == RustTestSuiteStatusSummary::LISTED && listed.test_cases.is_empty()
+        })
     }
 
     fn is_covered(&self, binary: &str, results: &[TestResult]) -> bool {
-        let ran = HashSet::from_iter(results.iter().map(|test| &test.name));
-        let covers = |(name, test): (&String, &ListedTest)| {
-            test.filter.status == "mismatch" || ran.contains(name)
-        };
-        self.binaries.get(binary).is_some_and(|binary| binary.testcases.iter().all(covers))
+        let ran: HashSet<&str> = results.iter().map(|test| &*test.name).collect();
+        self.0.rust_suites.get(&RustBinaryId::new(binary)).is_some_and(|listed| {
+            let mut tests = listed.test_cases.iter();
+            tests.all(|(name, test)| !test.filter_match.is_match() || ran.contains(name.as_str()))
+        })
     }
 }
 

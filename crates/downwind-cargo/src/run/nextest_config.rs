@@ -23,6 +23,8 @@ pub(super) struct NextestConfig {
     pub(super) junit: Option<PathBuf>,
     /// It has scripts that prepare or wrap tests.
     pub(super) has_scripts: bool,
+    /// No test gets more tries than this.
+    pub(super) most_tries: u64,
 }
 
 impl NextestConfig {
@@ -46,15 +48,32 @@ impl NextestConfig {
         let count = config.get("profile").and_then(Value::as_table).map_or(0, Table::len);
         let lineage =
             std::iter::successors(table(&profile), |child| table(child.get("inherits")?.as_str()?));
-        let file = lineage
-            .take(count)
-            .chain(table("default"))
-            .find_map(|table| table.get("junit")?.get("path")?.as_str());
+        let profiles: Vec<&Value> = lineage.take(count).chain(table("default")).collect();
+        let file = profiles.iter().find_map(|table| table.get("junit")?.get("path")?.as_str());
         let store = config
             .get("store")
             .and_then(|store| store.get("dir")?.as_str())
             .unwrap_or("target/nextest");
         let junit = file.map(|file| workspace.join(store).join(&profile).join(file));
-        Self { junit, profile, has_scripts: config.keys().any(|key| key.starts_with("script")) }
+        let has_scripts = config.keys().any(|key| key.starts_with("script"));
+        let configured = profiles.iter().flat_map(|profile| {
+            let overrides =
+                profile.get("overrides").and_then(Value::as_array).into_iter().flatten();
+            overrides.chain([*profile]).filter_map(retries)
+        });
+        let most_retries = forced_retries(unit).or(configured.max()).unwrap_or(0);
+        Self { junit, profile, has_scripts, most_tries: most_retries.saturating_add(1) }
     }
+}
+
+/// The retries that a profile or one of its overrides sets.
+fn retries(table: &Value) -> Option<u64> {
+    let policy = table.get("retries")?;
+    policy.get("count").unwrap_or(policy).as_integer()?.try_into().ok()
+}
+
+/// The retries that the call sets for every test.
+fn forced_retries(unit: &UnitCall<'_>) -> Option<u64> {
+    let flag = unit.args.runner.windows(2).rfind(|pair| pair[0] == "--retries");
+    flag.map(|pair| pair[1].clone()).or_else(|| variable(unit, "NEXTEST_RETRIES"))?.parse().ok()
 }

@@ -8,21 +8,29 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::time::Instant;
-use std::{env, fs, io};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{env, fs, io, thread};
 
-use bstr::ByteSlice;
 use downwind_core::{Status, SuiteResult, TestResult};
-use downwind_process::{ScratchFolder, Stdout};
+use downwind_process::{LastWords, ScratchFolder, Stdout};
 use serde::{Deserialize, Serialize};
 
+use super::transcript::{self, Transcript};
 use crate::error::Error;
 use crate::workspace::symlink;
 
 const NAME_PREFIX: &str = "downwind-shim-";
 const ORDERS: &str = "orders.json";
 const RESULTS: &str = "results";
+/// Holds an empty file with the name of each suite that has failed, from the moment that it has.
+const FAILURES: &str = "failures";
 const RUSTDOC: &str = "RUSTDOC";
+const FAILURE_CHECK: Duration = Duration::from_millis(20);
+/// Less than the grace that a process gets after a signal.
+const LISTING_LIMIT: Duration = Duration::from_millis(1500);
+const MOST_NAMED_TESTS: usize = 100;
 
 /// What one shim stands in for.
 #[derive(Serialize, Deserialize)]
@@ -83,6 +91,7 @@ impl Shims {
         let folder = ScratchFolder::new_in(&temporary.unwrap_or_else(|| "/tmp".into()))?;
         let shims = Self { folder, orders: Orders { shims, left_out } };
         fs::create_dir(shims.folder.path().join(RESULTS))?;
+        fs::create_dir(shims.folder.path().join(FAILURES))?;
         fs::write(
             shims.folder.path().join(ORDERS),
             serde_json::to_vec(&shims.orders).map_err(io::Error::from)?,
@@ -103,14 +112,50 @@ impl Shims {
             .map(move |(position, shim)| (&*shim.variable, link(position)))
     }
 
-    /// The result of each suite that ended. One that ran for several platforms has the worst.
+    /// Does the work, and meanwhile calls `on_failure` once with the name of each suite that fails.
+    pub(super) fn reporting_failures<T>(
+        &self,
+        on_failure: impl Fn(&str) + Send,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let (working, end) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                let mut reported = BTreeSet::new();
+                let mut is_working = true;
+                while is_working {
+                    is_working = end.recv_timeout(FAILURE_CHECK) == Err(RecvTimeoutError::Timeout);
+                    for name in self.failures() {
+                        if reported.insert(name.clone()) {
+                            on_failure(&name);
+                        }
+                    }
+                }
+            });
+            let _working = working;
+            work()
+        })
+    }
+
+    fn failures(&self) -> impl Iterator<Item = String> {
+        let files = fs::read_dir(self.folder.path().join(FAILURES)).into_iter().flatten().flatten();
+        files.filter_map(|file| file.file_name().into_string().ok())
+    }
+
+    /// The result of each suite that ended or failed. One that ran for several platforms has the worst.
     pub(super) fn results(&self) -> BTreeMap<String, SuiteResult> {
         let files = fs::read_dir(self.folder.path().join(RESULTS)).into_iter().flatten().flatten();
         let mut results: Vec<(String, SuiteResult)> = files
             .filter_map(|file| serde_json::from_slice(&fs::read(file.path()).ok()?).ok())
             .collect();
         results.sort_by_key(|(_, result)| result.status);
-        results.into_iter().collect()
+        for (_, result) in &mut results {
+            result.tests = result.tests.drain(..).map(transcript::masked).collect();
+        }
+        let killed = self.failures().map(|name| (name, Status::Failed.into()));
+        let mut by_name: BTreeMap<_, _> = killed.collect();
+        by_name.extend(results);
+        by_name
     }
 }
 
@@ -119,7 +164,7 @@ pub(super) fn run_as_shim() -> Option<ExitCode> {
     let mut arguments = env::args_os();
     let link = PathBuf::from(arguments.next()?);
     let position = link.file_name()?.to_str()?.strip_prefix(NAME_PREFIX)?.parse().ok()?;
-    let code = stand_in(link.parent()?, position, &Vec::from_iter(arguments));
+    let code = stand_in(link.parent()?, position, &arguments.collect::<Vec<_>>());
     Some(code.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "downwind: {error}");
         ExitCode::FAILURE
@@ -130,17 +175,7 @@ fn stand_in(folder: &Path, position: usize, arguments: &[OsString]) -> Result<Ex
     let orders: Orders =
         serde_json::from_slice(&fs::read(folder.join(ORDERS))?).map_err(io::Error::from)?;
     let shim = orders.shims.get(position).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
-    let mut words = shim.command.iter().chain(arguments);
-    let mut command =
-        Command::new(words.next().ok_or(io::Error::from(io::ErrorKind::InvalidInput))?);
-    command.args(words);
-    // A test that runs Cargo itself must not meet the shims.
-    for Stands { variable, original, .. } in &orders.shims {
-        match original {
-            Some(value) => command.env(variable, value),
-            None => command.env_remove(variable),
-        };
-    }
+    let mut command = real_command(&orders, shim, arguments)?;
     let Some(suite) = shim.suite(arguments) else {
         return Err(downwind_process::replace_process(&mut command).into());
     };
@@ -149,60 +184,135 @@ fn stand_in(folder: &Path, position: usize, arguments: &[OsString]) -> Result<Ex
         return Ok(ExitCode::SUCCESS);
     }
 
-    let is_list = arguments.iter().any(|it| it == "--list" || it == "--test-args=--list");
-    let (start, mut transcript) = (Instant::now(), Transcript { is_list, ..Transcript::default() });
-    let mut relay = |line: &[u8]| {
-        transcript.read(line);
-        let _ = io::stdout().write_all(&[line, b"\n"].concat());
-    };
-    let exit = downwind_process::stream(&mut command, Stdout::Lines(&mut relay), None)?;
-    let status = match exit.success() {
-        true if transcript.is_unfinished => Status::NotRun,
-        true => Status::Passed,
-        false => Status::Failed,
-    };
-    if exit.code().is_none() {
-        let _ = writeln!(io::stderr(), "downwind: {suite} ended with {exit}");
+    let list_flag =
+        OsString::from(if shim.variable == RUSTDOC { "--test-args=--list" } else { "--list" });
+    let run = Arc::new(SuiteRun {
+        folder: folder.to_owned(),
+        suite,
+        start: Instant::now(),
+        transcript: Mutex::new(Transcript::new(arguments.contains(&list_flag))),
+    });
+    let mut listing = real_command(&orders, shim, arguments)?;
+    listing.arg(list_flag);
+    // A quiet harness does not name the tests that pass, so a list would not tell which are left.
+    let is_quiet = arguments
+        .iter()
+        .filter_map(|argument| argument.to_str())
+        .any(|argument| matches!(argument.rsplit('=').next(), Some("-q" | "--quiet" | "terse")));
+    let stopped = Arc::clone(&run);
+    let last_words = LastWords::on_signal(move || stopped.stop((!is_quiet).then_some(listing)))?;
+    run.run(&mut command, &last_words)
+}
+
+/// What Cargo would have started.
+fn real_command(orders: &Orders, shim: &Stands, arguments: &[OsString]) -> io::Result<Command> {
+    let mut words = shim.command.iter().chain(arguments);
+    let mut command = Command::new(words.next().ok_or(io::ErrorKind::InvalidInput)?);
+    command.args(words);
+    // A test that runs Cargo itself must not meet the shims.
+    for Stands { variable, original, .. } in &orders.shims {
+        match original {
+            Some(value) => command.env(variable, value),
+            None => command.env_remove(variable),
+        };
     }
-    let result =
-        SuiteResult { status, ms: start.elapsed().as_millis() as u64, tests: transcript.tests };
-    let file = folder.join(RESULTS).join(std::process::id().to_string());
-    fs::write(file, serde_json::to_vec(&(suite, result)).map_err(io::Error::from)?)?;
-    Ok(exit
-        .code()
-        .and_then(|code| u8::try_from(code).ok())
-        .map_or(ExitCode::FAILURE, ExitCode::from))
+    Ok(command)
 }
 
-/// What the standard test harness has printed.
-#[derive(Default)]
-struct Transcript {
-    tests: Vec<TestResult>,
-    /// It announced tests and gave no summary, as when a test ends the process.
-    is_unfinished: bool,
-    /// It was only asked for the names of its tests.
-    is_list: bool,
+/// The run of one test binary, or of one package's doctests.
+struct SuiteRun {
+    folder: PathBuf,
+    suite: String,
+    start: Instant,
+    transcript: Mutex<Transcript>,
 }
 
-impl Transcript {
-    fn read(&mut self, line: &[u8]) {
-        let line = line.to_str_lossy();
-        let count = line
-            .strip_prefix("running ")
-            .and_then(|rest| rest.trim_end_matches('s').strip_suffix(" test"));
-        if let Some(name) = line.strip_suffix(": test").filter(|_| self.is_list) {
-            self.tests.push(TestResult::new(name.to_owned(), Status::NotRun));
-        } else if count.is_some_and(|count| count.parse::<usize>().is_ok()) {
-            self.is_unfinished = true;
-        } else if line.starts_with("test result: ") {
-            self.is_unfinished = false;
-        } else if let Some((name, verdict)) =
-            line.strip_prefix("test ").and_then(|rest| rest.rsplit_once(" ... "))
-        {
-            let status = [("ok", Status::Passed), ("FAILED", Status::Failed)]
-                .into_iter()
-                .find(|(word, _)| *word == verdict);
-            self.tests.extend(status.map(|(_, status)| TestResult::new(name.to_owned(), status)));
+impl SuiteRun {
+    fn transcript(&self) -> MutexGuard<'_, Transcript> {
+        self.transcript.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn run(&self, command: &mut Command, last_words: &LastWords) -> Result<ExitCode, Error> {
+        let mut is_marked = false;
+        let mut relay = |chunk: &[u8]| {
+            // After a signal, a test may fail only because its children have been ended.
+            if !last_words.is_signalled() {
+                self.transcript().read(chunk);
+                if !is_marked && self.transcript().has_failed() {
+                    is_marked = self.mark_failed().is_ok();
+                }
+            }
+            let mut stdout = io::stdout().lock();
+            let _ = stdout.write_all(chunk).and_then(|()| stdout.flush());
+        };
+        let exit = downwind_process::stream(command, Stdout::Chunks(&mut relay), None)?;
+        last_words.wait_if_signalled();
+        if exit.code().is_none() {
+            let _ = writeln!(io::stderr(), "downwind: {} ended with {exit}", self.suite);
         }
+        let mut transcript = self.transcript();
+        let mut tests = transcript.take_tests();
+        let status = if !exit.success() {
+            self.mark_failed()?;
+            if transcript.is_unfinished() {
+                // That test has taken the process down.
+                tests
+                    .extend(transcript.running().map(|name| TestResult::new(name, Status::Failed)));
+            }
+            Status::Failed
+        } else if transcript.is_unfinished() {
+            Status::NotRun
+        } else {
+            Status::Passed
+        };
+        self.write_result(status, tests)?;
+        let code = exit.code().and_then(|code| u8::try_from(code).ok());
+        Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
     }
+
+    /// Keeps a failure that came before the signal, and names what may have hung.
+    fn stop(&self, listing: Option<Command>) {
+        let mut transcript = self.transcript();
+        let running = transcript.running();
+        let ended: BTreeSet<String> = transcript.ended().into_iter().map(str::to_owned).collect();
+        if transcript.has_failed() {
+            let _ = self.write_result(Status::Failed, transcript.take_tests());
+        }
+        // With several threads, the harness names a test only once it has ended.
+        let unfinished: Vec<String> = match (running, listing) {
+            (Some(name), _) => vec![name],
+            (None, Some(listing)) if transcript.is_unfinished() => {
+                list_tests(listing).into_iter().filter(|name| !ended.contains(name)).collect()
+            }
+            _ => Vec::new(),
+        };
+        let mut message = format!("\ndownwind: {} was stopped", self.suite);
+        if !unfinished.is_empty() {
+            message.push_str(" before these tests had ended, in the order in which they start:");
+        }
+        for name in unfinished.iter().take(MOST_NAMED_TESTS) {
+            message.push_str(&format!("\n    {name}"));
+        }
+        if unfinished.len() > MOST_NAMED_TESTS {
+            message.push_str(&format!("\n    and {} more", unfinished.len() - MOST_NAMED_TESTS));
+        }
+        let _ = writeln!(io::stderr(), "{message}");
+    }
+
+    fn mark_failed(&self) -> io::Result<()> {
+        fs::write(self.folder.join(FAILURES).join(&self.suite), "")
+    }
+
+    fn write_result(&self, status: Status, tests: Vec<TestResult>) -> io::Result<()> {
+        let result = SuiteResult { status, ms: self.start.elapsed().as_millis() as u64, tests };
+        let file = self.folder.join(RESULTS).join(std::process::id().to_string());
+        fs::write(file, serde_json::to_vec(&(&self.suite, result))?)
+    }
+}
+
+fn list_tests(mut listing: Command) -> Vec<String> {
+    let mut transcript = Transcript::new(true);
+    let mut read = |chunk: &[u8]| transcript.read(chunk);
+    let _ = downwind_process::capture_chunks(&mut listing, &[], Some(LISTING_LIMIT), &mut read);
+    transcript.take_tests().into_iter().map(|test| test.name).collect()
 }

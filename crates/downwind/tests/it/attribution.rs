@@ -6,6 +6,7 @@ use serde_json::json;
 use crate::fixtures::{switched, trusting, with_each_runner};
 
 with_each_runner!(
+    bad_arguments_blame_no_crate,
     structured_results_name_the_crate_with_no_rerun,
     a_timeout_is_traced_to_the_crate_that_hangs
 );
@@ -84,10 +85,8 @@ fn a_failure_that_does_not_repeat_stays_red_and_revokes_the_greens() {
     repo.test_with("--all").assert_code(0).assert_cause("a", "red").assert_cause("b", "red");
 }
 
-#[test]
-fn bad_arguments_to_nextest_blame_no_crate() {
-    let repo =
-        trusting(Workspace::new().with(switched("a")), "").build().with_runner(Runner::Nextest);
+fn bad_arguments_blame_no_crate(runner: Runner) {
+    let repo = trusting(Workspace::new().with(switched("a")), "").build().with_runner(runner);
     let results = repo.test_with("--all -- --no-such-flag");
     results
         .assert_code(1)

@@ -38,6 +38,7 @@ mod manifests;
 mod mutations;
 mod ownership;
 mod precise;
+mod prompt_results;
 mod properties;
 mod records;
 mod references;

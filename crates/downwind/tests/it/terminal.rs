@@ -47,6 +47,15 @@ fn no_color_holds_for_downwind_and_the_tools() {
 }
 
 #[test]
+fn nextest_still_draws_on_a_terminal() {
+    let repo = Workspace::new().with(switched("a")).unverified().build();
+    let run = on_a_terminal(&repo.with_runner(Runner::Nextest), "test --all");
+    let coloured_pass = format!("PASS{ESCAPE}[0m");
+    run.assert_success().assert_stdout_has(&coloured_pass);
+    assert!(!run.stdout.contains("\r\r\n"), "{run}");
+}
+
+#[test]
 fn a_closed_pipe_is_no_error_and_a_full_device_is() {
     let repo = chain().build();
     repo.edit(A_LIB);
