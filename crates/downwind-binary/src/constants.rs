@@ -12,11 +12,14 @@ use iced_x86::Instruction;
 use crate::code::{Function, Usage, decoder};
 use crate::image::Image;
 use crate::pieces::trimmed;
+use crate::{Leeway, standard};
 
 /// Text seldom has this alignment by luck, and a multiple of it as its size.
 const DELIBERATE_ALIGNMENT: u64 = 64;
 /// How many instructions may come between the address of a text and its length.
 const NEARBY: usize = 6;
+/// Starts the messages that unoptimised builds copy from the standard library, only to panic with.
+const PRECONDITION: &[u8] = b"unsafe precondition(s) violated: ";
 
 pub(crate) struct Constants<'a> {
     image: &'a Image<'a>,
@@ -24,11 +27,25 @@ pub(crate) struct Constants<'a> {
     only_loaded: HashSet<u64>,
     /// The length of each text whose trailing zeros are shown to be padding.
     padded: HashMap<u64, u64>,
+    /// They come last, and so move whenever anything else does.
+    standard_tables: HashSet<u64>,
 }
 
 impl<'a> Constants<'a> {
     /// `ranges` are those of all pieces, sorted.
-    pub(crate) fn new(image: &'a Image<'a>, functions: &[Function], ranges: &[Range<u64>]) -> Self {
+    pub(crate) fn new(
+        image: &'a Image<'a>,
+        functions: &[Function],
+        ranges: &[Range<u64>],
+        leeway: Leeway,
+    ) -> Self {
+        let is_table = |range: &&Range<u64>| {
+            let bytes = image.bytes((*range).clone());
+            image.section_at(range.start).is_some_and(|section| section.name == ".rodata")
+                && !is_text(bytes)
+        };
+        let tables = ranges.iter().filter(is_table).map(|range| range.start).collect();
+        let standard_tables = standard::among(tables, image, functions, leeway);
         let mut padded: HashMap<u64, u64> = ranges
             .windows(2)
             .filter_map(|pair| Some((pair[0].start, padded_text(image, &pair[0], &pair[1])?)))
@@ -60,7 +77,7 @@ impl<'a> Constants<'a> {
                 }
             }
         }
-        Self { image, only_loaded, padded }
+        Self { image, only_loaded, padded, standard_tables }
     }
 
     /// What a program can learn of the size and alignment of a constant.
@@ -72,6 +89,12 @@ impl<'a> Constants<'a> {
         let extent = range.end - range.start;
         // The size of a type is a multiple of its alignment, and so is any padding after it.
         let alignment = self.image.alignment(range.start).min(1 << extent.trailing_zeros().min(63));
+        if self.standard_tables.contains(&range.start) && alignment < DELIBERATE_ALIGNMENT {
+            return Some((extent, 1));
+        }
+        if bytes.starts_with(PRECONDITION) {
+            return None;
+        }
         let has_pointers = self.image.pointers.range(range.clone()).next().is_some();
         let template = template_length(bytes);
         if has_pointers

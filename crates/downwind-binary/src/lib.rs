@@ -12,6 +12,7 @@ mod loaded;
 mod panics;
 mod pieces;
 mod shape;
+mod standard;
 mod unwinding;
 
 use downwind_core::Digest;

@@ -12,7 +12,7 @@ use crate::constants::Constants;
 use crate::image::{Image, Pointer, Role, Section};
 use crate::listing::Listing;
 use crate::panics::{LOCATION_SIZE, Panics};
-use crate::{Leeway, unwinding};
+use crate::{Leeway, standard, unwinding};
 
 /// In the file, these hold only addresses that the loader uses to fill them.
 const LAZY_SLOTS: &str = ".got.plt";
@@ -38,7 +38,7 @@ pub(crate) struct Nature {
 pub(crate) fn of(image: &Image<'_>, leeway: Leeway) -> Option<Vec<Piece>> {
     let functions = code::functions(image);
     let Bounds { ranges, offsets } = Bounds::of(image, &functions);
-    let constants = Constants::new(image, &functions, &ranges);
+    let constants = Constants::new(image, &functions, &ranges, leeway);
     let mut cutter = Cutter {
         image,
         ranges,
@@ -217,7 +217,11 @@ impl<'a> Cutter<'a> {
             }
         }
         let layout = if !is_constant {
-            Some((range.end - range.start, self.image.alignment(range.start)))
+            let is_fixed = standard::is_standard(self.image, range.start);
+            Some((
+                range.end - range.start,
+                if is_fixed { 1 } else { self.image.alignment(range.start) },
+            ))
         } else if is_jump_table && trimmed(&draft.bytes).is_empty() {
             None
         } else {
