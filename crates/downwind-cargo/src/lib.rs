@@ -52,12 +52,19 @@ pub struct Cargo<'a> {
     /// The folder of any manifest in the workspace.
     start: RepoPath,
     settings: Settings,
+    /// What the last build for precise mode has made.
+    inspected: std::sync::Mutex<run::KnownOutputs>,
 }
 
 impl<'a> Cargo<'a> {
     /// The workspace that holds the manifest in the folder `start`.
     pub fn new(source: &'a dyn Source, start: RepoPath, settings: Settings, memo: Memo) -> Self {
-        Self { contents: Contents::new(source, memo), start, settings }
+        Self {
+            contents: Contents::new(source, memo),
+            start,
+            settings,
+            inspected: Default::default(),
+        }
     }
 
     /// Keeps for later runs what this one has computed.

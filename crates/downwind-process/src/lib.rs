@@ -10,6 +10,7 @@ mod children;
 mod colour;
 mod error;
 mod last_words;
+mod lineage;
 mod overhear;
 mod process_table;
 mod redact;
@@ -23,6 +24,7 @@ mod withdrawal;
 pub use colour::wants_no_colour;
 pub use error::Error;
 pub use last_words::LastWords;
+pub use lineage::lineage;
 pub use overhear::overhear_stderr;
 pub use redact::{
     fits_redacted_arguments, hide_arguments, hide_variable, redact, redact_arguments, redact_link,

@@ -2,19 +2,35 @@
 
 use super::call::Call;
 use super::compiler::{Built, Compiler};
-use super::telemetry::TIMINGS;
+use super::timings::TIMINGS;
 use crate::error::Error;
 use crate::graph::Artifact;
 use crate::workspace::{CargoTarget, Package, TargetKind};
 
-/// Builds the tests, then the programs that they start and the targets that `cargo test` omits.
+/// Builds all that the tests need. If that succeeds, they may run.
 pub(super) fn build<'a>(
     compiler: &mut Compiler<'a>,
     call: &Call<'_>,
     tested: &[&Package],
     started: &[(&str, Artifact)],
 ) -> Result<Built<'a>, Error> {
-    let mut command = call.cargo("test");
+    let mut built = compile(compiler, call, tested, started)?;
+    let started: Vec<&str> = started.iter().map(|(name, _)| *name).collect();
+    built.succeeded = built.succeeded && compiler.accepts_features(call, tested, &started, &built);
+    if built.succeeded {
+        compiler.prepare_for_tests(&built);
+    }
+    Ok(built)
+}
+
+/// Builds the tests, then the programs that they start and the targets that `cargo test` omits.
+fn compile<'a>(
+    compiler: &mut Compiler<'a>,
+    call: &Call<'_>,
+    tested: &[&Package],
+    started: &[(&str, Artifact)],
+) -> Result<Built<'a>, Error> {
+    let mut command = call.cargo_build("test");
     command.arg("--no-run").args(&call.selectors.tests);
     if !call.cargo_options().iter().any(|option| option == "--message-format") {
         command.args(call.cargo_options());
@@ -36,10 +52,11 @@ pub(super) fn build<'a>(
     let mut built = compiler.compile(call, &mut command)?;
     // Named targets leave out a library that only doctests link, so nothing would see that it is stale.
     let is_narrowed = call.args.selectors.is_empty() && !call.selectors.tests.is_empty();
-    if built.succeeded && is_narrowed && tested.iter().any(|it| is_linked_by_doctests_alone(it)) {
+    if built.succeeded && is_narrowed && tested.iter().copied().any(is_linked_by_doctests_alone) {
         // With `true` for rustdoc, Cargo only builds.
-        let mut command = call.cargo("test");
-        built = built.and(compiler.compile(call, command.arg("--doc").env("RUSTDOC", "true"))?);
+        let mut command = call.cargo_build("test");
+        built = built
+            .and(compiler.compile(call, command.args(["--doc", TIMINGS]).env("RUSTDOC", "true"))?);
     }
 
     let is_started = |package: &&&Package| started.contains(&(&package.name, Artifact::Programs));
@@ -74,13 +91,13 @@ pub(super) fn build<'a>(
         let builds_binary =
             flags.contains(&"--bins") && has_target(&|target| target.kind == TargetKind::Binary);
         flags.extend((builds_binary || flags.contains(&"--lib")).then_some(TIMINGS));
-        let programs = compiler.compile(call, call.cargo("build").args(flags))?;
+        let programs = compiler.compile(call, call.cargo_build("build").args(flags))?;
         return Ok(built.and(programs));
     }
     Ok(built)
 }
 
 fn is_linked_by_doctests_alone(package: &Package) -> bool {
-    package.targets.iter().any(|it| it.has_doctests && it.kind.is_library())
-        && !package.targets.iter().any(|it| it.kind == TargetKind::Test && it.is_tested)
+    package.targets.iter().any(|target| target.has_doctests && target.kind.is_library())
+        && !package.targets.iter().any(|target| target.kind == TargetKind::Test && target.is_tested)
 }

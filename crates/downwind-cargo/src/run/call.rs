@@ -1,21 +1,24 @@
 //! The arguments that every command of one job shares, so that all of them reuse one build.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use downwind_engine::{Job, Purpose, Stop};
 use downwind_process::Stdout;
 use downwind_trace::{Trace, Watched};
 
+use super::aside;
+use super::folders::Folders;
 use super::nextest_config::NextestConfig;
+use super::output_check::OutputCheck;
 use super::places::Places;
 use super::selectors::Selectors;
+use super::timings::TIMINGS;
 use crate::error::Error;
 use crate::resolve::package_flags;
-use crate::tool::Folders;
 use crate::unit_call::UnitCall;
 use crate::workspace::{Package, Workspace};
 use crate::{Cargo, CargoArgs, Memo, Settings, tool};
@@ -32,6 +35,11 @@ pub(super) struct Context<'a> {
     pub(super) settings: &'a Settings,
     pub(super) memo: &'a Memo,
     pub(super) config: cargo_config2::Config,
+    pub(super) start: SystemTime,
+    /// The outputs that the tests are using.
+    pub(super) outputs: RefCell<OutputCheck>,
+    /// The members that every call builds, if a smaller build has proved wrong.
+    whole_build: Option<Vec<&'a Package>>,
     /// Once this is set, nothing more is started.
     pub(super) stop: Cell<Option<Stop>>,
 }
@@ -55,21 +63,26 @@ impl<'a> Context<'a> {
         workspace: &'a Workspace,
         unit: UnitCall<'a>,
         job: &'a Job<'a>,
+        folders: &Folders,
+        whole_build: Option<&[String]>,
     ) -> Result<Self, Error> {
         let folder = cargo.folder(workspace);
-        let config = tool::config(&folder, &unit.env)?;
-        let folders = Folders::new(&folder, &config, &unit.args);
+        let config = tool::config_with_args(&folder, &unit.env, &unit.args)?;
         Ok(Self {
             job,
             workspace,
             unit,
             checkout: cargo.contents.source.root(),
             folder,
-            folders,
+            folders: folders.clone(),
             places: OnceCell::new(),
             settings: &cargo.settings,
             memo: &cargo.contents.memo,
             config,
+            start: SystemTime::now(),
+            outputs: RefCell::default(),
+            whole_build: whole_build
+                .map(|names| workspace.members_named(names.iter().map(String::as_str))),
             stop: Cell::new(None),
         })
     }
@@ -86,7 +99,7 @@ impl<'a> Context<'a> {
         watched: Option<&Watched>,
     ) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
         let (is_quiet, mut traces) = (self.job.quiet_stdout, Vec::new());
-        let status = self.within_limit(|limit| {
+        let status = self.with_outputs_checked(|limit| {
             let mut run = || {
                 downwind_process::stream(
                     command,
@@ -101,15 +114,30 @@ impl<'a> Context<'a> {
                 .unwrap_or_else(|cause| vec![unseen(cause.to_string()); watched.binaries.len()]);
             ended
         })?;
+        if watched.is_some() {
+            aside::mark_providers(self.places(), &mut traces);
+        }
         Ok((status, traces))
     }
 
-    pub(super) fn stream_to(
+    /// Runs a build, whose messages tell what it has replaced.
+    pub(super) fn stream_build(
         &self,
         command: &mut Command,
         stdout: Stdout<'_>,
     ) -> Result<Option<ExitStatus>, Error> {
         self.within_limit(|limit| downwind_process::stream(command, stdout, limit))
+    }
+
+    /// Looks at the outputs before and after, so that a later call cannot hide another build's work.
+    fn with_outputs_checked(
+        &self,
+        run: impl FnOnce(Option<Duration>) -> Result<ExitStatus, downwind_process::Error>,
+    ) -> Result<Option<ExitStatus>, Error> {
+        self.outputs.borrow_mut().review(&self.folders);
+        let status = self.within_limit(run);
+        self.outputs.borrow_mut().review(&self.folders);
+        status
     }
 
     fn within_limit(
@@ -148,6 +176,7 @@ impl<'a> Call<'a> {
         nextest: Option<&'a NextestConfig>,
     ) -> Self {
         let args = &context.unit.args;
+        let members = context.whole_build.as_deref().unwrap_or(members);
         let is_cargos = |name: &&str| nextest.is_none_or(|config| config.profile != *name);
         let profile = args.cargo_profile.as_deref().or(args.profile.as_deref().filter(is_cargos));
         let (packages, selectors) = (
@@ -157,8 +186,17 @@ impl<'a> Call<'a> {
         Self { context, members, selectors, args, nextest, profile, packages }
     }
 
-    /// `cargo test` or `cargo build`. For tests, both use the profile of tests.
+    /// A call that runs tests. Its timing report tells what it has compiled on the way.
     pub(super) fn cargo(&self, subcommand: &str) -> Command {
+        let mut command = self.cargo_build(subcommand);
+        if !asks_for_timings(self.cargo_options()) {
+            command.arg(TIMINGS);
+        }
+        command
+    }
+
+    /// `cargo test` or `cargo build`. For tests, both use the profile of tests.
+    pub(super) fn cargo_build(&self, subcommand: &str) -> Command {
         let mut command = self.in_profile(subcommand);
         command.args(&self.packages).args(&self.args.building);
         command.args(self.args.build_jobs.iter().map(|jobs| format!("--jobs={jobs}")));
@@ -177,6 +215,9 @@ impl<'a> Call<'a> {
     pub(super) fn nextest(&self, subcommand: &str) -> Command {
         let mut command = self.command(&["nextest", subcommand]);
         command.args(&self.packages).args(&self.args.building);
+        if subcommand != "run" || !asks_for_timings(&self.args.runner) {
+            command.arg(TIMINGS);
+        }
         command.args(self.profile.map(|profile| format!("--cargo-profile={profile}")));
         command.args(self.args.build_jobs.iter().map(|jobs| format!("--build-jobs={jobs}")));
         command
@@ -194,4 +235,8 @@ impl<'a> Call<'a> {
     pub(super) fn cargo_options(&self) -> &[String] {
         if self.nextest.is_some() { &[] } else { &self.args.runner }
     }
+}
+
+fn asks_for_timings(options: &[String]) -> bool {
+    options.iter().any(|option| option.starts_with(TIMINGS))
 }

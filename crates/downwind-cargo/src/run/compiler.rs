@@ -1,132 +1,66 @@
-//! Runs one Cargo build until nothing in it is stale, and reads from its messages what happened.
+//! Runs one Cargo build until nothing in it is stale, and readies the folders for its tests.
 
-use std::collections::BTreeMap;
-use std::io::{IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::Command;
-use std::time::SystemTime;
 
-use bstr::ByteSlice;
-use downwind_core::Suite;
-use downwind_engine::{Attention, Stop};
+use downwind_engine::{Attention, RunReport, Stop};
 use downwind_process::Stdout;
-use foldhash::HashMap;
-use serde::Deserialize;
+use foldhash::{HashMap, HashSet};
 
+use super::aside::Aside;
 use super::call::{Call, Context};
-use super::ledger::{Ledger, Output};
+use super::layout::{Originals, ScriptFiles};
+use super::ledger::{self, Ledger};
+pub(super) use super::messages::Built;
+use super::messages::Reader;
+use super::product::{Kind, Product, name_and_version};
 use super::telemetry::Telemetry;
-use super::{leftovers, suite};
+use super::timings::Timings;
+use super::{leftovers, strays};
 use crate::error::Error;
-use crate::graph::Part;
-use crate::tool;
-use crate::workspace::{MANIFEST, Package, TargetKind, target_kind};
+use crate::resolve::Units;
+use crate::workspace::Package;
+use crate::{FeatureMode, tool};
 
-/// What came of a build.
-#[derive(Default)]
-pub(super) struct Built<'a> {
-    pub(super) succeeded: bool,
-    /// What did not compile.
-    pub(super) broken: Vec<(&'a Package, Part)>,
-    /// The test binaries of every member that was built.
-    pub(super) executables: BTreeMap<Suite, PathBuf>,
-    pub(super) outputs: Vec<Output<'a>>,
-    /// The runs of build scripts, those of third-party crates too.
-    pub(super) scripts: Vec<Script>,
-    /// The packages of the repository that a profile optimises.
-    pub(super) optimised: Vec<&'a Package>,
-    /// Flags for rustc may optimise any package.
-    pub(super) has_optimising_flags: bool,
-}
-
-/// Cargo's message on one run of a build script.
-#[derive(Deserialize)]
-pub(super) struct Script {
-    pub(super) package_id: String,
-    /// What it sets for rustc and for its package's tests.
-    pub(super) env: Vec<(String, String)>,
-    pub(super) out_dir: PathBuf,
-    /// Folders of libraries, each perhaps after its kind and a `=`.
-    pub(super) linked_paths: Vec<String>,
-}
-
-impl<'a> Built<'a> {
-    /// With a later build that makes no test binaries.
-    pub(super) fn and(mut self, mut later: Self) -> Self {
-        self.outputs.append(&mut later.outputs);
-        self.scripts.append(&mut later.scripts);
-        self.optimised.append(&mut later.optimised);
-        Self { succeeded: later.succeeded, broken: later.broken, ..self }
-    }
-
-    /// `None` for a third-party crate.
-    pub(super) fn package_of(&self, id: &str) -> Option<&'a Package> {
-        self.outputs.iter().find(|output| output.package_id == id).map(|output| output.package)
-    }
-}
-
-impl Script {
-    /// An id is `URL#NAME@VERSION`, or `URL#VERSION` if the URL's path ends in the name.
-    pub(super) fn package_name(&self) -> &str {
-        let (url, fragment) = self.package_id.rsplit_once('#').unwrap_or_default();
-        let in_url = || url.split('?').next()?.rsplit('/').next();
-        fragment.split_once('@').map(|(name, _)| name).or_else(in_url).unwrap_or_default()
-    }
-}
+/// What `cargo tree` says that a build of the members with these names compiles.
+type Foretell<'a> = &'a dyn Fn(&[&str]) -> Result<Units, Error>;
 
 pub(super) struct Compiler<'a> {
-    by_manifest: HashMap<PathBuf, &'a Package>,
+    context: &'a Context<'a>,
+    reader: Reader<'a>,
     ledger: Ledger<'a>,
-    start: SystemTime,
-    pub(super) telemetry: Telemetry<'a>,
-}
-
-/// The parts of Cargo's JSON messages that are used.
-#[derive(Deserialize)]
-struct Message {
-    package_id: String,
-    manifest_path: PathBuf,
-    target: MessageTarget,
-    profile: Option<Profile>,
-    #[serde(default)]
-    filenames: Vec<PathBuf>,
-    executable: Option<PathBuf>,
-    fresh: Option<bool>,
-    message: Option<Diagnostic>,
-}
-
-#[derive(Deserialize)]
-struct MessageTarget {
-    name: String,
-    kind: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Profile {
-    test: bool,
-    opt_level: String,
-}
-
-#[derive(Deserialize)]
-struct Diagnostic {
-    level: String,
-    rendered: Option<String>,
+    telemetry: Telemetry<'a>,
+    foretell: Foretell<'a>,
+    /// `None` in a run that another's test has started.
+    aside: Option<Aside<'a>>,
+    /// The programs among what is aside.
+    strays: Vec<PathBuf>,
+    /// Why no pass of this job may leave a green.
+    unverified: Option<String>,
+    /// The same for the passes of single packages.
+    unverified_packages: HashMap<String, String>,
+    /// The members of the full run, if the job must start again and build all of them.
+    pub(super) whole_build: Option<Vec<String>>,
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn new(context: &'a Context<'a>) -> Self {
-        let manifest = |package: &Package| {
-            context
-                .checkout
-                .join(Path::new(&*package.folder.child(MANIFEST).as_bytes().to_path_lossy()))
-        };
-        let by_manifest =
-            context.workspace.packages.iter().map(|package| (manifest(package), package)).collect();
+    pub(super) fn new(
+        context: &'a Context<'a>,
+        foretell: Foretell<'a>,
+        aside: Option<Aside<'a>>,
+    ) -> Self {
         Self {
-            by_manifest,
-            start: SystemTime::now(),
+            context,
+            reader: Reader::new(context),
             ledger: Ledger::open(context),
             telemetry: Telemetry::start(context),
+            foretell,
+            aside,
+            strays: Vec::new(),
+            unverified: None,
+            unverified_packages: HashMap::default(),
+            whole_build: None,
         }
     }
 
@@ -144,119 +78,177 @@ impl<'a> Compiler<'a> {
             "--message-format=json"
         });
         let mut strikes: HashMap<Vec<PathBuf>, usize> = HashMap::default();
+        let mut emptied = HashSet::default();
         loop {
-            let built = self.compile_once(call, command)?;
-            let runs = self.script_runs(&built, &strikes);
-            let stale = [self.ledger.review(&built.outputs), self.ledger.review(&runs)].concat();
+            let (mut built, timings) = self.compile_once(call, command)?;
+            for product in &mut built.products {
+                if product.kind == Kind::ScriptRun {
+                    product.is_fresh = may_hold_leftovers(call, product, &emptied);
+                }
+                // Cargo's lock is gone, so another build may have been quicker than this look.
+                let is_overtaken = |timings: &Timings| {
+                    product.files.iter().any(|(file, _)| timings.is_older_than(file))
+                };
+                product.is_fresh |= timings.as_ref().is_some_and(is_overtaken);
+            }
+            let stale = self.ledger.review(&built.products);
             if stale.is_empty() || call.stop.get().is_some() {
                 self.ledger.save();
+                if built.succeeded {
+                    self.unverified = self.unverified.take().or_else(|| missing_file(call, &built));
+                }
                 return Ok(built);
             }
             (call.job.progress)("Rebuilding what the target folder holds from unknown sources");
-            for output in stale {
-                match *strikes
-                    .entry(output.files.clone())
-                    .and_modify(|count| *count += 1)
-                    .or_default()
-                {
-                    0 => output.remove(),
-                    1 => drop(tool::answer(
-                        call.in_profile("clean").arg("--package").arg(&output.package_id),
-                        "clean",
-                    )?),
+            let mut originals = Originals::new(&call.folders);
+            let stale: HashMap<Vec<PathBuf>, &Product> =
+                stale.into_iter().map(|product| (product.paths(), product)).collect();
+            for (files, product) in stale {
+                let count = strikes.entry(files.clone()).or_default();
+                *count += 1;
+                match count {
+                    1 => files.iter().for_each(|file| ledger::remove(file, &mut originals)),
+                    2 => clean(call, product)?,
                     _ => {
-                        return Err(Error::Usage(
-                            format!("Cargo will not rebuild {}", output.package.name),
-                            "delete the target folder",
-                        ));
+                        let (name, _) = name_and_version(&product.package_id);
+                        let cause = format!("Cargo will not rebuild {name}");
+                        return Err(Error::Usage(cause, "delete the target folder"));
                     }
                 }
+                let runs = files.iter().filter_map(|file| ScriptFiles::of_marker(file));
+                emptied.extend(runs.map(|run| run.out_dir).filter(|folder| !folder.exists()));
             }
         }
     }
 
-    /// What the repository's build scripts have written. It counts as fresh if some of it is older
-    /// than this job, unless the job has `emptied` it, which holds whatever the clocks say.
-    fn script_runs(
-        &self,
-        built: &Built<'a>,
-        emptied: &HashMap<Vec<PathBuf>, usize>,
-    ) -> Vec<Output<'a>> {
-        let run = |script: &Script| {
-            let package = built.package_of(&script.package_id)?;
-            let (marker, has_older_files) = leftovers::examine(&script.out_dir, self.start)?;
-            let (package_id, files) = (script.package_id.clone(), vec![marker]);
-            let is_fresh = has_older_files && !emptied.contains_key(&files);
-            Some(Output {
-                package,
-                package_id,
-                part: Part::Library,
-                is_build_script: false,
-                files,
-                is_fresh,
-            })
-        };
-        built.scripts.iter().filter_map(run).collect()
-    }
-
-    fn compile_once(&mut self, call: &Call<'_>, command: &mut Command) -> Result<Built<'a>, Error> {
-        let (mut built, mut has_begun) = (Built::default(), false);
-        self.telemetry.before_build();
-        let mut take = |line: &[u8]| {
+    fn compile_once(
+        &mut self,
+        call: &Call<'_>,
+        command: &mut Command,
+    ) -> Result<(Built<'a>, Option<Timings>), Error> {
+        let mut built = Built::default();
+        let mut has_begun = false;
+        // An earlier build's report must not pass for this one's.
+        let _ = std::fs::remove_file(Timings::path(&call.folders));
+        let mut read = |line: &[u8]| {
             has_begun = true;
-            if let Ok(message) = serde_json::from_slice(line) {
-                self.take(call, message, &mut built);
-            } else {
-                built.scripts.extend(serde_json::from_slice::<Script>(line));
+            if let Err(error) = self.reader.read(call, line, &mut built) {
+                self.unverified = Some(format!("a message of Cargo cannot be read: {error}"));
             }
         };
-        let status = call.stream_to(command, Stdout::Lines(&mut take))?;
-        self.telemetry.after_build();
+        let status = call.stream_build(command, Stdout::Lines(&mut read))?;
+        let timings = Timings::read(&call.folders);
+        if let Some(timings) = &timings {
+            self.telemetry.add(timings);
+        }
         if !has_begun && status.is_some_and(|status| status.code().is_some_and(|code| code != 0)) {
             call.stop.set(Some(Stop::Refused));
         }
-        Ok(Built { succeeded: status.is_some_and(|status| status.success()), ..built })
+        Ok((Built { succeeded: status.is_some_and(|status| status.success()), ..built }, timings))
     }
 
-    fn take(&self, call: &Call<'_>, message: Message, built: &mut Built<'a>) {
-        let (package, kind) = (
-            self.by_manifest.get(&message.manifest_path).copied(),
-            target_kind(&message.target.kind),
-        );
-        let is_test = message.profile.as_ref().is_some_and(|profile| profile.test);
-        let part = match kind {
-            TargetKind::Example | TargetKind::Test | TargetKind::Bench => Part::Tests,
-            _ if is_test => Part::Tests,
-            TargetKind::Binary => Part::Binaries,
-            _ => Part::Library,
-        };
-        if let Some(Diagnostic { level, rendered }) = message.message {
-            let is_error = level.starts_with("error");
-            built.broken.extend(package.filter(|_| is_error).map(|package| (package, part)));
-            // The runner replays the warnings.
-            if (is_error || call.args.no_run) && call.job.attention != Attention::Inspect {
-                let _ = std::io::stderr().write_all(rendered.unwrap_or_default().as_bytes());
+    /// Whether the tests may run with the features that were built. If they are not those that
+    /// `cargo tree` foretold, only the full run's own build is sure to be right, and no key is.
+    pub(super) fn accepts_features(
+        &mut self,
+        call: &Call<'_>,
+        tested: &[&Package],
+        started: &[&str],
+        built: &Built<'_>,
+    ) -> bool {
+        if call.settings.features == FeatureMode::Selected {
+            return true;
+        }
+        let members = call.unit.members.iter().map(|package| &*package.name);
+        let full_run: Vec<&str> = members.chain(started.iter().copied()).collect();
+        // Where this fails, the choice of members has failed too, and all are built.
+        let Ok(foretold) = (self.foretell)(&full_run) else { return true };
+        let mut needed: Vec<&str> = tested.iter().map(|package| &*package.name).collect();
+        needed.extend(started);
+        let Some(surprise) = built.features.surprise(&foretold, &needed) else { return true };
+        let reason =
+            |package| format!("{package} is built with other features than `cargo tree` shows");
+        let is_built = |name: &&str| call.members.iter().any(|package| package.name == *name);
+        if !full_run.iter().all(is_built) {
+            (call.job.progress)(&format!("Building every crate, since {}", reason(surprise)));
+            self.whole_build = Some(full_run.into_iter().map(str::to_owned).collect());
+            return false;
+        }
+        for package in tested {
+            let own = [&[&*package.name], started].concat();
+            if let Some(surprise) = built.features.surprise(&foretold, &own) {
+                self.unverified_packages.insert(package.name.clone(), reason(surprise));
             }
         }
-        let Some((package, is_fresh)) = package.zip(message.fresh) else { return };
-        if let Some(executable) = message.executable.filter(|_| is_test) {
-            built.executables.extend(
-                suite::binary(&package.name, kind, &message.target.name)
-                    .map(|suite| (suite, executable)),
-            );
-        }
-        let is_build_script = kind == TargetKind::BuildScript;
-        let is_linked = is_test || !matches!(kind, TargetKind::BuildScript | TargetKind::ProcMacro);
-        if is_linked && message.profile.is_some_and(|profile| profile.opt_level != "0") {
-            built.optimised.push(package);
-        }
-        built.outputs.push(Output {
-            package,
-            package_id: message.package_id,
-            part,
-            is_build_script,
-            files: message.filenames,
-            is_fresh,
-        });
+        true
     }
+
+    /// Hides from the tests what a clean build would not have made, and starts to watch the rest.
+    pub(super) fn prepare_for_tests(&mut self, built: &Built<'_>) {
+        let context = self.context;
+        context.outputs.borrow_mut().track(&context.folders, &built.products);
+        let Some(aside) = &mut self.aside else { return };
+        self.strays = strays::programs(context, built, &self.ledger);
+        for path in strays::temporary_files(context).iter().chain(&self.strays) {
+            if let Err(error) = aside.take(path) {
+                let path = path.display();
+                self.unverified =
+                    Some(format!("the leftover {path} cannot be moved aside: {error}"));
+            }
+        }
+    }
+
+    pub(super) fn set_aside(&self) -> &[PathBuf] {
+        self.aside.as_ref().map_or(&[], |aside| &aside.moved)
+    }
+
+    /// Adds to the report what the builds have shown, and puts back what is aside.
+    pub(super) fn finish(self, report: &mut RunReport) {
+        let job = self.context.job;
+        for suite in job.suites {
+            let reason = self.unverified.as_ref().or(self.unverified_packages.get(&*suite.target));
+            if let Some(reason) = reason {
+                report.unverified.insert(suite.clone(), reason.clone());
+            }
+        }
+        if job.attention == Attention::Inspect && self.unverified.is_some() {
+            report.binaries.clear();
+        }
+        if !report.succeeded && !self.strays.is_empty() {
+            let names = self.strays.iter().take(5).filter_map(|path| path.file_name()?.to_str());
+            (job.progress)(&format!(
+                "note: tests could not see {}, which a clean `cargo test` would not have made from these sources",
+                names.collect::<Vec<_>>().join(", ")
+            ));
+        }
+        (report.compiled, report.sccache) = self.telemetry.finish();
+    }
+}
+
+/// Whether a script's run, or some of its `OUT_DIR`, is older than this job. Neither is if the job
+/// has `emptied` the folder, whatever the clocks say.
+fn may_hold_leftovers(call: &Call<'_>, run: &Product, emptied: &HashSet<PathBuf>) -> bool {
+    let mut runs = run.files.iter().filter_map(|(marker, _)| ScriptFiles::of_marker(marker));
+    runs.any(|run| !emptied.contains(&run.out_dir) && leftovers::is_older(&run, call.start))
+}
+
+fn clean(call: &Call<'_>, product: &Product) -> Result<(), Error> {
+    let mut command = call.in_profile("clean");
+    tool::answer(command.arg("--package").arg(&product.package_id), "clean").map(drop)
+}
+
+/// Says which file is not where every known Cargo puts it. The guards that need it are then off.
+fn missing_file(call: &Call<'_>, built: &Built<'_>) -> Option<String> {
+    let mut files = built.products.iter().flat_map(|product| &product.files);
+    if let Some((file, _)) = files.find(|(_, version)| version.is_none()) {
+        return Some(format!("Cargo's output {} was not found", file.display()));
+    }
+    let mut printed = built.scripts.iter().map(|script| ScriptFiles::of(&script.out_dir));
+    // Config can stand in for a script, which then has no folder.
+    if let Some(run) = printed.find(|run| run.out_dir.exists() && !run.stdout.exists()) {
+        return Some(format!("Cargo's output {} was not found", run.stdout.display()));
+    }
+    let mut originals = Originals::new(&call.folders);
+    let output = built.outputs.iter().find(|output| originals.dep_info(&output.files).is_none())?;
+    Some(format!("rustc's list of the sources of {} was not found", output.package.name))
 }

@@ -6,7 +6,7 @@ use downwind_engine::RunReport;
 use super::call::{Call, Context};
 use super::compiler::Compiler;
 use super::learning::Learner;
-use super::telemetry::TIMINGS;
+use super::timings::TIMINGS;
 use crate::error::Error;
 
 pub(super) fn build_gates<'a>(
@@ -21,7 +21,7 @@ pub(super) fn build_gates<'a>(
             (Call::new(context, &package, &package, None), std::time::Instant::now());
         let built = compiler.compile(
             &call,
-            call.cargo("build").arg(format!("--bin={}", suite.name)).arg(TIMINGS),
+            call.cargo_build("build").arg(format!("--bin={}", suite.name)).arg(TIMINGS),
         )?;
         report.lessons.extend(Learner::new(context).of_build(&built));
         report.succeeded &= built.succeeded;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use downwind_core::{Found, Learned, Lesson, NodeId, RepoPath, Tree};
 use downwind_trace::{Seen, Trace};
 
-use super::build_reads::{self, BuildReads, DepInfo};
+use super::build_reads::{self, BuildReads};
 use super::call::Context;
 use super::compiler::Built;
+use super::layout::Originals;
 use crate::graph::{
     Artifact, Coverage, Part, Reach, Territory, is_replaced_for_children, is_tools_own,
 };
@@ -41,16 +42,13 @@ impl<'a> Learner<'a> {
 
     pub(super) fn of_build(&self, built: &Built<'_>) -> BTreeSet<Lesson> {
         let (context, mut lessons) = (self.context, BTreeSet::new());
-        let moved = |it: &Path| {
-            Some(context.folders.build.join(it.strip_prefix(&context.folders.target).ok()?))
-        };
-        let dep_info = DepInfo::new(&built.outputs, moved);
+        let mut originals = Originals::new(&context.folders);
         for output in &built.outputs {
             self.of_unit(
                 output.package,
                 output.part,
                 &context.folder,
-                dep_info.of(output),
+                build_reads::of_rustc(&output.files, &mut originals),
                 &mut lessons,
             );
         }

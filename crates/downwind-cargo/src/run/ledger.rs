@@ -6,37 +6,31 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use downwind_core::{Digest, Encoder};
-use foldhash::HashSet;
+use downwind_engine::Purpose;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::call::Context;
-use super::leftovers;
+use super::layout::{Originals, ScriptFiles};
+use super::product::{Kind, Product, Source, Version};
+use super::{leftovers, local_crates};
 use crate::conditions;
-use crate::graph::Part;
-use crate::workspace::Package;
 
 const FILE: &str = "downwind/built-from-1.json";
 /// A binary has one path for all the sets of features that it is built with.
 const MOST_VARIANTS: usize = 4;
+/// Stands for the node of a crate that is known by its folder alone.
+const NO_NODE: &str = "";
 
-/// One thing that Cargo built, or found built, for a package of the repository.
-pub(super) struct Output<'a> {
-    pub(super) package: &'a Package,
-    pub(super) package_id: String,
-    pub(super) part: Part,
-    pub(super) is_build_script: bool,
-    pub(super) files: Vec<PathBuf>,
-    pub(super) is_fresh: bool,
-}
+/// A file's modification time and size. Any other build changes them, and moving the folder does not.
+type Stamp = (i64, i64, u64);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Entry {
-    /// The file's modification time and size. Any other build changes them.
-    stamp: (i64, i64, u64),
+    stamp: Stamp,
     /// The key of the node that it is built from.
     node: String,
     /// `None` holds for this job only.
@@ -53,84 +47,108 @@ pub(super) struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     /// Reads the ledger, and at once removes the outputs that the job needs and that are out of date.
     pub(super) fn open(context: &'a Context<'a>) -> Self {
-        let text = fs::read(context.folders.target.join(FILE)).unwrap_or_default();
+        let target = &context.folders.target;
+        let text = fs::read(target.join(FILE)).unwrap_or_default();
         let environment =
             conditions::of_build_scripts(&context.folder, &context.unit, &context.config);
-        let mut ledger = Self {
-            context,
-            environment,
-            entries: serde_json::from_slice(&text).unwrap_or_default(),
-        };
-        let snapshot = context.job.snapshot;
-        let targets = context
-            .job
-            .suites
-            .iter()
-            .filter_map(|suite| Some(snapshot.target(&suite.target)?.node));
-        let needed = HashSet::from_iter(
-            snapshot.reachable(targets).into_iter().map(|node| &*snapshot.nodes()[node].key),
-        );
-        ledger.entries.retain(|path, _| context.folders.target.join(path).exists());
-        let is_for_tests = matches!(context.job.purpose, downwind_engine::Purpose::Tests(_));
-        for (path, entries) in ledger.entries.iter().filter(|_| is_for_tests) {
-            let file = context.folders.target.join(path);
-            let current = entries.iter().find(|entry| Some(entry.stamp) == stamp(&file));
-            if current.is_some_and(|entry| {
-                needed.contains(&*entry.node) && entry.content != ledger.content(&entry.node)
-            }) {
-                remove(&file);
-            }
+        let entries = serde_json::from_slice(&text).unwrap_or_default();
+        let mut ledger = Self { context, environment, entries };
+        ledger.entries.retain(|path, _| target.join(path).exists());
+        if let Purpose::Tests(_) = context.job.purpose {
+            ledger.remove_outdated();
         }
         ledger
     }
 
-    /// Notes what has just been built, and gives the fresh outputs that may be stale.
-    pub(super) fn review<'o>(&mut self, outputs: &'o [Output<'a>]) -> Vec<&'o Output<'a>> {
+    fn remove_outdated(&self) {
+        let Context { job, folders, .. } = self.context;
+        let snapshot = job.snapshot;
+        let targets =
+            job.suites.iter().filter_map(|suite| Some(snapshot.target(&suite.target)?.node));
+        let needed: HashSet<&str> = snapshot
+            .reachable(targets)
+            .into_iter()
+            .map(|node| &*snapshot.nodes()[node].key)
+            .collect();
+        let mut originals = Originals::new(folders);
+        for file in self.entries.keys().map(|path| folders.target.join(path)) {
+            let is_needed = self.current(&file).is_some_and(|entry| needed.contains(&*entry.node));
+            if is_needed && self.is_outdated(&file) {
+                remove(&file, &mut originals);
+            }
+        }
+    }
+
+    /// Whether a file is known to be built from other content than the checkout has now.
+    pub(super) fn is_outdated(&self, file: &Path) -> bool {
+        self.current(file).is_some_and(|entry| {
+            entry.node != NO_NODE && entry.content != self.content_of_node(&entry.node)
+        })
+    }
+
+    fn current(&self, file: &Path) -> Option<&Entry> {
+        let stamp = stamp(Version::at(file)?);
+        self.entries.get(self.key(file))?.iter().find(|entry| entry.stamp == stamp)
+    }
+
+    fn key<'p>(&self, file: &'p Path) -> &'p Path {
+        file.strip_prefix(&self.context.folders.target).unwrap_or(file)
+    }
+
+    /// Notes what has just been built, and gives the fresh products that may be stale.
+    pub(super) fn review<'p>(&mut self, products: &'p [Product]) -> Vec<&'p Product> {
         let mut stale = Vec::new();
-        for output in outputs {
-            let Some((file, stamp)) =
-                output.files.first().and_then(|file| Some((file, stamp(file)?)))
-            else {
-                continue;
+        let mut of_folders = HashMap::default();
+        for product in products {
+            let Some((file, Some(version))) = product.files.first() else { continue };
+            let (node, content) = match &product.source {
+                Source::Node(key) => (&**key, self.content_of_node(key)),
+                Source::Folder(folder) => {
+                    let content = of_folders.entry(folder);
+                    (NO_NODE, *content.or_insert_with(|| self.content_of_folder(folder)))
+                }
             };
-            let node = output.part.key(output.package);
-            let entry = Entry { stamp, content: self.content(&node), node };
-            let path = file.strip_prefix(&self.context.folders.target).unwrap_or(file);
-            let known = self.entries.entry(path.to_owned()).or_default();
-            if !output.is_fresh {
+            let entry = Entry { stamp: stamp(*version), node: node.to_owned(), content };
+            let key = self.key(file).to_owned();
+            let known = self.entries.entry(key).or_default();
+            if !product.is_fresh {
                 known.insert(0, entry);
                 known.truncate(MOST_VARIANTS);
             } else if !known.contains(&entry) {
-                stale.push(output);
+                stale.push(product);
             }
         }
         // Whoever built a library behind downwind's back may have run its build script too.
-        let libraries = Vec::from_iter(
-            stale
-                .iter()
-                .filter(|output| output.part == Part::Library)
-                .map(|output| &output.package_id),
-        );
-        let scripts = outputs.iter().filter(|output| {
-            output.is_build_script && output.is_fresh && libraries.contains(&&output.package_id)
-        });
-        stale.retain(|output| !output.is_build_script);
-        stale.extend(scripts);
+        let libraries: HashSet<&String> = stale
+            .iter()
+            .filter(|product| {
+                matches!(product.kind, Kind::BuildScript | Kind::Library | Kind::SharedLibrary)
+            })
+            .map(|product| &product.package_id)
+            .collect();
+        stale.retain(|product| product.kind != Kind::BuildScript);
+        stale.extend(products.iter().filter(|product| {
+            product.kind == Kind::BuildScript
+                && product.is_fresh
+                && libraries.contains(&product.package_id)
+        }));
         stale
     }
 
     /// Keeps the entries whose inputs held still. A ledger that is lost only costs a rebuild.
     pub(super) fn save(&self) {
-        let (job, is_disturbed) = (self.context.job, (self.context.job.disturbed)());
+        let job = self.context.job;
+        let is_disturbed = (job.disturbed)();
         let is_sure = |entry: &&Entry| {
-            entry.content.is_some()
-                && job.snapshot.find(&entry.node).is_some_and(|node| !is_disturbed[node])
+            let held_still = entry.node == NO_NODE
+                || job.snapshot.find(&entry.node).is_some_and(|node| !is_disturbed[node]);
+            entry.content.is_some() && held_still
         };
-        let kept = BTreeMap::from_iter(
-            self.entries
-                .iter()
-                .map(|(path, entries)| (path, Vec::from_iter(entries.iter().filter(is_sure)))),
-        );
+        let kept: BTreeMap<&PathBuf, Vec<&Entry>> = self
+            .entries
+            .iter()
+            .map(|(path, entries)| (path, entries.iter().filter(is_sure).collect()))
+            .collect();
         let path = self.context.folders.target.join(FILE);
         let write = |folder: &Path| -> io::Result<()> {
             fs::create_dir_all(folder)?;
@@ -138,39 +156,36 @@ impl<'a> Ledger<'a> {
             file.write_all(&serde_json::to_vec(&kept)?)?;
             file.persist(&path).map(drop).map_err(|error| error.error)
         };
-        let _ = path.parent().filter(|_| !kept.is_empty()).map(write);
+        if !kept.is_empty() {
+            let _ = path.parent().map(write);
+        }
     }
 
-    fn content(&self, node: &str) -> Option<Digest> {
+    fn content_of_node(&self, node: &str) -> Option<Digest> {
         let inputs = (self.context.job.content)(self.context.job.snapshot.find(node)?)?;
         Some(Encoder::new("built from").digest(&inputs).digest(&self.environment).finish())
     }
-}
 
-impl Output<'_> {
-    /// Makes Cargo build it again, with its incremental cache left in place.
-    pub(super) fn remove(&self) {
-        self.files.iter().for_each(|file| remove(file));
+    fn content_of_folder(&self, folder: &Path) -> Option<Digest> {
+        let context = self.context;
+        let mut skipped = context.folders.all();
+        skipped.push(context.checkout);
+        local_crates::digest(context.memo, folder, &skipped, context.start)
     }
 }
 
-fn stamp(file: &Path) -> Option<(i64, i64, u64)> {
-    fs::metadata(file)
-        .ok()
-        .map(|metadata| (metadata.mtime(), metadata.mtime_nsec(), metadata.len()))
+fn stamp(version: Version) -> Stamp {
+    (version.modified.0, version.modified.1, version.size)
 }
 
-/// A binary is a hard link to the file that Cargo checks for, beside it or in `deps`.
-fn remove(file: &Path) {
-    leftovers::remove_with(file);
-    if let Some(linked) = fs::metadata(file).ok().filter(|metadata| metadata.nlink() > 1) {
-        let folders = [file.with_file_name(""), file.with_file_name("deps")];
-        let neighbours = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
-        for twin in
-            neighbours.filter(|entry| std::os::unix::fs::DirEntryExt::ino(entry) == linked.ino())
-        {
-            let _ = fs::remove_file(twin.path());
-        }
+/// Makes Cargo build a file again, with its incremental cache left in place.
+pub(super) fn remove(file: &Path, originals: &mut Originals<'_>) {
+    if let Some(run) = ScriptFiles::of_marker(file) {
+        return leftovers::remove_run(&run);
+    }
+    // Cargo checks for the original, and would only link it again.
+    if let Some(original) = originals.of(file) {
+        let _ = fs::remove_file(original);
     }
     let _ = fs::remove_file(file);
 }

@@ -3,38 +3,51 @@
 //! Cargo never empties that folder, so a crate goes on compiling with a file that its script no
 //! longer writes.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::fs::{self, Metadata, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-/// A larger folder most likely holds a native build, which would lose its own increments.
-const LARGEST_EMPTIED: u64 = 16 << 20;
-/// Cargo writes this beside the folder in each run of the script.
-const MARKER: &str = "root-output";
+use walkdir::WalkDir;
 
-/// The file that stands for the last run of the script, and whether the folder holds anything from
-/// before `start`. `None` if it is empty, or is never emptied.
-pub(super) fn examine(out_dir: &Path, start: SystemTime) -> Option<(PathBuf, bool)> {
-    let (mut pending, mut bytes, mut oldest) = (vec![out_dir.to_owned()], 0, None);
-    while let Some(folder) = pending.pop() {
-        for entry in fs::read_dir(folder).ok()?.flatten() {
-            let Ok(metadata) = entry.metadata() else { continue };
-            pending.extend(metadata.is_dir().then(|| entry.path()));
-            bytes += metadata.len();
-            (bytes <= LARGEST_EMPTIED).then_some(())?;
-            // Unlike the time of modification, a script cannot set this one.
-            let changed =
-                Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec() as u32);
-            oldest = Some(oldest.map_or(changed, |oldest| changed.min(oldest)));
-        }
-    }
-    Some((out_dir.with_file_name(MARKER), SystemTime::UNIX_EPOCH + oldest? < start))
+use super::layout::{self, ScriptFiles};
+
+/// Whether the run, or anything in its folder, is from before `start` or cannot be examined.
+pub(super) fn is_older(run: &ScriptFiles, start: SystemTime) -> bool {
+    let is_older = |entry: walkdir::Result<walkdir::DirEntry>| {
+        entry.and_then(|entry| entry.metadata()).map_or(true, |file| change_time(&file) < start)
+    };
+    fs::metadata(&run.marker).is_ok_and(|marker| change_time(&marker) < start)
+        || run.out_dir.exists() && WalkDir::new(&run.out_dir).min_depth(1).into_iter().any(is_older)
 }
 
-/// If `file` stands for a run of a script, takes away all that it wrote. Cargo then runs it again.
-pub(super) fn remove_with(file: &Path) {
-    if file.ends_with(MARKER) && fs::remove_file(file.with_file_name("output")).is_ok() {
-        let _ = fs::remove_dir_all(file.with_file_name("out"));
+/// Unlike the time of modification, no program can set this one.
+pub(super) fn change_time(file: &Metadata) -> SystemTime {
+    let seconds = file.ctime().try_into().unwrap_or_default();
+    SystemTime::UNIX_EPOCH + Duration::new(seconds, file.ctime_nsec() as u32)
+}
+
+/// Takes away all that a script has written, and makes Cargo run it again. If some of it stays, so
+/// does the run, and Cargo is then told to clean the package.
+pub(super) fn remove_run(run: &ScriptFiles) {
+    remove_tree(&run.out_dir);
+    if !run.out_dir.exists() {
+        let _ = fs::remove_file(&run.stdout);
+        let _ = fs::remove_file(&run.marker);
     }
+}
+
+/// Also removes folders that their owner may not write to, as some package managers leave them.
+pub(super) fn remove_tree(folder: &Path) {
+    if fs::remove_dir_all(folder).is_ok() {
+        return;
+    }
+    let mut pending = vec![folder.to_owned()];
+    while let Some(path) = pending.pop() {
+        if fs::symlink_metadata(&path).is_ok_and(|file| file.is_dir()) {
+            let _ = fs::set_permissions(&path, Permissions::from_mode(0o700));
+            pending.extend(layout::entries(&path));
+        }
+    }
+    let _ = fs::remove_dir_all(folder);
 }

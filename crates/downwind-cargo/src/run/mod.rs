@@ -1,49 +1,63 @@
 //! Builds packages and runs their tests.
 
+mod aside;
+mod attempts;
 mod build;
 mod build_reads;
 mod build_set;
+mod built_features;
 mod call;
 mod compiler;
 mod doctor;
+mod doubts;
 mod feature_cover;
+mod folder_lock;
+mod folders;
 mod gates;
 mod identity;
 mod inspection;
+mod layout;
 mod learning;
 mod ledger;
 mod leftovers;
 mod libtest;
 mod line;
+mod local_crates;
+mod messages;
 mod nextest;
 mod nextest_config;
 mod nextest_status;
 mod observation;
+mod output_check;
 mod places;
+mod product;
 mod runner;
 mod selectors;
 mod shim;
+mod strays;
 mod suite;
 mod telemetry;
 mod testing;
+mod timings;
 mod transcript;
 
 use std::collections::BTreeMap;
+use std::sync::PoisonError;
 
-use downwind_core::{Look, Suite, SuiteResult, Unit};
-use downwind_engine::{Job, Purpose, Revision, RunReport};
+use downwind_core::{Found, Look, Suite, SuiteResult, Unit};
+use downwind_engine::{Purpose, Revision};
 use downwind_trace::Trace;
 
+pub(crate) use attempts::run;
 pub use doctor::Examination;
 pub(crate) use observation::obstacle;
+pub(crate) use output_check::KnownOutputs;
 pub(crate) use runner::nextest_version;
 pub(crate) use suite::{is_binary, suites};
 
 use crate::Cargo;
 use crate::error::Error;
-use crate::tool::{self, Folders};
-use call::Context;
-use compiler::Compiler;
+use folders::Folders;
 use places::Places;
 
 /// What one runner made of its share of the suites.
@@ -67,24 +81,17 @@ pub(crate) fn look<'a>(
 ) -> Result<Box<Look<'a>>, Error> {
     let folder = cargo.folder(&cargo.side(head)?.workspace);
     let args = cargo.settings.args_for(Purpose::Tests(unit))?;
-    let folders = Folders::new(&folder, &tool::config(&folder, &unit.env)?, &args);
-    let (places, memo) =
-        (Places::new(cargo.contents.source.root(), &folders), &cargo.contents.memo);
-    Ok(Box::new(move |name, like| identity::look(memo, &places, name, like)))
-}
-
-pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<RunReport, Error> {
-    let side = cargo.side(job.head)?;
-    let unit = cargo.settings.call(&side.workspace, job.purpose)?;
-    let context = Context::new(cargo, &side.workspace, unit, job)?;
-    let mut compiler = Compiler::new(&context);
-    let mut report = RunReport { succeeded: true, ..RunReport::default() };
-    match job.purpose {
-        Purpose::Tests(_) => {
-            testing::run_tests(cargo, &side, &context, &mut compiler, &mut report)?
+    let places =
+        Places::new(cargo.contents.source.root(), &Folders::ask(&folder, &args, &unit.env)?);
+    let known =
+        std::mem::take(&mut *cargo.inspected.lock().unwrap_or_else(PoisonError::into_inner));
+    Ok(Box::new(move |name, like| {
+        let path = places.path(name)?;
+        if known.is_hidden(&path) {
+            return Some(Found::Absent);
         }
-        Purpose::Gates => gates::build_gates(&context, &mut compiler, &mut report)?,
-    }
-    (report.compiled, report.sccache) = compiler.telemetry.finish();
-    Ok(RunReport { stop: context.stop.get(), ..report })
+        // The job's lock is gone. Checking afterwards also covers the time of the look.
+        let found = identity::look(&cargo.contents.memo, &places, name, like);
+        if known.is_replaced(&path) { None } else { found }
+    }))
 }

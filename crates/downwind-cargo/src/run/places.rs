@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use downwind_core::{Reads, RepoPath};
 
-use crate::tool::Folders;
+use super::folders::Folders;
 
 /// The folders that hold a test's inputs, with no links in their paths.
 pub(super) struct Places {

@@ -1,18 +1,15 @@
 //! What compiling cost: Cargo's timing report, and sccache's counts.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use downwind_core::records::{CacheCounts, Compiled};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::call::Context;
+use super::timings::Timings;
 
-/// Asks for the report. Cargo fails if it then has nothing at all to build.
-pub(super) const TIMINGS: &str = "--timings";
 const SCCACHE_LIMIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Telemetry<'a> {
@@ -22,31 +19,15 @@ pub(super) struct Telemetry<'a> {
     sccache_before: Option<CacheCounts>,
 }
 
-#[derive(Deserialize)]
-struct TimedUnit {
-    name: String,
-    version: String,
-    duration: f64,
-}
-
 impl<'a> Telemetry<'a> {
     pub(super) fn start(context: &'a Context<'a>) -> Self {
         Self { context, times: BTreeMap::new(), sccache_before: sccache_counts(context) }
     }
 
-    /// An earlier build's report must not be counted again.
-    pub(super) fn before_build(&self) {
-        let _ = std::fs::remove_file(self.report());
-    }
-
-    /// Stable Cargo gives timings only as a page, which holds them as a JSON array in its script.
-    pub(super) fn after_build(&mut self) {
-        let page = std::fs::read_to_string(self.report()).unwrap_or_default();
-        let Some((_, data)) = page.split_once("const UNIT_DATA = ") else { return };
-        let units = Vec::<TimedUnit>::deserialize(&mut serde_json::Deserializer::from_str(data))
-            .unwrap_or_default();
-        for unit in units.into_iter().filter(|unit| unit.duration > 0.0) {
-            *self.times.entry((unit.name, unit.version)).or_default() += unit.duration;
+    pub(super) fn add(&mut self, timings: &Timings) {
+        for unit in timings.units.iter().filter(|unit| unit.duration > 0.0) {
+            *self.times.entry((unit.name.clone(), unit.version.clone())).or_default() +=
+                unit.duration;
         }
     }
 
@@ -66,10 +47,6 @@ impl<'a> Telemetry<'a> {
             })
         };
         (compiled.collect(), self.sccache_before.and_then(since))
-    }
-
-    fn report(&self) -> PathBuf {
-        self.context.folders.target.join("cargo-timings/cargo-timing.html")
     }
 }
 

@@ -74,3 +74,11 @@ fn a_moved_lockfile_is_followed_and_never_written() {
     repo.affected().assert_mapped(&["b"]);
     assert_eq!(repo.git("status --porcelain").trim(), "M crates/b/Cargo.toml");
 }
+
+#[test]
+fn a_runner_that_is_given_among_the_arguments_runs() {
+    let workspace = trusting(Workspace::new().with(switched("a")), "");
+    let repo = workspace.file("ci/more.toml", "target.'cfg(unix)'.runner = 'false'").build();
+    let results = repo.with_runner(Runner::Cargo).test_with("--all -- --config ci/more.toml");
+    results.assert_code(1).assert_journal(&[]);
+}

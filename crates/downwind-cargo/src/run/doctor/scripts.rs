@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use cargo_metadata::Message;
 use downwind_core::Finding;
 use downwind_trace::Watched;
-use serde::Deserialize;
 use tempfile::TempPath;
 
 use super::Examination;
@@ -17,18 +17,12 @@ use crate::Cargo;
 use crate::error::Error;
 use crate::model::Side;
 use crate::resolve::package_flags;
-use crate::run::compiler::Script;
+use crate::run::folders::Folders;
+use crate::run::layout::ScriptFiles;
+use crate::run::messages::Script;
 use crate::run::places::Places;
-use crate::tool::{self, Folders};
-use crate::workspace::{LOCKFILE, MANIFEST, Package, TargetKind};
-
-/// Cargo's message on a compiled target.
-#[derive(Deserialize)]
-struct Artifact {
-    package_id: String,
-    manifest_path: PathBuf,
-    filenames: Vec<PathBuf>,
-}
+use crate::tool;
+use crate::workspace::{LockfilePlace, MANIFEST, Package, TargetKind};
 
 /// One package's script, as Cargo has built and run it.
 struct Run<'a> {
@@ -54,7 +48,7 @@ pub(super) fn findings(
     }
     let folder = cargo.folder(workspace);
     // Running a script in the user's target folder would make their next build repeat the damage.
-    let target = Folders::new(&folder, &tool::config(&folder, &Default::default())?, args).target;
+    let target = Folders::ask(&folder, args, &Default::default())?.target;
     let own = target.join("downwind/doctor");
     let command = |subcommand, members: &[&Package]| {
         let mut command = tool::cargo(&folder, subcommand);
@@ -67,7 +61,10 @@ pub(super) fn findings(
         "Checking the crates that have build scripts, to see what those watch and read",
     );
     let check = || runs(&mut command("check", &scripted), &scripted, checkout);
-    let lockfile = folder.join(LOCKFILE);
+    let lockfile = match &workspace.lockfile_place {
+        LockfilePlace::Inside(path) => cargo.contents.source.on_disk(path),
+        LockfilePlace::Outside(path) => path.clone(),
+    };
     let _unwanted = (!lockfile.exists()).then(|| TempPath::try_from_path(&lockfile)).transpose()?;
     let first = check()?;
     let unbuilt = scripted.iter().filter(|it| first.iter().all(|run| run.package.name != it.name));
@@ -81,7 +78,7 @@ pub(super) fn findings(
     // Without its last output, a script runs again, and can skip no work.
     for Run { script, .. } in &first {
         fs::remove_dir_all(&script.out_dir)?;
-        fs::remove_file(script.out_dir.with_file_name("output"))?;
+        fs::remove_file(ScriptFiles::of(&script.out_dir).stdout)?;
     }
     let (second, traces) = downwind_trace::trace(&watched, || check().map(drop));
     second?;
@@ -117,19 +114,23 @@ fn runs<'a>(
     if output.stdout.is_empty() {
         tool::answer(check, "check")?;
     }
-    let lines = || output.stdout.split(|&byte| byte == b'\n');
-    let artifacts = Vec::<Artifact>::from_iter(lines().flat_map(serde_json::from_slice));
-    let mut scripts = Vec::<Script>::from_iter(lines().flat_map(serde_json::from_slice));
+    let mut programs = Vec::new();
+    let mut scripts: Vec<Script> = Vec::new();
+    for message in Message::parse_stream(&output.stdout[..]).flatten() {
+        match message {
+            Message::CompilerArtifact(artifact) if artifact.target.is_custom_build() => {
+                programs.push(artifact);
+            }
+            Message::BuildScriptExecuted(script) => scripts.push(script.into()),
+            _ => {}
+        }
+    }
     let run = |&package: &&'a Package| {
         let manifest = checkout.join(&*package.folder.child(MANIFEST).to_text());
-        let is_script = |file: &&PathBuf| {
-            file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"build-script-"))
-        };
-        let mut own = artifacts.iter().filter(|it| it.manifest_path == manifest);
-        let (id, program) =
-            own.find_map(|it| Some((&it.package_id, it.filenames.iter().find(is_script)?)))?;
-        let script = scripts.swap_remove(scripts.iter().position(|it| it.package_id == *id)?);
-        Some(Run { package, script, program: program.clone() })
+        let artifact = programs.iter().find(|artifact| artifact.manifest_path == manifest)?;
+        let position = scripts.iter().position(|run| run.package_id == artifact.package_id.repr)?;
+        let program = artifact.filenames.first()?.into();
+        Some(Run { package, script: scripts.swap_remove(position), program })
     };
     Ok(packages.iter().filter_map(run).collect())
 }

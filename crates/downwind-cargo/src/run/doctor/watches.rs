@@ -7,7 +7,7 @@ use downwind_core::{Finding, Found, RepoPath, Tree};
 use downwind_trace::{Seen, Trace};
 
 use crate::run::build_reads::{self, BuildReads};
-use crate::run::compiler::Script;
+use crate::run::messages::Script;
 use crate::run::places::Places;
 use crate::workspace::{MANIFEST, Package, TargetKind, Workspace};
 

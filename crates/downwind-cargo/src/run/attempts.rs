@@ -1,0 +1,157 @@
+//! Runs a job under the lock on Cargo's folders, and again where the first attempt proves nothing.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::PoisonError;
+
+use downwind_core::{Status, Suite};
+use downwind_engine::{Attention, Job, Purpose, RunReport, Stop};
+
+use super::aside::Aside;
+use super::call::Context;
+use super::compiler::Compiler;
+use super::folder_lock::FolderLock;
+use super::folders::Folders;
+use super::{doubts, gates, testing};
+use crate::Cargo;
+use crate::error::Error;
+use crate::model::Side;
+use crate::tool::CargoVersion;
+use crate::unit_call::UnitCall;
+
+/// What the attempts at one job share.
+struct Attempts<'a, 'c> {
+    cargo: &'a Cargo<'c>,
+    side: &'a Side<'a>,
+    unit: UnitCall<'a>,
+    folders: Folders,
+    lock: FolderLock,
+    /// The members to build whatever is tested, once a smaller build got other features.
+    whole_build: Option<Vec<String>>,
+}
+
+/// The suites that may have run another build's output, each with such a file.
+type Doubts = BTreeMap<Suite, PathBuf>;
+
+pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<RunReport, Error> {
+    let stopped = |stop| RunReport { stop: Some(stop), ..RunReport::default() };
+    let side = cargo.side(job.head)?;
+    let unit = cargo.settings.call(&side.workspace, job.purpose)?;
+    let folders = match Folders::ask(&cargo.folder(&side.workspace), &unit.args, &unit.env) {
+        Ok(folders) => folders,
+        Err(Error::Cargo { message, .. }) => {
+            (job.progress)(&message);
+            return Ok(stopped(Stop::Refused));
+        }
+        Err(Error::Process(downwind_process::Error::Interrupted { .. })) => {
+            return Ok(stopped(Stop::Interrupted));
+        }
+        Err(error) => return Err(error),
+    };
+    let lock = match FolderLock::acquire(&folders, job.deadline, job.progress) {
+        Ok(lock) => lock,
+        Err(stop) => return Ok(stopped(stop)),
+    };
+    let mut attempts = Attempts { cargo, side: &side, unit, folders, lock, whole_build: None };
+
+    let (mut report, doubts) = attempts.next(job, false)?;
+    let Some(file) = doubts.values().next() else { return Ok(report) };
+    if job.attention == Attention::Inspect || report.stop.is_some() {
+        return Ok(report);
+    }
+    (job.progress)(&format!(
+        "Another build replaced {}, so the tests that may have used it run again",
+        file.display()
+    ));
+    let suites: Vec<Suite> = doubts.into_keys().collect();
+    let (second, doubts) = attempts.next(&Job { suites: &suites, ..*job }, true)?;
+    add_retry(&mut report, second);
+    if let Some(file) = doubts.values().next() {
+        (job.progress)(&format!(
+            "error: another build replaced {} again, so some passes do not count\n\
+             fix: give that build, or this run, a target folder of its own",
+            file.display()
+        ));
+        report.succeeded = false;
+        report.stop = report.stop.or(Some(Stop::Refused));
+    }
+    Ok(report)
+}
+
+impl Attempts<'_, '_> {
+    /// The report holds no pass of a suite that is in doubt.
+    fn next(&mut self, job: &Job<'_>, is_retry: bool) -> Result<(RunReport, Doubts), Error> {
+        let cargo = self.cargo;
+        let side = self.side;
+        let whole_build = self.whole_build.as_deref();
+        let context = Context::new(
+            cargo,
+            &side.workspace,
+            self.unit.clone(),
+            job,
+            &self.folders,
+            whole_build,
+        )?;
+        let foretell = |names: &[&str]| {
+            let members = side.workspace.members_named(names.iter().copied());
+            let resolver =
+                cargo.resolver(side, side, UnitCall { members, ..context.unit.clone() })?;
+            Ok(resolver.resolve(&CargoVersion::ask(&context.folder, &context.unit.env)?)?.units)
+        };
+        // The files that an outer run's tests are using must stay where they are.
+        let aside = if self.lock.is_nested { None } else { Some(Aside::new(&context.folders)) };
+        let mut compiler = Compiler::new(&context, &foretell, aside);
+        let mut report = RunReport { succeeded: true, ..RunReport::default() };
+        match job.purpose {
+            Purpose::Tests(_) => {
+                testing::run_tests(cargo, side, &context, &mut compiler, &mut report)?;
+            }
+            Purpose::Gates => gates::build_gates(&context, &mut compiler, &mut report)?,
+        }
+        report.stop = context.stop.get();
+        let mut doubts = doubts::find(&context, is_retry);
+        doubts.retain(|suite, _| withdraw_pass(&mut report, suite));
+        if job.attention == Attention::Inspect {
+            let known = context.outputs.borrow().known(compiler.set_aside());
+            *cargo.inspected.lock().unwrap_or_else(PoisonError::into_inner) = known;
+        }
+        let whole_build = compiler.whole_build.take();
+        compiler.finish(&mut report);
+        if whole_build.is_none() {
+            return Ok((report, doubts));
+        }
+
+        self.whole_build = whole_build;
+        let (mut again, doubts) = self.next(job, is_retry)?;
+        again.compiled.append(&mut report.compiled);
+        again.built = again.built.map(|(_, total)| (total, total));
+        Ok((again, doubts))
+    }
+}
+
+/// Forgets what a suite has shown, unless that is a failure. Gives whether it had passed.
+fn withdraw_pass(report: &mut RunReport, suite: &Suite) -> bool {
+    let status = report.results.get(suite).map(|result| result.status);
+    if status.is_some_and(|status| status > Status::Flaky) {
+        return false;
+    }
+    report.binaries.remove(suite);
+    report.observed.remove(suite);
+    report.strays.remove(suite);
+    report.unverified.remove(suite);
+    report.results.remove(suite).is_some()
+}
+
+fn add_retry(report: &mut RunReport, retry: RunReport) {
+    report.succeeded &= retry.succeeded;
+    report.stop = retry.stop;
+    report.results.extend(retry.results);
+    report.unverified.extend(retry.unverified);
+    report.broken.extend(retry.broken);
+    report.blocked.extend(retry.blocked);
+    report.compiled.extend(retry.compiled);
+    report.binaries.extend(retry.binaries);
+    report.observed.extend(retry.observed);
+    report.strays.extend(retry.strays);
+    report.lessons.extend(retry.lessons);
+}

@@ -1,0 +1,90 @@
+//! Which suites may have run something other than what their job built.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use downwind_core::Suite;
+
+use super::call::Context;
+use super::layout::{self, Originals};
+use super::product::{Kind, Product, Source};
+use super::strays;
+
+/// How sources name Cargo when they call it.
+const CALLS_OF_CARGO: [&str; 5] =
+    ["\"cargo\"", "\"CARGO\"", "escargot", "cargo run", "cargo build"];
+
+/// Each such suite, with one of the files that were replaced.
+pub(super) fn find(context: &Context<'_>, is_retry: bool) -> BTreeMap<Suite, PathBuf> {
+    let mut outputs = context.outputs.borrow_mut();
+    outputs.review(&context.folders);
+    let replaced = outputs.replaced();
+    // What happens twice in a row is the tests' doing, even if their sources do not show it.
+    if replaced.is_empty()
+        || is_build_of_this_checkout(context, &replaced) && (is_retry || tests_call_cargo(context))
+    {
+        return BTreeMap::new();
+    }
+    let snapshot = context.job.snapshot;
+    let mut doubts = BTreeMap::new();
+    for suite in context.job.suites {
+        let reached = snapshot.reachable(snapshot.target(&suite.target).map(|target| target.node));
+        let may_use = |product: &Product| match (&product.kind, &product.source) {
+            (Kind::Test(own), _) => own == suite,
+            (Kind::Program | Kind::SharedLibrary, _) | (_, Source::Folder(_)) => true,
+            (_, Source::Node(key)) => snapshot.find(key).is_none_or(|node| reached.contains(&node)),
+        };
+        if let Some((path, _)) = replaced.iter().find(|(_, product)| may_use(product)) {
+            doubts.insert(suite.clone(), path.to_path_buf());
+        }
+    }
+    doubts
+}
+
+/// Whether it all looks like the work of `cargo build` or `cargo run` on these very sources. Those
+/// note beside each program what it was built from.
+fn is_build_of_this_checkout(context: &Context<'_>, replaced: &[(&Path, &Product)]) -> bool {
+    let mut originals = Originals::new(&context.folders);
+    let is_explained = |(path, product): &(&Path, &Product)| match product.kind {
+        Kind::Test(_) => false,
+        Kind::Program if !layout::is_rustcs_own(path) => {
+            originals.of(path).is_some() && strays::is_from_checkout(context, path) == Some(true)
+        }
+        _ => path.exists(),
+    };
+    if !replaced.iter().all(is_explained) {
+        return false;
+    }
+    let profiles = strays::profile_folders(context).into_iter();
+    let places = profiles.flat_map(|profile| [profile.join("examples"), profile]);
+    let mut is_own_build_seen = false;
+    for note in places.flat_map(|place| layout::entries(&place)) {
+        if note.extension().is_none_or(|ending| ending != "d") || layout::is_rustcs_own(&note) {
+            continue;
+        }
+        let written = fs::metadata(&note).and_then(|file| file.modified());
+        match strays::is_from_checkout(context, &note) {
+            Some(true) => is_own_build_seen = true,
+            Some(false) if written.is_ok_and(|time| time >= context.start) => return false,
+            _ => {}
+        }
+    }
+    is_own_build_seen
+}
+
+fn tests_call_cargo(context: &Context<'_>) -> bool {
+    let snapshot = context.job.snapshot;
+    let targets = context.job.suites.iter().filter_map(|suite| snapshot.target(&suite.target));
+    let nodes = snapshot.reachable(targets.map(|target| target.node));
+    let files = nodes.into_iter().flat_map(|node| &snapshot.nodes()[node].files);
+    let paths = files.map(|&file| snapshot.tree()[file].path.to_text());
+    let mut texts = paths
+        .filter(|path| path.ends_with(".rs") || path.ends_with(".sh"))
+        .flat_map(|path| fs::read(context.checkout.join(&*path)));
+    texts.any(|text| {
+        let mut code = text.lines().filter(|line| !line.trim_ascii_start().starts_with(b"//"));
+        code.any(|line| CALLS_OF_CARGO.iter().any(|call| line.contains_str(call)))
+    })
+}

@@ -1,0 +1,168 @@
+//! Keeps other runs of downwind out of Cargo's folders while a job uses what is in them.
+//!
+//! Cargo's own lock ends with the build, before any test has run.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use downwind_engine::Stop;
+
+use super::folders::Folders;
+
+/// A blocking call could not be ended by a signal or a deadline.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
+    # This file is a cache directory tag for Cargo's output.\n";
+
+/// Held until it is dropped, or until the process ends.
+pub(super) struct FolderLock {
+    files: Vec<File>,
+    /// This run was started by a test of the run that holds the folders.
+    pub(super) is_nested: bool,
+}
+
+enum Attempt {
+    Locked { file: File, is_nested: bool },
+    Busy,
+}
+
+impl FolderLock {
+    pub(super) fn acquire(
+        folders: &Folders,
+        deadline: Option<Instant>,
+        progress: &dyn Fn(&str),
+    ) -> Result<Self, Stop> {
+        let lineage = downwind_process::lineage();
+        let mut lock = Self { files: Vec::new(), is_nested: false };
+        // All runs lock in the same order, so that no two wait for each other.
+        let sorted: BTreeSet<PathBuf> = folders.all().into_iter().map(create).collect();
+        for folder in sorted {
+            let mut is_announced = false;
+            loop {
+                match try_lock(&folder, &lineage) {
+                    Ok(Attempt::Locked { file, is_nested }) => {
+                        lock.files.push(file);
+                        lock.is_nested |= is_nested;
+                        break;
+                    }
+                    Ok(Attempt::Busy) if is_announced => pause(deadline)?,
+                    Ok(Attempt::Busy) => {
+                        progress(&format!(
+                            "Waiting for another run that uses {}",
+                            folder.display()
+                        ));
+                        is_announced = true;
+                    }
+                    // The check of the outputs still notices another build.
+                    Err(error) => {
+                        progress(&format!("warning: cannot lock {}: {error}", folder.display()));
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(lock)
+    }
+}
+
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        for file in &self.files {
+            let _ = file.set_len(0);
+            // A child that is between fork and exec shares the descriptor.
+            let _ = file.unlock();
+        }
+    }
+}
+
+/// Makes the folder as Cargo would, and gives its real path.
+fn create(folder: &Path) -> PathBuf {
+    if !folder.exists() && fs::create_dir_all(folder).is_ok() {
+        let _ = fs::write(folder.join("CACHEDIR.TAG"), CACHE_TAG);
+    }
+    folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
+}
+
+/// A lock file names its holder. A run below the holder would wait for ever, so it takes the next
+/// file, which keeps out only the other runs at its own depth.
+fn try_lock(folder: &Path, lineage: &[String]) -> io::Result<Attempt> {
+    let own_folder = create(folder).join("downwind");
+    let mut depth = 0;
+    loop {
+        fs::create_dir_all(&own_folder)?;
+        let path = own_folder.join(format!("lock-{depth}"));
+        let mut file = File::options().append(true).create(true).open(&path)?;
+        match file.try_lock() {
+            Ok(()) => {
+                // `cargo clean` may have deleted the file since it was opened.
+                let inode = file.metadata()?.ino();
+                if fs::metadata(&path).is_ok_and(|current| current.ino() == inode) {
+                    file.set_len(0)?;
+                    file.write_all(lineage[0].as_bytes())?;
+                    return Ok(Attempt::Locked { file, is_nested: depth > 0 });
+                }
+            }
+            Err(TryLockError::WouldBlock) => {
+                let holder = fs::read_to_string(&path).unwrap_or_default();
+                if !lineage[1..].contains(&holder) {
+                    return Ok(Attempt::Busy);
+                }
+                depth += 1;
+            }
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+}
+
+fn pause(deadline: Option<Instant>) -> Result<(), Stop> {
+    if downwind_process::interrupted().is_some() || downwind_process::is_withdrawn() {
+        return Err(Stop::Interrupted);
+    }
+    if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        return Err(Stop::TimedOut);
+    }
+    std::thread::sleep(POLL_INTERVAL);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    #[test]
+    fn a_shared_build_folder_is_waited_for_until_the_deadline() {
+        let root = tempfile::tempdir().unwrap();
+        let folders =
+            |target| Folders { target: root.path().join(target), build: root.path().join("build") };
+        let messages = RefCell::new(Vec::new());
+        let progress = |message: &str| messages.borrow_mut().push(message.to_owned());
+        let acquire =
+            |target| FolderLock::acquire(&folders(target), Some(Instant::now()), &progress);
+
+        let first = acquire("one").unwrap();
+        assert_eq!(acquire("two").err(), Some(Stop::TimedOut));
+        assert!(messages.borrow()[0].starts_with("Waiting for another run"));
+        drop(first);
+        assert!(!acquire("two").unwrap().is_nested);
+    }
+
+    #[test]
+    fn runs_below_the_holder_wait_only_for_each_other() {
+        let root = tempfile::tempdir().unwrap();
+        let attempt = |lineage: &[&str]| {
+            let lineage: Vec<String> = lineage.iter().map(|name| name.to_string()).collect();
+            try_lock(root.path(), &lineage).unwrap()
+        };
+        let _outer = attempt(&["outer", "shell"]);
+        let inner = attempt(&["inner", "test", "outer", "shell"]);
+        assert!(matches!(inner, Attempt::Locked { is_nested: true, .. }));
+        assert!(matches!(attempt(&["sibling", "test", "outer", "shell"]), Attempt::Busy));
+        assert!(matches!(attempt(&["stranger", "shell"]), Attempt::Busy));
+    }
+}
