@@ -50,6 +50,7 @@ mod saved_files;
 mod shared_folders;
 mod shared_stores;
 mod signals;
+mod snapshots;
 mod spellings;
 mod stale_builds;
 mod stamping;
