@@ -68,7 +68,9 @@ impl<'a> Contents<'a> {
             .filter(|(entry, _)| self.admit_by_size(entry).is_ok())
             .filter(|(entry, wanted)| asked.insert((entry.id, *wanted)));
         let (entries, wanted): (Vec<&Entry>, Vec<Wanted>) = requests.unzip();
-        self.source.read(&entries, &|index, blob| self.take(entries[index].id, wanted[index], blob))
+        self.source.read_within(limits::STORED_SOURCE, &entries, &|index, blob| {
+            self.take(entries[index].id, wanted[index], blob)
+        })
     }
 
     /// Refuses a huge file before it is read. The disk may hold another version than the entry's,

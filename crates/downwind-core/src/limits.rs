@@ -15,6 +15,8 @@ pub const MESSAGE: Limit = Limit { most: 256 * MIB, unit: Unit::Bytes };
 pub const SOURCE: Limit = Limit { most: 16 * MIB, unit: Unit::Bytes };
 /// The same files, by what makes them costly to scan.
 pub const PUNCTUATION: Limit = Limit { most: 2_000_000, unit: Unit::Things("punctuation marks") };
+/// One of those files in a revision that is not on disk, which is read whole before it is judged.
+pub const STORED_SOURCE: Limit = Limit { most: 64 * MIB, unit: Unit::Bytes };
 /// The members of a Cargo workspace.
 pub const CRATES: Limit = Limit { most: 100_000, unit: Unit::Things("crates") };
 /// One answer of Bazel. A source file is a target, and a rule is one in each configuration.

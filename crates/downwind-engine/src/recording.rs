@@ -6,7 +6,8 @@ use downwind_core::plan_file::FinishedCheck;
 use downwind_core::records::{
     CheckRecord, Ending, Mark, Origin, Record, RunEnd, RunStart, State, UnitRecord,
 };
-use downwind_core::{Digest, Outcome, SuiteResult};
+use downwind_core::{Digest, Outcome};
+use downwind_process::redact_output;
 use jiff::Timestamp;
 
 use crate::{GuardedStore, Options, Revision, Tester};
@@ -105,7 +106,7 @@ impl<'a> Recorder<'a> {
                 earlier_run: check.earlier_run,
                 changed: check.changed,
                 changed_in: check.changed_in,
-                result: result.map(SuiteResult::without_output),
+                result: result.map(|result| result.without_output().redacted(redact_output)),
             })
         };
         self.append(checks.map(record).collect());

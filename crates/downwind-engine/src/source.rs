@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use downwind_core::limits::Limit;
 use downwind_core::{Entry, ObjectId, RepoPath, Tree};
 
 use crate::Failure;
@@ -27,6 +28,14 @@ pub trait Source: Sync {
     /// Hands the content of each entry to `visit`, with its index in `entries`, in any order and
     /// from several threads. A link's content is its target. It is an error if one is missing.
     fn read(&self, entries: &[&Entry], visit: &Visit<'_>) -> Result<(), Failure>;
+
+    /// Like [`Source::read`], but it may fail rather than hold stored content that is past `limit`.
+    fn read_within(
+        &self,
+        limit: Limit,
+        entries: &[&Entry],
+        visit: &Visit<'_>,
+    ) -> Result<(), Failure>;
 
     /// Where a repository path is on disk.
     fn on_disk(&self, path: &RepoPath) -> PathBuf {

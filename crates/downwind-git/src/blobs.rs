@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError, mpsc};
 
 use bstr::ByteSlice;
+use downwind_core::limits::Limit;
 use downwind_core::{Entry, ObjectId};
 use downwind_engine::{Blob, Failure, Visit};
 
@@ -21,6 +22,7 @@ pub(crate) fn read(
     innermost_first: &[&Repository],
     entries: &[&Entry],
     positions: Vec<usize>,
+    limit: Option<Limit>,
     visit: &Visit<'_>,
 ) -> Result<()> {
     let mut wanted = Wanted::new();
@@ -33,7 +35,7 @@ pub(crate) fn read(
     };
     for repository in innermost_first {
         // If git dies at a missing blob, the second round gets the rest or reports the failure.
-        deliver(repository, &wanted_from(repository, &wanted), &mut wanted, visit)?;
+        deliver(repository, &wanted_from(repository, &wanted), &mut wanted, limit, visit)?;
     }
     let mut failure = None;
     for repository in innermost_first {
@@ -45,7 +47,7 @@ pub(crate) fn read(
             Err(error) => failure = Some(error),
         }
         let present: Vec<_> = ids.into_iter().filter(|id| !lacking.contains(id)).collect();
-        failure = failure.or(deliver(repository, &present, &mut wanted, visit)?);
+        failure = failure.or(deliver(repository, &present, &mut wanted, limit, visit)?);
     }
     let Some(entry) = wanted.values().flatten().next().map(|&position| entries[position]) else {
         return Ok(());
@@ -79,6 +81,7 @@ fn deliver(
     repository: &Repository,
     ids: &[ObjectId],
     wanted: &mut Wanted,
+    limit: Option<Limit>,
     visit: &Visit<'_>,
 ) -> Result<Option<Failure>> {
     if ids.is_empty() {
@@ -90,7 +93,7 @@ fn deliver(
         }
     };
     if ids.len() < SHARED_BATCH {
-        return cat_file(repository, ids, &mut |id, bytes| {
+        return cat_file(repository, ids, limit, &mut |id, bytes| {
             visit_all(&wanted.remove(&id).unwrap_or_default(), bytes);
         });
     }
@@ -103,7 +106,7 @@ fn deliver(
         }
     };
     let distribute = move || {
-        cat_file(repository, ids, &mut |id, bytes| {
+        cat_file(repository, ids, limit, &mut |id, bytes| {
             use mpsc::TrySendError::{Disconnected, Full};
             let work = (wanted.remove(&id).unwrap_or_default(), bytes.to_vec());
             if let Err(Full((positions, _)) | Disconnected((positions, _))) = queue.try_send(work) {
@@ -117,6 +120,7 @@ fn deliver(
 fn cat_file(
     repository: &Repository,
     ids: &[ObjectId],
+    limit: Option<Limit>,
     receive: &mut dyn FnMut(ObjectId, &[u8]),
 ) -> Result<Option<Failure>> {
     let mut call =
@@ -127,6 +131,12 @@ fn cat_file(
         if parsed.is_ok() {
             pending.extend(chunk);
             parsed = parse_batch(&pending, receive).map(|used| drop(pending.drain(..used)));
+        }
+        if let Some(Err(excess)) = limit.map(|limit| limit.admit(pending.len() as u64)) {
+            let id = pending.split_str(" ").next().unwrap_or_default().to_str_lossy();
+            let fix = format!("`git log --find-object={id}` shows which file it is");
+            parsed = Err(error::unavailable(format!("a file of that revision is {excess}"), fix));
+            pending = Vec::new();
         }
     };
     let output =

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use downwind_core::limits::Limit;
 use downwind_core::{Entry, ObjectId, RepoPath, Tree};
 use downwind_engine::{Base, Checkout, Failure, Revision, Source, Visit};
 
@@ -155,6 +156,26 @@ impl Source for Git {
     }
 
     fn read(&self, entries: &[&Entry], visit: &Visit<'_>) -> Result<(), Failure> {
+        self.read_entries(None, entries, visit)
+    }
+
+    fn read_within(
+        &self,
+        limit: Limit,
+        entries: &[&Entry],
+        visit: &Visit<'_>,
+    ) -> Result<(), Failure> {
+        self.read_entries(Some(limit), entries, visit)
+    }
+}
+
+impl Git {
+    fn read_entries(
+        &self,
+        limit: Option<Limit>,
+        entries: &[&Entry],
+        visit: &Visit<'_>,
+    ) -> Result<(), Failure> {
         let mut listing = self.latest().listing.clone();
         if listing.is_none() && entries.len() > WORTH_LISTING {
             // Only a short cut: without it, the object store serves everything.
@@ -167,6 +188,6 @@ impl Source for Git {
         let inner = self.submodules.innermost_first();
         let repositories: Vec<_> =
             inner.iter().map(Arc::as_ref).chain([&self.repository]).collect();
-        blobs::read(&repositories, entries, not_on_disk, visit)
+        blobs::read(&repositories, entries, not_on_disk, limit, visit)
     }
 }

@@ -38,6 +38,7 @@ pub(crate) fn test(global: &Global, args: &TestArgs) -> Result<Exit, Failure> {
     if let Some((plan, index)) = args.shard.plan.as_ref().zip(args.shard.shard) {
         return super::shard::test(global, args, plan, index);
     }
+    downwind_process::hide_arguments(&args.selection.args);
     let Some(finished) = TestRun { global, args, assignment: None }.run()? else {
         return Ok(Exit::Unknown);
     };

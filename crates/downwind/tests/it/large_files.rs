@@ -34,3 +34,12 @@ fn a_lockfile_or_a_manifest_that_is_too_large_is_not_parsed() {
     let run = repo.downwind("affected --base main");
     run.assert_code(3).assert_stderr_has("crates/a/Cargo.toml is over downwind's limit of 16 MiB");
 }
+
+#[test]
+fn a_huge_source_that_only_the_base_has_is_not_read() {
+    let repo = chain().build();
+    repo.write("crates/a/src/generated.rs", " ".repeat(65 << 20));
+    repo.commit_to_base();
+    repo.remove("crates/a/src/generated.rs");
+    repo.affected().assert_unknown();
+}
