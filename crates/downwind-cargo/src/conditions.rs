@@ -147,7 +147,7 @@ pub(crate) fn parts(
     let (folder, call) =
         (cargo.folder(&side.workspace), cargo.settings.call(&side.workspace, purpose)?);
     let toolchain = || {
-        let config = tool::config_with_args(&folder, &call.env, &call.args)?;
+        let config = tool::config(&folder, &call.env, &call.args)?;
         let rustc = config.build.rustc.unwrap_or_else(|| "rustc".into());
         let rustc = tool::answer(
             Command::new(rustc).arg("-vV").current_dir(&folder).envs(&call.env),

@@ -1,7 +1,7 @@
 //! Asking Cargo a question.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use bstr::ByteSlice;
@@ -108,13 +108,8 @@ pub(crate) fn layers(
     Ok(layers)
 }
 
-/// Cargo's config as a call in `folder` with these extra variables and no `--config` would see it.
-pub(crate) fn config(folder: &Path, env: &BTreeMap<String, String>) -> Result<Config, Error> {
-    config_with_args(folder, env, &CargoArgs::default())
-}
-
 /// Cargo's config as a call in `folder` with these extra variables and arguments would see it.
-pub(crate) fn config_with_args(
+pub(crate) fn config(
     folder: &Path,
     env: &BTreeMap<String, String>,
     args: &CargoArgs,
@@ -143,24 +138,6 @@ pub(crate) fn platforms(
     let targets = config.build_target_for_config(&args.platforms).map_err(config_error)?;
     let all = [host.to_owned().into()].into_iter().chain(targets);
     Ok(all.map(|target: TargetTripleRef<'static>| (target.triple().to_owned(), target)).collect())
-}
-
-/// Where Cargo puts what it builds.
-pub(crate) struct Folders {
-    pub(crate) target: PathBuf,
-    /// For test binaries and all else that is not the end of a build.
-    pub(crate) build: PathBuf,
-}
-
-impl Folders {
-    pub(crate) fn new(workspace: &Path, config: &Config, args: &CargoArgs) -> Self {
-        let named =
-            args.target_dir.as_ref().map(PathBuf::from).or_else(|| config.build.target_dir.clone());
-        let target = workspace.join(named.unwrap_or_else(|| "target".into()));
-        let build =
-            config.build.build_dir.as_ref().map_or_else(|| target.clone(), |it| workspace.join(it));
-        Self { target, build }
-    }
 }
 
 #[cfg(test)]

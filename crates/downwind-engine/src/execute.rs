@@ -207,7 +207,13 @@ impl Execution<'_> {
                 // Checking the passes takes a while, and the failures need not wait for that.
                 let failed =
                     report.results.iter().filter(|(_, result)| result.status == Status::Failed);
-                reds.report_all(failed.map(|(suite, _)| suite).chain(&revoked));
+                let failed: Vec<_> = failed.map(|(suite, _)| suite).chain(&revoked).collect();
+                // The suspects that are cleared must leave the outbox before it is delivered.
+                if let Some(suspects) = provisional_reds.take() {
+                    provisional_reds = reds.keep_provisionally(&failed);
+                    suspects.remove();
+                }
+                reds.report_all(failed.into_iter());
                 let strayed = report.strays.keys().filter(|_| tester.options.hermetic);
                 let blamed =
                     blame.targets.into_iter().chain(strayed.map(|suite| suite.target.to_string()));

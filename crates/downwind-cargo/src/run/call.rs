@@ -67,7 +67,7 @@ impl<'a> Context<'a> {
         whole_build: Option<&[String]>,
     ) -> Result<Self, Error> {
         let folder = cargo.folder(workspace);
-        let config = tool::config_with_args(&folder, &unit.env, &unit.args)?;
+        let config = tool::config(&folder, &unit.env, &unit.args)?;
         Ok(Self {
             job,
             workspace,

@@ -28,8 +28,8 @@ pub(crate) fn obstacle(
     unit: &UnitCall<'_>,
     uses_nextest: bool,
 ) -> Result<Option<String>, Error> {
-    let (config, host) =
-        (tool::config(folder, &unit.env)?, CargoVersion::ask(folder, &unit.env)?.host);
+    let config = tool::config(folder, &unit.env, &unit.args)?;
+    let host = CargoVersion::ask(folder, &unit.env)?.host;
     let mut platforms = tool::platforms(&config, &unit.args, &host)?.into_values();
     Ok(if let Err(cause) = downwind_trace::check() {
         Some(cause.to_string())
