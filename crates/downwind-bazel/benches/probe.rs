@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use bazel_remote_apis::build::bazel::remote::execution::v2::RequestMetadata;
 use bazel_remote_apis::google::rpc::Status;
+use downwind_bazel::Depth;
 use downwind_bazel::grpc_log::{self, Entry};
 use downwind_bazel::{Bazel, BazelArgs, Session};
-use downwind_engine::{CachingSystem, Depth};
 use downwind_testkit::{BazelRepo, BuildGrid};
 use prost::Message;
 use wait4::Wait4;
@@ -83,14 +83,17 @@ fn compare_probes(version: &str) {
     repo.bazel([FULL_JIT, "test", "//..."]).assert_success();
     repo.edit("p7/0.txt");
     let open = |flags: &[String]| {
-        let (program, folder) = (repo.launcher().to_owned(), repo.folder().to_owned());
+        let program = repo.launcher().to_owned();
+        let folder = repo.folder().to_owned();
         let startup_options = vec![FULL_JIT.to_owned()];
         Bazel { program, folder, startup_options, args: BazelArgs::new(&[], flags) }.open().unwrap()
     };
 
     let sessions = [open(&[]), open(&["--nokeep_state_after_build".to_owned()])];
     // In turn, so that the JIT compiler has done as much for both.
-    let (mut warm, mut surveys, mut stateless) = (Vec::new(), Vec::new(), Vec::new());
+    let mut warm = Vec::new();
+    let mut surveys = Vec::new();
+    let mut stateless = Vec::new();
     for _ in 0..REPETITIONS {
         warm.push(second_of_two(&sessions[0]));
         let start = Instant::now();
@@ -98,7 +101,9 @@ fn compare_probes(version: &str) {
         surveys.push(start.elapsed());
         stateless.push(second_of_two(&sessions[1]));
     }
-    let (warm, survey, stateless) = (median(warm), median(surveys), median(stateless));
+    let warm = median(warm);
+    let survey = median(surveys);
+    let stateless = median(stateless);
     println!(
         "Bazel {version}, {} targets: warm {:.1?} ({} lookups), --nokeep_state_after_build {:.1?} \
          ({} lookups): {:.1} times as fast (target: 2.5); {:.1} times with the {survey:.1?} of \
@@ -122,7 +127,8 @@ fn generate(version: &str) -> BazelRepo {
     for package in 0..PACKAGES {
         let mut rules = format!("script_test(name = 'test', data = [':l{}'])\n", LIBRARIES - 1);
         for number in 0..LIBRARIES {
-            let deps = Vec::from_iter(number.checked_sub(1).map(|below| format!(":l{below}")));
+            let deps: Vec<_> =
+                number.checked_sub(1).map(|below| format!(":l{below}")).into_iter().collect();
             rules +=
                 &format!("lib(name = 'l{number}', srcs = ['{number}.txt'], deps = {deps:?})\n");
             repo.write(format!("p{package}/{number}.txt"), format!("{package} {number}\n"));
@@ -139,6 +145,6 @@ fn second_of_two(session: &Session) -> (Duration, u64) {
     let start = Instant::now();
     let probe = probe();
     let time = start.elapsed();
-    assert_eq!(Vec::from_iter(probe.affected().map(|(id, _)| id)), ["//p7:test"]);
+    assert_eq!(probe.affected().map(|(id, _)| id).collect::<Vec<_>>(), ["//p7:test"]);
     (time, probe.lookups.hits + probe.lookups.misses.values().sum::<u64>())
 }

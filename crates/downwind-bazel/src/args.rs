@@ -20,7 +20,8 @@ impl BazelArgs {
     /// Only Bazel knows whether the word after `--flag` is its value. It is taken for one here, and
     /// the survey checks that against what Bazel made of it.
     pub fn new(patterns: &[String], words: &[String]) -> Self {
-        let (mut flags, mut patterns) = (Vec::<String>::new(), patterns.to_vec());
+        let mut flags = Vec::<String>::new();
+        let mut patterns = patterns.to_vec();
         let mut may_be_value = false;
         let mut words = words.iter();
         for word in words.by_ref().take_while(|word| *word != "--") {
@@ -69,7 +70,7 @@ mod tests {
     use super::*;
 
     fn sorted(patterns: &str, words: &str) -> (String, String) {
-        let split = |text: &str| Vec::from_iter(text.split_whitespace().map(str::to_owned));
+        let split = |text: &str| text.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
         let args = BazelArgs::new(&split(patterns), &split(words));
         (args.flags.join(" "), args.patterns.join(" "))
     }

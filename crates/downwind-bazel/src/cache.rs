@@ -32,7 +32,7 @@ impl fmt::Display for Cache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Grpc(url) | Self::Http(url) => {
-                let url = downwind_process::redact(url);
+                let url = downwind_os::redact(url);
                 f.write_str(&url.split('?').next().unwrap_or_default().replace("***@", ""))
             }
             Self::Disk(folder) => folder.display().fmt(f),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
-use downwind_process::ScratchFolder;
+use downwind_os::ScratchFolder;
 
 use crate::Bazel;
 use crate::error::Error;
@@ -100,7 +100,7 @@ impl<'a> Call<'a> {
         let mut command = Command::new(program);
         command.current_dir(folder).args(startup_options).arg("test");
         // Bazel does not read this variable itself.
-        let wants_no_colour = downwind_process::wants_no_colour();
+        let wants_no_colour = downwind_os::wants_no_colour();
         command.args(wants_no_colour.then_some("--color=no")).args(&args.flags).args(flags);
         command.arg("--build_event_json_file_upload_mode=wait_for_upload_complete");
         match targets {
@@ -133,7 +133,7 @@ impl<'a> Call<'a> {
         all.push(format!("--build_event_json_file={}", events.display()));
         all.extend(flags.into_iter().map(Into::into));
         let mut command = self.command(&all, targets)?;
-        let output = downwind_process::capture_chunks(&mut command, &[], None, &mut |_| {})?;
+        let output = downwind_os::capture_chunks(&mut command, &[], None, &mut |_| {})?;
         let mut events = Events::read(&events);
         if let Ok(events) = &mut events {
             self.bazel.check_origin(events)?;
@@ -151,7 +151,7 @@ impl<'a> Call<'a> {
     ) -> Result<Reply, Error> {
         let mut command = Command::new(&self.bazel.program);
         command.current_dir(&self.bazel.folder).args(&self.bazel.startup_options).args(words);
-        let output = downwind_process::capture_chunks(&mut command, &[], None, stdout)?;
+        let output = downwind_os::capture_chunks(&mut command, &[], None, stdout)?;
         Ok(Reply { status: output.status, stderr: output.stderr, events: Ok(Events::default()) })
     }
 }
@@ -187,7 +187,7 @@ impl Reply {
     /// Bazel's first errors, or else its last words.
     pub(crate) fn messages(&self) -> String {
         let text = String::from_utf8_lossy(&self.stderr);
-        let mut lines = Vec::from_iter(errors(&text).take(MOST_MESSAGES));
+        let mut lines: Vec<_> = errors(&text).take(MOST_MESSAGES).collect();
         if lines.is_empty() {
             lines.extend(self.events.iter().filter_map(Events::failure));
         }
@@ -195,7 +195,7 @@ impl Reply {
             lines.extend(text.lines().rev().take(MOST_MESSAGES));
             lines.reverse();
         }
-        Vec::from_iter(lines.into_iter().map(without_secrets)).join("\n")
+        lines.into_iter().map(without_secrets).collect::<Vec<_>>().join("\n")
     }
 }
 
@@ -212,7 +212,7 @@ fn errors(stderr: &str) -> impl Iterator<Item = &str> {
 
 /// Bazel quotes an option that it cannot parse, and the value may be a credential.
 pub(crate) fn without_secrets(line: &str) -> String {
-    let line = downwind_process::redact(line);
+    let line = downwind_os::redact(line);
     let value = line.match_indices("--").find_map(|(start, _)| {
         let name = line[start..].split(['=', ' ']).next()?;
         let is_sensitive = ["header", "env", "token", "secret", "password"];

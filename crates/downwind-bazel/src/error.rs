@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use downwind_core::Doubt;
-use downwind_engine::{Failure, FailureKind};
+use downwind_core::select::EvidenceLost;
+use downwind_engine::failure::{Failure, FailureKind};
 
 use crate::grpc_log::LogError;
 
@@ -31,7 +31,7 @@ pub(crate) enum Error {
     #[error("Bazel's answer to a query is incomplete: {0}")]
     Partial(String),
     #[error("Bazel's answer to a query is {0}")]
-    Oversized(downwind_core::limits::Excess),
+    Oversized(downwind_core::repo::limits::Excess),
     #[error("{0}")]
     Unsupported(String),
     #[error("Bazel cannot load every branch of the tests' `select`s:\n{0}")]
@@ -51,7 +51,7 @@ pub(crate) enum Error {
     #[error("cannot use scratch files: {0}")]
     Scratch(#[from] std::io::Error),
     #[error(transparent)]
-    Process(#[from] downwind_process::Error),
+    Process(#[from] downwind_os::Error),
 }
 
 impl From<Error> for Failure {
@@ -64,7 +64,7 @@ impl From<Error> for Failure {
                 Usage,
                 "add `build --remote_cache=URL` or `build --disk_cache=~/.cache/bazel-disk` to .bazelrc, and fill it with `bazel test //...`",
             ),
-            Error::Process(downwind_process::Error::NotFound { .. }) => {
+            Error::Process(downwind_os::Error::NotFound { .. }) => {
                 (Usage, "install Bazel, or name it with `--bazel PATH`")
             }
             Error::Loading(_) | Error::Conflict(_) => {
@@ -107,7 +107,7 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<Error> for Doubt {
+impl From<Error> for EvidenceLost {
     fn from(error: Error) -> Self {
         let Failure { cause, fix, .. } = error.into();
         Self { cause, fix }

@@ -8,7 +8,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use downwind_core::{Status, limits};
+use downwind_core::repo::limits;
+use downwind_schema::results::Status;
 
 use crate::events::wire::Event;
 use crate::events::{self, Events};

@@ -8,8 +8,8 @@ use std::io::{self, BufRead, Read};
 
 use bazel_remote_apis::build::bazel::remote::execution::v2::RequestMetadata;
 use bazel_remote_apis::google::rpc::Status;
-use downwind_core::Lookups;
-use downwind_core::limits::{self, Excess};
+use downwind_core::repo::limits::{self, Excess};
+use downwind_schema::documents::Lookups;
 use prost::Message;
 use tonic::Code;
 
@@ -79,7 +79,8 @@ pub fn summarise(
 ) -> Result<LogSummary, LogError> {
     let watched = watched.into_iter().map(|key| (key, Replies::default())).collect();
     let mut summary = LogSummary { watched, ..LogSummary::default() };
-    let (hasher, mut unanswered) = (RandomState::new(), HashMap::new());
+    let hasher = RandomState::new();
+    let mut unanswered = HashMap::new();
     let mut buffer = Vec::new();
     while let Some(entry) = next_entry(&mut log, &mut buffer)? {
         if entry.method != LOOKUP {
@@ -179,7 +180,7 @@ mod tests {
     fn noise_yields_no_hit_and_no_panic() {
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..2000 {
-            let noise = Vec::from_iter((0..random.usize(1..200)).map(|_| random.u8(..)));
+            let noise: Vec<_> = (0..random.usize(1..200)).map(|_| random.u8(..)).collect();
             assert_eq!(summarise(&noise[..], []).map_or(0, |summary| summary.lookups.hits), 0);
         }
     }

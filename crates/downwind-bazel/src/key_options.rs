@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use downwind_core::Digest;
+use downwind_schema::digest::Digest;
 
 use crate::cache::Cache;
 use crate::events::wire::Flag;
@@ -116,7 +116,8 @@ pub(crate) fn key_options(options: &Options, version: &str) -> BTreeMap<String, 
     }
     let digest_function = options.startup.iter().filter(|it| it.option_name == "digest_function");
     for flag in digest_function.chain(options.command.iter().filter(|flag| is_in_keys(flag))) {
-        let (name, value) = (&*flag.option_name, &*flag.option_value);
+        let name = &*flag.option_name;
+        let value = &*flag.option_value;
         if ASSIGNMENTS.contains(&name) {
             let inherited = || (value, options.variable(value).unwrap_or("\0unset"));
             let (key, value) = value.split_once('=').unwrap_or_else(inherited);

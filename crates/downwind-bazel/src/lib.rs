@@ -3,8 +3,11 @@
 //! This crate is internal to downwind and has no stable interface.
 
 mod args;
+mod backend;
 mod cache;
+mod cache_workspace;
 mod call;
+mod config;
 mod endpoint;
 mod error;
 mod events;
@@ -17,6 +20,7 @@ mod options;
 mod origin;
 mod output_base;
 mod probe;
+mod rules;
 mod run;
 mod session;
 mod stamping;
@@ -26,11 +30,10 @@ mod text;
 use std::path::{Path, PathBuf};
 
 pub use args::BazelArgs;
-pub use graph::{Configuration, Graph, GraphSettings, Services, Universe, bazel_diff, fuzzing};
-pub use lockfile::LOCKFILE;
-pub use output_base::OutputBase;
+pub use backend::BazelBackend;
+pub use graph::{bazel_diff, fuzzing};
+pub use probe::Depth;
 pub use session::Session;
-pub use stamping::{Experiment, Stamping};
 
 /// A folder that holds one of these is the top of a Bazel workspace.
 pub const WORKSPACE_FILES: [&str; 4] =
@@ -52,10 +55,4 @@ pub struct Bazel {
 /// The top of the workspace that holds `folder`.
 pub fn workspace_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| WORKSPACE_FILES.iter().any(|name| folder.join(name).is_file()))
-}
-
-/// The links to its outputs that Bazel makes at the top of a workspace.
-pub fn convenience_links(top: &Path) -> [PathBuf; 4] {
-    let own = top.file_name().unwrap_or_default().to_string_lossy();
-    ["bin", "out", "testlogs", &own].map(|name| top.join(format!("bazel-{name}")))
 }

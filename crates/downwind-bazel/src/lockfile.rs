@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 const MODULE: &str = "MODULE.bazel";
 /// The name of the lockfile.
-pub const LOCKFILE: &str = "MODULE.bazel.lock";
+pub(crate) const LOCKFILE: &str = "MODULE.bazel.lock";
 
 /// Puts the lockfile back when it is dropped.
 pub(crate) struct LockfileGuard {

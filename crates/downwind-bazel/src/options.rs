@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use nix::unistd::{Uid, User};
-
 use crate::events::wire::{CommandLine, Flag};
 
 /// It holds the client's environment and credentials, and so has no `Debug`.
@@ -63,8 +61,7 @@ impl Options {
     fn home(&self) -> Option<PathBuf> {
         let jvm_args = self.startup.iter().filter(|flag| flag.option_name == "host_jvm_args");
         let set = jvm_args.filter_map(|flag| flag.option_value.strip_prefix("-Duser.home="));
-        let of_account = || Some(User::from_uid(Uid::current()).ok()??.dir);
-        (set.map(PathBuf::from).next_back().or_else(of_account))
+        (set.map(PathBuf::from).next_back().or_else(downwind_os::account_home))
             .or_else(|| self.variable("HOME").map(PathBuf::from))
     }
 }

@@ -1,45 +1,60 @@
 //! Runs tests with the user's own settings, and reads what came of each.
 
-use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use downwind_core::{Status, SuiteResult, TestResult};
-use downwind_engine::TestJob;
-use downwind_process::Stdout;
+use downwind_engine::backend::{Job, JobReport, Purpose, Stop};
+use downwind_os::Error::{Cancelled, Interrupted, TimedOut};
+use downwind_os::Stdout;
+use downwind_schema::ids::{Suite, SuiteName};
+use downwind_schema::results::{Status, SuiteResult, TestResult};
 use quick_junit::{Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::Bazel;
-use crate::call::{Call, Targets};
+use crate::call::{Call, Targets, exit};
 use crate::error::Error;
 use crate::events::{Events, TargetEvents, wire};
-use crate::failures::{self, OnFailure};
+use crate::survey::Survey;
+use crate::{Bazel, failures};
 
-/// The exit code, and the result of each target that Bazel reported on.
-type Ran = (Option<i32>, BTreeMap<Arc<str>, SuiteResult>);
+/// The suite of a test where no configuration is declared.
+pub(crate) const PLAIN_SUITE: &str = "test";
 
-/// What a unit asks of a run.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Limits<'a> {
-    pub(crate) env: Option<&'a BTreeMap<String, String>>,
-    pub(crate) deadline: Option<Instant>,
+/// One `bazel test`, in the user's sight, for those suites of a job that have one name.
+#[derive(Clone, Copy)]
+pub(crate) struct TestCall<'a> {
+    pub(crate) bazel: &'a Bazel,
+    pub(crate) survey: &'a Survey,
+    pub(crate) suite: &'a SuiteName,
+    /// Whether targets that are no tests are among them, so that there may be no test at all.
+    pub(crate) builds_all: bool,
 }
 
-impl Bazel {
-    /// Runs `bazel test` in the user's sight.
-    pub(crate) fn test(
-        &self,
-        own_events: Option<&Path>,
-        job: TestJob<'_>,
-        limits: Limits<'_>,
-        on_failure: OnFailure<'_>,
-    ) -> Result<Ran, Error> {
-        let call = Call::new(self)?;
-        let mut flags =
-            Vec::from_iter(job.execute_all.then(|| "--nocache_test_results".to_owned()));
+impl TestCall<'_> {
+    /// Adds the results to `report`, and says there if the job must stop.
+    pub(crate) fn run(self, job: &Job<'_>, report: &mut JobReport) -> Result<(), Error> {
+        let stop = match self.stream(job, report) {
+            Ok(Some(exit::SUCCESS)) => return Ok(()),
+            Ok(Some(exit::NO_TESTS)) if self.builds_all => return Ok(()),
+            Ok(Some(exit::BUILD_FAILED | exit::TESTS_FAILED)) => None,
+            Ok(Some(exit::INTERRUPTED)) => Some(Stop::Interrupted),
+            // The other codes are about Bazel or its surroundings, and say nothing of any target.
+            Ok(_) => Some(Stop::Refused),
+            Err(error) => Some(stop_for(error)?),
+        };
+        report.succeeded = false;
+        report.stop = stop;
+        Ok(())
+    }
+
+    /// Gives Bazel's exit code.
+    fn stream(self, job: &Job<'_>, report: &mut JobReport) -> Result<Option<i32>, Error> {
+        let call = Call::new(self.bazel)?;
+        let mut flags = Vec::new();
+        if job.forces_execution {
+            flags.push("--nocache_test_results".to_owned());
+        }
         // Bazel writes one such file, and the user's other tools may wait for theirs.
-        let events = own_events.map(Path::to_owned).unwrap_or_else(|| {
+        let events = self.survey.own_events_file.clone().unwrap_or_else(|| {
             flags.push("--nobuild_event_json_file_path_conversion".to_owned());
             call.file("events.json")
         });
@@ -48,18 +63,43 @@ impl Bazel {
             // An earlier run's events must not pass for this one's.
             std::fs::write(&events, "")?;
         }
-        let mut command = call.command(&flags, Targets::Labels(job.labels))?;
+
+        let suites: Vec<&Suite> =
+            job.suites.iter().filter(|suite| suite.name == *self.suite).collect();
+        let labels: Vec<Arc<str>> = suites.iter().map(|suite| suite.target.to_shared()).collect();
+        let mut command = call.command(&flags, Targets::Labels(&labels))?;
+        if let Purpose::Tests(unit) = job.purpose {
+            command.envs(&unit.env);
+        }
         let stdout = if job.quiet_stdout { Stdout::ToStderr } else { Stdout::Inherit };
-        command.envs(limits.env.into_iter().flatten());
-        let limit = limits.deadline.map(|end| end.saturating_duration_since(Instant::now()));
-        let run = || downwind_process::stream(&mut command, stdout, limit);
-        let status = failures::follow(self, &events, on_failure, run)?;
-        let events = events.is_file().then(|| Events::read(&events).ok()).flatten();
+        let limit = job.deadline.map(|end| end.saturating_duration_since(Instant::now()));
+        let record_failure = job.on_failure;
+        let on_failure = |label: &str| {
+            if let Some(suite) = suites.iter().find(|suite| suite.target == label) {
+                record_failure(suite);
+            }
+        };
+        let run = || downwind_os::stream(&mut command, stdout, limit);
+        let status = failures::follow(self.bazel, &events, &on_failure, run)?;
+
+        // Without events, every suite counts as unfinished.
+        let events = if events.is_file() { Events::read(&events).ok() } else { None };
         let events = events.unwrap_or_default();
-        self.check_origin(&events)?;
-        let targets = events.targets.into_iter();
-        let results = targets.map(|(label, target)| (label, result(&target))).collect();
-        Ok((status.code(), results))
+        self.bazel.check_origin(&events)?;
+        for (label, target) in events.targets {
+            let suite = Suite { target: label.into(), name: self.suite.clone() };
+            report.results.insert(suite, result(&target));
+        }
+        Ok(status.code())
+    }
+}
+
+/// Why a job has stopped, if the error is only that it was told to.
+pub(crate) fn stop_for(error: Error) -> Result<Stop, Error> {
+    match error {
+        Error::Process(TimedOut { .. }) => Ok(Stop::TimedOut),
+        Error::Process(Interrupted { .. } | Cancelled) => Ok(Stop::Interrupted),
+        error => Err(error),
     }
 }
 
@@ -116,5 +156,5 @@ fn case(suite: &TestSuite, case: &TestCase) -> Option<TestResult> {
     };
     // The file that Bazel writes for a test that gives none has its log on the suite.
     let output = [&suite.system_out, &case.system_out, said].into_iter().flatten();
-    Some(result.with_output(output.map(|text| downwind_process::redact_output(text.as_str()))))
+    Some(result.with_output(output.map(|text| downwind_os::redact_output(text.as_str()))))
 }

@@ -1,23 +1,25 @@
-//! The adapter as the engine sees it.
+//! A workspace whose options are known, and whose packages load.
 
 use std::collections::BTreeMap;
 
-use downwind_core::{Digest, Probe};
-use downwind_engine::{CachingSystem, Depth, Failure, TestJob, TestReport};
+use downwind_core::select::Probe;
+use downwind_engine::backend::{Examination, Job, JobReport};
+use downwind_engine::failure::Failure;
+use downwind_schema::digest::Digest;
+use downwind_schema::doctor::Diagnosis;
 
+use crate::Bazel;
 use crate::cache::Cache;
-use crate::call::exit;
-use crate::error::Error;
 use crate::key_options::key_options;
 use crate::lockfile::LockfileGuard;
-use crate::run::Limits;
+use crate::probe::Depth;
+use crate::run::{PLAIN_SUITE, TestCall};
 use crate::survey::Survey;
-use crate::{Bazel, Stamping};
 
 /// A workspace whose options are known, and whose packages load.
 pub struct Session {
-    bazel: Bazel,
-    survey: Survey,
+    pub(crate) bazel: Bazel,
+    pub(crate) survey: Survey,
 }
 
 impl Bazel {
@@ -29,46 +31,29 @@ impl Bazel {
 }
 
 impl Session {
-    /// Bazel's version, as it reports it.
-    pub fn version(&self) -> &str {
-        &self.survey.version
-    }
-
-    /// Examines the workspace status and what takes it. An experiment builds everything twice.
-    pub fn stamping(&self, has_experiment: bool, progress: &dyn Fn(&str)) -> Stamping {
-        crate::stamping::examine(&self.bazel, &self.survey, has_experiment, progress)
-    }
-
-    /// The address of the cache that a probe asks, without credentials.
-    pub fn cache(&self) -> Result<String, Failure> {
-        Ok(Cache::of(&self.survey.options).ok_or(Error::NoCache)?.to_string())
-    }
-}
-
-impl CachingSystem for Session {
-    fn probe(&self, depth: Depth, progress: &dyn Fn(&str)) -> Result<Probe, Failure> {
+    /// What the cache holds for each test. It is an error only if there is no cache, or the tests
+    /// cannot be listed.
+    pub fn probe(&self, depth: Depth, progress: &dyn Fn(&str)) -> Result<Probe, Failure> {
         self.bazel.probe(&self.survey, depth, progress)
     }
 
-    fn run(&self, job: TestJob<'_>) -> Result<TestReport, Failure> {
-        let (code, results) = self.bazel.test(
-            self.survey.own_events_file.as_deref(),
-            job,
-            Limits::default(),
-            &|_| {},
-        )?;
-        Ok(TestReport { succeeded: code == Some(exit::SUCCESS), results })
+    /// Runs the tests of a job, each as a target with one suite.
+    pub fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure> {
+        let Self { bazel, survey } = self;
+        let mut report = JobReport { succeeded: true, ..JobReport::default() };
+        TestCall { bazel, survey, suite: &PLAIN_SUITE.into(), builds_all: false }
+            .run(job, &mut report)?;
+        Ok(report)
     }
 
-    fn key_options(&self) -> BTreeMap<String, Digest> {
-        key_options(&self.survey.options, &self.survey.version)
+    /// A hash of each option that goes into the cache's keys. `None` if there is no cache.
+    pub fn key_options(&self) -> Option<BTreeMap<String, Digest>> {
+        Cache::of(&self.survey.options)?;
+        Some(key_options(&self.survey.options, &self.survey.version))
     }
 
-    fn toolchain(&self) -> Digest {
-        Digest::of("toolchain", &self.survey.version)
-    }
-
-    fn fills_cache(&self) -> bool {
+    /// Whether a pass is written to the cache.
+    pub(crate) fn fills_cache(&self) -> bool {
         let options = &self.survey.options;
         let uploads = options.switch("remote_upload_local_results").unwrap_or(true);
         match Cache::of(options) {
@@ -76,5 +61,18 @@ impl CachingSystem for Session {
             Some(_) => uploads || options.value("remote_executor").is_some(),
             None => false,
         }
+    }
+
+    /// The set-up, and what the workspace status makes run again.
+    pub(crate) fn diagnose(&self, examination: &Examination<'_>) -> Diagnosis {
+        let Examination { has_experiment, progress, .. } = *examination;
+        let mut diagnosis =
+            crate::stamping::examine(&self.bazel, &self.survey, has_experiment, progress);
+        diagnosis.add_fact("Bazel", &self.survey.version);
+        let access =
+            if self.fills_cache() { "passes are written to it" } else { "only read from here" };
+        let cache = Cache::of(&self.survey.options).map(|cache| format!("{cache} ({access})"));
+        diagnosis.add_fact("Cache", cache.unwrap_or_else(|| "none".to_owned()));
+        diagnosis
     }
 }

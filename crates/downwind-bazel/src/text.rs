@@ -15,7 +15,7 @@ pub(crate) fn repaired(text: &str) -> Cow<'_, str> {
 pub(crate) fn repaired_json(line: &str) -> Cow<'_, str> {
     match line.is_ascii() {
         true => line.into(),
-        false => String::from_iter(line.split_inclusive('"').map(repaired)).into(),
+        false => line.split_inclusive('"').map(repaired).collect::<String>().into(),
     }
 }
 

@@ -30,7 +30,7 @@ impl Bounds {
 fn cuts(image: &Image<'_>, functions: &[Function]) -> Vec<u64> {
     let operands = functions.iter().flat_map(|it| &it.operands).map(|operand| operand.target);
     let stored = image.pointers.keys().filter_map(|&at| image.pointee(at));
-    let mut cuts = Vec::from_iter(operands.chain(stored));
+    let mut cuts: Vec<_> = operands.chain(stored).collect();
     cuts.retain(|&address| image.symbol_at(address).is_none());
     let slots = image.pointers.keys().filter(|&&slot| image.linked(slot).is_some());
     cuts.extend(slots.flat_map(|&slot| [slot, slot.saturating_add(8)]));
@@ -55,7 +55,8 @@ pub(crate) fn table<'a>(
     image: &Image<'a>,
     range: Range<u64>,
 ) -> impl Iterator<Item = (u64, u64)> + use<'a> {
-    let (start, entries) = (range.start, image.bytes(range.clone()).as_chunks().0.iter());
+    let start = range.start;
+    let entries = image.bytes(range.clone()).as_chunks().0.iter();
     let targets = entries.map(move |it| start.wrapping_add_signed(i32::from_le_bytes(*it).into()));
     range.step_by(4).zip(targets)
 }
@@ -67,7 +68,7 @@ fn ranges(image: &Image<'_>, functions: &[Function], mut cuts: Vec<u64>) -> Vec<
         image.section_at(range.start).is_some_and(|section| section.role == Role::Pool)
     };
     let whole = image.sections.iter().filter(|section| section.role == Role::Whole);
-    let mut ranges = Vec::from_iter(cuts.windows(2).map(|it| it[0]..it[1]).filter(is_pooled));
+    let mut ranges: Vec<_> = cuts.windows(2).map(|it| it[0]..it[1]).filter(is_pooled).collect();
     ranges.extend(whole.map(|section| section.range.clone()));
     ranges.extend(functions.iter().map(|function| function.range.clone()));
     ranges.push(0..0);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 
 use crate::image::{Image, Role};
@@ -91,18 +91,21 @@ pub(crate) fn decoder<'a>(image: &Image<'a>, range: Range<u64>) -> Decoder<'a> {
     Decoder::with_ip(64, image.bytes(range.clone()), range.start, DecoderOptions::NONE)
 }
 
-fn without_padding(image: &Image<'_>, gap: Range<u64>) -> Range<u64> {
+fn without_padding(image: &Image<'_>, unmodelled: Range<u64>) -> Range<u64> {
     let is_code = |it: &Instruction| !matches!(it.mnemonic(), Mnemonic::Int3 | Mnemonic::Nop);
-    let mut code = decoder(image, gap).into_iter().filter(is_code);
+    let mut code = decoder(image, unmodelled).into_iter().filter(is_code);
     code.next().map_or(0..0, |first| first.ip()..code.last().unwrap_or(first).next_ip())
 }
 
 /// For code that may be written by hand, and hold data.
 fn verbatim(image: &Image<'_>, function: &Range<u64>) -> (Form, Vec<Operand>) {
-    let (mut code, mut operands) = (decoder(image, function.clone()), Vec::new());
-    let (mut bytes, mut encoder) = (image.bytes(function.clone()).to_vec(), Encoder::new("code"));
+    let mut code = decoder(image, function.clone());
+    let mut operands = Vec::new();
+    let mut bytes = image.bytes(function.clone()).to_vec();
+    let mut encoder = Encoder::new("code");
     while code.can_decode() {
-        let (start, instruction) = (code.position(), code.decode());
+        let start = code.position();
+        let instruction = code.decode();
         let is_memory = instruction.is_ip_rel_memory_operand();
         let target = match instruction.op0_kind() {
             _ if is_memory => instruction.ip_rel_memory_address(),

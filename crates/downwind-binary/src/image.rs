@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use object::read::elf::{ElfFile64, ElfSection64, SectionHeader};
 use object::{
     Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable,
@@ -89,7 +89,8 @@ impl<'a> Image<'a> {
         if elf.architecture() != Architecture::X86_64 || !is_relocatable || has_packed_pointers {
             return None;
         }
-        let (sections, symbols) = (sections(elf)?, symbols(elf)?);
+        let sections = sections(elf)?;
+        let symbols = symbols(elf)?;
         let empty = elf.symbols().filter(|it| it.kind() == SymbolKind::Data && it.size() == 0);
         let empty_statics = empty.map(|symbol| symbol.address()).collect();
         Some(Self { elf, sections, symbols, pointers: pointers(elf)?, empty_statics })
@@ -163,7 +164,8 @@ impl<'a> Image<'a> {
 
     /// What it asks of the loader, apart from addresses.
     pub(crate) fn encode_linkage(&self, encoder: &mut Encoder) -> Option<()> {
-        let (endian, file) = (self.elf.endian(), self.elf.data());
+        let endian = self.elf.endian();
+        let file = self.elf.data();
         crate::loaded::encode_segments(self.elf, encoder);
         // These bound the alignment of each static, constant and thread-local.
         for section in self.elf.sections().filter(is_loaded) {
@@ -195,7 +197,8 @@ impl<'a> Image<'a> {
     /// The addresses at which others can enter it, by name.
     pub(crate) fn entries(&self) -> Vec<u64> {
         let exports = self.elf.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
-        let exports = BTreeMap::from_iter(exports.map(|it| (it.name_bytes().ok(), it.address())));
+        let exports: BTreeMap<_, _> =
+            exports.map(|it| (it.name_bytes().ok(), it.address())).collect();
         [self.elf.entry()].into_iter().chain(exports.into_values()).collect()
     }
 }
@@ -243,7 +246,8 @@ fn symbols<'a>(elf: &'a Elf<'a>) -> Option<Vec<Symbol<'a>>> {
 }
 
 fn pointers(elf: &Elf<'_>) -> Option<BTreeMap<u64, Pointer>> {
-    let (mut pointers, symbols) = (Vec::new(), elf.dynamic_symbol_table()?);
+    let mut pointers = Vec::new();
+    let symbols = elf.dynamic_symbol_table()?;
     for (at, relocation) in elf.dynamic_relocations()? {
         let RelocationFlags::Elf { r_type } = relocation.flags() else { return None };
         let addend = relocation.addend() as u64;

@@ -15,7 +15,7 @@ mod shape;
 mod standard;
 mod unwinding;
 
-use downwind_core::Digest;
+use downwind_schema::digest::Digest;
 
 use image::Image;
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKind, Register};
 
 use crate::code::{Operand, Usage, decoder, usage};
@@ -43,18 +43,19 @@ impl Listing {
         u32::try_from(function.end - function.start).ok()?;
         let steps = steps(image, function);
         let offset = |address: u64| address.wrapping_sub(function.start) as u32;
-        let (kept, entries) =
-            (steps.iter().filter(|it| it.is_kept), steps.iter().filter(|it| it.is_entry));
+        let kept = steps.iter().filter(|it| it.is_kept);
+        let entries = steps.iter().filter(|it| it.is_entry);
         let mut listing = Self {
             digest: Digest::default(),
             ends: kept.clone().map(|step| offset(step.instruction.next_ip())).collect(),
             entries: entries.map(|step| offset(step.instruction.ip())).collect(),
         };
-        let (code, mut text, mut operands) =
-            (image.bytes(function.clone()), Vec::new(), Vec::new());
+        let code = image.bytes(function.clone());
+        let mut text = Vec::new();
+        let mut operands = Vec::new();
         for Step { instruction, field, destination, .. } in kept {
-            let (next, mnemonic) =
-                (instruction.next_ip(), (instruction.mnemonic() as u16).to_le_bytes());
+            let next = instruction.next_ip();
+            let mnemonic = (instruction.mnemonic() as u16).to_le_bytes();
             let register = instruction.op0_register();
             let is_inside = |target: u64| target != function.start && function.contains(&target);
             let (target, usage) = match *destination {
@@ -102,7 +103,8 @@ impl Listing {
 }
 
 fn steps(image: &Image<'_>, function: &Range<u64>) -> Vec<Step> {
-    let (mut code, mut steps) = (decoder(image, function.clone()), Vec::new());
+    let mut code = decoder(image, function.clone());
+    let mut steps = Vec::new();
     let mut info = InstructionInfoFactory::new();
     while code.can_decode() {
         let instruction = code.decode();

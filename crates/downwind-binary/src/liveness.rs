@@ -42,7 +42,9 @@ impl<'a> Liveness<'a> {
     pub(crate) fn fate(&mut self, start: u64, register: Register) -> Fate {
         let function = self.image.symbol_at(start).filter(|_| ARGUMENTS.contains(&register));
         let Some(function) = function.map(|symbol| &symbol.range) else { return Fate::Read };
-        let (mut pending, mut seen, mut worst) = (vec![start], HashSet::default(), Fate::Lost);
+        let mut pending = vec![start];
+        let mut seen = HashSet::default();
+        let mut worst = Fate::Lost;
         while let Some(start) = pending.pop().filter(|_| worst != Fate::Read) {
             if seen.insert(start) {
                 worst =

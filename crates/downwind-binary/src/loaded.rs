@@ -1,6 +1,6 @@
 //! The plain digest: every byte that is loaded, at its address.
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use object::read::elf::ProgramHeader;
 use object::{Object, ObjectSection};
 
@@ -10,7 +10,7 @@ pub(crate) fn digest(elf: &Elf<'_>) -> Option<Digest> {
     let mut encoder = Encoder::new("loaded sections");
     encode_segments(elf, encoder.number(elf.entry()));
     let sections = elf.sections().filter(|it| is_loaded(it) && it.name() != Ok(BUILD_ID));
-    let sections = Vec::from_iter(sections);
+    let sections: Vec<_> = sections.into_iter().collect();
     for section in &sections {
         encoder.bytes(section.name_bytes().ok()?).number(section.address()).number(section.size());
         encoder.digest(&Digest::of("section", section.data().ok()?));
@@ -21,7 +21,8 @@ pub(crate) fn digest(elf: &Elf<'_>) -> Option<Digest> {
 
 /// What the loader is told of rights, alignment and the stack.
 pub(crate) fn encode_segments(elf: &Elf<'_>, encoder: &mut Encoder) {
-    let (endian, segments) = (elf.endian(), elf.elf_program_headers());
+    let endian = elf.endian();
+    let segments = elf.elf_program_headers();
     encoder.number(segments.len() as u64);
     for segment in segments {
         let kind = segment.p_type(endian);

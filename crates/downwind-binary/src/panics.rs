@@ -67,10 +67,10 @@ impl<'a> Panics<'a> {
         let hooks = image.symbols.iter().filter(|symbol| {
             symbol.name.contains("panicking8set_hook") || symbol.name.contains("11update_hook")
         });
-        let hooks = Vec::from_iter(hooks.map(|symbol| symbol.range.start));
+        let hooks: Vec<_> = hooks.map(|symbol| symbol.range.start).collect();
         let slots = image.pointers.keys().copied();
         let slots = slots.filter(|&slot| image.pointee(slot).is_some_and(|it| hooks.contains(&it)));
-        let ways = Vec::from_iter(slots.chain(hooks.iter().copied()));
+        let ways: Vec<_> = slots.chain(hooks.iter().copied()).collect();
         let sets_hook = |function: &&Function| {
             function.operands.iter().any(|operand| ways.contains(&operand.target))
         };

@@ -3,7 +3,7 @@
 //! How many copies there are of an inline function or a constant depends on how rustc splits a
 //! crate. So pieces that nothing can tell apart are merged first.
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use foldhash::HashMap;
 
 use crate::Leeway;
@@ -14,13 +14,15 @@ pub(crate) fn digest(image: &Image<'_>, leeway: Leeway) -> Option<Digest> {
     let pieces = pieces::of(image, leeway)?;
     let classes = classes(&pieces);
     // What no edge leads to may still be reached in a way that is not understood.
-    let mut others =
-        Vec::from_iter((1..pieces.len()).filter(|&it| !pieces[it].nature.is_dispensable));
+    let mut others: Vec<_> =
+        (1..pieces.len()).filter(|&it| !pieces[it].nature.is_dispensable).collect();
     others.sort_by_key(|&piece| pieces[piece].content);
 
     let mut encoder = Encoder::new("shape");
     encoder.number(leeway.panic_lines.into()).number(leeway.is_unoptimised.into());
-    let (mut numbers, mut order, mut done) = (vec![None; pieces.len()], Vec::new(), 0);
+    let mut numbers = vec![None; pieces.len()];
+    let mut order = Vec::new();
+    let mut done = 0;
     let mut number = |piece: usize, order: &mut Vec<usize>| {
         *numbers[classes[piece]].get_or_insert_with(|| {
             order.push(piece);
@@ -47,15 +49,15 @@ fn classes(pieces: &[Piece]) -> Vec<usize> {
         true => position,
         false => *by_content.entry(piece.content).or_insert(position),
     };
-    let mut classes = Vec::from_iter(pieces.iter().enumerate().map(first));
+    let mut classes: Vec<_> = pieces.iter().enumerate().map(first).collect();
     loop {
         let leads = |piece: usize| pieces[piece].edges.iter().map(|&edge| classes[edge]);
         let mut splits = HashMap::default();
         let refine = |(piece, &class): (usize, &usize)| match leads(piece).eq(leads(class)) {
             true => class,
-            false => *splits.entry((class, Vec::from_iter(leads(piece)))).or_insert(piece),
+            false => *splits.entry((class, leads(piece).collect::<Vec<_>>())).or_insert(piece),
         };
-        let refined = Vec::from_iter(classes.iter().enumerate().map(refine));
+        let refined: Vec<_> = classes.iter().enumerate().map(refine).collect();
         if splits.is_empty() {
             return classes;
         }

@@ -1,6 +1,6 @@
 //! What happens in each function when a panic passes through it.
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use foldhash::HashMap;
 use gimli::{
     BaseAddresses, CallFrameInstruction, CallFrameInstructionIter, CieOrFde, EhFrame, EndianSlice,
@@ -28,7 +28,8 @@ pub(crate) fn tables(image: &Image<'_>, functions: &[Function]) -> Option<HashMa
     let bytes = image.bytes(section.range.clone());
     let frames = EhFrame::new(bytes, LittleEndian);
     let bases = BaseAddresses::default().set_eh_frame(section.range.start);
-    let (mut entries, mut found) = (frames.entries(&bases), Vec::new());
+    let mut entries = frames.entries(&bases);
+    let mut found = Vec::new();
     while let Some(entry) = entries.next().ok()? {
         let CieOrFde::Fde(entry) = entry else { continue };
         let entry = entry.parse(EhFrame::cie_from_offset).ok()?;
@@ -41,7 +42,7 @@ pub(crate) fn tables(image: &Image<'_>, functions: &[Function]) -> Option<HashMa
         let steps = bytes.get(start..entry.offset() + 4 + entry.entry_len())?;
         found.push((entry, steps, handlers));
     }
-    let mut starts = Vec::from_iter(found.iter().filter_map(|(.., handlers)| *handlers));
+    let mut starts: Vec<_> = found.iter().filter_map(|(.., handlers)| *handlers).collect();
     starts.sort_unstable();
     let mut tables = HashMap::default();
     for (entry, steps, handlers) in found {

@@ -34,7 +34,7 @@ impl Program {
         }
     }
 
-    fn digest(&self) -> downwind_core::Digest {
+    fn digest(&self) -> downwind_schema::digest::Digest {
         digest(&self.file, self.leeway).unwrap()
     }
 }
@@ -83,7 +83,8 @@ fn it_is_no_matter_which_crate_holds_the_copy_of_a_generic_function() {
 
 #[test]
 fn names_and_order_leave_the_digest_alone() {
-    let (first, second) = ("fn one() -> u8 { 1 }", "fn two() -> u8 { 2 }");
+    let first = "fn one() -> u8 { 1 }";
+    let second = "fn two() -> u8 { 2 }";
     let run = r#"pub fn run() { println!("{} {}", one(), two()) }"#;
     let before = Program::of(&[first, second, run].join("\n"), false);
     let after = Program::of(&[second, first, run].join("\n").replace("two", "other"), false);

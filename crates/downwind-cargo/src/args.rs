@@ -2,7 +2,7 @@
 
 /// The arguments from config and after `--`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct CargoArgs {
+pub(crate) struct CargoArgs {
     pub(crate) features: Vec<String>,
     pub(crate) all_features: bool,
     pub(crate) no_default_features: bool,
@@ -39,13 +39,13 @@ pub struct CargoArgs {
 /// An argument that downwind cannot pass on.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
-pub struct ArgsError {
+pub(crate) struct ArgsError {
     /// Its position in the list.
-    pub index: usize,
+    pub(crate) index: usize,
     /// What is wrong with it.
-    pub cause: String,
+    pub(crate) cause: String,
     /// What to do instead.
-    pub fix: &'static str,
+    pub(crate) fix: &'static str,
 }
 
 /// Flags of `cargo test` and `cargo nextest run` whose value may be the next argument.
@@ -110,7 +110,7 @@ const NEXTEST_ONLY: &[&str] = &[
 
 impl CargoArgs {
     /// Adds arguments to those already given.
-    pub fn extend(&mut self, args: &[String]) -> Result<(), ArgsError> {
+    pub(crate) fn extend(&mut self, args: &[String]) -> Result<(), ArgsError> {
         let mut rest = args.iter().enumerate();
         while let Some((index, argument)) = rest.next() {
             let refuse = |cause: String, fix| ArgsError { index, cause, fix };
@@ -258,7 +258,7 @@ mod tests {
 
     fn parse(line: &str) -> Result<CargoArgs, ArgsError> {
         let mut args = CargoArgs::default();
-        args.extend(&Vec::from_iter(line.split(' ').map(str::to_owned))).map(|()| args)
+        args.extend(&line.split(' ').map(str::to_owned).collect::<Vec<_>>()).map(|()| args)
     }
 
     #[test]

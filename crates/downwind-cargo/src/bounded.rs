@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use downwind_core::limits::{self, Excess};
+use downwind_core::repo::limits::{self, Excess};
 
 /// Refuses content that is too large to scan or parse. Tokens cost far more than their bytes, and
 /// dense text has about one for each punctuation mark.

@@ -6,16 +6,20 @@ use std::process::Command;
 use std::{env, fs};
 
 use cargo_config2::Config;
-use downwind_core::{Digest, Encoder, External, Parts};
-use downwind_engine::{Purpose, Revision, both};
+use downwind_core::graph::External;
+use downwind_core::key::Parts;
+use downwind_engine::backend::{KeyEnvironment, Purpose};
+use downwind_engine::repository::Revision;
+use downwind_schema::digest::{Digest, Encoder};
 use toml::{Table, Value};
 
-use crate::args::TAKE_A_VALUE;
+use crate::args::{CargoArgs, TAKE_A_VALUE};
+use crate::cargo::Cargo;
 use crate::cargo_config::{Layer, Layers};
 use crate::error::Error;
+use crate::run;
 use crate::tool::{self, CargoVersion};
 use crate::unit_call::UnitCall;
-use crate::{Cargo, CargoArgs, run};
 
 /// Variables that the tools of native builds read. `*` ends a prefix.
 const NATIVE: &[&str] =
@@ -123,8 +127,8 @@ pub(crate) fn of_build_scripts(folder: &Path, call: &UnitCall<'_>, config: &Conf
     let inherited =
         env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
     let own = call.env.iter().map(|(name, value)| (name.clone(), value.into()));
-    let native =
-        BTreeMap::from_iter(inherited.chain(own).filter(|(name, _)| is_among(NATIVE, name)));
+    let native: BTreeMap<_, _> =
+        inherited.chain(own).filter(|(name, _)| is_among(NATIVE, name)).collect();
     let configured = config.env.iter().map(|(name, entry)| (name, &entry.value));
     let mut encoder = Encoder::new("build scripts");
     for (name, value) in native.iter().chain(configured) {
@@ -138,14 +142,14 @@ pub(crate) fn of_build_scripts(folder: &Path, call: &UnitCall<'_>, config: &Conf
     encoder.finish()
 }
 
-pub(crate) fn parts(
+pub(crate) fn key_environment(
     cargo: &Cargo<'_>,
     head: &Revision,
     purpose: Purpose<'_>,
-) -> Result<Parts, Error> {
+) -> Result<KeyEnvironment, Error> {
     let side = cargo.side(head)?;
-    let (folder, call) =
-        (cargo.folder(&side.workspace), cargo.settings.call(&side.workspace, purpose)?);
+    let folder = cargo.folder(&side.workspace);
+    let call = cargo.settings.call(&side.workspace, purpose)?;
     let toolchain = || {
         let config = tool::config(&folder, &call.env, &call.args)?;
         let rustc = config.build.rustc.unwrap_or_else(|| "rustc".into());
@@ -158,9 +162,9 @@ pub(crate) fn parts(
     };
     let runner = || match purpose {
         Purpose::Tests(_) => run::nextest_version(cargo.settings.runner, &folder, &call),
-        Purpose::Gates => Ok(None),
+        Purpose::CompileChecks => Ok(None),
     };
-    let (toolchain, runner) = both(toolchain, runner);
+    let (toolchain, runner) = downwind_os::join(toolchain, runner);
 
     // The snapshot has those above the workspace, but not that of a `CARGO_HOME` in the checkout,
     // nor every file that they include. The command has the settings among the arguments.
@@ -181,12 +185,13 @@ pub(crate) fn parts(
         .as_ref()
         .map(|path| fs::read(folder.join(path)).unwrap_or_default());
     command.list(nextest_config.as_slice()).number(cargo.settings.features as u64);
-    Ok(Parts::from([
-        ("toolchain".into(), toolchain?),
+    let toolchain = toolchain?;
+    let parts = Parts::from([
         ("runner".into(), Digest::of("runner", runner?.unwrap_or_default())),
         ("command".into(), command.finish()),
         ("Cargo config".into(), cargo_config(layers)),
-    ]))
+    ]);
+    Ok(KeyEnvironment { toolchain, parts })
 }
 
 /// Names every field, so that a new one cannot be forgotten.
@@ -222,7 +227,9 @@ fn arguments(args: &CargoArgs) -> Encoder {
         encoder.list(name.as_slice());
     }
     for set in [features, platforms, building, selectors, filtersets, names] {
-        encoder.list(&Vec::from_iter(std::collections::BTreeSet::from_iter(set)));
+        encoder.list(
+            &set.iter().collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>(),
+        );
     }
     encoder
         .list(test_choice)
@@ -233,7 +240,8 @@ fn arguments(args: &CargoArgs) -> Encoder {
 }
 
 fn without_neutral(arguments: &[String]) -> Vec<&String> {
-    let (mut kept, mut rest) = (Vec::new(), arguments.iter());
+    let mut kept = Vec::new();
+    let mut rest = arguments.iter();
     while let Some(flag) = rest.next() {
         let value = TAKE_A_VALUE.contains(&&**flag).then(|| rest.next()).flatten();
         if !NEUTRAL_FLAGS.contains(&&**flag) {

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use downwind_core::limits::{self, Excess};
-use downwind_core::{Entry, Mode, ObjectId, ci_scripts};
-use downwind_engine::{Blob, Failure, FailureKind, Source};
+use downwind_core::repo::limits::{self, Excess};
+use downwind_core::repo::{Entry, Mode, ObjectId, ci_scripts};
+use downwind_engine::failure::{Failure, FailureKind};
+use downwind_engine::repository::{Blob, Repository};
 use foldhash::{HashMap, HashSet};
 
 use crate::bounded;
@@ -19,7 +20,7 @@ type Wanted = Option<Language>;
 type Text = Result<Arc<[u8]>, Excess>;
 
 pub(crate) struct Contents<'a> {
-    pub(crate) source: &'a dyn Source,
+    pub(crate) source: &'a dyn Repository,
     pub(crate) memo: Memo,
     facts: RwLock<HashMap<(Language, ObjectId), Arc<Facts>>>,
     texts: RwLock<HashMap<ObjectId, Text>>,
@@ -27,7 +28,7 @@ pub(crate) struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
-    pub(crate) fn new(source: &'a dyn Source, memo: Memo) -> Self {
+    pub(crate) fn new(source: &'a dyn Repository, memo: Memo) -> Self {
         Self {
             source,
             memo,
@@ -85,7 +86,7 @@ impl<'a> Contents<'a> {
 
     fn take(&self, id: ObjectId, wanted: Wanted, blob: Blob<'_>) {
         let Some(language) = wanted else {
-            self.read_unsettled_text.fetch_or(!blob.settled, Ordering::Relaxed);
+            self.read_unsettled_text.fetch_or(!blob.matches_id, Ordering::Relaxed);
             self.texts
                 .write()
                 .unwrap_or_else(PoisonError::into_inner)
@@ -93,7 +94,7 @@ impl<'a> Contents<'a> {
             return;
         };
         let facts = scan(language, blob.bytes);
-        if blob.settled {
+        if blob.matches_id {
             self.memo.put(&memo_key(language, id), &facts);
         }
         self.keep(language, id, facts);
@@ -151,6 +152,7 @@ fn memo_key(language: Language, id: ObjectId) -> Vec<u8> {
 }
 
 fn unread(entry: &Entry) -> Failure {
-    let (cause, fix) = (format!("cannot read {}", entry.path), "run `git fsck`".to_owned());
+    let cause = format!("cannot read {}", entry.path);
+    let fix = "run `git fsck`".to_owned();
     Failure { kind: FailureKind::Unavailable, cause, fix }
 }

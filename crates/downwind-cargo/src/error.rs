@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use downwind_core::RepoPath;
-use downwind_engine::{Failure, FailureKind};
+use downwind_engine::failure::{Failure, FailureKind};
+use downwind_schema::path::RepoPath;
 
 /// A failure, with its cause. [`Failure::from`] adds the fix.
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +19,7 @@ pub(crate) enum Error {
     #[error("the workspace at {} is outside the repository", .0.display())]
     OutsideRepository(PathBuf),
     #[error("the workspace is {0}")]
-    Oversized(#[from] downwind_core::limits::Excess),
+    Oversized(#[from] downwind_core::repo::limits::Excess),
     #[error("cannot read {}: {cause}", .path.display())]
     Unreadable { path: PathBuf, cause: std::io::Error },
     #[error("{0}")]
@@ -27,7 +27,7 @@ pub(crate) enum Error {
     #[error("cannot write scratch files: {0}")]
     Scratch(#[from] std::io::Error),
     #[error(transparent)]
-    Process(#[from] downwind_process::Error),
+    Process(#[from] downwind_os::Error),
     #[error(transparent)]
     Source(#[from] Failure),
 }
@@ -43,7 +43,7 @@ impl From<Error> for Failure {
         let (kind, fix) = match &error {
             Error::Source(failure) => return failure.clone(),
             Error::Usage(_, fix) => (Usage, *fix),
-            Error::Process(downwind_process::Error::NotFound { .. }) => {
+            Error::Process(downwind_os::Error::NotFound { .. }) => {
                 (Usage, "install Rust, and put `cargo` on PATH")
             }
             Error::Cargo { .. } | Error::Syntax { .. } => {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use downwind_core::{Entry, FileId, Mode, RepoPath, Tree};
+use downwind_core::repo::{Entry, FileId, Mode, Tree};
+use downwind_schema::path::RepoPath;
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 

@@ -8,9 +8,9 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
-use downwind_core::Digest;
+use downwind_schema::digest::Digest;
 use foldhash::HashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,36 +19,42 @@ use serde::de::DeserializeOwned;
 const SLACK: usize = 2 << 20;
 
 /// A cache of scans, workspaces and resolutions.
-#[derive(Default)]
-pub struct Memo {
-    path: Option<PathBuf>,
-    /// Names the program that wrote the file. Another build may compute other values.
-    stamp: String,
-    file: Vec<u8>,
-    is_damaged: bool,
-    stored: HashMap<Box<[u8]>, (Range<usize>, AtomicBool)>,
+pub(crate) struct Memo {
+    /// Read on another thread, while git lists the revisions.
+    file: LazyLock<MemoFile, Box<dyn FnOnce() -> MemoFile + Send>>,
     added: Mutex<HashMap<Box<[u8]>, Vec<u8>>>,
 }
 
-impl Memo {
-    /// Reads the file, if there is one. Without a path, nothing outlives the run.
-    pub fn open(path: Option<PathBuf>) -> Self {
+/// What earlier runs have left.
+#[derive(Default)]
+struct MemoFile {
+    path: Option<PathBuf>,
+    /// Names the program that wrote the file. Another build may compute other values.
+    stamp: String,
+    bytes: Vec<u8>,
+    is_damaged: bool,
+    /// Where in `bytes` each value is, and whether this run has used it.
+    stored: HashMap<Box<[u8]>, (Range<usize>, AtomicBool)>,
+}
+
+impl MemoFile {
+    fn read(path: Option<PathBuf>) -> Self {
         let program = std::env::current_exe().and_then(fs::metadata).ok();
         let Some((path, program)) = path.zip(program) else { return Self::default() };
         let stamp = format!("{} {:?}", program.len(), program.modified().ok());
-        let file = fs::read(&path).unwrap_or_default();
-        let mut memo = Self { path: Some(path), stamp, ..Self::default() };
-        let mut rest = &file[..];
-        while let Some((entries, after)) = memo.read_chunk(rest) {
-            memo.stored.reserve(entries.len());
+        let bytes = fs::read(&path).unwrap_or_default();
+        let mut file = Self { path: Some(path), stamp, ..Self::default() };
+        let mut rest = &bytes[..];
+        while let Some((entries, after)) = file.read_chunk(rest) {
+            file.stored.reserve(entries.len());
             for (key, value) in entries {
-                let start = value.as_ptr().addr() - file.as_ptr().addr();
-                memo.stored
+                let start = value.as_ptr().addr() - bytes.as_ptr().addr();
+                file.stored
                     .insert(key.into(), (start..start + value.len(), AtomicBool::new(false)));
             }
             rest = after;
         }
-        Self { is_damaged: !rest.is_empty(), file, ..memo }
+        Self { is_damaged: !rest.is_empty(), bytes, ..file }
     }
 
     fn read_chunk<'a>(&self, bytes: &'a [u8]) -> Option<(Entries<'a>, &'a [u8])> {
@@ -59,19 +65,29 @@ impl Memo {
     }
 
     fn chunk(&self, entries: &Entries<'_>) -> io::Result<Vec<u8>> {
-        let entries = Vec::from_iter(
-            entries.iter().map(|(key, value)| (bstr::BStr::new(key), bstr::BStr::new(value))),
-        );
+        let entries: Vec<_> = entries
+            .iter()
+            .map(|(key, value)| (bstr::BStr::new(key), bstr::BStr::new(value)))
+            .collect();
         let body = postcard::to_stdvec(&entries).map_err(io::Error::other)?;
         postcard::to_stdvec(&(Digest::of(&self.stamp, &body), bstr::BStr::new(&body)))
             .map_err(io::Error::other)
     }
+}
+
+impl Memo {
+    /// Starts to read the file, if there is one. Without a path, nothing outlives the run.
+    pub(crate) fn open(path: Option<PathBuf>) -> Self {
+        let reading = std::thread::Builder::new().spawn(move || MemoFile::read(path));
+        let wait = move || reading.ok().and_then(|thread| thread.join().ok()).unwrap_or_default();
+        Self { file: LazyLock::new(Box::new(wait)), added: Mutex::default() }
+    }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
-        match self.stored.get(key) {
+        match self.file.stored.get(key) {
             Some((range, used)) => {
                 used.store(true, Ordering::Relaxed);
-                postcard::from_bytes(&self.file[range.clone()]).ok()
+                postcard::from_bytes(&self.file.bytes[range.clone()]).ok()
             }
             None => postcard::from_bytes(self.added.lock().ok()?.get(key)?).ok(),
         }
@@ -86,20 +102,22 @@ impl Memo {
     /// Writes what was added. A failure means only that the next run computes it again.
     pub(crate) fn save(&self) -> io::Result<()> {
         let added = self.added.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(path) = self.path.as_ref().filter(|_| !added.is_empty()) else { return Ok(()) };
+        let Some(path) = self.file.path.as_ref().filter(|_| !added.is_empty()) else {
+            return Ok(());
+        };
         let mut entries: Entries<'_> =
             added.iter().map(|(key, value)| (&key[..], &value[..])).collect();
-        let used = || self.stored.iter().filter(|(_, (_, used))| used.load(Ordering::Relaxed));
+        let used = || self.file.stored.iter().filter(|(_, (_, used))| used.load(Ordering::Relaxed));
         let used_size: usize = used().map(|(key, (range, _))| key.len() + range.len()).sum();
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
-        if !self.is_damaged && self.file.len() <= 2 * used_size + SLACK {
+        if !self.file.is_damaged && self.file.bytes.len() <= 2 * used_size + SLACK {
             let mut file = fs::OpenOptions::new().create(true).append(true).open(path)?;
-            return file.write_all(&self.chunk(&entries)?);
+            return file.write_all(&self.file.chunk(&entries)?);
         }
-        entries.extend(used().map(|(key, (range, _))| (&key[..], &self.file[range.clone()])));
+        entries.extend(used().map(|(key, (range, _))| (&key[..], &self.file.bytes[range.clone()])));
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&self.chunk(&entries)?)?;
+        file.write_all(&self.file.chunk(&entries)?)?;
         file.persist(path).map(drop).map_err(|error| error.error)
     }
 }

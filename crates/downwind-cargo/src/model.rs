@@ -4,10 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use downwind_core::{Digest, Encoder, Entry, Lesson, RepoPath, Snapshot, Tree, nearest_name};
-use downwind_engine::{Checkout, Failure, Purpose, Revision, Snapshots, both};
+use downwind_core::graph::SnapshotBuilder;
+use downwind_core::repo::{Entry, Tree, nearest_name};
+use downwind_engine::backend::{GraphRequest, Graphs, Purpose};
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::{Checkout, Revision};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
+use crate::bounded;
+use crate::cargo::Cargo;
 use crate::cargo_config::Layers;
 use crate::contents::Contents;
 use crate::error::Error;
@@ -18,7 +26,6 @@ use crate::scan::Language;
 use crate::tool::{self, CargoVersion};
 use crate::unit_call::UnitCall;
 use crate::workspace::{self, LOCKFILE, LockfilePlace, MANIFEST, Workspace};
-use crate::{Cargo, bounded};
 
 /// One revision and its packages.
 pub(crate) struct Side<'a> {
@@ -35,33 +42,30 @@ enum Dependencies {
 }
 
 impl Cargo<'_> {
-    pub(crate) fn model(
-        &self,
-        head: &Revision,
-        base: Option<&Revision>,
-    ) -> Result<Snapshots, Error> {
+    pub(crate) fn model(&self, request: GraphRequest<'_>) -> Result<Graphs, Error> {
+        let GraphRequest { head, base, learned_inputs, .. } = request;
         let prefetch = || self.prefetch(head, base);
         // On disk, Cargo reads the manifests while the sources are scanned. Otherwise it needs them first.
         let head = match head.checkout {
-            Checkout::Full => both(prefetch, || self.side(head)).1?,
+            Checkout::Full => downwind_os::join(prefetch, || self.side(head)).1?,
             _ => (prefetch(), self.side(head)).1?,
         };
         if !self.settings.is_for_history {
             self.check_declared_names(&head.workspace)?;
         }
-        let compared = base.map(|base| self.compare(&head, base)).transpose();
+        let compared = base.map(|base| self.compare(&head, base, learned_inputs)).transpose();
         let lost = match compared {
-            Ok(Some([head, base])) => return Ok(Snapshots { head, base: Ok(Some(base)) }),
+            Ok(Some([head, base])) => return Ok(Graphs { head, base: Ok(Some(base)) }),
             Ok(None) => None,
             Err(error) => Some(error),
         };
         let lockfile = self.routes(&head);
-        let subject = self.subject(&head, Evidence::Unchanged(lockfile.as_ref()));
+        let subject = self.subject(&head, learned_inputs, Evidence::Unchanged(lockfile.as_ref()));
         let (head, lost) = match graph::build(subject) {
             Ok(snapshot) => (snapshot, lost),
             Err(error) => (graph::targets_only(subject, &error.to_string()), Some(error)),
         };
-        Ok(Snapshots { head, base: lost.map_or(Ok(None), |error| Err(in_base(error))) })
+        Ok(Graphs { head, base: lost.map_or(Ok(None), |error| Err(in_base(error))) })
     }
 
     pub(crate) fn side<'s>(&'s self, revision: &'s Revision) -> Result<Side<'s>, Error> {
@@ -97,7 +101,12 @@ impl Cargo<'_> {
         Ok(files.repo_path(&path).map_or(LockfilePlace::Outside(path), LockfilePlace::Inside))
     }
 
-    fn compare(&self, head: &Side<'_>, base: &Revision) -> Result<[Snapshot; 2], Error> {
+    fn compare(
+        &self,
+        head: &Side<'_>,
+        base: &Revision,
+        learned_inputs: &BTreeSet<LearnedInput>,
+    ) -> Result<[SnapshotBuilder; 2], Error> {
         let files = Files::new(&self.contents, &base.tree)?;
         let key = |files| workspace::manifests_key(files, &self.start);
         // Targets that come or go by themselves do so with a file, which their package owns.
@@ -114,20 +123,25 @@ impl Cargo<'_> {
                     Evidence::Lost(cause, Digest::of("side", [position as u8]))
                 }
             };
-            graph::build(self.subject(side, evidence))
+            graph::build(self.subject(side, learned_inputs, evidence))
         };
-        let (head, base) = both(|| build(head, 0), || build(&base, 1));
+        let (head, base) = downwind_os::join(|| build(head, 0), || build(&base, 1));
         Ok([head?, base?])
     }
 
-    fn subject<'s>(&'s self, side: &'s Side<'s>, evidence: Evidence<'s>) -> Subject<'s> {
+    fn subject<'s>(
+        &'s self,
+        side: &'s Side<'s>,
+        learned_inputs: &'s BTreeSet<LearnedInput>,
+        evidence: Evidence<'s>,
+    ) -> Subject<'s> {
         let Side { files, checkout, workspace } = side;
         Subject {
             files,
             checkout: *checkout,
             workspace,
             settings: &self.settings,
-            lessons: const { &BTreeSet::new() },
+            learned_inputs,
             evidence,
         }
     }
@@ -152,8 +166,10 @@ impl Cargo<'_> {
                 return Ok(Dependencies::Unchanged(self.routes(head)));
             }
             let cargo = CargoVersion::ask(&self.folder(&head.workspace), &BTreeMap::new())?;
-            let (head, base) =
-                both(|| self.resolve(head, head, &cargo), || self.resolve(base, head, &cargo));
+            let (head, base) = downwind_os::join(
+                || self.resolve(head, head, &cargo),
+                || self.resolve(base, head, &cargo),
+            );
             Ok(Dependencies::Resolved([head?, base?]))
         };
         resolve().unwrap_or_else(|error: Error| Dependencies::Lost(error.to_string()))
@@ -163,12 +179,12 @@ impl Cargo<'_> {
     pub(crate) fn complete_model(
         &self,
         head: &Revision,
-        lessons: &BTreeSet<Lesson>,
-    ) -> Result<Snapshot, Error> {
+        learned_inputs: &BTreeSet<LearnedInput>,
+    ) -> Result<SnapshotBuilder, Error> {
         let head = self.side(head)?;
         let cargo = CargoVersion::ask(&self.folder(&head.workspace), &BTreeMap::new())?;
         let resolutions = self.resolve(&head, &head, &cargo)?;
-        graph::build(Subject { lessons, ..self.subject(&head, Evidence::Resolved(&resolutions)) })
+        graph::build(self.subject(&head, learned_inputs, Evidence::Resolved(&resolutions)))
     }
 
     /// The resolution of each unit, by name.
@@ -249,12 +265,11 @@ impl Cargo<'_> {
                     && (vendored.is_empty()
                         || !entry.path.ancestors().any(|folder| vendored.contains(&folder)))
             }
-            Some(Language::Script) => {
-                head.checkout != Checkout::Full || downwind_core::inert::is_ci_file(&entry.path)
-            }
             Some(Language::Link) => true,
             Some(Language::Markdown) => false,
-            Some(Language::Foreign | Language::Shell) | None => head.checkout != Checkout::Full,
+            Some(Language::Foreign | Language::Shell | Language::Script) | None => {
+                head.checkout != Checkout::Full
+            }
         };
         let with_use = |entry| Some((entry, Contents::likely_use(entry)?));
         let in_head = tree
@@ -277,7 +292,7 @@ impl Cargo<'_> {
             crates.flat_map(|(name, declared)| declared.depends_on.iter().flatten().chain([name]));
         let unknown =
             declared.map(String::as_str).filter(|name| !names().any(|known| known == *name));
-        let members = Vec::from_iter(workspace.members().map(|package| &*package.name));
+        let members: Vec<_> = workspace.members().map(|package| &*package.name).collect();
         let unmatched = self
             .settings
             .units

@@ -3,64 +3,46 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use downwind_core::{Lesson, NamePatterns, PathGlobs, RepoPath, Unit};
+use downwind_core::graph::Unit;
+use downwind_core::repo::{NamePatterns, PathGlobs};
+use downwind_engine::config::{Config, DeclaredInputs};
+use downwind_engine::failure::Failure;
+use downwind_engine::request::Request;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::path::RepoPath;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toml::Spanned;
 
-use crate::CargoArgs;
+use crate::args::CargoArgs;
 
-/// The user's config and arguments.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    /// The config file, if it is in the repository.
-    pub config_file: Option<RepoPath>,
-    /// Files that affect no test unless something names them.
-    pub inert: PathGlobs,
-    /// Files that affect every test.
-    pub global_inputs: PathGlobs,
-    /// What is declared about crates, by package name.
-    pub crates: BTreeMap<String, Declared>,
-    /// The inputs that runs have shown, as far as config has them.
-    pub lessons: BTreeSet<Lesson>,
-    /// Those that the store has.
-    pub remembered: BTreeSet<Lesson>,
-    /// The ports and sockets of services that read no file of the repository.
-    pub harmless_services: NamePatterns,
-    /// The file and line at which config names each crate, for messages.
-    pub places: BTreeMap<String, String>,
-    /// The revisions may be older than the config, and lack crates that it names.
-    pub is_for_history: bool,
-    /// Which features a selected crate is built with.
-    pub features: FeatureMode,
-    /// What runs the tests.
-    pub runner: Runner,
-    /// Arguments for the runner.
-    pub args: CargoArgs,
-    /// The units that config defines.
-    pub units: Vec<Arc<Unit>>,
-    /// Binaries that are not deployed, and so are no gates.
-    pub not_deployed: NamePatterns,
-    /// Arguments for the builds of gates.
-    pub gate_args: Vec<String>,
+/// The top-level keys of [`CargoConfig`].
+pub(crate) const CONFIG_KEYS: &[&str] = &["features", "cargo"];
+
+/// Cargo's own keys in `downwind.toml`. Their comments make the schema and `docs/config.md`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct CargoConfig {
+    /// By default, crates have the features of the full run. `"selected"` builds only the selected
+    /// crates. That is faster, and their [features can differ](cargo.md#building-and-running)
+    features: FeatureMode,
+    cargo: CargoTable,
 }
 
-/// What the scan cannot see of one crate. Each list that is given replaces the scan's guess.
-#[derive(Clone, Debug, Default)]
-pub struct Declared {
-    /// Inputs of the crate and so of its dependents.
-    pub inputs: Option<PathGlobs>,
-    /// Inputs of its tests alone.
-    pub test_inputs: Option<PathGlobs>,
-    /// Packages that it needs without a dependency in its manifest.
-    pub depends_on: Option<Vec<String>>,
-    /// Environment variables that it reads.
-    pub env: Vec<String>,
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+struct CargoTable {
+    /// Arguments for the runner, before those after `--`
+    #[schemars(with = "Vec<String>")]
+    args: Vec<Spanned<String>>,
+    /// By default, nextest if the workspace has `.config/nextest.toml`, an argument needs it or `NEXTEST_PROFILE` is set, and else `cargo test`
+    runner: Runner,
 }
 
 /// Which features a selected crate is built with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum FeatureMode {
+pub(crate) enum FeatureMode {
     /// Those that it has when the whole workspace is built.
     #[default]
     Full,
@@ -71,7 +53,7 @@ pub enum FeatureMode {
 /// What runs the tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Runner {
+pub(crate) enum Runner {
     /// cargo-nextest if the workspace has config for it or the call needs it, else `cargo test`.
     #[default]
     Auto,
@@ -79,4 +61,68 @@ pub enum Runner {
     Nextest,
     /// `cargo test`.
     Cargo,
+}
+
+/// The user's config and arguments.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    /// The config file, if it is in the repository.
+    pub(crate) config_file: Option<RepoPath>,
+    /// Files that affect no test unless something names them.
+    pub(crate) inert: PathGlobs,
+    /// What is declared about crates, by package name.
+    pub(crate) crates: BTreeMap<String, DeclaredInputs>,
+    /// The inputs that runs have shown, as far as config has them.
+    pub(crate) learned_inputs: BTreeSet<LearnedInput>,
+    /// The ports and sockets of services that read no file of the repository.
+    pub(crate) harmless_services: NamePatterns,
+    /// The file and line at which config names each crate, for messages.
+    pub(crate) places: BTreeMap<String, String>,
+    /// The revisions may be older than the config, and lack crates that it names.
+    pub(crate) is_for_history: bool,
+    pub(crate) features: FeatureMode,
+    pub(crate) runner: Runner,
+    /// Arguments for the runner: those of config, and then those of the command line.
+    pub(crate) args: CargoArgs,
+    pub(crate) units: Vec<Arc<Unit>>,
+    /// Binaries that are not deployed, and so get no compile check.
+    pub(crate) not_deployed: NamePatterns,
+    /// Arguments for the builds of compile checks.
+    pub(crate) compile_check_args: Vec<String>,
+}
+
+impl Settings {
+    /// It is an error if any list of arguments has one that cannot be passed on.
+    pub(crate) fn new(config: &Config, request: &Request) -> Result<Self, Failure> {
+        let own: CargoConfig = config.section(CONFIG_KEYS)?;
+        for list in &config.argument_lists {
+            parse_arguments(config, list)?;
+        }
+        let mut args = parse_arguments(config, &own.cargo.args)?;
+        args.extend(&request.tool.args).map_err(|error| Failure::usage(error.cause, error.fix))?;
+        Ok(Self {
+            config_file: config.file.clone(),
+            inert: config.inert.clone(),
+            crates: config.packages.clone(),
+            learned_inputs: config.learned_inputs.clone(),
+            harmless_services: config.harmless_services.clone(),
+            places: config.places.clone(),
+            is_for_history: request.is_for_history,
+            features: own.features,
+            runner: own.cargo.runner,
+            args,
+            units: config.units.clone(),
+            not_deployed: config.compile_checks.excluded.clone(),
+            compile_check_args: config.compile_checks.args.clone(),
+        })
+    }
+}
+
+/// An error names the line of the argument.
+fn parse_arguments(config: &Config, list: &[Spanned<String>]) -> Result<CargoArgs, Failure> {
+    let words: Vec<String> = list.iter().map(|word| word.get_ref().clone()).collect();
+    let mut args = CargoArgs::default();
+    args.extend(&words)
+        .map_err(|error| config.refuse(&list[error.index], &error.cause, error.fix))?;
+    Ok(args)
 }

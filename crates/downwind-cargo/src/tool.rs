@@ -7,9 +7,10 @@ use std::process::Command;
 use bstr::ByteSlice;
 use cargo_config2::{Config, TargetTripleRef};
 
-use crate::CargoArgs;
+use crate::args::CargoArgs;
 use crate::cargo_config::{self, Layers};
 use crate::error::Error;
+
 pub(crate) use crate::error::config_error;
 
 /// The minor version of the oldest Cargo that downwind works with.
@@ -38,13 +39,13 @@ pub(crate) fn cargo(folder: &Path, subcommand: &str) -> Command {
 
 /// The standard output of a call that must succeed.
 pub(crate) fn answer(command: &mut Command, name: &'static str) -> Result<Vec<u8>, Error> {
-    let output = downwind_process::capture(command.env("CARGO_TERM_COLOR", "never"), &[])?;
+    let output = downwind_os::capture(command.env("CARGO_TERM_COLOR", "never"), &[])?;
     if output.status.success() {
         return Ok(output.stdout);
     }
     let stderr = output.stderr.to_str_lossy();
     let message = stderr.find("error").map_or(&*stderr, |start| &stderr[start..]).trim_end();
-    Err(Error::Cargo { command: name, message: downwind_process::redact(message).into_owned() })
+    Err(Error::Cargo { command: name, message: downwind_os::redact(message).into_owned() })
 }
 
 /// The Cargo that a folder's toolchain provides.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use downwind_core::Unit;
-use downwind_engine::Purpose;
+use downwind_core::graph::Unit;
+use downwind_engine::backend::Purpose;
+use downwind_schema::ids::UnitName;
 
+use crate::args::CargoArgs;
 use crate::error::Error;
+use crate::settings::Settings;
 use crate::workspace::{Package, Workspace};
-use crate::{CargoArgs, Settings};
 
 /// What a subset of a unit must be built the same as.
 #[derive(Clone)]
@@ -20,7 +22,9 @@ pub(crate) struct UnitCall<'a> {
 impl Settings {
     pub(crate) fn members_of<'a>(&self, workspace: &'a Workspace, unit: &Unit) -> Vec<&'a Package> {
         let is_member = |package: &&Package| match &*unit.name {
-            Unit::CATCH_ALL => !self.units.iter().any(|unit| unit.targets.matches(&package.name)),
+            UnitName::CATCH_ALL => {
+                !self.units.iter().any(|unit| unit.targets.matches(&package.name))
+            }
             _ => unit.targets.matches(&package.name),
         };
         workspace.members().filter(is_member).collect()
@@ -29,7 +33,7 @@ impl Settings {
     pub(crate) fn args_for(&self, purpose: Purpose<'_>) -> Result<CargoArgs, Error> {
         let (mut args, own) = match purpose {
             Purpose::Tests(unit) => (self.args.clone(), &unit.args),
-            Purpose::Gates => (self.args.for_any_build(), &self.gate_args),
+            Purpose::CompileChecks => (self.args.for_any_build(), &self.compile_check_args),
         };
         args.extend(own).map_err(|error| Error::Usage(error.cause, error.fix))?;
         Ok(args)
@@ -42,7 +46,7 @@ impl Settings {
     ) -> Result<UnitCall<'a>, Error> {
         let (members, env) = match purpose {
             Purpose::Tests(unit) => (self.members_of(workspace, unit), unit.env.clone()),
-            Purpose::Gates => Default::default(),
+            Purpose::CompileChecks => Default::default(),
         };
         Ok(UnitCall { members, args: self.args_for(purpose)?, env })
     }

@@ -1,6 +1,6 @@
 //! What started a run, and how it stands to other runs.
 
-use downwind_engine::Against;
+use downwind_engine::request::Against;
 
 use crate::Environment;
 use crate::report::Report;

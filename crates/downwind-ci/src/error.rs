@@ -1,6 +1,6 @@
 //! Why a pipeline cannot be written or a status cannot be posted.
 
-use downwind_engine::Failure;
+use downwind_engine::failure::Failure;
 
 use crate::System;
 

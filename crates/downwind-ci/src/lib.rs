@@ -3,6 +3,7 @@
 //! This crate is internal to downwind and has no stable interface.
 
 mod context;
+mod current_job;
 mod error;
 mod forge;
 mod init;
@@ -13,6 +14,7 @@ mod report;
 mod text;
 
 pub use context::{Context, Event, context};
+pub use current_job::CurrentJob;
 pub use error::Error;
 pub use forge::Forge;
 pub use init::{GITLAB_PIPELINE, InitOptions, init_files};

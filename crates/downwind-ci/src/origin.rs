@@ -1,7 +1,7 @@
 //! Where a run takes place, for its records.
 
-use downwind_core::records::Origin;
-use downwind_core::{FORK_SCOPE, PULL_REQUEST_SCOPE};
+use downwind_core::decide::{FORK_SCOPE, PULL_REQUEST_SCOPE};
+use downwind_schema::records::Origin;
 
 use crate::Environment;
 use crate::context::is_ci;
@@ -50,13 +50,13 @@ pub fn origin(
         scope,
         branch: source.and_then(Source::into_branch),
         ci_run: variable("DOWNWIND_RUN_ID").or(pipeline),
-        link: link.map(|link| downwind_process::redact_link(&link)),
+        link: link.map(|link| downwind_os::redact_link(&link)),
         ..Origin::default()
     }
 }
 
 /// All that the environment says about the machine's image, and nothing about the job on it.
 pub fn image(variable: Environment<'_>) -> Option<String> {
-    let known = Vec::from_iter(IMAGE.iter().filter_map(|name| variable(name)));
+    let known: Vec<_> = IMAGE.iter().filter_map(|name| variable(name)).collect();
     (!known.is_empty()).then(|| known.join("\n"))
 }

@@ -1,6 +1,6 @@
 //! Names from the repository, made fit to be shown.
 
-use downwind_core::Digest;
+use downwind_schema::digest::Digest;
 
 /// Is invisible, and keeps its neighbours from being read as one piece of syntax.
 pub(crate) const SEPARATOR: char = '\u{2060}';

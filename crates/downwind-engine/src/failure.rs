@@ -21,6 +21,8 @@ pub enum FailureKind {
     Unavailable,
     /// A store's permissions refused a write. What it holds can still be read.
     ReadOnly,
+    /// The outcome is unknown, and the user has asked to stop for that. There is nothing to fix.
+    Strict,
 }
 
 impl Failure {

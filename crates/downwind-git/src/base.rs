@@ -1,11 +1,11 @@
 //! Finding the commit to compare with.
 
-use downwind_core::ObjectId;
-use downwind_engine::Failure;
+use downwind_core::repo::ObjectId;
+use downwind_engine::failure::Failure;
 
 use crate::error::{self, Result};
 use crate::names::{self, Named};
-use crate::repository::{Repository, parse_ids};
+use crate::repository::{GitFolder, parse_ids};
 use crate::shallow::Deepener;
 
 /// An id that is not a recent ancestor was probably pushed over, and no depth would bring it.
@@ -13,7 +13,7 @@ const STEPS_FOR_AN_ID: usize = 2;
 
 /// The merge base of `head` and `name` or the default branch, and whether history was fetched.
 pub(crate) fn find(
-    repository: &Repository,
+    repository: &GitFolder,
     name: Option<&str>,
     head: ObjectId,
 ) -> Result<(Named, bool)> {
@@ -27,7 +27,7 @@ pub(crate) fn find(
 }
 
 fn resolve(
-    repository: &Repository,
+    repository: &GitFolder,
     name: &str,
     head: ObjectId,
     deepener: &mut Deepener<'_>,
@@ -42,7 +42,8 @@ fn resolve(
     // In `main~2` the stem is `main`. It alone decides between the local and the remote name, or
     // a short local history would quietly turn `HEAD~2` into `origin/HEAD~2`.
     let stem = name.split(['~', '^']).next().unwrap_or(name);
-    let (remote_name, remote_stem) = (format!("origin/{name}"), format!("origin/{stem}"));
+    let remote_name = format!("origin/{name}");
+    let remote_stem = format!("origin/{stem}");
     let found = names::resolve(repository, [name, stem, &remote_name, &remote_stem])?;
     let (name, mut commit, descendant) = match found {
         [None, None, commit, Some(stem)] => (remote_name.as_str(), commit, Some(stem)),
@@ -75,7 +76,7 @@ fn not_in_clone(name: &str) -> Failure {
 }
 
 fn merge_base(
-    repository: &Repository,
+    repository: &GitFolder,
     tip: &Named,
     head: ObjectId,
     deepener: &mut Deepener<'_>,

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError, mpsc};
 
 use bstr::ByteSlice;
-use downwind_core::limits::Limit;
-use downwind_core::{Entry, ObjectId};
-use downwind_engine::{Blob, Failure, Visit};
+use downwind_core::repo::limits::Limit;
+use downwind_core::repo::{Entry, ObjectId};
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::{Blob, Visit};
 
 use crate::disk::SHARED_BATCH;
 use crate::error::{self, Result};
-use crate::repository::Repository;
-use crate::{fetch, parallel};
+use crate::fetch;
+use crate::repository::GitFolder;
 
 /// The blobs still to deliver, each with the positions of the entries that share it.
 type Wanted = BTreeMap<ObjectId, Vec<usize>>;
@@ -19,7 +20,7 @@ type Wanted = BTreeMap<ObjectId, Vec<usize>>;
 /// Visits the entries at `positions`. A folder can be a submodule in one revision and plain in
 /// another, so each repository around an entry is asked in turn, and all before any fetch.
 pub(crate) fn read(
-    innermost_first: &[&Repository],
+    innermost_first: &[&GitFolder],
     entries: &[&Entry],
     positions: Vec<usize>,
     limit: Option<Limit>,
@@ -29,7 +30,7 @@ pub(crate) fn read(
     for position in positions {
         wanted.entry(entries[position].id).or_default().push(position);
     }
-    let wanted_from = |repository: &Repository, wanted: &Wanted| -> Vec<ObjectId> {
+    let wanted_from = |repository: &GitFolder, wanted: &Wanted| -> Vec<ObjectId> {
         let is_inside = |&position: &usize| entries[position].path.is_within(&repository.prefix);
         wanted.iter().filter(|(_, at)| at.iter().any(is_inside)).map(|(&id, _)| id).collect()
     };
@@ -61,7 +62,7 @@ pub(crate) fn read(
 }
 
 /// Those of the objects that are not here. It fetches nothing, whatever git's version.
-pub(crate) fn missing(repository: &Repository, ids: &[ObjectId]) -> Result<HashSet<ObjectId>> {
+pub(crate) fn missing(repository: &GitFolder, ids: &[ObjectId]) -> Result<HashSet<ObjectId>> {
     let mut missing: HashSet<ObjectId> = ids.iter().copied().collect();
     if missing.is_empty() {
         return Ok(missing);
@@ -78,7 +79,7 @@ pub(crate) fn missing(repository: &Repository, ids: &[ObjectId]) -> Result<HashS
 /// Visits those of `ids` that one `cat-file` gives, and takes them out of `wanted`. If git dies,
 /// that is returned as a value, since it may only mean that a blob has to be fetched.
 fn deliver(
-    repository: &Repository,
+    repository: &GitFolder,
     ids: &[ObjectId],
     wanted: &mut Wanted,
     limit: Option<Limit>,
@@ -89,7 +90,7 @@ fn deliver(
     }
     let visit_all = |positions: &[usize], bytes: &[u8]| {
         for &position in positions {
-            visit(position, Blob { bytes, settled: true });
+            visit(position, Blob { bytes, matches_id: true });
         }
     };
     if ids.len() < SHARED_BATCH {
@@ -114,11 +115,11 @@ fn deliver(
             }
         })
     };
-    parallel::join(help, distribute).1
+    downwind_os::join(help, distribute).1
 }
 
 fn cat_file(
-    repository: &Repository,
+    repository: &GitFolder,
     ids: &[ObjectId],
     limit: Option<Limit>,
     receive: &mut dyn FnMut(ObjectId, &[u8]),
@@ -139,9 +140,8 @@ fn cat_file(
             pending = Vec::new();
         }
     };
-    let output =
-        downwind_process::capture_chunks(&mut call.command, &call.input, None, &mut take_chunk)
-            .map_err(error::not_run)?;
+    let output = downwind_os::capture_chunks(&mut call.command, &call.input, None, &mut take_chunk)
+        .map_err(error::not_run)?;
     parsed?;
     Ok((!output.status.success()).then(|| error::failed("cat-file", &output)))
 }

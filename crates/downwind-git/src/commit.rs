@@ -1,16 +1,16 @@
 //! The files of a commit.
 
 use bstr::ByteSlice;
-use downwind_core::{Entry, Mode, ObjectId};
+use downwind_core::repo::{Entry, Mode, ObjectId};
 
 use crate::blobs;
 use crate::error::{self, Result};
-use crate::repository::{Repository, records};
+use crate::repository::{GitFolder, records};
 use crate::submodules::Submodules;
 
 /// Every entry of the commit, and of each initialised submodule that has the commit it names.
 pub(crate) fn list(
-    repository: &Repository,
+    repository: &GitFolder,
     submodules: &Submodules,
     commit: ObjectId,
 ) -> Result<Vec<Entry>> {
@@ -28,7 +28,7 @@ pub(crate) fn list(
     Ok(entries)
 }
 
-fn list_submodule(outer: &Repository, submodules: &Submodules, link: &Entry) -> Result<Vec<Entry>> {
+fn list_submodule(outer: &GitFolder, submodules: &Submodules, link: &Entry) -> Result<Vec<Entry>> {
     match submodules.open(outer, &link.path)? {
         Some((inner, head))
             if head == Some(link.id) || blobs::missing(&inner, &[link.id])?.is_empty() =>
@@ -40,11 +40,12 @@ fn list_submodule(outer: &Repository, submodules: &Submodules, link: &Entry) -> 
 }
 
 /// Parses `MODE TYPE ID<tab>PATH`.
-pub(crate) fn parse(repository: &Repository, record: &[u8]) -> Option<Entry> {
+pub(crate) fn parse(repository: &GitFolder, record: &[u8]) -> Option<Entry> {
     let (fields, path) = record.split_once_str("\t").filter(|(_, path)| !path.is_empty())?;
     let (mode, rest) = fields.split_once_str(" ")?;
     let (_, id) = rest.split_once_str(" ")?;
-    let (mode, id) = (parse_mode(mode)?, ObjectId::from_hex(id)?);
+    let mode = parse_mode(mode)?;
+    let id = ObjectId::from_hex(id)?;
     Some(Entry { path: repository.qualify(path), mode, id })
 }
 

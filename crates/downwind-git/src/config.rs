@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use crate::error::Result;
-use crate::repository::{Repository, records};
+use crate::repository::{GitFolder, records};
 
 /// What the file system's modes are worth.
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ pub(crate) struct ModeSupport {
     pub symlinks: bool,
 }
 
-pub(crate) fn mode_support(repository: &Repository) -> Result<ModeSupport> {
+pub(crate) fn mode_support(repository: &GitFolder) -> Result<ModeSupport> {
     let settings = matching(repository, "--type=bool", r"^core\.(filemode|symlinks)$")?;
     let enabled = |name: &str| {
         settings.iter().rfind(|(key, _)| key == name).is_none_or(|(_, value)| value == "true")
@@ -20,13 +20,13 @@ pub(crate) fn mode_support(repository: &Repository) -> Result<ModeSupport> {
     Ok(ModeSupport { executable_bit: enabled("core.filemode"), symlinks: enabled("core.symlinks") })
 }
 
-pub(crate) fn remotes(repository: &Repository) -> Result<Vec<String>> {
+pub(crate) fn remotes(repository: &GitFolder) -> Result<Vec<String>> {
     let output = repository.git(&["remote"]).stdout()?;
     Ok(output.to_str_lossy().lines().map(str::to_owned).collect())
 }
 
 /// The remotes that have promised the objects that a partial clone lacks.
-pub(crate) fn promisor_remotes(repository: &Repository) -> Result<Vec<String>> {
+pub(crate) fn promisor_remotes(repository: &GitFolder) -> Result<Vec<String>> {
     let pattern = r"^(remote\..*\.promisor|extensions\.partialclone)$";
     let mut remotes = Vec::new();
     for (key, value) in matching(repository, "--type=bool-or-str", pattern)? {
@@ -39,7 +39,7 @@ pub(crate) fn promisor_remotes(repository: &Repository) -> Result<Vec<String>> {
     Ok(remotes)
 }
 
-fn matching(repository: &Repository, kind: &str, pattern: &str) -> Result<Vec<(String, String)>> {
+fn matching(repository: &GitFolder, kind: &str, pattern: &str) -> Result<Vec<(String, String)>> {
     let output =
         repository.git(&["config", "-z", kind, "--get-regexp", pattern]).stdout_or_nothing()?;
     let setting = |record: &[u8]| {

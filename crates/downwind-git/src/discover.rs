@@ -1,18 +1,17 @@
 //! Finding the repository that holds a folder.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use downwind_core::{ObjectId, RepoPath};
+use downwind_core::repo::ObjectId;
+use downwind_schema::path::RepoPath;
 
 use crate::error::{self, Result};
-use crate::repository::{Call, Repository};
+use crate::repository::{Call, GitFolder};
 
 /// The repository that holds `start`, and the commit that is checked out there.
-pub(crate) fn discover(start: &Path, prefix: RepoPath) -> Result<(Repository, Option<ObjectId>)> {
+pub(crate) fn discover(start: &Path, prefix: RepoPath) -> Result<(GitFolder, Option<ObjectId>)> {
     let output = Call::new(start, &["rev-parse", "--path-format=absolute"])
         .args(["--show-toplevel", "--git-common-dir", "--verify", "--quiet", "HEAD"])
         .output()?;
@@ -33,11 +32,11 @@ pub(crate) fn discover(start: &Path, prefix: RepoPath) -> Result<(Repository, Op
         }
     };
     let (root, common_dir) = split_folders(paths).ok_or_else(unparsed)?;
-    Ok((Repository { root, common_dir, prefix, ignores_index: false }, head))
+    Ok((GitFolder { root, common_dir, prefix, ignores_index: false }, head))
 }
 
 /// Splits two absolute folder paths. `rev-parse` has no `-z`, and a name may hold a newline.
 fn split_folders(paths: &[u8]) -> Option<(PathBuf, PathBuf)> {
-    let canonical = |path| fs::canonicalize(OsStr::from_bytes(path)).ok();
+    let canonical = |path| fs::canonicalize(downwind_os::path_of_bytes(path)).ok();
     paths.find_iter("\n/").find_map(|at| canonical(&paths[..at]).zip(canonical(&paths[at + 1..])))
 }

@@ -1,22 +1,20 @@
 //! Reading content from the checkout, which is far faster than inflating it from a pack.
 
 use std::collections::HashSet;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
-use downwind_core::{Entry, Mode, RepoPath, Tree};
-use downwind_engine::{Blob, Visit};
-use rustix::fs::OFlags;
+use downwind_core::repo::{Entry, Mode, Tree};
+use downwind_engine::repository::{Blob, Visit};
+use downwind_os::FileTime;
+use downwind_schema::path::RepoPath;
 
 use crate::error::{self, Result};
-use crate::parallel;
-use crate::repository::Repository;
+use crate::repository::GitFolder;
 
 /// The smallest batch that is worth a second thread.
 pub(crate) const SHARED_BATCH: usize = 16;
@@ -35,15 +33,16 @@ pub(crate) struct Listing {
 
 impl Listing {
     /// Visits the entries that are on disk, and returns the positions of the others.
-    pub fn read(&self, top: &Repository, entries: &[&Entry], visit: &Visit<'_>) -> Vec<usize> {
+    pub fn read(&self, top: &GitFolder, entries: &[&Entry], visit: &Visit<'_>) -> Vec<usize> {
         let next = AtomicUsize::new(0);
         let work = || {
-            let (mut buffer, mut others) = (Vec::new(), Vec::new());
+            let mut buffer = Vec::new();
+            let mut others = Vec::new();
             loop {
                 let position = next.fetch_add(1, Ordering::Relaxed);
                 let Some(entry) = entries.get(position) else { return others };
                 match self.load(top, entry, &mut buffer) {
-                    Some(settled) => visit(position, Blob { bytes: &buffer, settled }),
+                    Some(matches_id) => visit(position, Blob { bytes: &buffer, matches_id }),
                     None => others.push(position),
                 }
             }
@@ -51,13 +50,13 @@ impl Listing {
         if entries.len() < SHARED_BATCH {
             return work();
         }
-        let (some, more) = parallel::join(work, work);
+        let (some, more) = downwind_os::join(work, work);
         [some, more].concat()
     }
 
     /// Fills the buffer and tells whether the content is settled. A file that cannot be read is
     /// left to the object store, which has it or gives the error.
-    fn load(&self, top: &Repository, entry: &Entry, buffer: &mut Vec<u8>) -> Option<bool> {
+    fn load(&self, top: &GitFolder, entry: &Entry, buffer: &mut Vec<u8>) -> Option<bool> {
         let listed = self.tree.get(&entry.path).filter(|listed| listed.id == entry.id)?;
         if listed.mode == Mode::Submodule || self.absent.contains(&entry.path) {
             return None;
@@ -66,18 +65,18 @@ impl Listing {
         buffer.clear();
         // The times are taken after the content, so that they cover an edit made meanwhile.
         let metadata = if listed.mode == Mode::Symlink && path.is_symlink() {
-            buffer.extend(fs::read_link(&path).ok()?.as_os_str().as_bytes());
+            buffer.extend(fs::read_link(&path).ok()?.as_os_str().as_encoded_bytes());
             fs::symlink_metadata(&path).ok()?
         } else {
-            let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
-            let file = File::from(rustix::fs::open(&path, flags, rustix::fs::Mode::empty()).ok()?);
+            let file = downwind_os::open_without_following(&path).ok()?;
             // `take` spares the two system calls with which a bare file would guess its size.
             (&file).take(u64::MAX).read_to_end(buffer).ok()?;
             file.metadata().ok().filter(Metadata::is_file)?
         };
         Some(
-            is_safely_before(metadata.ctime(), metadata.ctime_nsec(), self.began)
-                && is_safely_before(metadata.mtime(), metadata.mtime_nsec(), self.began),
+            [FileTime::changed(&metadata), FileTime::modified(&metadata)]
+                .into_iter()
+                .all(|time| is_safely_before(time.seconds, time.nanoseconds, self.began)),
         )
     }
 }

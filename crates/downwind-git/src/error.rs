@@ -4,8 +4,8 @@ use std::io;
 use std::path::Path;
 use std::process::Output;
 
-use downwind_engine::{Failure, FailureKind};
-use downwind_process::redact;
+use downwind_engine::failure::{Failure, FailureKind};
+use downwind_os::redact;
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
@@ -49,9 +49,9 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Failure {
     unavailable(format!("cannot read {path:?}: {error}"), "make it readable, or have git ignore it")
 }
 
-pub(crate) fn not_run(error: downwind_process::Error) -> Failure {
+pub(crate) fn not_run(error: downwind_os::Error) -> Failure {
     match error {
-        downwind_process::Error::NotFound { .. } => {
+        downwind_os::Error::NotFound { .. } => {
             usage("git was not found", "install git 2.31 or later and add it to PATH")
         }
         error => unavailable(error.to_string(), "run the command again"),

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use downwind_core::ObjectId;
+use downwind_core::repo::ObjectId;
 
 use crate::config;
 use crate::error::{self, Result};
-use crate::repository::{Call, Repository};
+use crate::repository::{Call, GitFolder};
 
 const BLOB_TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -23,7 +23,7 @@ const OBJECTS_ONLY: [&str; 7] = [
 ];
 
 /// Gets the blobs that a partial clone lacks, in one request. False if nothing was fetched.
-pub(crate) fn blobs(repository: &Repository, ids: &HashSet<ObjectId>) -> Result<bool> {
+pub(crate) fn blobs(repository: &GitFolder, ids: &HashSet<ObjectId>) -> Result<bool> {
     if ids.is_empty() {
         return Ok(false);
     }
@@ -45,7 +45,7 @@ pub(crate) fn blobs(repository: &Repository, ids: &HashSet<ObjectId>) -> Result<
 
 /// Gets `depth` more commits behind the shallow boundary. The error is git's reason.
 pub(crate) fn history(
-    repository: &Repository,
+    repository: &GitFolder,
     remote: &str,
     boundary: &[ObjectId],
     depth: u32,
@@ -58,7 +58,7 @@ pub(crate) fn history(
 
 fn run(call: Call, remote: &str, time_limit: Duration) -> std::result::Result<(), String> {
     let Call { mut command, input, .. } = call.args(OBJECTS_ONLY).args(["--", remote]);
-    match downwind_process::capture_chunks(&mut command, &input, Some(time_limit), &mut |_| {}) {
+    match downwind_os::capture_chunks(&mut command, &input, Some(time_limit), &mut |_| {}) {
         Ok(output) if output.status.success() => Ok(()),
         Ok(output) => Err(error::message(&output)),
         Err(error) => Err(error.to_string()),

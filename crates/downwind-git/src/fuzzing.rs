@@ -1,9 +1,10 @@
 //! What must hold for the parsers of git's output, whatever they are given.
 
 use bstr::ByteSlice;
-use downwind_core::{RepoPath, Tree};
+use downwind_core::repo::Tree;
+use downwind_schema::path::RepoPath;
 
-use crate::repository::{Repository, parse_ids, records};
+use crate::repository::{GitFolder, parse_ids, records};
 use crate::{blobs, commit, index, names};
 
 /// Output of each kind that is parsed.
@@ -21,7 +22,7 @@ pub fn samples() -> Vec<Vec<u8>> {
 /// Panics if a parser does, reads another path than was given, or depends on where a read ends.
 pub fn check(output: &[u8]) {
     let (root, common_dir, prefix) = (Default::default(), Default::default(), RepoPath::root());
-    let repository = Repository { root, common_dir, prefix, ignores_index: false };
+    let repository = GitFolder { root, common_dir, prefix, ignores_index: false };
     let mut entries = Vec::new();
     for record in records("", output, 0).into_iter().flatten() {
         let tracked = index::parse(&repository, record).map(|(tracked, _)| tracked.entry);

@@ -1,25 +1,27 @@
-//! A checkout as a [`Source`].
+//! A checkout as a [`Repository`].
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use downwind_core::limits::Limit;
-use downwind_core::{Entry, ObjectId, RepoPath, Tree};
-use downwind_engine::{Base, Checkout, Failure, Revision, Source, Visit};
+use downwind_core::repo::limits::Limit;
+use downwind_core::repo::{Entry, ObjectId, Tree};
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::{Base, Checkout, Repository, Revision, Visit};
+use downwind_schema::path::RepoPath;
 
 use crate::discover::discover;
 use crate::disk::Listing;
-use crate::repository::Repository;
+use crate::repository::GitFolder;
 use crate::submodules::Submodules;
-use crate::untracked::Exclusions;
-use crate::{base, blobs, commit, error, index, names, parallel, untracked, worktree};
+use crate::untracked::{self, Exclusions};
+use crate::{base, blobs, commit, error, index, names, worktree};
 
 /// Past this many blobs, listing the working tree to read them from disk beats inflating them.
 const WORTH_LISTING: usize = 200;
 
 /// A git checkout.
 pub struct Git {
-    repository: Repository,
+    repository: GitFolder,
     submodules: Submodules,
     exclusions: Option<Exclusions>,
     latest: Mutex<Latest>,
@@ -47,41 +49,16 @@ impl Git {
         Git { exclusions: Some(Exclusions { folders, names }), ..self }
     }
 
-    /// The index entries and untracked files with this file name, sorted, outside submodules.
-    pub fn tracked_named(&self, name: &str) -> Result<Vec<RepoPath>, Failure> {
-        let (repository, exclusions) = (&self.repository, self.exclusions.as_ref());
-        let (candidates, tracked) =
-            parallel::join(|| untracked::list(repository, exclusions), || index::list(repository));
-        let mut paths: Vec<_> = tracked?.into_iter().map(|tracked| tracked.entry.path).collect();
-        let is_tracked = |path: &RepoPath| paths.binary_search(path).is_ok();
-        paths.extend(candidates?.confirm(repository, exclusions, is_tracked)?);
-        paths.retain(|path| path.file_name() == name.as_bytes());
-        paths.sort();
-        Ok(paths)
-    }
-
     /// The canonical path of the git folder that all linked worktrees share.
     pub fn common_dir(&self) -> &Path {
         &self.repository.common_dir
-    }
-
-    /// The branch that is checked out, such as `main`; `None` if the head is detached.
-    pub fn branch(&self) -> Option<String> {
-        let output = self.repository.git(&["symbolic-ref", "--quiet", "HEAD"]).stdout().ok()?;
-        Some(String::from_utf8_lossy(&output).strip_prefix("refs/heads/")?.trim_end().to_owned())
-    }
-
-    /// The name of the default branch, such as `main`, without that of its remote.
-    pub fn default_branch(&self) -> Option<String> {
-        let name = names::default_branch(&self.repository).ok()?.name;
-        Some(name.split_once('/').map_or(&*name, |(_, branch)| branch).to_owned())
     }
 
     fn latest(&self) -> MutexGuard<'_, Latest> {
         self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn list_working_tree(&self, repository: &Repository) -> Result<Arc<Listing>, Failure> {
+    fn list_working_tree(&self, repository: &GitFolder) -> Result<Arc<Listing>, Failure> {
         let listing = worktree::list(repository, &self.submodules, self.exclusions.as_ref())?;
         Ok(Arc::clone(self.latest().listing.insert(Arc::new(listing))))
     }
@@ -92,10 +69,10 @@ impl Git {
             let [commit] = names::resolve(&self.repository, ["HEAD"])?;
             self.latest().checked_out = commit;
         }
-        let (listing, doubt) = match self.list_working_tree(&self.repository) {
+        let (listing, evidence_lost) = match self.list_working_tree(&self.repository) {
             // The disk alone still shows the targets, so that all of them can run.
             Err(failure) if index::list(&self.repository).is_err() => {
-                let unindexed = Repository { ignores_index: true, ..self.repository.clone() };
+                let unindexed = GitFolder { ignores_index: true, ..self.repository.clone() };
                 (self.list_working_tree(&unindexed).map_err(|_| failure.clone())?, Some(failure))
             }
             listing => (listing?, None),
@@ -105,7 +82,7 @@ impl Git {
             tree: Arc::clone(&listing.tree),
             commit: self.checked_out(),
             checkout,
-            doubt,
+            evidence_lost,
         })
     }
 
@@ -115,12 +92,37 @@ impl Git {
             tree: Arc::new(tree),
             commit: Some(commit),
             checkout: Checkout::Absent,
-            doubt: None,
+            evidence_lost: None,
         })
     }
 }
 
-impl Source for Git {
+impl Repository for Git {
+    fn files_named(&self, name: &str) -> Result<Vec<RepoPath>, Failure> {
+        let repository = &self.repository;
+        let exclusions = self.exclusions.as_ref();
+        let (candidates, tracked) = downwind_os::join(
+            || untracked::list(repository, exclusions),
+            || index::list(repository),
+        );
+        let mut paths: Vec<_> = tracked?.into_iter().map(|tracked| tracked.entry.path).collect();
+        let is_tracked = |path: &RepoPath| paths.binary_search(path).is_ok();
+        paths.extend(candidates?.confirm(repository, exclusions, is_tracked)?);
+        paths.retain(|path| path.file_name() == name.as_bytes());
+        paths.sort();
+        Ok(paths)
+    }
+
+    fn branch(&self) -> Option<String> {
+        let output = self.repository.git(&["symbolic-ref", "--quiet", "HEAD"]).stdout().ok()?;
+        Some(String::from_utf8_lossy(&output).strip_prefix("refs/heads/")?.trim_end().to_owned())
+    }
+
+    fn default_branch(&self) -> Option<String> {
+        let name = names::default_branch(&self.repository).ok()?.name;
+        Some(name.split_once('/').map_or(&*name, |(_, branch)| branch).to_owned())
+    }
+
     fn root(&self) -> &Path {
         &self.repository.root
     }

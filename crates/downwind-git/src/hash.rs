@@ -1,17 +1,17 @@
 //! Blob ids for what is on disk, from git and without writing objects.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use downwind_core::{ObjectId, RepoPath};
+use downwind_core::repo::ObjectId;
+use downwind_schema::path::RepoPath;
 
 use crate::error::{self, Result};
-use crate::repository::Repository;
+use crate::repository::GitFolder;
 
 /// The ids that a commit would give these files, clean filters included.
 pub(crate) fn files<'a>(
-    repository: &Repository,
+    repository: &GitFolder,
     paths: impl Iterator<Item = &'a RepoPath>,
 ) -> Result<Vec<ObjectId>> {
     let lines = paths.map(|path| quote(repository.local(path))).collect();
@@ -20,7 +20,7 @@ pub(crate) fn files<'a>(
 
 /// The ids of these link targets.
 pub(crate) fn link_targets<'a>(
-    repository: &Repository,
+    repository: &GitFolder,
     targets: impl ExactSizeIterator<Item = &'a Path>,
 ) -> Result<Vec<ObjectId>> {
     if targets.len() == 0 {
@@ -33,18 +33,18 @@ pub(crate) fn link_targets<'a>(
             "set TMPDIR to a writable folder",
         )
     };
-    let scratch = downwind_process::ScratchFolder::new().map_err(no_scratch)?;
+    let scratch = downwind_os::ScratchFolder::new().map_err(no_scratch)?;
     let mut lines = Vec::new();
     for (number, target) in targets.enumerate() {
         let file = scratch.path().join(number.to_string());
-        fs::write(&file, target.as_os_str().as_bytes()).map_err(no_scratch)?;
-        lines.push(quote(file.as_os_str().as_bytes()));
+        fs::write(&file, target.as_os_str().as_encoded_bytes()).map_err(no_scratch)?;
+        lines.push(quote(file.as_os_str().as_encoded_bytes()));
     }
     hash_object(repository, &["--no-filters"], lines)
 }
 
 fn hash_object(
-    repository: &Repository,
+    repository: &GitFolder,
     options: &[&str],
     quoted_paths: Vec<String>,
 ) -> Result<Vec<ObjectId>> {

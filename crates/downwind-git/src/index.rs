@@ -1,11 +1,11 @@
 //! The index, and which of its entries the disk may contradict.
 
 use bstr::ByteSlice;
-use downwind_core::{Entry, Mode, ObjectId};
+use downwind_core::repo::{Entry, Mode, ObjectId};
 
 use crate::commit::parse_mode;
 use crate::error::{self, Result};
-use crate::repository::{Repository, records};
+use crate::repository::{GitFolder, records};
 
 /// How far an index entry can be believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub(crate) struct Tracked {
 }
 
 /// One item for each path, sorted, with a sparse index expanded.
-pub(crate) fn list(repository: &Repository) -> Result<Vec<Tracked>> {
+pub(crate) fn list(repository: &GitFolder) -> Result<Vec<Tracked>> {
     // One process for both jobs: a modified entry is printed a second time, tagged `C`.
     let arguments = ["ls-files", "-z", "--stage", "-v", "--cached", "--modified"];
     let output = repository.git(&arguments).stdout()?;
@@ -42,11 +42,12 @@ pub(crate) fn list(repository: &Repository) -> Result<Vec<Tracked>> {
 }
 
 /// Parses `TAG MODE ID STAGE<tab>PATH`, and tells whether it is our side of a conflict.
-pub(crate) fn parse(repository: &Repository, record: &[u8]) -> Option<(Tracked, bool)> {
+pub(crate) fn parse(repository: &GitFolder, record: &[u8]) -> Option<(Tracked, bool)> {
     let (fields, path) = record.split_once_str("\t").filter(|(_, path)| !path.is_empty())?;
     let [tag, b' ', middle @ .., b' ', stage @ b'0'..=b'3'] = fields else { return None };
     let (mode, id) = middle.split_once_str(" ")?;
-    let (mode, id) = (parse_mode(mode)?, ObjectId::from_hex(id)?);
+    let mode = parse_mode(mode)?;
+    let id = ObjectId::from_hex(id)?;
     // A tag in lower case marks an entry as assume-unchanged.
     let state = match (tag, stage) {
         (b'H', b'0') if mode != Mode::Submodule => State::Clean,

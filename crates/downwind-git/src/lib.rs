@@ -20,14 +20,13 @@ mod git;
 mod hash;
 mod index;
 mod names;
-mod parallel;
 mod repository;
+mod scratch_repo;
 mod shallow;
 mod shallow_file;
-mod stand_in;
 mod submodules;
 mod untracked;
 mod worktree;
 
 pub use git::Git;
-pub use stand_in::StandIn;
+pub use scratch_repo::ScratchRepo;

@@ -1,11 +1,11 @@
 //! From revision names to commits.
 
 use bstr::ByteSlice;
-use downwind_core::ObjectId;
+use downwind_core::repo::ObjectId;
 
 use crate::config;
 use crate::error::{self, Result};
-use crate::repository::{Repository, records};
+use crate::repository::{GitFolder, records};
 
 /// In order of preference, where no remote says which branch is its default.
 const USUAL_DEFAULTS: [&str; 4] = [
@@ -23,7 +23,7 @@ pub(crate) struct Named {
 
 /// The commit that each name stands for. They go in as data, so none can act as an option.
 pub(crate) fn resolve<const N: usize>(
-    repository: &Repository,
+    repository: &GitFolder,
     names: [&str; N],
 ) -> Result<[Option<ObjectId>; N]> {
     let query = |name: &str| match name {
@@ -50,7 +50,7 @@ pub(crate) fn resolve<const N: usize>(
 }
 
 /// The commit that `--head` names.
-pub(crate) fn head(repository: &Repository, name: &str) -> Result<ObjectId> {
+pub(crate) fn head(repository: &GitFolder, name: &str) -> Result<ObjectId> {
     let fix = "`--head` must name a commit that is in this clone";
     match resolve(repository, [name]) {
         Ok([Some(commit)]) => Ok(commit),
@@ -60,7 +60,7 @@ pub(crate) fn head(repository: &Repository, name: &str) -> Result<ObjectId> {
 }
 
 /// The remote's default branch, or else one with a usual name.
-pub(crate) fn default_branch(repository: &Repository) -> Result<Named> {
+pub(crate) fn default_branch(repository: &GitFolder) -> Result<Named> {
     let format = "--format=%(objectname) %(refname) %(symref)";
     let call = repository.git(&["for-each-ref", format, "refs/remotes/*/HEAD"]);
     let output = call.args(USUAL_DEFAULTS).stdout()?;

@@ -1,11 +1,11 @@
 //! Running git in one repository, the same way whatever the user's settings.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use downwind_core::{ObjectId, RepoPath};
+use downwind_core::repo::ObjectId;
+use downwind_schema::path::RepoPath;
 
 use crate::error::{self, Result};
 
@@ -47,7 +47,7 @@ const SETTINGS: [&str; 3] = ["core.fsmonitor=", "core.trustCtime=true", "core.ch
 
 /// The top-level repository, a submodule or a nested repository.
 #[derive(Clone, Debug)]
-pub(crate) struct Repository {
+pub(crate) struct GitFolder {
     /// The canonical path of its checkout.
     pub root: PathBuf,
     /// The canonical path of the git folder that its worktrees share.
@@ -58,7 +58,7 @@ pub(crate) struct Repository {
     pub ignores_index: bool,
 }
 
-impl Repository {
+impl GitFolder {
     pub fn git(&self, arguments: &[&str]) -> Call {
         let mut call = Call::new(&self.root, arguments);
         if self.ignores_index {
@@ -78,7 +78,7 @@ impl Repository {
     }
 
     pub fn on_disk(&self, path: &RepoPath) -> PathBuf {
-        self.root.join(OsStr::from_bytes(self.local(path)))
+        self.root.join(downwind_os::path_of_bytes(self.local(path)))
     }
 }
 
@@ -126,7 +126,7 @@ impl Call {
 
     /// The outcome, whatever the exit status.
     pub fn output(&mut self) -> Result<Output> {
-        downwind_process::capture(&mut self.command, &self.input).map_err(error::not_run)
+        downwind_os::capture(&mut self.command, &self.input).map_err(error::not_run)
     }
 
     /// Standard output, if the command succeeds.

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use downwind_core::ObjectId;
-use downwind_engine::Failure;
+use downwind_core::repo::ObjectId;
+use downwind_engine::failure::Failure;
 
 use crate::error::{self, Result};
-use crate::repository::Repository;
+use crate::repository::GitFolder;
 use crate::{config, fetch, shallow_file};
 
 /// How many commits each fetch adds.
@@ -16,13 +16,13 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// The budget for deepening, in the search for one base.
 pub(crate) struct Deepener<'a> {
-    repository: &'a Repository,
+    repository: &'a GitFolder,
     steps_taken: usize,
     started: Instant,
 }
 
 impl<'a> Deepener<'a> {
-    pub fn new(repository: &'a Repository) -> Self {
+    pub fn new(repository: &'a GitFolder) -> Self {
         Self { repository, steps_taken: 0, started: Instant::now() }
     }
 

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 
-use downwind_core::ObjectId;
+use downwind_core::repo::ObjectId;
 
 use crate::error::{self, Result};
-use crate::repository::{Repository, parse_ids};
+use crate::repository::{GitFolder, parse_ids};
 
 /// Empty unless the clone is shallow.
-pub(crate) fn read(repository: &Repository) -> Result<BTreeSet<ObjectId>> {
+pub(crate) fn read(repository: &GitFolder) -> Result<BTreeSet<ObjectId>> {
     let file = repository.common_dir.join("shallow");
     match fs::read(&file) {
         Ok(lines) => Ok(parse_ids("fetch", &lines)?.into_iter().collect()),
@@ -21,7 +21,7 @@ pub(crate) fn read(repository: &Repository) -> Result<BTreeSet<ObjectId>> {
 }
 
 /// Takes commits whose parents are in the clone off the list, under git's own lock.
-pub(crate) fn remove(repository: &Repository, commits: &[ObjectId]) -> Result<()> {
+pub(crate) fn remove(repository: &GitFolder, commits: &[ObjectId]) -> Result<()> {
     let listed = read(repository)?;
     if !commits.iter().any(|commit| listed.contains(commit)) {
         return Ok(());

@@ -4,23 +4,24 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use downwind_core::{ObjectId, RepoPath};
+use downwind_core::repo::ObjectId;
+use downwind_schema::path::RepoPath;
 
 use crate::discover::discover;
 use crate::error::{self, Result};
-use crate::repository::Repository;
+use crate::repository::GitFolder;
 
 /// The inner repositories met so far, kept so that their blobs can be read later.
 #[derive(Default)]
-pub(crate) struct Submodules(Mutex<BTreeMap<RepoPath, Arc<Repository>>>);
+pub(crate) struct Submodules(Mutex<BTreeMap<RepoPath, Arc<GitFolder>>>);
 
 impl Submodules {
     /// The repository that is checked out at `path` and its current commit, if it is initialised.
     pub fn open(
         &self,
-        outer: &Repository,
+        outer: &GitFolder,
         path: &RepoPath,
-    ) -> Result<Option<(Arc<Repository>, Option<ObjectId>)>> {
+    ) -> Result<Option<(Arc<GitFolder>, Option<ObjectId>)>> {
         let folder = outer.on_disk(path);
         let marker = folder.join(".git");
         if crate::disk::inspect(&marker)?.is_none() {
@@ -49,7 +50,7 @@ impl Submodules {
     }
 
     /// Each one comes before any that holds it.
-    pub fn innermost_first(&self) -> Vec<Arc<Repository>> {
+    pub fn innermost_first(&self) -> Vec<Arc<GitFolder>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).values().rev().cloned().collect()
     }
 }

@@ -2,13 +2,12 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use bstr::ByteSlice;
-use downwind_core::RepoPath;
+use downwind_schema::path::RepoPath;
 
 use crate::error::{self, Result};
-use crate::repository::{Repository, records};
+use crate::repository::{GitFolder, records};
 
 /// Marks a folder as a cache. Cargo puts one in each target folder.
 const CACHE_TAG: &str = "CACHEDIR.TAG";
@@ -27,7 +26,7 @@ pub(crate) struct Candidates {
     presumed_caches: Vec<RepoPath>,
 }
 
-pub(crate) fn list(repository: &Repository, exclusions: Option<&Exclusions>) -> Result<Candidates> {
+pub(crate) fn list(repository: &GitFolder, exclusions: Option<&Exclusions>) -> Result<Candidates> {
     let presumed_caches = exclusions.map(|_| top_level_caches(repository)).unwrap_or_default();
     Ok(Candidates { paths: walk(repository, exclusions, &presumed_caches)?, presumed_caches })
 }
@@ -36,7 +35,7 @@ impl Candidates {
     /// The paths that are not excluded.
     pub fn confirm(
         self,
-        repository: &Repository,
+        repository: &GitFolder,
         exclusions: Option<&Exclusions>,
         is_tracked: impl Fn(&RepoPath) -> bool,
     ) -> Result<Vec<RepoPath>> {
@@ -57,17 +56,17 @@ impl Candidates {
 }
 
 /// Tagged folders at the top, where the huge ones usually are. Deeper ones are filtered afterwards.
-fn top_level_caches(repository: &Repository) -> Vec<RepoPath> {
+fn top_level_caches(repository: &GitFolder) -> Vec<RepoPath> {
     let children = fs::read_dir(&repository.root).into_iter().flatten().flatten();
     children
         .filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir()))
         .filter(|child| child.path().join(CACHE_TAG).is_file())
-        .map(|child| repository.qualify(child.file_name().as_bytes()))
+        .map(|child| repository.qualify(child.file_name().as_encoded_bytes()))
         .collect()
 }
 
 fn walk(
-    repository: &Repository,
+    repository: &GitFolder,
     exclusions: Option<&Exclusions>,
     caches: &[RepoPath],
 ) -> Result<Vec<RepoPath>> {
@@ -104,5 +103,5 @@ fn exclude_argument(folder: &[u8]) -> OsString {
         }
         argument.push(byte);
     }
-    OsString::from_vec(argument)
+    downwind_os::path_of_bytes(&argument).into()
 }

@@ -2,23 +2,23 @@
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use downwind_core::{Entry, Mode, ObjectId, RepoPath, Tree};
+use downwind_core::repo::{Entry, Mode, ObjectId, Tree};
+use downwind_schema::path::RepoPath;
 
 use crate::config::{self, ModeSupport};
 use crate::disk::{Listing, inspect};
 use crate::error::{self, Result};
+use crate::hash;
 use crate::index::{self, State, Tracked};
-use crate::repository::Repository;
+use crate::repository::GitFolder;
 use crate::submodules::Submodules;
 use crate::untracked::{self, Exclusions};
-use crate::{hash, parallel};
 
 pub(crate) fn list(
-    repository: &Repository,
+    repository: &GitFolder,
     submodules: &Submodules,
     exclusions: Option<&Exclusions>,
 ) -> Result<Listing> {
@@ -36,7 +36,7 @@ struct Files {
 
 /// One pass over one repository.
 struct Scan<'a> {
-    repository: &'a Repository,
+    repository: &'a GitFolder,
     submodules: &'a Submodules,
     exclusions: Option<&'a Exclusions>,
     mode_support: Option<ModeSupport>,
@@ -47,7 +47,7 @@ struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     fn new(
-        repository: &'a Repository,
+        repository: &'a GitFolder,
         submodules: &'a Submodules,
         exclusions: Option<&'a Exclusions>,
     ) -> Self {
@@ -63,10 +63,11 @@ impl<'a> Scan<'a> {
     }
 
     fn run(mut self) -> Result<Files> {
-        let (repository, exclusions) = (self.repository, self.exclusions);
+        let repository = self.repository;
+        let exclusions = self.exclusions;
         // The search for untracked files takes longest, so edits are hashed while it runs.
         let (candidates, tracked) =
-            parallel::join(|| untracked::list(repository, exclusions), || self.add_tracked());
+            downwind_os::join(|| untracked::list(repository, exclusions), || self.add_tracked());
         let tracked = tracked?;
         let is_tracked = |path: &RepoPath| {
             tracked.binary_search_by(|tracked| tracked.entry.path.cmp(path)).is_ok()
@@ -140,7 +141,8 @@ impl<'a> Scan<'a> {
 
     /// The mode that `git add` would record for a regular file.
     fn file_mode(&mut self, metadata: &Metadata, indexed: Option<Mode>) -> Result<Mode> {
-        let on_disk = if metadata.mode() & 0o100 == 0 { Mode::File } else { Mode::Executable };
+        let on_disk =
+            if downwind_os::is_executable(metadata) { Mode::Executable } else { Mode::File };
         if on_disk == indexed.unwrap_or(Mode::File) {
             return Ok(on_disk);
         }
@@ -170,7 +172,8 @@ impl<'a> Scan<'a> {
     }
 
     fn hash(&mut self) -> Result<()> {
-        let (files, links) = (&mut self.unhashed_files, &mut self.unhashed_links);
+        let files = &mut self.unhashed_files;
+        let links = &mut self.unhashed_links;
         let file_ids = hash::files(self.repository, files.iter().map(|(path, _)| path))?;
         let link_ids = hash::link_targets(self.repository, links.iter().map(|(_, to)| &**to))?;
         let links = links.drain(..).map(|(path, _)| (path, Mode::Symlink));

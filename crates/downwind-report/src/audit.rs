@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use downwind_core::{Cause, Digest, Status};
+use downwind_schema::decisions::{Cause, ProofKind};
+use downwind_schema::digest::Digest;
+use downwind_schema::results::Status;
 use foldhash::HashMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -136,11 +138,14 @@ pub(crate) fn of(
         let [decisions, hits, verified, false_skips, suspected_flakes] = [0; 5];
         Counts { kind, decisions, hits, verified, false_skips, suspected_flakes }
     });
-    let (mut failed, mut unexplained, mut shadow_ms) = (Vec::new(), 0, 0);
+    let mut failed = Vec::new();
+    let mut unexplained = 0;
+    let mut shadow_ms = 0;
     // The suites of one change fail together, and a retry shows nothing new. So a trial is a tree.
     let mut trials = HashMap::<Result<Digest, Id>, bool>::default();
     for (position, row) in history.reported_rows() {
-        let (kind, run) = (Kind::of(history, row), history.run(row));
+        let kind = Kind::of(history, row);
+        let run = history.run(row);
         let counts = &mut rows[kind as usize];
         counts.decisions += 1;
         counts.hits += u64::from(row.proof.is_some());
@@ -195,8 +200,10 @@ fn false_skip(
     passes: &Passes,
     compare: &Compare<'_>,
 ) -> FalseSkip {
-    let (row, text) = (&history.rows[position], |id| history.text(id).to_owned());
-    let (run, passed_in) = (history.run(row), passes.beside(history, row));
+    let row = &history.rows[position];
+    let text = |id| history.text(id).to_owned();
+    let run = history.run(row);
+    let passed_in = passes.beside(history, row);
     let [unit, target, suite] = history.suite(row.suite).map(text);
     let tests = history.troubled.get(&position).into_iter().flatten();
     FalseSkip {
@@ -208,7 +215,7 @@ fn false_skip(
         unit,
         target,
         suite,
-        proof: row.proof.map(text).unwrap_or_default(),
+        proof: row.proof.map(|proof| proof.to_string()).unwrap_or_default(),
         failed_tests: tests.filter(|it| it.1 == Status::Failed).map(|it| text(it.0)).collect(),
         suspected_flake: passed_in.is_some(),
         passed_in: passed_in.map(|run| history.run_name(run).to_owned()),
@@ -221,7 +228,7 @@ fn differed(history: &History, row: &Row, compare: &Compare<'_>) -> Differed {
         let (commit, tree) = history.state(&history.runs[run as usize])?;
         Some(Place { commit: commit?, tree: Some(tree) })
     };
-    let is_green = row.proof.is_some_and(|proof| history.text(proof) == "green");
+    let is_green = row.proof == Some(ProofKind::Green);
     let earlier = row.earlier_run.filter(|_| is_green);
     let base = history.run(row).base.map(|id| Place { commit: history.text(id), tree: None });
     let before = if is_green { earlier.and_then(place_of) } else { base };

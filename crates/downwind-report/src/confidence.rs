@@ -6,7 +6,8 @@ pub(crate) const CONFIDENCE_PERCENT: u8 = 95;
 
 /// The one-sided Clopper-Pearson bound: the rate at which so few events have a chance of `RISK`.
 pub(crate) fn upper_bound(events: u64, trials: u64) -> f64 {
-    let (mut low, mut high) = (0.0, 1.0_f64);
+    let mut low = 0.0;
+    let mut high = 1.0_f64;
     for _ in 0..50 {
         let rate = high.midpoint(low);
         if events >= trials || chance_of_at_most(events, trials, rate) > RISK {
@@ -25,7 +26,8 @@ pub(crate) fn trials_needed(rate: f64) -> u64 {
 
 fn chance_of_at_most(events: u64, trials: u64, rate: f64) -> f64 {
     // In logarithms, since the first terms underflow.
-    let (odds, mut term) = (rate.ln() - (-rate).ln_1p(), trials as f64 * (-rate).ln_1p());
+    let odds = rate.ln() - (-rate).ln_1p();
+    let mut term = trials as f64 * (-rate).ln_1p();
     let mut sum = term.exp();
     for count in 1..=events {
         term += ((trials - count + 1) as f64 / count as f64).ln() + odds;

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use downwind_core::records::Ending;
+use downwind_schema::decisions::ProofKind;
+use downwind_schema::records::Ending;
 use foldhash::{HashMap, HashSet};
 use jiff::civil::Date;
 use jiff::tz::Offset;
@@ -182,9 +183,9 @@ fn saved(history: &History) -> Saved {
     }
     let mut saved = Saved { estimate: true, ..Saved::default() };
     for (_, row) in history.reported_rows().filter(|(_, row)| row.cause.is_none()) {
-        let skipped = match row.proof.map(|proof| history.text(proof)) {
-            Some("unchanged") => &mut saved.selection,
-            Some("green") => &mut saved.greens,
+        let skipped = match row.proof {
+            Some(ProofKind::Unchanged) => &mut saved.selection,
+            Some(ProofKind::Green) => &mut saved.greens,
             Some(_) => &mut saved.remote_hits,
             None => continue,
         };
@@ -198,7 +199,7 @@ fn saved(history: &History) -> Saved {
 
 /// The slowest in all first.
 fn crates(history: &History) -> Vec<Crate> {
-    let mut crates = Vec::from_iter(&history.builds.crates);
+    let mut crates: Vec<_> = history.builds.crates.iter().collect();
     crates.sort_by_key(|(name, total)| (Reverse(total.ms), *name));
     let listed = |((name, version), total): (&(String, Option<String>), &Total)| Crate {
         name: name.clone(),
@@ -211,14 +212,16 @@ fn crates(history: &History) -> Vec<Crate> {
 
 fn sources(history: &History, source_of: fn(&Row) -> Option<Id>) -> Vec<Source> {
     let own = history.builds.crates.iter().filter(|((_, version), _)| version.is_none());
-    let compile_ms = HashMap::from_iter(own.map(|((name, _), total)| (&**name, total.mean())));
+    let compile_ms: HashMap<_, _> = own.map(|((name, _), total)| (&**name, total.mean())).collect();
     let mut sources = HashMap::<Id, Source>::default();
-    let (mut runs, mut targets) = (HashSet::default(), HashSet::default());
+    let mut runs = HashSet::default();
+    let mut targets = HashSet::default();
     for (_, row) in
         history.reported_rows().filter(|(_, it)| it.proof.is_none() && it.status.is_some())
     {
         let Some(id) = source_of(row) else { continue };
-        let (source, run) = (sources.entry(id).or_default(), history.whole_of(row.run));
+        let source = sources.entry(id).or_default();
+        let run = history.whole_of(row.run);
         let [_, target, _] = history.suite(row.suite);
         source.test_ms += u64::from(row.ms);
         source.runs += u64::from(runs.insert((id, run)));
@@ -228,7 +231,7 @@ fn sources(history: &History, source_of: fn(&Row) -> Option<Id>) -> Vec<Source> 
             source.targets += 1;
         }
     }
-    let mut sources = Vec::from_iter(sources);
+    let mut sources: Vec<_> = sources.into_iter().collect();
     sources.sort_by_key(|(id, it)| (Reverse((it.ms(), it.targets)), history.text(*id)));
     let named = |(id, source): (Id, Source)| Source { name: history.text(id).to_owned(), ..source };
     sources.into_iter().take(MOST_CAUSES).map(named).collect()

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use downwind_core::{Cause, Status};
+use downwind_schema::decisions::Cause;
+use downwind_schema::results::Status;
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -68,7 +69,7 @@ pub(crate) fn of(history: &History, passes: &Passes) -> Flakes {
         }
         let troubled = history.troubled.get(&position).into_iter().flatten();
         let flaky = troubled.filter(|(_, status)| is_flake || *status == Status::Flaky);
-        let mut tests = Vec::from_iter(flaky.map(|(name, _)| Some(history.text(*name))));
+        let mut tests: Vec<_> = flaky.map(|(name, _)| Some(history.text(*name))).collect();
         if tests.is_empty() && (is_flake || row.status == Some(Status::Flaky)) {
             tests.push(None);
         }
@@ -84,7 +85,7 @@ pub(crate) fn of(history: &History, passes: &Passes) -> Flakes {
         times: caught_by.all().iter().sum(),
         caught_by,
     };
-    let mut tests = Vec::from_iter(found.into_iter().map(flake));
+    let mut tests: Vec<_> = found.into_iter().map(flake).collect();
     tests.sort_by_key(|test| Reverse(test.times));
     let caught = |way: usize| tests.iter().filter(|it| it.caught_by.all()[way] > 0).count() as u64;
     let [expiry, recheck, full_run, change] = [0, 1, 2, 3].map(caught);

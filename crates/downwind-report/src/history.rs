@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
-use downwind_core::records::{CheckRecord, Compiled, Ending, Part, Record, RunEnd, RunStart};
-use downwind_core::{Cause, Digest, Status};
+use downwind_schema::decisions::{Cause, ProofKind};
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{CheckRecord, Compiled, Ending, Record, RunEnd, RunPart, RunStart};
+use downwind_schema::results::Status;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use jiff::{SignedDuration, Timestamp};
@@ -65,7 +67,7 @@ pub(crate) struct Run {
 pub(crate) struct Row {
     pub(crate) run: Id,
     pub(crate) suite: Id,
-    pub(crate) proof: Option<Id>,
+    pub(crate) proof: Option<ProofKind>,
     pub(crate) cause: Option<Cause>,
     pub(crate) status: Option<Status>,
     pub(crate) ms: u32,
@@ -156,7 +158,7 @@ impl History {
             Record::Start(start) => self.add_start(start),
             Record::Check(check) => self.add_check(check),
             Record::End(end) => self.add_end(end),
-            Record::Mark(_) | Record::Input(_) => {}
+            Record::Result(_) | Record::Input(_) => {}
         }
     }
 
@@ -171,10 +173,11 @@ impl History {
     }
 
     fn add_start(&mut self, start: RunStart) {
-        let (id, origin) = (self.run_named(&start.run) as usize, start.origin);
+        let id = self.run_named(&start.run) as usize;
+        let origin = start.origin;
         let is_full = start.no_cache || origin.lane.as_deref() == Some(NIGHTLY);
         let plan = match start.part {
-            Some(Part::Shard { plan, .. }) => Some(self.run_named(&plan)),
+            Some(RunPart::Shard { plan, .. }) => Some(self.run_named(&plan)),
             _ => None,
         };
         let [commit, base, lane, link] =
@@ -182,7 +185,9 @@ impl History {
         // Outside a repository, nothing tells whether two runs had the same files.
         let state = (origin.tree != Digest::default()).then_some((commit, origin.tree));
         let state = state.map(|state| id_of(&mut self.states, state));
-        let (at, is_shadow, end) = (Some(start.at), start.shadow, self.runs[id].end);
+        let at = Some(start.at);
+        let is_shadow = start.shadow;
+        let end = self.runs[id].end;
         self.runs[id] = Run { at, state, base, lane, link, plan, is_shadow, is_full, end };
     }
 
@@ -205,7 +210,7 @@ impl History {
             run,
             suite: id_of(&mut self.suites, names),
             tests: id_of(&mut self.test_sets, names_of_tests.into()),
-            proof: self.optional(check.proof),
+            proof: check.proof,
             cause: check.cause,
             status: check.result.as_ref().map(|result| result.status),
             ms: check.result.map_or(0, |result| result.ms.try_into().unwrap_or(u32::MAX)),
@@ -217,7 +222,8 @@ impl History {
     }
 
     fn add_end(&mut self, end: RunEnd) {
-        let (id, lane) = (self.run_named(&end.run), self.optional(end.origin.lane));
+        let id = self.run_named(&end.run);
+        let lane = self.optional(end.origin.lane);
         let length = SignedDuration::from_millis(end.ms.try_into().unwrap_or(i64::MAX));
         let run = &mut self.runs[id as usize];
         (run.end, run.lane) = (Some((end.ending, end.ms)), lane);
@@ -280,7 +286,7 @@ impl History {
     pub(crate) fn passes_beside_failures(&self) -> Passes {
         let place = |row: &Row| Some((row.suite, self.run(row).state?));
         let failed = self.rows.iter().filter(|row| row.has_failed()).filter_map(place);
-        let mut passes = HashMap::from_iter(failed.map(|place| (place, Vec::new())));
+        let mut passes: HashMap<_, _> = failed.map(|place| (place, Vec::new())).collect();
         for row in self.rows.iter().filter(|row| row.has_passed()) {
             if let Some(passes) = place(row).and_then(|place| passes.get_mut(&place)) {
                 passes.push((row.run, row.tests));

@@ -14,7 +14,6 @@ pub mod replay;
 mod savings;
 mod sections;
 mod text;
-mod variables;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -23,7 +22,6 @@ use serde::Serialize;
 pub use audit::{Compare, Place};
 pub use history::{History, Window};
 pub use page::{Page, counted};
-pub use variables::VariableHistory;
 
 /// All that `downwind report` says.
 #[derive(Serialize, JsonSchema)]
@@ -42,8 +40,8 @@ impl Report {
     /// `tolerance` is the percentage of changes with a false skip that the user can live with.
     pub fn of(history: &History, tolerance: f64, compare: &Compare<'_>) -> Self {
         let passes = history.passes_beside_failures();
-        let (audit, flakes) =
-            (audit::of(history, &passes, tolerance, compare), flakes::of(history, &passes));
+        let audit = audit::of(history, &passes, tolerance, compare);
+        let flakes = flakes::of(history, &passes);
         let cost = cost::of(history);
         Self {
             since: history.window.since,

@@ -56,7 +56,7 @@ impl Table {
         rows: impl IntoIterator<Item = [Cell; N]>,
         empty: &str,
     ) -> Block<'a> {
-        let rows = Vec::from_iter(rows.into_iter().map(Vec::from));
+        let rows: Vec<_> = rows.into_iter().map(Vec::from).collect();
         match rows.is_empty() {
             true => Block::Paragraph(empty.to_owned()),
             false => Block::Table(Self { columns, rows }),
@@ -114,5 +114,5 @@ pub(crate) fn some_of(names: &[String], unlisted: usize) -> String {
     const SHOWN: usize = 5;
     let more = names.len().saturating_sub(SHOWN) + unlisted;
     let more = (more > 0).then(|| format!("{more} more"));
-    Vec::from_iter(names.iter().take(SHOWN).cloned().chain(more)).join(", ")
+    names.iter().take(SHOWN).cloned().chain(more).collect::<Vec<_>>().join(", ")
 }

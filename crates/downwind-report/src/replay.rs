@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use downwind_core::Outcome;
-use downwind_core::backtest::{Audited, Backtest, Remedy, Widener};
+use downwind_core::replay::{Backtest, Remedy, ReplayedCommit, Widener};
+use downwind_schema::decisions::Outcome;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::page::Block::{Code, Heading, Paragraph};
-use crate::page::Cell::Count;
-use crate::page::{Block, Cell, Page, Table, Tone, counted, percent, share, some_of};
+use crate::page::Block::{self, Code, Heading, Paragraph};
+use crate::page::Cell::{self, Count};
+use crate::page::{Page, Table, Tone, counted, percent, share, some_of};
 
 const MOST_CAUSES: usize = 15;
 
@@ -18,7 +18,7 @@ const MOST_CAUSES: usize = 15;
 #[derive(Serialize, JsonSchema)]
 pub struct Replay {
     /// The oldest first.
-    commits: Vec<Commit>,
+    commits: Vec<ReplayedCommit>,
     outcomes: BTreeMap<&'static str, u64>,
     mean_percent_selected: f64,
     median_percent_selected: f64,
@@ -28,22 +28,6 @@ pub struct Replay {
     /// TOML that would stop the listed unowned files from widening.
     config: String,
     verification: Option<Verification>,
-}
-
-/// One replayed commit.
-#[derive(Serialize, JsonSchema)]
-pub struct Commit {
-    /// Its id.
-    pub commit: String,
-    /// Its selection, unless there was none.
-    #[serde(flatten)]
-    pub backtest: Option<Backtest>,
-    /// Why there was none, or why its outcome is unknown.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    /// What running everything showed.
-    #[serde(flatten)]
-    pub audited: Option<Audited>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -71,7 +55,7 @@ struct Verification {
 
 impl Replay {
     /// `quote` writes a text as a TOML string.
-    pub fn of(commits: Vec<Commit>, quote: &dyn Fn(&str) -> String) -> Self {
+    pub fn of(commits: Vec<ReplayedCommit>, quote: &dyn Fn(&str) -> String) -> Self {
         let mut outcomes =
             BTreeMap::from(["mapped", "broadened", "unknown", "error"].map(|it| (it, 0)));
         let mut weights = BTreeMap::<&Widener, (u64, u64)>::new();
@@ -88,7 +72,7 @@ impl Replay {
                 *weight = (weight.0 + 1, weight.1 + *targets as u64);
             }
         }
-        let mut weights = Vec::from_iter(weights);
+        let mut weights: Vec<_> = weights.into_iter().collect();
         weights.sort_by_key(|(_, (commits, targets))| Reverse((*targets, *commits)));
         let [mut invalidators, mut unowned_files, mut widened] = [(); 3].map(|()| Vec::new());
         for (Widener { id, place, remedy }, (commits, targets)) in weights {
@@ -101,7 +85,7 @@ impl Replay {
             list.extend((list.len() < MOST_CAUSES && targets > 0).then(cause));
         }
         let selected = |it: &Backtest| percent(it.selected as u64, it.total as u64);
-        let mut shares = Vec::from_iter(commits.iter().flat_map(|it| &it.backtest).map(selected));
+        let mut shares: Vec<_> = commits.iter().flat_map(|it| &it.backtest).map(selected).collect();
         shares.sort_by(f64::total_cmp);
         let middle = |length: usize| shares.get(length / 2).copied().unwrap_or(0.0);
         Self {
@@ -138,7 +122,8 @@ impl Replay {
         let outcomes = ["mapped", "broadened", "unknown", "error"].map(|name| {
             [Cell::text(name), Count(self.outcomes[name]), Cell::share(self.outcomes[name], count)]
         });
-        let (mean, median) = (self.mean_percent_selected, self.median_percent_selected);
+        let mean = self.mean_percent_selected;
+        let median = self.median_percent_selected;
         let row = |it: &Cause| {
             [Cell::text(&it.id), Cell::text(&it.place), Count(it.commits), Count(it.targets)]
         };
@@ -191,7 +176,7 @@ impl Replay {
             }
         }
         let row = |(error, commits): (&&str, &Vec<String>)| {
-            let error = Vec::from_iter(error.split_whitespace()).join(" ");
+            let error = error.split_whitespace().collect::<Vec<_>>().join(" ");
             [Cell::text(some_of(commits, 0)), Cell::text(format!("{error:.200}"))]
         };
         let rows = errors.iter().take(MOST_CAUSES).map(row);
@@ -228,7 +213,7 @@ impl Replay {
     }
 }
 
-fn verification(commits: &[Commit]) -> Option<Verification> {
+fn verification(commits: &[ReplayedCommit]) -> Option<Verification> {
     let mut sum = None::<Verification>;
     for audited in commits.iter().flat_map(|commit| &commit.audited) {
         let sum = sum.get_or_insert_default();
@@ -245,8 +230,8 @@ fn verification(commits: &[Commit]) -> Option<Verification> {
 fn config(unowned: &[Cause], widened: &[Cause], quote: &dyn Fn(&str) -> String) -> String {
     let mut parts = Vec::new();
     if !unowned.is_empty() {
-        let patterns = BTreeSet::from_iter(unowned.iter().map(|it| quote(&it.place)));
-        let lines = String::from_iter(patterns.iter().map(|it| format!("    {it},\n")));
+        let patterns: BTreeSet<_> = unowned.iter().map(|it| quote(&it.place)).collect();
+        let lines: String = patterns.iter().map(|it| format!("    {it},\n")).collect();
         parts.push(format!(
             "# Keep only what no test needs. Put the rest in the `inputs` of the crates that do.\ninert = [\n{lines}]\n"
         ));
@@ -256,10 +241,10 @@ fn config(unowned: &[Cause], widened: &[Cause], quote: &dyn Fn(&str) -> String) 
         keys.entry(&cause.id).or_default().extend(cause.key);
     }
     for (name, keys) in keys {
-        let lines = String::from_iter(
-            keys.iter()
-                .map(|key| format!("# {key} = [\"all that it reads outside its folder\"]\n")),
-        );
+        let lines: String = keys
+            .iter()
+            .map(|key| format!("# {key} = [\"all that it reads outside its folder\"]\n"))
+            .collect();
         parts.push(format!("# [crates.{}]\n{lines}", quote(name)));
     }
     parts.join("\n")

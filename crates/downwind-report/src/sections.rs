@@ -25,7 +25,7 @@ impl Report {
         ]));
         Page {
             title: "downwind report",
-            subtitle: counted(self.runs, "run") + &String::from_iter(ends),
+            subtitle: counted(self.runs, "run") + &ends.into_iter().collect::<String>(),
             figures: vec![
                 ("Runner time", time(cost.ms)),
                 ("In red runs", share(cost.by_outcome[RED].ms, cost.ms)),
@@ -115,7 +115,10 @@ fn false_skip(skip: &FalseSkip) -> [Cell; 5] {
         }
     };
     [
-        Cell::Link(day.unwrap_or_default() + &String::from_iter(commit), skip.link.clone()),
+        Cell::Link(
+            day.unwrap_or_default() + &commit.into_iter().collect::<String>(),
+            skip.link.clone(),
+        ),
         Cell::text(kind_name(skip.kind)),
         Cell::text(format!("{} ({})", skip.target, skip.suite)),
         Cell::text(some_of(&skip.failed_tests, 0)),
@@ -223,7 +226,7 @@ fn build_blocks<'a>(cost: &Cost) -> Vec<Block<'a>> {
     let crates = |columns, crates: &[Crate]| {
         let row = |it: &Crate| {
             let name =
-                Vec::from_iter([&*it.name].into_iter().chain(it.version.as_deref())).join(" ");
+                [&*it.name].into_iter().chain(it.version.as_deref()).collect::<Vec<_>>().join(" ");
             [
                 Cell::text(name),
                 Count(it.builds),

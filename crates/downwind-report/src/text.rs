@@ -14,7 +14,7 @@ impl Page<'_> {
                 Block::Subheading(title) => format!("{title}\n{}", "-".repeat(title.len())),
                 Block::Paragraph(text) | Block::Verdict(_, text) => plain(text),
                 Block::Table(table) => laid_out(table),
-                Block::Code(code) => Vec::from_iter(code.lines().map(plain)).join("\n"),
+                Block::Code(code) => code.lines().map(plain).collect::<Vec<_>>().join("\n"),
                 Block::Days(_) => continue,
             });
         }

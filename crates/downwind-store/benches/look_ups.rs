@@ -7,8 +7,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use downwind_core::Digest;
-use downwind_core::records::{Mark, Record, State};
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{Record, ResultState, StoredResult};
 use downwind_store::Address;
 use downwind_testkit::{ClickHouse, Minio, Relay, StoreServer};
 use jiff::Timestamp;
@@ -35,13 +35,13 @@ fn key(number: usize) -> Digest {
 
 fn green(number: usize) -> Record {
     let parts = ["inputs", "unit", "command", "toolchain", "runner", "environment"];
-    Record::Mark(Mark {
+    Record::Result(StoredResult {
         key: key(number),
         suite: "lib".into(),
         scope: "main".into(),
         target: format!("package-{number}"),
         unit: "default".into(),
-        state: State::Green,
+        state: ResultState::Green,
         at: Timestamp::now(),
         run: format!("{:.36}", key(number / GREENS_PER_WRITE)),
         commit: Some(format!("{:.40}", key(number / GREENS_PER_WRITE))),
@@ -57,25 +57,27 @@ fn measure(name: &str, server: &StoreServer) {
     let address = Address::new(access.url.as_ref(), Path::new("/"));
     let mut store = address.open_in(&access.variables.into_iter().collect()).unwrap();
     let report = |work: String, repetitions: usize, once: &mut dyn FnMut(usize)| {
-        let mut samples = Vec::<(Duration, usize)>::from_iter((0..repetitions).map(|round| {
-            relay.take_requests();
-            let start = Instant::now();
-            once(round);
-            (start.elapsed(), relay.take_requests())
-        }));
+        let mut samples: Vec<(Duration, usize)> = (0..repetitions)
+            .map(|round| {
+                relay.take_requests();
+                let start = Instant::now();
+                once(round);
+                (start.elapsed(), relay.take_requests())
+            })
+            .collect();
         samples.sort();
         let (time, requests) = samples[repetitions / 2];
         println!("| {name} | {work} | {requests} | {} ms |", time.as_millis());
     };
     report(format!("Write {GREENS_PER_WRITE} greens"), GREENS / GREENS_PER_WRITE, &mut |round| {
         let numbers = round * GREENS_PER_WRITE..(round + 1) * GREENS_PER_WRITE;
-        store.append(&Vec::from_iter(numbers.map(green))).unwrap();
+        store.append(&numbers.map(green).collect::<Vec<_>>()).unwrap();
     });
     for count in LOOK_UPS {
         // Spread over as many writes as can be, which is the worst case for S3.
-        let keys = Vec::from_iter((0..GREENS).step_by(GREENS / count).map(key));
+        let keys: Vec<_> = (0..GREENS).step_by(GREENS / count).map(key).collect();
         report(format!("Look up {count} keys"), REPETITIONS, &mut |_| {
-            assert_eq!(store.marks(&keys).unwrap().len(), count);
+            assert_eq!(store.results(&keys).unwrap().len(), count);
         });
     }
 }

@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use downwind_engine::{Failure, Store};
+use downwind_engine::failure::Failure;
+use downwind_engine::ports::Store;
 
 use crate::error::Error;
 use crate::{Environment, clickhouse, s3, sqlite};

@@ -1,7 +1,7 @@
 //! What can go wrong with a store or an export.
 
-use downwind_core::records::FORMAT;
-use downwind_engine::{Failure, FailureKind};
+use downwind_engine::failure::{Failure, FailureKind};
+use downwind_schema::records::FORMAT;
 use rusqlite::ErrorCode;
 
 pub(crate) const CLICKHOUSE_URL: &str = "write it as `clickhouse+https://HOST:PORT/DATABASE`";

@@ -1,13 +1,13 @@
 //! What the shared stores need to know about records of history.
 
-use downwind_core::Lesson;
-use downwind_core::records::{CheckRecord, Record};
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::records::{CheckRecord, Record};
 
 /// Whether a record may be where a store keeps the history of some scope, which `is_there` knows.
 /// A mark never may, or the right to write history would be the right to write any green.
 pub(crate) fn belongs_in(record: &Record, is_there: impl Fn(&str) -> bool) -> bool {
     match record {
-        Record::Mark(_) => false,
+        Record::Result(_) => false,
         Record::Start(start) => is_there(&start.origin.scope),
         Record::Check(_) | Record::Input(_) => true,
         Record::End(end) => is_there(&end.origin.scope),
@@ -20,6 +20,6 @@ pub(crate) fn checks_in(records: &[Record]) -> impl Iterator<Item = &CheckRecord
         .filter_map(|record| if let Record::Check(check) = record { Some(check) } else { None })
 }
 
-pub(crate) fn lessons_in(records: &[Record]) -> impl Iterator<Item = &Lesson> {
+pub(crate) fn lessons_in(records: &[Record]) -> impl Iterator<Item = &LearnedInput> {
     records.iter().filter_map(|record| if let Record::Input(it) = record { Some(it) } else { None })
 }

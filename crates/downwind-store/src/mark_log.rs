@@ -6,44 +6,45 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use downwind_core::Digest;
-use downwind_core::records::{Mark, Record, State};
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{Record, ResultState, StoredResult};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// Tells apart the marks of one key and suite.
-type Name = (Timestamp, State, String);
+type Name = (Timestamp, ResultState, String);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
-    pub(crate) mark: Mark,
+    pub(crate) mark: StoredResult,
     /// The marks that it replaced although they are dated later.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     overrules: BTreeSet<Name>,
 }
 
-fn name(mark: &Mark) -> Name {
+fn name(mark: &StoredResult) -> Name {
     (mark.at, mark.state, mark.scope.clone())
 }
 
-fn sorts_after(mark: &Mark, other: &Mark) -> bool {
+fn sorts_after(mark: &StoredResult, other: &StoredResult) -> bool {
     (mark.at, mark.state) > (other.at, other.state)
 }
 
 /// Whether `mark` competes with `other` at all. Nothing but a green is replaced across scopes.
-pub(crate) fn is_rival(mark: &Mark, other: &Mark) -> bool {
-    other.scope == mark.scope || other.state == State::Green && mark.state != State::Green
+pub(crate) fn is_rival(mark: &StoredResult, other: &StoredResult) -> bool {
+    other.scope == mark.scope
+        || other.state == ResultState::Green && mark.state != ResultState::Green
 }
 
-fn marks_in(records: &[Record]) -> impl Iterator<Item = &Mark> {
+fn marks_in(records: &[Record]) -> impl Iterator<Item = &StoredResult> {
     records
         .iter()
-        .filter_map(|record| if let Record::Mark(mark) = record { Some(mark) } else { None })
+        .filter_map(|record| if let Record::Result(mark) = record { Some(mark) } else { None })
 }
 
 /// The keys whose entries [`entries_for`] must see.
 pub(crate) fn failed_keys(records: &[Record]) -> Vec<Digest> {
-    marks_in(records).filter(|mark| mark.state != State::Green).map(|mark| mark.key).collect()
+    marks_in(records).filter(|mark| mark.state != ResultState::Green).map(|mark| mark.key).collect()
 }
 
 /// The entries that record the marks, in two lists: the failures, to write first, and the greens.
@@ -54,20 +55,22 @@ pub(crate) fn entries_for(records: &[Record], stored: Vec<Entry>) -> [Vec<Entry>
         let earlier = known.entry((mark.key, mark.suite.clone())).or_default();
         let entry = Entry { mark: mark.clone(), overrules: overruled_by(mark, earlier) };
         earlier.push(entry.clone());
-        if mark.state == State::Green { &mut greens } else { &mut failures }.push(entry);
+        if mark.state == ResultState::Green { &mut greens } else { &mut failures }.push(entry);
     }
     [failures, greens]
 }
 
-fn overruled_by(mark: &Mark, earlier: &[Entry]) -> BTreeSet<Name> {
-    if mark.state == State::Green {
+fn overruled_by(mark: &StoredResult, earlier: &[Entry]) -> BTreeSet<Name> {
+    if mark.state == ResultState::Green {
         return BTreeSet::new();
     }
     let takes_its_place =
         replay(earlier).iter().all(|stored| stored.scope != mark.scope || mark.replaces(stored));
     let later = earlier.iter().map(|entry| &entry.mark).filter(|other| sorts_after(other, mark));
     later
-        .filter(|other| is_rival(mark, other) && (takes_its_place || other.state == State::Green))
+        .filter(|other| {
+            is_rival(mark, other) && (takes_its_place || other.state == ResultState::Green)
+        })
         .map(name)
         .collect()
 }
@@ -81,21 +84,21 @@ fn by_suite(entries: impl IntoIterator<Item = Entry>) -> BTreeMap<(Digest, Strin
 }
 
 /// The marks that stand among the entries of one key and suite, oldest first.
-fn replay(entries: &[Entry]) -> Vec<&Mark> {
-    let overruling = Vec::from_iter(entries.iter().filter(|entry| !entry.overrules.is_empty()));
-    let is_overruled = |mark: &Mark, in_its_scope: bool| {
+fn replay(entries: &[Entry]) -> Vec<&StoredResult> {
+    let overruling: Vec<_> = entries.iter().filter(|entry| !entry.overrules.is_empty()).collect();
+    let is_overruled = |mark: &StoredResult, in_its_scope: bool| {
         overruling.iter().any(|by| {
             (by.mark.scope == mark.scope) == in_its_scope
-                && by.mark.state != State::Green
+                && by.mark.state != ResultState::Green
                 && sorts_after(mark, &by.mark)
                 && is_rival(&by.mark, mark)
                 && by.overrules.contains(&name(mark))
         })
     };
-    let mut marks = Vec::from_iter(entries.iter().map(|entry| &entry.mark));
+    let mut marks: Vec<_> = entries.iter().map(|entry| &entry.mark).collect();
     marks.retain(|mark| !is_overruled(mark, true));
     marks.sort_by_key(|mark| (mark.at, mark.state, &mark.scope, &mark.run));
-    let mut standing = Vec::<&Mark>::new();
+    let mut standing = Vec::<&StoredResult>::new();
     for mark in marks {
         standing.retain(|stored| !is_rival(mark, stored));
         standing.push(mark);
@@ -106,13 +109,18 @@ fn replay(entries: &[Entry]) -> Vec<&Mark> {
 }
 
 /// The marks that stand. Any key must come with all of its entries.
-pub(crate) fn standing(entries: impl IntoIterator<Item = Entry>) -> Vec<Mark> {
+pub(crate) fn standing(entries: impl IntoIterator<Item = Entry>) -> Vec<StoredResult> {
     by_suite(entries).values().flat_map(|entries| replay(entries)).cloned().collect()
 }
 
-pub(crate) fn newest_green<'m>(marks: &'m [Mark], target: &str, unit: &str) -> Option<&'m Mark> {
-    let is_meant =
-        |mark: &&Mark| mark.state == State::Green && mark.target == target && mark.unit == unit;
+pub(crate) fn newest_green<'m>(
+    marks: &'m [StoredResult],
+    target: &str,
+    unit: &str,
+) -> Option<&'m StoredResult> {
+    let is_meant = |mark: &&StoredResult| {
+        mark.state == ResultState::Green && mark.target == target && mark.unit == unit
+    };
     marks.iter().filter(is_meant).max_by_key(|mark| mark.at)
 }
 
@@ -129,33 +137,39 @@ pub(crate) struct Sweep {
 impl Sweep {
     pub(crate) fn of(
         entries: impl IntoIterator<Item = Entry>,
-        goes: &dyn Fn(&Mark) -> bool,
+        goes: &dyn Fn(&StoredResult) -> bool,
     ) -> Self {
         let (gone, kept): (Vec<_>, Vec<_>) = standing(entries).into_iter().partition(goes);
         let kept = kept.into_iter().map(|mark| (mark.key, mark.suite.clone(), name(&mark)));
         Self { kept: kept.collect(), removed: gone.len() as u64 }
     }
 
-    pub(crate) fn keeps(&self, mark: &Mark) -> bool {
+    pub(crate) fn keeps(&self, mark: &StoredResult) -> bool {
         self.kept.contains(&(mark.key, mark.suite.clone(), name(mark)))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use downwind_engine::Store;
+    use downwind_engine::ports::Store;
 
     use super::*;
     use crate::sqlite::Sqlite;
 
-    fn random_mark(rng: &mut fastrand::Rng, key: Digest, scopes: usize, serial: i64) -> Mark {
-        Mark {
+    fn random_mark(
+        rng: &mut fastrand::Rng,
+        key: Digest,
+        scopes: usize,
+        serial: i64,
+    ) -> StoredResult {
+        StoredResult {
             key,
             suite: "lib".into(),
             scope: rng.usize(..scopes).to_string(),
             target: "a".into(),
             unit: "default".into(),
-            state: [State::Green, State::Green, State::Flaky, State::Red][rng.usize(..4)],
+            state: [ResultState::Green, ResultState::Green, ResultState::Flaky, ResultState::Red]
+                [rng.usize(..4)],
             at: Timestamp::from_second(rng.i64(0..10) * 100 + serial).unwrap(),
             run: serial.to_string(),
             commit: None,
@@ -171,18 +185,21 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut oracle = Sqlite::open(&folder.path().join("store")).unwrap();
         for seed in 0..300u64 {
-            let (mut rng, mut log) = (fastrand::Rng::with_seed(seed), Vec::new());
-            let (key, scopes) = (Digest::of("seed", seed.to_le_bytes()), rng.usize(1..4));
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut log = Vec::new();
+            let key = Digest::of("seed", seed.to_le_bytes());
+            let scopes = rng.usize(1..4);
             for serial in 0..8 {
-                let records = [Record::Mark(random_mark(&mut rng, key, scopes, serial))];
+                let records = [Record::Result(random_mark(&mut rng, key, scopes, serial))];
                 oracle.append(&records).unwrap();
                 log.extend(entries_for(&records, log.clone()).concat());
                 rng.shuffle(&mut log);
 
-                let (found, expected) = (standing(log.clone()), oracle.marks(&[key]).unwrap());
+                let found = standing(log.clone());
+                let expected = oracle.results(&[key]).unwrap();
                 assert!(found.iter().all(|mark| expected.contains(mark)), "seed {seed}");
                 // Only a green that came after another scope's later failure may be missing.
-                let may_lack = |mark: &Mark| scopes > 1 && mark.state == State::Green;
+                let may_lack = |mark: &StoredResult| scopes > 1 && mark.state == ResultState::Green;
                 assert!(
                     expected.iter().all(|mark| found.contains(mark) || may_lack(mark)),
                     "seed {seed}"

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use downwind_engine::Failure;
+use downwind_engine::failure::Failure;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -55,7 +55,8 @@ impl Caller {
 
 /// A short secret, such as the user `ci`, is hidden only as a word: the gaps in others would spell it.
 fn hidden(text: &str, secret: &str) -> String {
-    let (mut shown, mut copied) = (String::new(), 0);
+    let mut shown = String::new();
+    let mut copied = 0;
     for (start, _) in text.match_indices(secret) {
         let end = start + secret.len();
         let is_inside_a_word = text[..start].ends_with(char::is_alphanumeric)

@@ -6,9 +6,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use downwind_core::records::{CheckRecord, FORMAT, Mark, Record, RunStart, State, Timing};
-use downwind_core::{Digest, Lesson};
-use downwind_engine::{Failure, Stats, Store};
+use downwind_engine::failure::Failure;
+use downwind_engine::ports::Store;
+use downwind_schema::digest::Digest;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::records::{
+    CheckRecord, FORMAT, Record, ResultState, RunStart, StoredResult, Timing,
+};
+use downwind_schema::store_stats::Stats;
 use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, TransactionBehavior, params};
 
@@ -117,14 +122,14 @@ fn marks_where(
     connection: &Connection,
     condition: &str,
     values: impl Params,
-) -> Result<Vec<Mark>, Error> {
+) -> Result<Vec<StoredResult>, Error> {
     let mut statement =
         connection.prepare_cached(&format!("SELECT record FROM marks WHERE {condition}"))?;
     let texts = statement.query_map(values, |row| row.get::<_, String>(0))?;
     texts.map(|text| Ok(serde_json::from_str(&text?)?)).collect()
 }
 
-fn put_mark(connection: &Connection, mark: &Mark, record: &str) -> Result<(), Error> {
+fn put_mark(connection: &Connection, mark: &StoredResult, record: &str) -> Result<(), Error> {
     for stored in marks_where(connection, "key = ? AND suite = ?", params![mark.key.0, mark.suite])?
     {
         if is_rival(mark, &stored) && mark.replaces(&stored) {
@@ -134,9 +139,9 @@ fn put_mark(connection: &Connection, mark: &Mark, record: &str) -> Result<(), Er
         }
     }
     let state = match mark.state {
-        State::Green => "green",
-        State::Flaky => "flaky",
-        State::Red => "red",
+        ResultState::Green => "green",
+        ResultState::Flaky => "flaky",
+        ResultState::Red => "red",
     };
     let mut insert =
         connection.prepare_cached("INSERT OR IGNORE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
@@ -167,7 +172,7 @@ fn put_timing(connection: &Connection, check: &CheckRecord) -> Result<(), Error>
 fn put(connection: &Connection, record: &Record) -> Result<(), Error> {
     let text = serde_json::to_string(record)?;
     let (run, kind, [unit, target, suite], at) = match record {
-        Record::Mark(mark) => return put_mark(connection, mark, &text),
+        Record::Result(mark) => return put_mark(connection, mark, &text),
         // No pruning reaches that time.
         Record::Input(input) => ("", "input", ["", &*input.package, &text], Timestamp::MAX),
         Record::Start(start) => (&*start.run, "start", [""; 3], start.at),
@@ -190,10 +195,11 @@ fn targets(connection: &Connection, state: &str) -> Result<Vec<String>, Error> {
 }
 
 impl Store for Sqlite {
-    fn marks(&mut self, keys: &[Digest]) -> Result<Vec<Mark>, Failure> {
+    fn results(&mut self, keys: &[Digest]) -> Result<Vec<StoredResult>, Failure> {
         self.with(|connection| {
-            let (view, mut marks) = (connection.transaction()?, Vec::new());
-            for key in BTreeSet::from_iter(keys) {
+            let view = connection.transaction()?;
+            let mut marks = Vec::new();
+            for key in keys.iter().collect::<BTreeSet<_>>() {
                 marks.extend(marks_where(&view, "key = ?", [key.0])?);
             }
             Ok(marks)
@@ -204,12 +210,12 @@ impl Store for Sqlite {
         self.with(|connection| targets(connection, "red"))
     }
 
-    fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<Mark>, Failure> {
+    fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<StoredResult>, Failure> {
         let newest = "state = 'green' AND target = ? AND unit = ? ORDER BY at DESC LIMIT 1";
         self.with(|connection| Ok(marks_where(connection, newest, [target, unit])?.pop()))
     }
 
-    fn lessons(&mut self) -> Result<Vec<Lesson>, Failure> {
+    fn learned_inputs(&mut self) -> Result<Vec<LearnedInput>, Failure> {
         self.with(|connection| {
             let mut select = connection
                 .prepare("SELECT record FROM history WHERE run = '' AND kind = 'input'")?;

@@ -2,9 +2,10 @@
 
 use std::io::{BufReader, Read, Write};
 
-use downwind_core::limits;
-use downwind_core::records::{FORMAT, Record};
-use downwind_engine::{Failure, Store};
+use downwind_core::repo::limits;
+use downwind_engine::failure::Failure;
+use downwind_engine::ports::Store;
+use downwind_schema::records::{FORMAT, Record};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
@@ -57,13 +58,15 @@ pub fn import(store: &mut dyn Store, input: &mut dyn Read, name: &str) -> Result
         Some(_) => {}
         None => return Err(Error::Foreign.at(name)),
     }
-    let (mut history, mut marks, mut count) = (Vec::new(), Vec::new(), 0);
+    let mut history = Vec::new();
+    let mut marks = Vec::new();
+    let mut count = 0;
     for (place, line) in lines {
         let record = line
             .map_err(Error::from)
             .and_then(|line| Ok(serde_json::from_slice(&line)?))
             .map_err(|error| error.at(place))?;
-        if matches!(record, Record::Mark(_)) { &mut marks } else { &mut history }.push(record);
+        if matches!(record, Record::Result(_)) { &mut marks } else { &mut history }.push(record);
         if history.len() == RECORDS_PER_WRITE {
             store.append(&std::mem::take(&mut history))?;
         }

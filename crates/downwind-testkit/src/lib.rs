@@ -22,6 +22,7 @@ mod journal;
 mod mutation;
 mod oracle;
 mod package;
+pub mod ports;
 mod product;
 mod registry;
 mod repo;

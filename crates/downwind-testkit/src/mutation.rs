@@ -51,7 +51,8 @@ pub fn check_mutations<M: Mutant>(mutant: &M, mutations: &[Mutation<M>]) {
     let wanted = std::env::var("DOWNWIND_TEST_SCENARIO").unwrap_or_default();
     let mut failed = Vec::new();
     for mutation in mutations {
-        let (title, start) = (format!("{}: {}", mutation.rule, mutation.name), Instant::now());
+        let title = format!("{}: {}", mutation.rule, mutation.name);
+        let start = Instant::now();
         if wanted.split(',').any(|part| title.contains(part)) {
             let passed = catch_unwind(AssertUnwindSafe(|| mutation.check(mutant))).is_ok();
             eprintln!("{title}: {:.1?}", start.elapsed());
@@ -65,7 +66,8 @@ impl<M: Mutant> Mutation<M> {
     fn check(&self, mutant: &M) {
         mutant.reset();
         (self.apply)(mutant);
-        let (selection, truth) = (mutant.select(), mutant.rerun());
+        let selection = mutant.select();
+        let truth = mutant.rerun();
         if let Some(fault) = lost_target(&selection, &truth).or_else(|| self.misjudged(&selection))
         {
             panic!("{fault}; the build tool reran {truth:?}\n{selection}");
@@ -91,7 +93,8 @@ impl<M: Mutant> Mutation<M> {
             assert!(self.misjudged(&faulty).is_some(), "a false `{outcome}` went unnoticed");
         }
         if selection.outcome == "broadened" {
-            let (mut renamed, mut moved) = (selection.clone(), selection.clone());
+            let mut renamed = selection.clone();
+            let mut moved = selection.clone();
             renamed.invalidators.iter_mut().for_each(|it| it.id.push('?'));
             moved.invalidators.iter_mut().for_each(|it| it.boundary.push('?'));
             assert!(self.misjudged(&renamed).is_some(), "a false invalidator went unnoticed");
@@ -108,8 +111,8 @@ impl<M: Mutant> Mutation<M> {
         };
         let named = selection.invalidators.iter().map(|it| (&*it.id, &*it.boundary));
         let is_right = selection.outcome == outcome
-            && BTreeSet::from_iter(named)
-                == BTreeSet::from_iter(boundary.map(|it| (self.rule, it)))
+            && named.into_iter().collect::<BTreeSet<_>>()
+                == boundary.map(|it| (self.rule, it)).into_iter().collect::<BTreeSet<_>>()
             && ids.map_or(selection.affected.len() == selection.total, |ids| {
                 selection.ids() == ids.iter().copied().collect()
             });

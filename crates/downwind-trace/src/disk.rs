@@ -2,10 +2,10 @@
 
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use downwind_core::{Digest, Encoder, Found};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::reads::PathState;
 
 /// A file's identity, size and change time. No program can write the file and keep them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,23 +18,25 @@ impl Stamp {
     }
 
     pub(crate) fn of(file: &Metadata) -> Self {
-        Self([file.ino(), file.len(), file.ctime() as u64, file.ctime_nsec() as u64])
+        Self(downwind_os::FileStamp::of(file).numbers())
     }
 }
 
 /// Looks at a path as closely as `like` did. A program is taken for a file.
-pub fn found_at(path: &Path, like: &Found) -> io::Result<Found> {
-    let Some(metadata) = metadata(path)? else { return Ok(Found::Absent) };
+pub fn found_at(path: &Path, like: &PathState) -> io::Result<PathState> {
+    let Some(metadata) = metadata(path)? else { return Ok(PathState::Absent) };
     Ok(match like {
-        Found::Listing(_) if metadata.is_dir() => listing(path)?,
-        _ if metadata.is_dir() => Found::Folder,
-        Found::Link(_) if metadata.is_symlink() => link(&fs::read_link(path)?),
-        Found::File(_) | Found::Program(_) if metadata.is_file() => {
+        PathState::Listing(_) if metadata.is_dir() => listing(path)?,
+        _ if metadata.is_dir() => PathState::Folder,
+        PathState::Link(_) if metadata.is_symlink() => link(&fs::read_link(path)?),
+        PathState::File(_) | PathState::Program(_) if metadata.is_file() => {
             let content = Digest::of_stream(fs::File::open(path)?)?;
-            let is_executable = metadata.mode() & 0o100 != 0;
-            Found::File(Encoder::new("file").number(is_executable.into()).digest(&content).finish())
+            let is_executable = downwind_os::is_executable(&metadata);
+            PathState::File(
+                Encoder::new("file").number(is_executable.into()).digest(&content).finish(),
+            )
         }
-        _ => Found::Present,
+        _ => PathState::Present,
     })
 }
 
@@ -47,17 +49,17 @@ pub(crate) fn metadata(path: &Path) -> io::Result<Option<Metadata>> {
     }
 }
 
-pub(crate) fn link(target: &Path) -> Found {
-    Found::Link(Digest::of("link", target.as_os_str().as_encoded_bytes()))
+pub(crate) fn link(target: &Path) -> PathState {
+    PathState::Link(Digest::of("link", target.as_os_str().as_encoded_bytes()))
 }
 
 /// A listing also tells folders, files and links apart.
-pub(crate) fn listing(folder: &Path) -> io::Result<Found> {
+pub(crate) fn listing(folder: &Path) -> io::Result<PathState> {
     let entry = |entry: io::Result<fs::DirEntry>| {
         let (name, kind) = entry.and_then(|it| Ok((it.file_name(), it.file_type()?)))?;
         Ok([name.as_encoded_bytes(), &[kind.is_dir().into(), kind.is_symlink().into()]].concat())
     };
     let mut entries = fs::read_dir(folder)?.map(entry).collect::<io::Result<Vec<_>>>()?;
     entries.sort_unstable();
-    Ok(Found::Listing(Encoder::new("listing").list(&entries).finish()))
+    Ok(PathState::Listing(Encoder::new("listing").list(&entries).finish()))
 }

@@ -14,7 +14,8 @@ mod unsupported;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use downwind_core::{Found, NamePatterns};
+use downwind_core::repo::NamePatterns;
+use downwind_schema::reads::PathState;
 
 pub use disk::{Stamp, found_at};
 #[cfg(target_os = "linux")]
@@ -52,7 +53,7 @@ pub struct Trace {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seen {
     /// This is all that matters of it.
-    Whole(Found),
+    Whole(PathState),
     /// A file, whose content is too costly to hash while a test waits.
     File {
         /// Tells whether it is still the same.

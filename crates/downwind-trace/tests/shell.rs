@@ -7,7 +7,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use downwind_core::Found;
+use downwind_schema::reads::PathState;
 use downwind_trace::{Seen, Trace, Watched, trace};
 use tempfile::TempDir;
 
@@ -54,9 +54,9 @@ fn each_kind_of_look_is_told_apart() {
     );
     assert!(it.has_opened("read"));
     assert!(matches!(it.seen("asked"), Some(Seen::File { is_opened: false, .. })));
-    assert_eq!(it.seen("no"), Some(Seen::Whole(Found::Absent)));
-    assert!(matches!(it.seen("listed"), Some(Seen::Whole(Found::Listing(_)))));
-    assert_eq!(it.seen("entered"), Some(Seen::Whole(Found::Folder)));
+    assert_eq!(it.seen("no"), Some(Seen::Whole(PathState::Absent)));
+    assert!(matches!(it.seen("listed"), Some(Seen::Whole(PathState::Listing(_)))));
+    assert_eq!(it.seen("entered"), Some(Seen::Whole(PathState::Folder)));
     assert_eq!((it.seen("unused"), it.trace.blind_spot), (None, None));
 }
 
@@ -66,7 +66,7 @@ fn a_path_is_followed_as_the_kernel_does() {
         "mkdir -p deep/er; touch deep/file file; ln -s deep/er link",
         "cat link/../file; cd deep; cat /proc/self/cwd/file",
     );
-    assert!(matches!(it.seen("link"), Some(Seen::Whole(Found::Link(_)))));
+    assert!(matches!(it.seen("link"), Some(Seen::Whole(PathState::Link(_)))));
     assert!(it.has_opened("deep/file"));
     assert_eq!(it.seen("file"), None);
 }
@@ -77,7 +77,7 @@ fn a_path_that_was_absent_is_seen_again_once_it_leads_somewhere() {
         "mkdir real; touch real/file",
         "test ! -e late/file; test ! -e late/file; ln -s real late; cat late/file",
     );
-    assert_eq!(it.seen("late"), Some(Seen::Whole(Found::Absent)));
+    assert_eq!(it.seen("late"), Some(Seen::Whole(PathState::Absent)));
     assert!(it.has_opened("real/file"));
 }
 
@@ -87,8 +87,8 @@ fn an_absent_path_is_seen_again_once_a_link_leads_elsewhere() {
         "mkdir real",
         "test ! -e late/file; ln -s real late; test ! -e late/file; test ! -e .//other",
     );
-    assert_eq!(it.seen("real/file"), Some(Seen::Whole(Found::Absent)));
-    assert_eq!(it.seen("other"), Some(Seen::Whole(Found::Absent)));
+    assert_eq!(it.seen("real/file"), Some(Seen::Whole(PathState::Absent)));
+    assert_eq!(it.seen("other"), Some(Seen::Whole(PathState::Absent)));
 }
 
 #[test]

@@ -60,7 +60,7 @@ struct Sample {
 
 fn main() {
     let Some(options) = invocation::options::<Options>() else { return };
-    let sizes = Vec::from_iter(options.targets.iter().map(|&it| (it, measure(&options, it))));
+    let sizes: Vec<_> = options.targets.iter().map(|&it| (it, measure(&options, it))).collect();
     for [(from, small), (to, large)] in sizes.array_windows() {
         for (index, name) in ["Source", "BUILD"].into_iter().enumerate() {
             let [small, large] = [small[index], large[index]];
@@ -79,7 +79,9 @@ fn measure(options: &Options, targets: u32) -> [Sample; 2] {
     let bench = Bench::new(&options.bazel, targets);
     eprintln!("modelling the base");
     bench.select(0);
-    let (mut queries, mut sources, mut builds) = (Vec::new(), Vec::new(), Vec::new());
+    let mut queries = Vec::new();
+    let mut sources = Vec::new();
+    let mut builds = Vec::new();
     // The first round only warms the server up.
     for round in 0..=options.repetitions {
         eprintln!("round {round}");
@@ -144,8 +146,8 @@ impl Bench {
         command.args(["affected", "--base", "main", "--format", "json", "--bazel"]);
         let (sample, stdout) = self.time(command.arg(&self.stopwatch));
         let selection: Value = serde_json::from_slice(&stdout).unwrap();
-        let (affected, total) =
-            (selection["affected"].as_array().unwrap().len(), &selection["total"]);
+        let affected = selection["affected"].as_array().unwrap().len();
+        let total = &selection["total"];
         assert!(selection["outcome"] == "mapped" && affected >= least && *total != affected);
         sample
     }
@@ -160,8 +162,8 @@ impl Bench {
         let wall = start.elapsed();
         assert!(usage.status.success(), "{}", fs::read_to_string(stderr).unwrap());
         let times = fs::read_to_string(times).unwrap();
-        let calls =
-            Vec::from_iter(times.lines().map(|it| Duration::from_nanos(it.parse().unwrap())));
+        let calls: Vec<_> =
+            times.lines().map(|it| Duration::from_nanos(it.parse().unwrap())).collect();
         let in_bazel = (calls.iter().sum(), calls.len());
         (Sample { wall, in_bazel, peak_bytes: usage.rusage.maxrss }, fs::read(stdout).unwrap())
     }

@@ -16,9 +16,9 @@ use std::path::Path;
 use std::process::Command;
 
 use clap::Parser;
-use downwind_core::Digest;
-use downwind_core::records::{CheckRecord, Mark, Record, State};
-use downwind_engine::Store;
+use downwind_engine::ports::Store;
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{CheckRecord, Record, ResultState, StoredResult};
 use downwind_store::Address;
 use downwind_testkit::Run;
 use serde_json::Value;
@@ -91,7 +91,7 @@ fn downwind(subject: &Subject, store: &Path, args: &[&str]) -> Command {
 
 /// A green for every suite, at its real key. Building and testing a thousand crates would take
 /// far longer than what is measured, so the keys come from a run that Cargo refuses to build.
-fn greens(subject: &Subject, store: &Path) -> Vec<Mark> {
+fn greens(subject: &Subject, store: &Path) -> Vec<StoredResult> {
     let mut refused = downwind(subject, store, &["test", "--all", "--format", "json"]);
     let document: Value = Run::of(refused.env("CARGO_BUILD_JOBS", "0")).assert_code(1).json();
     let suites = document["targets"]
@@ -110,13 +110,13 @@ fn greens(subject: &Subject, store: &Path) -> Vec<Mark> {
         "toolchain",
         "unit",
     ];
-    let green = |suite: &Value| Mark {
+    let green = |suite: &Value| StoredResult {
         key: serde_json::from_value(suite["key"].clone()).unwrap(),
         suite: text(&suite["name"]),
         scope: "main".into(),
         target: text(&suite["id"]),
         unit: text(&suite["unit"]),
-        state: State::Green,
+        state: ResultState::Green,
         at: jiff::Timestamp::now(),
         run: text(&document["run"]),
         commit: Some("0".repeat(40)),
@@ -128,13 +128,13 @@ fn greens(subject: &Subject, store: &Path) -> Vec<Mark> {
 }
 
 /// Stores the greens, and earlier runs of the same suites at other keys. One in fifty was red.
-fn fill(store: &mut dyn Store, greens: &[Mark], count: usize) {
+fn fill(store: &mut dyn Store, greens: &[StoredResult], count: usize) {
     let earlier = |number: usize| {
-        let (green, run) =
-            (&greens[number % greens.len()], format!("{:036}", number / greens.len()));
+        let green = &greens[number % greens.len()];
+        let run = format!("{:036}", number / greens.len());
         let key = Digest::of(&run, &green.target);
-        let state = if number.is_multiple_of(50) { State::Red } else { State::Green };
-        let Mark { at, unit, target, suite, .. } = green.clone();
+        let state = if number.is_multiple_of(50) { ResultState::Red } else { ResultState::Green };
+        let StoredResult { at, unit, target, suite, .. } = green.clone();
         let (proof, cause, earlier_run, changed, changed_in, result) = Default::default();
         let check = CheckRecord {
             run: run.clone(),
@@ -150,12 +150,12 @@ fn fill(store: &mut dyn Store, greens: &[Mark], count: usize) {
             changed_in,
             result,
         };
-        [Record::Mark(Mark { key, run, state, ..green.clone() }), Record::Check(check)]
+        [Record::Result(StoredResult { key, run, state, ..green.clone() }), Record::Check(check)]
     };
-    let numbers = Vec::from_iter(0..count / 2);
+    let numbers: Vec<_> = (0..count / 2).collect();
     for batch in numbers.chunks(25_000) {
-        store.append(&Vec::from_iter(batch.iter().copied().flat_map(earlier))).unwrap();
+        store.append(&batch.iter().copied().flat_map(earlier).collect::<Vec<_>>()).unwrap();
     }
-    store.append(&Vec::from_iter(greens.iter().cloned().map(Record::Mark))).unwrap();
+    store.append(&greens.iter().cloned().map(Record::Result).collect::<Vec<_>>()).unwrap();
     eprintln!("{:?}", store.stats().unwrap());
 }

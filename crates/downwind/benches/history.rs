@@ -38,7 +38,8 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     };
     let cache = TempDir::new().unwrap();
-    let (mut selections, mut errors) = (Vec::new(), 0);
+    let mut selections = Vec::new();
+    let mut errors = 0;
     for line in recent_commits(&path, options.commits).lines() {
         let (commit, subject) = line.split_once(' ').unwrap_or((line, ""));
         let run = affected(&path, commit, cache.path());

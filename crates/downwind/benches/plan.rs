@@ -6,17 +6,30 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use downwind_core::plan_file::{Call, PlanFile};
-use downwind_core::records::{CheckRecord, Record};
-use downwind_core::sharding::ShardPolicy;
-use downwind_core::{CacheAnswer, Digest, Probe, Status, SuiteResult};
-use downwind_engine::{
-    CachingSystem, Depth, Failure, GuardedStore, Options, Planning, ProbeTester, StoreNotice,
-    TestJob, TestReport,
+use downwind_core::graph::{Target, TargetInfo, Unit};
+use downwind_core::select::{CacheAnswer, Probe};
+use downwind_core::shard::ShardPolicy;
+use downwind_engine::backend::{
+    EvidenceSource, Examination, Job, JobReport, Location, ResultCache,
 };
+use downwind_engine::config::Config;
+use downwind_engine::context::Context;
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::Revision;
+use downwind_engine::request::{Request, Usage};
+use downwind_engine::selected::Selected;
+use downwind_engine::shard::Planning;
+use downwind_schema::digest::Digest;
+use downwind_schema::doctor::Diagnosis;
+use downwind_schema::ids::Suite;
+use downwind_schema::plan_file::PlanFile;
+use downwind_schema::records::{CheckRecord, Record};
+use downwind_schema::results::{Status, SuiteResult};
 use downwind_store::Address;
+use downwind_testkit::ports::{self, OpenedBy};
+use downwind_testkit::{Repo, Workspace};
 use jiff::Timestamp;
 use tempfile::TempDir;
 
@@ -24,10 +37,11 @@ const SEEDS: u64 = 20;
 const REPETITIONS: usize = 9;
 
 /// Tests that all missed the cache, and a store with a time for each.
-struct Suite {
+struct CacheMisses {
     probe: Probe,
     times: Vec<u64>,
     folder: TempDir,
+    repo: Repo,
 }
 
 fn main() {
@@ -38,21 +52,21 @@ fn main() {
     println!("Slowest shard over a bound that no split can beat, at worst over {SEEDS} seeds");
     for (targets, shards) in [(50, 4), (200, 16), (2_000, 16), (2_000, 64), (10_000, 256)] {
         let excess = |seed| {
-            let suite = Suite::new(targets, seed);
-            let slowest = suite.plan(shards).shards.iter().map(|it| it.estimate_ms).max().unwrap();
-            let even = suite.times.iter().sum::<u64>().div_ceil(shards as u64);
-            slowest as f64 / suite.times.iter().copied().fold(even, u64::max) as f64
+            let case = CacheMisses::new(targets, seed);
+            let slowest = case.plan(shards).shards.iter().map(|it| it.estimate_ms).max().unwrap();
+            let even = case.times.iter().sum::<u64>().div_ceil(shards as u64);
+            slowest as f64 / case.times.iter().copied().fold(even, u64::max) as f64
         };
         let worst = (0..SEEDS).map(excess).fold(1.0, f64::max);
         println!("{targets:>7} targets, {shards:>3} shards: +{:.1}%", 100.0 * (worst - 1.0));
     }
 
-    let suites = [10_000, 100_000].map(|targets| Suite::new(targets, 0));
+    let cases = [10_000, 100_000].map(|targets| CacheMisses::new(targets, 0));
     let mut samples = [Vec::new(), Vec::new()];
     for _ in 0..REPETITIONS {
-        for (suite, samples) in suites.iter().zip(&mut samples) {
+        for (case, samples) in cases.iter().zip(&mut samples) {
             let start = Instant::now();
-            std::hint::black_box(serde_json::to_string(&suite.plan(64)).unwrap());
+            std::hint::black_box(serde_json::to_string(&case.plan(64)).unwrap());
             samples.push(start.elapsed());
         }
     }
@@ -61,41 +75,37 @@ fn main() {
     println!("A plan for 10,000 targets: {small:.1?}; for 100,000: {large:.1?}, {growth:.1}×");
 }
 
-impl Suite {
+impl CacheMisses {
     /// The times have a Pareto tail: most take a second or two, and a few take minutes.
     fn new(count: usize, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let time = |_| (1000.0 / (1.0 - random.f64()).powf(0.9)).min(600_000.0) as u64;
-        let times = Vec::from_iter((0..count).map(time));
-        let label = |number: usize| {
-            Arc::from(format!("//area{:03}/package{number:06}:test", number / 1000))
-        };
-        let answers = Vec::from_iter((0..count).map(label).map(CacheAnswer::none));
+        let times: Vec<_> = (0..count).map(time).collect();
+        let label =
+            |number: usize| format!("//area{:03}/package{number:06}:test", number / 1000).into();
+        let answers: Vec<_> = (0..count).map(label).map(CacheAnswer::none).collect();
         let record = |(answer, &ms): (&CacheAnswer, &u64)| {
-            let (key, proof, cause, earlier_run, changed, changed_in) = Default::default();
-            let (run, unit, suite) = ("earlier".into(), "default".into(), "test".into());
-            let (at, target) = (Timestamp::now(), answer.id.to_string());
-            let result = Some(SuiteResult { ms, ..Status::Passed.into() });
             Record::Check(CheckRecord {
-                run,
-                at,
-                unit,
-                target,
-                suite,
-                key,
-                proof,
-                cause,
-                earlier_run,
-                changed,
-                changed_in,
-                result,
+                run: "earlier".into(),
+                at: Timestamp::now(),
+                unit: "default".into(),
+                target: answer.id.to_string(),
+                suite: "test".into(),
+                key: None,
+                proof: None,
+                cause: None,
+                earlier_run: None,
+                changed: None,
+                changed_in: None,
+                result: Some(SuiteResult { ms, ..Status::Passed.into() }),
             })
         };
-        let records = Vec::from_iter(answers.iter().zip(&times).map(record));
+        let records: Vec<_> = answers.iter().zip(&times).map(record).collect();
+        let repo = Workspace::new().build();
         let probe = Probe { answers, ..Probe::default() };
-        let suite = Self { probe, times, folder: TempDir::new().unwrap() };
-        suite.address().open().unwrap().append(&records).unwrap();
-        suite
+        let case = Self { probe, times, folder: TempDir::new().unwrap(), repo };
+        case.address().open().unwrap().append(&records).unwrap();
+        case
     }
 
     fn address(&self) -> Address {
@@ -104,40 +114,67 @@ impl Suite {
 
     /// All that `downwind plan` does once the build tool has answered.
     fn plan(&self, shards: usize) -> PlanFile {
-        let (address, fail) = (self.address(), |notice: StoreNotice<'_>| panic!("{notice:?}"));
-        let tester = ProbeTester {
-            system: self,
-            probe: &self.probe,
-            store: &GuardedStore::new(move || address.open(), None, Duration::from_secs(60), &fail),
-            options: &Options::default(),
-            head: None,
-            clock: &Timestamp::now,
-        };
+        let address = self.address();
+        let git = downwind_git::Git::open(self.repo.folder()).unwrap();
+        let services = ports::services(git, OpenedBy(move || address.open()), Arc::default());
+        let location = Location::default();
+        let request = Request { usage: Usage::Testing, ..Request::default() };
+        let config = Config::default();
+        let workspace = Box::new(Answered(&self.probe));
+        let context = Context::new("bazel", workspace, &location, &request, &config, &services);
         let policy = &ShardPolicy { shards: Some(shards), ..ShardPolicy::default() };
         let describe = &|id: &str, _: &_| format!("cache miss in {id}");
-        tester.plan_file(Planning { policy, call: &Call::default(), describe }).unwrap()
+        let planning = Planning { policy, named_config: None, describe };
+        downwind_engine::pipeline::plan(&context, planning).unwrap().1
     }
 }
 
-/// Planning asks it nothing but its version and its options.
-impl CachingSystem for Suite {
-    fn probe(&self, _: Depth, _: &dyn Fn(&str)) -> Result<Probe, Failure> {
-        Ok(self.probe.clone())
+/// A workspace whose cache has already answered. Planning runs and examines nothing.
+struct Answered<'a>(&'a Probe);
+
+impl downwind_engine::backend::Workspace for Answered<'_> {
+    fn evidence(&self) -> EvidenceSource<'_> {
+        EvidenceSource::Cache(self)
     }
 
-    fn run(&self, _: TestJob<'_>) -> Result<TestReport, Failure> {
+    fn suites(&self, _: &Revision, _: &Unit, targets: &[&Target]) -> Result<Vec<Suite>, Failure> {
+        Ok(targets
+            .iter()
+            .map(|target| Suite { target: target.id.clone(), name: "test".into() })
+            .collect())
+    }
+
+    fn target_info(&self, _: &Selected, _: &Target) -> TargetInfo {
+        TargetInfo::default()
+    }
+
+    fn arguments(&self, _: &Revision, _: &[&Target]) -> Result<Vec<Vec<String>>, Failure> {
+        panic!("a plan lists no arguments")
+    }
+
+    fn toolchain(&self, _: &Revision) -> Result<Digest, Failure> {
+        Ok(Digest::default())
+    }
+
+    fn run(&self, _: &Job<'_>) -> Result<JobReport, Failure> {
         panic!("a plan runs nothing")
     }
 
-    fn key_options(&self) -> BTreeMap<String, Digest> {
-        BTreeMap::new()
+    fn diagnose(&self, _: &Examination<'_>) -> Result<Diagnosis, Failure> {
+        panic!("a plan examines nothing")
+    }
+}
+
+impl ResultCache for Answered<'_> {
+    fn probe(&self) -> Result<Probe, Failure> {
+        Ok(self.0.clone())
     }
 
-    fn toolchain(&self) -> Digest {
-        Digest::default()
+    fn key_options(&self) -> Result<Option<BTreeMap<String, Digest>>, Failure> {
+        Ok(None)
     }
 
-    fn fills_cache(&self) -> bool {
-        false
+    fn is_filled(&self) -> Result<bool, Failure> {
+        Ok(false)
     }
 }

@@ -14,7 +14,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use downwind_core::Digest;
+use downwind_schema::digest::Digest;
 use serde_json::{Value, json};
 use wait4::Wait4;
 
@@ -35,8 +35,8 @@ fn main() {
     let Some(options) = invocation::options::<Options>() else { return };
     let folder = tempfile::TempDir::new().unwrap();
     let stores = [options.records / 10, options.records].map(|records| {
-        let (store, runs) =
-            (folder.path().join(records.to_string()), records / (options.checks_per_run + 2));
+        let store = folder.path().join(records.to_string());
+        let runs = records / (options.checks_per_run + 2);
         fill(&store, runs, options.checks_per_run);
         (store, runs)
     });
@@ -50,8 +50,8 @@ fn main() {
     println!("| Records | Runs | Median wall time | Ratio | Peak memory |\n|--:|--:|--:|--:|--:|");
     for ((_, runs), own) in stores.iter().zip(&samples) {
         let [time, unit] = [own, &samples[0]].map(|it| it[REPETITIONS / 2].0.as_secs_f64());
-        let (records, peak) =
-            (runs * (options.checks_per_run + 2), own.iter().map(|it| it.1).max().unwrap());
+        let records = runs * (options.checks_per_run + 2);
+        let peak = own.iter().map(|it| it.1).max().unwrap();
         println!(
             "| {records} | {runs} | {time:.2} s | {:.1}× | {} MB |",
             time / unit,
@@ -67,10 +67,12 @@ fn downwind(store: &Path) -> Command {
 }
 
 fn sample(store: &Path, runs: usize) -> (Duration, u64) {
-    let (output, start) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
+    let output = tempfile::NamedTempFile::new().unwrap();
+    let start = Instant::now();
     let mut report = downwind(store);
     report.args(["report", "--format", "json"]).stdout(output.reopen().unwrap());
-    let (usage, time) = (report.spawn().unwrap().wait4().unwrap(), start.elapsed());
+    let usage = report.spawn().unwrap().wait4().unwrap();
+    let time = start.elapsed();
     assert!(usage.status.success());
     assert_eq!(
         serde_json::from_reader::<_, Value>(std::io::BufReader::new(output)).unwrap()["runs"],
@@ -83,30 +85,28 @@ fn sample(store: &Path, runs: usize) -> (Duration, u64) {
 fn fill(store: &Path, runs: usize, checks: usize) {
     let mut import =
         downwind(store).args(["store", "import"]).stdin(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut random) =
-        (BufWriter::new(import.stdin.take().unwrap()), fastrand::Rng::with_seed(1));
+    let mut input = BufWriter::new(import.stdin.take().unwrap());
+    let mut random = fastrand::Rng::with_seed(1);
     let mut write = |record: Value| writeln!(input, "{record}").unwrap();
     write(json!({"downwind_export": 1}));
     for number in 0..runs {
-        let (run, at) = (
-            format!("{number:036}"),
-            jiff::Timestamp::from_second(1_800_000_000 + 60 * number as i64).unwrap(),
-        );
+        let run = format!("{number:036}");
+        let at = jiff::Timestamp::from_second(1_800_000_000 + 60 * number as i64).unwrap();
         let link = format!("https://ci.example.com/an-organisation/a-repository/runs/{number}");
         let origin = json!({"commit": format!("{number:040x}"), "tree": Digest::of("tree", &run), "scope": "main", "link": link});
         write(json!({
             "kind": "start", "run": run, "at": at, "origin": origin, "base": format!("{:040x}", number / 2),
             "outcome": "mapped", "invalidators": [], "shadow": false, "no_cache": false,
         }));
-        let (changed, mut compiled) =
-            (format!("crates/c{}/src/lib.rs", random.usize(..5000)), Vec::new());
+        let changed = format!("crates/c{}/src/lib.rs", random.usize(..5000));
+        let mut compiled = Vec::new();
         for target in (0..checks).map(|it| format!("crate-{it}")) {
             let mut check = json!({"kind": "check", "run": run, "at": at, "unit": "default", "target": target, "suite": "lib"});
             if random.usize(..3) == 0 {
                 let status = if random.usize(..50) == 0 { "failed" } else { "passed" };
-                let tests = Vec::from_iter(
-                    (0..5).map(|it| json!({"name": format!("tests::case_{it}"), "status": status})),
-                );
+                let tests: Vec<_> = (0..5)
+                    .map(|it| json!({"name": format!("tests::case_{it}"), "status": status}))
+                    .collect();
                 check["result"] =
                     json!({"status": status, "ms": random.u64(..60_000), "tests": tests});
                 (check["cause"], check["changed"], check["changed_in"]) =

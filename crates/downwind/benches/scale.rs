@@ -70,7 +70,8 @@ fn main() {
 /// A child's peak is never less than its parent's, and generating has made this process large.
 /// So a new copy of it starts the command.
 fn peak_bytes(measurement: &Measurement) -> u64 {
-    let (command, mut meter) = ((measurement.prepare)(), Command::new(env::current_exe().unwrap()));
+    let command = (measurement.prepare)();
+    let mut meter = Command::new(env::current_exe().unwrap());
     meter.args(["--bench", "--"]).arg(command.get_program()).args(command.get_args());
     meter.current_dir(command.get_current_dir().unwrap());
     for (name, value) in command.get_envs() {
@@ -83,7 +84,8 @@ fn peak_bytes(measurement: &Measurement) -> u64 {
 }
 
 fn affected(subject: &Subject, is_cold: bool) -> Measurement<'_> {
-    let (folder, cache) = (subject.scratch_path("bin"), subject.scratch_path("cache"));
+    let folder = subject.scratch_path("bin");
+    let cache = subject.scratch_path("cache");
     write_program(&folder.join("cargo"), RECORDER.replace("CARGO", env!("CARGO")));
     let inherited = env::var_os("PATH").unwrap();
     let path = env::join_paths([folder].into_iter().chain(env::split_paths(&inherited))).unwrap();

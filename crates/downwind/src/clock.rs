@@ -1,15 +1,16 @@
-//! The time, and lengths of time as users write them.
+//! The time, and moments as users write them.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use downwind_engine::Failure;
+use downwind_engine::config::parse_duration;
+use downwind_engine::failure::Failure;
+use jiff::Timestamp;
 use jiff::tz::Offset;
-use jiff::{Span, SpanRelativeTo, Timestamp};
 
 /// Starts the clock at another time, to try out expiry and rechecks.
 const VARIABLE: &str = "DOWNWIND_CLOCK";
 
-pub(crate) fn clock() -> Result<impl Fn() -> Timestamp, Failure> {
+pub(crate) fn clock() -> Result<impl Fn() -> Timestamp + use<>, Failure> {
     let unreadable = |error| {
         Failure::usage(
             format!("{VARIABLE} is no time: {error}"),
@@ -17,10 +18,8 @@ pub(crate) fn clock() -> Result<impl Fn() -> Timestamp, Failure> {
         )
     };
     let named = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty());
-    let (start, since) = (
-        named.map(|text| text.parse::<Timestamp>()).transpose().map_err(unreadable)?,
-        Instant::now(),
-    );
+    let start = named.map(|text| text.parse::<Timestamp>()).transpose().map_err(unreadable)?;
+    let since = Instant::now();
     Ok(move || {
         start.map_or_else(Timestamp::now, |start| {
             start.checked_add(since.elapsed()).unwrap_or(start)
@@ -37,14 +36,4 @@ pub(crate) fn parse_moment(text: &str, now: Timestamp) -> Result<Timestamp, Fail
             "write an age such as `30d`, a date such as `2030-01-31`, or `2030-01-31T12:00:00Z`";
         Failure::usage(format!("`{text}` is no time"), fix)
     })
-}
-
-pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
-    let span = text
-        .trim()
-        .parse::<Span>()
-        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let duration = span.ok().and_then(|duration| duration.try_into().ok());
-    duration
-        .ok_or_else(|| format!("`{text}` is no length of time, such as `7d`, `90m` or `1h 30s`"))
 }

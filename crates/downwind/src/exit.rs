@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use downwind_core::records::Ending;
-use downwind_engine::{Failure, FailureKind};
+use downwind_engine::failure::{Failure, FailureKind};
+use downwind_schema::records::Ending;
 
 use crate::output::say;
 
@@ -41,9 +41,12 @@ pub(crate) fn by_signal(signal: i32) -> ExitCode {
 
 /// Prints a failure, and gives its code.
 pub(crate) fn report(failure: &Failure) -> Exit {
-    say(format_args!("error: {}\n hint: {}", failure.cause, failure.fix));
+    match failure.kind {
+        FailureKind::Strict => say(format_args!("error: {}", failure.cause)),
+        _ => say(format_args!("error: {}\n hint: {}", failure.cause, failure.fix)),
+    }
     match failure.kind {
         FailureKind::Usage | FailureKind::ReadOnly => Exit::Usage,
-        FailureKind::Unavailable => Exit::Unknown,
+        FailureKind::Unavailable | FailureKind::Strict => Exit::Unknown,
     }
 }

@@ -4,14 +4,13 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
-use downwind_engine::Failure;
+use downwind_engine::failure::Failure;
 use indicatif::{MultiProgress, ProgressDrawTarget};
-
-use crate::setup::variable;
 
 /// What is drawn in place, below the lines. Some CI systems give a job a terminal, and log it.
 pub(crate) static BARS: LazyLock<MultiProgress> = LazyLock::new(|| {
-    let is_plain = variable("CI").is_some() || downwind_process::wants_no_colour();
+    let is_plain = std::env::var_os("CI").is_some_and(|value| !value.is_empty())
+        || downwind_os::wants_no_colour();
     let target = if is_plain { ProgressDrawTarget::hidden } else { ProgressDrawTarget::stderr };
     MultiProgress::with_draw_target(target())
 });

@@ -3,13 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use downwind_core::limits;
-use downwind_core::plan_file::{PlanFile, SCHEMA, ShardResult};
-use downwind_engine::Failure;
+use downwind_core::repo::limits;
+use downwind_engine::failure::Failure;
+use downwind_engine::text_file::{self, write_whole};
+use downwind_schema::plan_file::{PlanFile, SCHEMA, ShardResult};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-
-use crate::text_file::{self, write_whole};
 
 pub(crate) fn read_plan(path: &Path) -> Result<PlanFile, Failure> {
     read(path).map_err(|cause| {

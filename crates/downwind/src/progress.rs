@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
-use downwind_process::{Listener, redact_link, redact_output};
+use downwind_os::{Listener, redact_link, redact_output};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::output::{BARS, say};
@@ -71,7 +71,8 @@ impl Progress {
 
 impl Wait {
     pub(crate) fn new(what: impl Into<String>) -> Self {
-        let (what, (statuses, inbox)) = (what.into(), mpsc::channel());
+        let what = what.into();
+        let (statuses, inbox) = mpsc::channel();
         let thread = thread::Builder::new().spawn(move || show(&what, &inbox));
         Self { shower: thread.ok().map(|thread| (statuses, thread)) }
     }
@@ -81,7 +82,7 @@ impl Wait {
         let status = lines.lines().map(<[u8]>::trim_ascii).rfind(is_status);
         if let Some(((statuses, _), status)) = self.shower.as_ref().zip(status) {
             let status = redact_output(&status.to_str_lossy().replace(char::is_control, " "));
-            let status = String::from_iter(status.split_inclusive(' ').map(redact_link));
+            let status: String = status.split_inclusive(' ').map(redact_link).collect();
             let _ = statuses.send(format!(": {status:.LONGEST_STATUS$}"));
         }
     }
@@ -119,7 +120,9 @@ pub(crate) fn wait_for(command: &Command) -> Listener {
 }
 
 fn show(what: &str, statuses: &Receiver<String>) {
-    let (start, mut status, mut spinner) = (Instant::now(), String::new(), None);
+    let start = Instant::now();
+    let mut status = String::new();
+    let mut spinner = None;
     let mut next_line = FIRST_LINE;
     loop {
         match statuses.recv_timeout(SPIN) {

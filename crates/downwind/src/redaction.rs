@@ -1,7 +1,7 @@
 //! Masks secrets in the free text of plans and results. Ids stay whole, since jobs match on them.
 
-use downwind_core::plan_file::{FinishedCheck, PlanFile, PlannedCheck};
-use downwind_process::{redact_link, redact_output};
+use downwind_os::{redact_link, redact_output};
+use downwind_schema::plan_file::{FinishedCheck, PlanFile, PlannedCheck};
 use serde_json::Value;
 
 /// The fields of `test --format json` that quote a tool or a test.

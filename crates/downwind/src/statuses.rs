@@ -1,21 +1,27 @@
 //! Tells the forge of the units that are skipped on a green.
 
 use downwind_ci::Forge;
-use downwind_core::plan_file::{PlannedCheck, units_skipped_on_greens};
-use downwind_engine::Tester;
+use downwind_engine::context::Context;
+use downwind_engine::record::clean_commit;
+use downwind_engine::selected::Selected;
+use downwind_schema::plan_file::{PlannedCheck, units_skipped_on_greens};
 
 use crate::output::say;
 use crate::setup::variable;
 
 /// Does nothing without a token for the forge. A failure only warns.
-pub(crate) fn post(tester: Tester<'_>, checks: impl Iterator<Item = PlannedCheck>) {
+pub(crate) fn post(
+    context: &Context<'_>,
+    selected: &Selected,
+    checks: impl Iterator<Item = PlannedCheck>,
+) {
     let Some(forge) = Forge::from_environment(&variable) else { return };
-    let checks = Vec::from_iter(checks);
+    let checks: Vec<_> = checks.into_iter().collect();
     let units = units_skipped_on_greens(checks.iter());
-    let Some(commit) = units.first().and_then(|_| tester.clean_commit()) else { return };
+    let Some(commit) = units.first().and_then(|_| clean_commit(context, selected)) else { return };
     let posted = units.iter().try_for_each(|green| {
         let description = "Skipped: it has passed on the same content";
-        let link = green.link.as_deref().map(downwind_process::redact_link);
+        let link = green.link.as_deref().map(downwind_os::redact_link);
         forge.post_skipped(&commit.to_string(), &green.id.unit, link.as_deref(), description)
     });
     if let Err(error) = posted {

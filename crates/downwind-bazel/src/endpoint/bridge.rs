@@ -46,7 +46,7 @@ impl<'a> Key<'a> {
     /// Reads `[INSTANCE/]blobs/[FUNCTION/]HASH/SIZE`.
     fn of_resource(name: &'a str) -> Result<Self, Status> {
         let function = |name: &str| digest_function::Value::from_str_name(&name.to_uppercase());
-        match Vec::from_iter(name.split('/'))[..] {
+        match name.split('/').collect::<Vec<_>>()[..] {
             [.., "blobs", hash, _] => Self::new(BLOBS, digest_function::Value::Unknown, hash),
             [.., "blobs", name, hash, _] if let Some(function) = function(name) => {
                 Self::new(BLOBS, function, hash)

@@ -77,7 +77,7 @@ fn ask_helper(helper: &str, url: &Url, survey: &Survey) -> Result<HelperReply, E
     let request = serde_json::json!({ "uri": url.as_str() }).to_string();
     let mut reply = Vec::new();
     let collect = &mut |chunk: &[u8]| reply.extend(chunk);
-    let output = downwind_process::capture_chunks(
+    let output = downwind_os::capture_chunks(
         &mut command,
         request.as_bytes(),
         Some(HELPER_TIMEOUT),

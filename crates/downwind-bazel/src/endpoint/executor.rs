@@ -27,7 +27,7 @@ impl Capabilities for Executor {
     ) -> Result<Response<ServerCapabilities>, Status> {
         // Nothing is ever hashed here, so every function that the protocol names can be offered.
         let is_named = |&number: &i32| digest_function::Value::try_from(number).is_ok();
-        let digest_functions = Vec::from_iter((1..).take_while(is_named));
+        let digest_functions: Vec<_> = (1..).take_while(is_named).collect();
         let version = |minor| Some(SemVer { major: 2, minor, ..SemVer::default() });
         Ok(Response::new(ServerCapabilities {
             execution_capabilities: Some(ExecutionCapabilities {

@@ -7,19 +7,16 @@ mod disk;
 mod executor;
 mod http;
 
-use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bazel_remote_apis::build::bazel::remote::execution::v2::{
-    action_cache_server::ActionCacheServer, capabilities_server::CapabilitiesServer,
-    execution_server::ExecutionServer,
-};
+use bazel_remote_apis::build::bazel::remote::execution::v2::action_cache_server::ActionCacheServer;
+use bazel_remote_apis::build::bazel::remote::execution::v2::capabilities_server::CapabilitiesServer;
+use bazel_remote_apis::build::bazel::remote::execution::v2::execution_server::ExecutionServer;
 use bazel_remote_apis::google::bytestream::byte_stream_server::ByteStreamServer;
-use downwind_process::ScratchFolder;
+use downwind_os::ScratchFolder;
 use tokio::net::UnixListener;
 use tokio::runtime::Runtime;
 use tonic::transport::server::{Server, TcpIncoming};
@@ -92,7 +89,7 @@ fn serve(bridge: Option<Bridge>) -> io::Result<Address> {
         .add_service(ByteStreamServer::from_arc(bridge));
     tokio::spawn(router.serve_with_incoming(connections));
     let helper = folder.path().join("no-credentials");
-    let mut script = OpenOptions::new().create_new(true).write(true).mode(0o700).open(&helper)?;
+    let mut script = downwind_os::create_new(&helper, true)?;
     script.write_all(b"#!/bin/sh\ncat > /dev/null\necho '{}'\n")?;
     Ok(Address::Socket { path, helper, _folder: folder })
 }

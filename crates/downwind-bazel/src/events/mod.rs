@@ -8,7 +8,7 @@ use std::io::BufReader;
 use std::path::Path;
 use std::sync::Arc;
 
-use downwind_core::limits;
+use downwind_core::repo::limits;
 
 use crate::error::Error;
 use crate::text::repaired_json;
@@ -95,7 +95,8 @@ impl Events {
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         let file = File::open(path).map_err(|error| Error::Events(error.to_string()))?;
         let mut events = Self::default();
-        let (mut finished, mut closed) = (false, false);
+        let mut finished = false;
+        let mut closed = false;
         for (index, line) in limits::MESSAGE.lines(BufReader::new(file)).enumerate() {
             let line = line.map_err(|error| Error::Events(error.to_string()))?;
             let event = parse(&line).ok_or_else(|| {
@@ -194,7 +195,7 @@ impl Events {
         aborted: Option<wire::Aborted>,
     ) {
         let actions = children.iter_mut().filter_map(|child| child.action_completed.take());
-        let blockers = Vec::from_iter(actions.map(|action| self.action_number(action)));
+        let blockers: Vec<_> = actions.map(|action| self.action_number(action)).collect();
         let is_own = subject.aspect.is_empty();
         let target = self.target(subject);
         target.blockers.extend(blockers);
@@ -224,7 +225,8 @@ impl Events {
     /// An action may be named before or after it is reported.
     fn action_number(&mut self, action: Subject) -> usize {
         *self.action_numbers.entry(action.primary_output).or_insert_with(|| {
-            let (label, mnemonic) = (action.label.into(), "".into());
+            let label = action.label.into();
+            let mnemonic = "".into();
             self.actions.push(FailedAction { label, mnemonic, detail: Default::default() });
             self.actions.len() - 1
         })

@@ -4,8 +4,9 @@
 //! to it from each tree that it serves: one by what the user asked, for use without Bazel, and one
 //! by what Bazel made of that.
 
-use downwind_core::{Digest, Encoder, registry};
-use downwind_engine::GuardedStore;
+use downwind_core::graph::RULES_VERSION;
+use downwind_engine::storage::{GuardedStore, Lookup};
+use downwind_schema::digest::{Digest, Encoder};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -20,14 +21,14 @@ struct Ticket {
 
 #[derive(Clone, Copy)]
 pub(super) struct Archive<'a> {
-    pub(super) store: &'a GuardedStore<'a>,
+    pub(super) store: &'a GuardedStore,
     pub(super) clock: &'a dyn Fn() -> Timestamp,
 }
 
 /// Starts the key of a ticket.
 pub(super) fn ticket_key(kind: &str, tree: &Digest) -> Encoder {
     let mut key = Encoder::new(kind);
-    key.number(FORMAT.into()).number(registry::VERSION.into()).bytes(env!("CARGO_PKG_VERSION"));
+    key.number(FORMAT.into()).number(RULES_VERSION.into()).bytes(env!("CARGO_PKG_VERSION"));
     key.bytes(std::env::consts::OS).bytes(std::env::consts::ARCH).digest(tree);
     key
 }
@@ -35,14 +36,22 @@ pub(super) fn ticket_key(kind: &str, tree: &Digest) -> Encoder {
 impl Archive<'_> {
     /// The model behind a ticket, if that is whole and its premises are accepted.
     pub(super) fn find(&self, key: &Digest, accepts: impl Fn(&Premises) -> bool) -> Option<Model> {
-        let sealed = self.store.blob(key)?;
+        let sealed = self.blob(key)?;
         let (seal, body) = sealed.split_first_chunk::<32>()?;
         let ticket = (seal_of(key, body).0 == *seal).then(|| postcard::from_bytes(body).ok());
         let Ticket { model: address, premises } = ticket??;
-        let bytes = accepts(&premises).then(|| self.store.blob(&address))??;
+        let bytes = accepts(&premises).then(|| self.blob(&address))??;
         let model: Model =
             (address_of(&bytes) == address).then(|| postcard::from_bytes(&bytes).ok())??;
         model.is_whole().then_some(Model { premises, address: Some(address), ..model })
+    }
+
+    /// A store that fails is as good as one without the model, which Bazel then makes again.
+    fn blob(&self, key: &Digest) -> Option<Vec<u8>> {
+        match self.store.blob(key) {
+            Lookup::Found(bytes) => bytes,
+            Lookup::Unavailable => None,
+        }
     }
 
     /// Stores a model, and notes in it where.

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use foldhash::{HashMap, HashSet};
 
 use super::label::Label;
@@ -92,7 +92,7 @@ impl<'a> Assembler<'a> {
             rule_kind: rule_kind.clone(),
             tags: tags.clone(),
             size: size.clone().filter(|size| !size.is_empty()),
-            gap: None,
+            unmodelled: None,
         })
     }
 
@@ -110,7 +110,7 @@ impl<'a> Assembler<'a> {
             let build_file = target.defined_in.first().cloned();
             Platform { label: target.label.clone(), build_file, digest }
         };
-        let mut platforms = Vec::from_iter(platforms.map(platform));
+        let mut platforms: Vec<_> = platforms.map(platform).collect();
         platforms.sort_by(|a, b| (&a.label, a.digest).cmp(&(&b.label, b.digest)));
         platforms.dedup_by(|later, kept| {
             if later.label == kept.label && later.digest != kept.digest {
@@ -138,14 +138,22 @@ impl<'a> Assembler<'a> {
             let folder = place.repository(name).canonicalize();
             folder.is_ok_and(|folder| !place.is_bazels(&folder) && place.inside(&folder).is_none())
         };
-        let mut kept_outside = Vec::from_iter(
-            self.repositories.keys().filter(is_outside).map(|name| format!("@@{name}")),
-        );
+        let mut kept_outside: Vec<_> =
+            self.repositories.keys().filter(is_outside).map(|name| format!("@@{name}")).collect();
         kept_outside.sort();
-        let (platforms, own_names) = (self.platforms(), names.of(""));
+        let platforms = self.platforms();
+        let own_names = names.of("");
         let trouble = self.evidence.loaded.trouble.clone().filter(|_| self.lacks_branch);
-        let doubt = trouble.map(|messages| Error::OtherBranches(messages).into());
-        Ok(Model { vertices, roots, platforms, own_names, kept_outside, doubt, ..Model::default() })
+        let evidence_lost = trouble.map(|messages| Error::OtherBranches(messages).into());
+        Ok(Model {
+            vertices,
+            roots,
+            platforms,
+            own_names,
+            kept_outside,
+            evidence_lost,
+            ..Model::default()
+        })
     }
 
     fn target(&self, key: Key) -> &'a Described {
@@ -183,12 +191,12 @@ impl<'a> Assembler<'a> {
         let is_stamped =
             survey.is_stamped(target.stamp) || self.evidence.status_readers.contains(&target.label);
         if is_stamped && matches!(key, Key::Configured(_)) {
-            vertex.gap =
+            vertex.unmodelled =
                 Some(format!("{} is stamped with the status of the workspace", target.label));
         } else if &*target.rule_kind == "genquery" {
-            vertex.gap = Some(format!("{} queries the graph", target.label));
+            vertex.unmodelled = Some(format!("{} queries the graph", target.label));
         } else if target.has_unhashed_code {
-            vertex.gap = Some(format!("Bazel has no hash of the code of {}", target.label));
+            vertex.unmodelled = Some(format!("Bazel has no hash of the code of {}", target.label));
         }
         let mut definition = Encoder::new("definition");
         definition.digest(&target.definition);
@@ -198,7 +206,7 @@ impl<'a> Assembler<'a> {
             match self.evidence.registrations.pairing(self.evidence.configured, at) {
                 Some(pairing) => _ = definition.digest(&pairing),
                 None => {
-                    vertex.gap = Some(format!(
+                    vertex.unmodelled = Some(format!(
                         "Bazel does not say how {} finds its toolchains",
                         target.label
                     ))
@@ -226,7 +234,7 @@ impl<'a> Assembler<'a> {
             }
             Key::Loaded(_) => Vec::new(),
         };
-        let taken = HashSet::from_iter(deps.iter().map(|&dep| &self.target(dep).label));
+        let taken: HashSet<_> = deps.iter().map(|&dep| &self.target(dep).label).collect();
         let named = unconfigured.into_iter().flat_map(|at| &loaded.deps[at]);
         deps.extend(
             named

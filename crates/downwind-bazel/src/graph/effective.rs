@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 
 use super::place::Place;
 use super::syntax::rc;
@@ -80,7 +80,7 @@ impl Survey {
 
     /// Covers Bazel's version and every option that can change a result.
     pub(super) fn identity(&self, place: &Place<'_>) -> Digest {
-        let mut flags = Vec::from_iter(self.significant());
+        let mut flags: Vec<_> = self.significant().collect();
         // Stable, since the order of one option's values can matter.
         flags.sort_by_key(|flag| &flag.option_name);
         let mut encoder = Encoder::new("bazel options");
@@ -114,7 +114,7 @@ impl Survey {
             .flat_map(|option| self.options.all(option))
             .filter(|value| !value.contains('='));
         let all = named.chain(inherited_by_default(&self.options, &self.version));
-        BTreeSet::from_iter(all).into_iter().map(Arc::from).collect()
+        all.into_iter().collect::<BTreeSet<_>>().into_iter().map(Arc::from).collect()
     }
 
     /// Every word of an option that may be the path of a file.

@@ -3,8 +3,11 @@
 
 use std::sync::Arc;
 
-use downwind_core::{Digest, Encoder, RepoPath, Tree};
-use downwind_engine::{Checkout, Failure, Revision};
+use downwind_core::repo::Tree;
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::{Checkout, Revision};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 
 use super::archive::ticket_key;
 use super::model::{Model, plain_edits};
@@ -59,7 +62,7 @@ impl Graph<'_> {
                 let model = &models[position];
                 let is_usable = matches!(age, Age::Any(_))
                     || model.is_fresh && model.premises.hold(self.machine())
-                    || model.doubt.is_some();
+                    || model.evidence_lost.is_some();
                 (is_usable && self.serves(model, tree, &head.tree)).then(|| model.clone())
             });
             let stored = || match age {
@@ -134,8 +137,8 @@ impl Graph<'_> {
                     model => model,
                 }?,
             };
-            if let Some(doubt) = model.doubt {
-                return Err(doubt);
+            if let Some(evidence_lost) = model.evidence_lost {
+                return Err(evidence_lost);
             }
             if model.identity != of_head.identity && (model.is_wrapped || of_head.is_wrapped) {
                 return Err(Error::OtherOptions.into());
@@ -198,17 +201,17 @@ impl Graph<'_> {
         let Some(working) = working.filter(is_head) else {
             return self.ask_in_scratch(variant, subject, None);
         };
-        (self.progress)(&format!("Asking Bazel for the graph{}", variant.suffix()));
+        self.services.progress(&format!("Asking Bazel for the graph{}", variant.suffix()));
         let lockfile = LockfileGuard::new(&self.bazel.folder);
         let mut model =
             inquiry::model(&variant.bazel, self.site(subject.tree, None), self.scope())?;
         drop(lockfile);
         let is_intact = |now: Revision| self.serves(&model, subject.tree, &now.tree);
-        if model.doubt.is_none() && !self.source.head(None).is_ok_and(is_intact) {
-            model.doubt = Some(Error::Edited.into());
+        if model.evidence_lost.is_none() && !self.source.head(None).is_ok_and(is_intact) {
+            model.evidence_lost = Some(Error::Edited.into());
         }
         model.is_fresh = true;
-        if working.checkout == Checkout::Full && working.doubt.is_none() {
+        if working.checkout == Checkout::Full && working.evidence_lost.is_none() {
             self.keep(variant, subject, &mut model);
         }
         Ok(model)
@@ -221,7 +224,7 @@ impl Graph<'_> {
         of_head: Option<&Model>,
     ) -> Result<Model, Failure> {
         let side = if of_head.is_some() { "base" } else { "head" };
-        (self.progress)(&format!(
+        self.services.progress(&format!(
             "Asking Bazel for the graph of the {side}{}, in a scratch copy",
             variant.suffix()
         ));
@@ -244,7 +247,8 @@ impl Graph<'_> {
 
     /// The ignored files of the checkout that a copy of `tree` needs, such as a `user.bazelrc`.
     fn borrowed(&self, tree: &Tree, of_head: Option<&Model>) -> Result<Vec<RepoPath>, Failure> {
-        let (root, working) = (self.source.root(), self.source.head(None)?.tree);
+        let root = self.source.root();
+        let working = self.source.head(None)?.tree;
         let rc_files =
             rc_files::find(&self.bazel, &self.source.on_disk(&self.workspace), std::iter::empty());
         let inside = |path: &std::path::PathBuf| {
@@ -271,14 +275,15 @@ impl Graph<'_> {
     }
 
     fn keep(&self, variant: &Variant, subject: &Subject<'_>, model: &mut Model) {
-        if model.doubt.is_none() {
+        if model.evidence_lost.is_none() {
             self.archive.put(model);
             self.put_tickets(variant, subject, model);
         }
     }
 
     fn put_tickets(&self, variant: &Variant, subject: &Subject<'_>, model: &Model) {
-        let (bazel, tree) = (&variant.bazel, &subject.digest);
+        let bazel = &variant.bazel;
+        let tree = &subject.digest;
         self.archive.put_ticket(&self.key_by_identity(bazel, tree, model), model);
         if !model.is_floating {
             self.archive.put_ticket(&self.key_by_call(bazel, tree, model.is_of_a_copy), model);
@@ -290,7 +295,7 @@ impl Graph<'_> {
         key.number(is_of_a_copy.into());
         // Where the server keeps its files differs from job to job, and changes no answer.
         let matters = |option: &&String| !option.starts_with("--output_") || !option.contains('=');
-        key.list(&Vec::from_iter(bazel.startup_options.iter().filter(matters)));
+        key.list(&bazel.startup_options.iter().filter(matters).collect::<Vec<_>>());
         key.list(&bazel.args.flags).bytes(self.folder()).finish()
     }
 
@@ -304,7 +309,8 @@ impl Graph<'_> {
     }
 
     fn key(&self, kind: &str, bazel: &Bazel, tree: &Digest) -> Encoder {
-        let (scope, patterns) = (self.scope(), &bazel.args.patterns);
+        let scope = self.scope();
+        let patterns = &bazel.args.patterns;
         let is_relative = |pattern: &String| !pattern.contains("//");
         let mut key = ticket_key(kind, tree);
         key.bytes(self.workspace.as_bytes()).list(patterns);

@@ -3,18 +3,20 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use downwind_core::{Baseline, Entry, Mode, ObjectId, RepoPath, Snapshot, Tree, select};
+use downwind_core::graph::Snapshot;
+use downwind_core::repo::{Entry, Mode, ObjectId, Tree};
+use downwind_core::select::{Baseline, select};
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 use prost::Message;
 
 use super::bazel_diff::HashFile;
-use super::declared::Declared;
 use super::drafter::{Drafter, Named};
 use super::model::{Model, Root, Sources, Vertex};
 use super::place::{Place, Site};
 use super::query::{Describer, Stream, wire};
+use super::reach;
 use super::syntax::{attributes, rc, starlark};
-use super::{GraphSettings, reach};
 
 const CHANGED: &str = "a/changed.txt";
 const SAME: &str = "a/same.txt";
@@ -77,7 +79,7 @@ pub fn check(bytes: &[u8]) {
 }
 
 fn check_model(model: &Model) {
-    let (workspace, settings) = (&RepoPath::root(), &GraphSettings::default());
+    let workspace = &RepoPath::root();
     let path = RepoPath::new(CHANGED);
     let changed = &HashSet::from_iter([&path]);
     let snapshot = |content: u8, needed| {
@@ -87,15 +89,16 @@ fn check_model(model: &Model) {
             id: ObjectId::Sha1([content; 20]),
         };
         let tree = &Arc::new(Tree::new(vec![entry(CHANGED, content), entry(SAME, 0)]));
-        let declared = &Declared::default();
-        let drafter = Drafter { tree, workspace, settings, declared, changed: Some(changed) };
-        drafter.snapshot(&[Named { name: None, model, needed }], Vec::new())
+        let drafter = Drafter { tree, workspace, changed: Some(changed) };
+        drafter.graph(&[Named { name: None, model, needed }], Vec::new()).build(tree.clone())
     };
     let affected = |base: &Snapshot, head: &Snapshot| {
-        let selection = select(head, Baseline::Snapshot(base), &Vec::from_iter(head.targets()), 3);
-        Vec::from_iter(selection.affected().map(|(target, _)| target.id.clone()))
+        let selection =
+            select(head, Baseline::Snapshot(base), &head.targets().iter().collect::<Vec<_>>(), 3);
+        selection.affected().map(|(target, _)| target.id.clone()).collect::<Vec<_>>()
     };
-    let (head, reach) = (snapshot(2, None), reach::of_changes(model, changed));
+    let head = snapshot(2, None);
+    let reach = reach::of_changes(model, changed);
     let whole = affected(&snapshot(1, None), &head);
     let by_shortcut = affected(&snapshot(1, Some(&reach)), &snapshot(2, Some(&reach)));
     // Bazel lists nothing twice.
@@ -107,7 +110,8 @@ fn labels_in(answer: &[u8], first_read: usize) -> Option<Vec<Arc<str>>> {
     let (root, tree, workspace) = (Path::new("/checkout"), &Tree::default(), &RepoPath::root());
     let site = Site { root, tree, workspace, beside: None, hashes_untracked: false };
     let place = &Place::with_folders(site, "/output".into(), "/install".into(), Vec::new());
-    let (mut stream, mut labels) = (Stream::default(), Vec::new());
+    let mut stream = Stream::default();
+    let mut labels = Vec::new();
     for chunk in <[_; 2]>::from(answer.split_at(first_read)) {
         stream.feed(chunk, |target| {
             let described = Describer { place, ignored: &[] }.describe(target);

@@ -73,7 +73,7 @@ pub(super) fn model(bazel: &Bazel, site: Site<'_>, scope: Scope) -> Result<Model
         Err(error @ (Error::Process(_) | Error::Conflict(_))) => Err(error),
         Err(error) => {
             let roots = labels.into_iter().map(|label| Root { label, ..Root::default() }).collect();
-            Ok(Model { roots, doubt: Some(error.into()), ..Model::default() })
+            Ok(Model { roots, evidence_lost: Some(error.into()), ..Model::default() })
         }
         model => model,
     }
@@ -134,7 +134,7 @@ impl<'a> Inquiry<'a> {
             return Err(Error::Loading(message));
         }
         let is_analysed = |label: &&Arc<str>| analysis.targets[*label].unanalysed.is_none();
-        let analysed = Vec::from_iter(labels.iter().filter(is_analysed));
+        let analysed: Vec<_> = labels.iter().filter(is_analysed).collect();
         let targets = (!analysed.is_empty()).then(|| label::set(analysed.iter().copied()));
         let loaded = targets.as_ref().filter(|_| scope.has_all_branches);
         let loaded = loaded.map(|targets| self.querier.loaded(targets));
@@ -145,7 +145,9 @@ impl<'a> Inquiry<'a> {
         let configured = configured.transpose()?.unwrap_or_default();
 
         let Self { place, survey, .. } = *self;
-        let (names, configured, loaded) = (&names, &configured, &loaded);
+        let names = &names;
+        let configured = &configured;
+        let loaded = &loaded;
         let evidence = Evidence {
             place,
             survey,
@@ -162,8 +164,8 @@ impl<'a> Inquiry<'a> {
             true if scope.has_all_branches && !assembler.is_loaded(label) => Err(unlisted(label)),
             true => assembler.root(label, true).ok_or_else(|| unlisted(label)),
             false => {
-                let gap = Some(format!("{label} fails analysis"));
-                Ok(Root { label: label.clone(), gap, ..Root::default() })
+                let unmodelled = Some(format!("{label} fails analysis"));
+                Ok(Root { label: label.clone(), unmodelled, ..Root::default() })
             }
         };
         let roots = labels.iter().map(root).collect::<Result<_, _>>()?;

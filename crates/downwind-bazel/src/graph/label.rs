@@ -32,5 +32,5 @@ pub(crate) fn set<'l>(labels: impl IntoIterator<Item = &'l Arc<str>>) -> String 
         true => format!("'{label}'\n"),
         false => format!("\"{label}\"\n"),
     };
-    format!("set({})", String::from_iter(labels.into_iter().map(quoted)))
+    format!("set({})", labels.into_iter().map(quoted).collect::<String>())
 }

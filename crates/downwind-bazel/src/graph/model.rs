@@ -6,8 +6,10 @@
 
 use std::sync::Arc;
 
-use downwind_core::{Difference, Digest, Entry, PathGlobs, RepoPath, Tree, inert};
-use downwind_engine::Failure;
+use downwind_core::repo::{Difference, Entry, PathGlobs, Tree, inert};
+use downwind_engine::failure::Failure;
+use downwind_schema::digest::Digest;
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +64,7 @@ pub(super) struct Model {
     pub(super) is_fresh: bool,
     /// Why nothing can be proved by it.
     #[serde(skip)]
-    pub(super) doubt: Option<Failure>,
+    pub(super) evidence_lost: Option<Failure>,
 }
 
 /// Why a file is watched.
@@ -92,7 +94,7 @@ pub(super) struct Vertex {
     pub(super) deps: Vec<u32>,
     /// The variables that it takes from the client.
     pub(super) variables: Vec<Arc<str>>,
-    pub(super) gap: Option<String>,
+    pub(super) unmodelled: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,7 +126,7 @@ pub(super) struct Root {
     pub(super) tags: Vec<Arc<str>>,
     /// Only a test has one.
     pub(super) size: Option<Arc<str>>,
-    pub(super) gap: Option<String>,
+    pub(super) unmodelled: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -187,8 +189,8 @@ impl Model {
     fn knows(&self, mut paths: Vec<&RepoPath>, inert: &PathGlobs) -> bool {
         paths.retain(|path| !inert::is_prose(path) && !inert.matches(path));
         paths.is_empty() || {
-            let sources =
-                HashSet::from_iter(self.vertices.iter().flat_map(|it| &it.sources.tracked));
+            let sources: HashSet<_> =
+                self.vertices.iter().flat_map(|it| &it.sources.tracked).collect();
             paths.iter().all(|path| path.ancestors().any(|path| sources.contains(&path)))
         }
     }

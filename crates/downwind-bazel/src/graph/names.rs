@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 
 use super::place::Place;
 use super::query::Querier;
@@ -25,7 +25,7 @@ impl Names {
     /// Covers what the main repository calls the one with this canonical name.
     pub(super) fn of(&self, repository: &str) -> Option<Digest> {
         let names = self.0.as_ref()?.iter().filter(|(_, canonical)| *canonical == repository);
-        Some(Encoder::new("names").list(&Vec::from_iter(names.map(|(name, _)| name))).finish())
+        Some(Encoder::new("names").list(&names.map(|(name, _)| name).collect::<Vec<_>>()).finish())
     }
 
     /// Covers the names of an external repository, and those that its module gives to others.

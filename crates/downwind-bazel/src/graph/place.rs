@@ -1,12 +1,11 @@
 //! Where a tree and its Bazel server are on disk, and how to keep that out of digests.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{ByteSlice, Finder};
-use downwind_core::{RepoPath, Tree};
+use downwind_core::repo::Tree;
+use downwind_schema::path::RepoPath;
 
 use crate::error::Error;
 use crate::options::Options;
@@ -43,7 +42,7 @@ impl Site<'_> {
 }
 
 pub(super) fn on_disk(root: &Path, path: &RepoPath) -> PathBuf {
-    root.join(OsStr::from_bytes(path.as_bytes()))
+    root.join(downwind_os::path_of_bytes(path.as_bytes()))
 }
 
 impl<'a> Place<'a> {
@@ -73,7 +72,9 @@ impl<'a> Place<'a> {
             (site.root, "%checkout%"),
         ];
         let roles = (own.into_iter().chain(site.beside.map(|folder| (folder, "%checkout%"))))
-            .map(|(folder, role)| (Finder::new(folder.as_os_str().as_bytes()).into_owned(), role))
+            .map(|(folder, role)| {
+                (Finder::new(folder.as_os_str().as_encoded_bytes()).into_owned(), role)
+            })
             .collect();
         Self { site, output_base, install_base, caches, roles }
     }
@@ -81,7 +82,7 @@ impl<'a> Place<'a> {
     /// The repository path of a place on disk, by its text alone.
     pub(super) fn inside(&self, path: &Path) -> Option<RepoPath> {
         let rest = path.strip_prefix(self.site.root).ok().filter(|_| !self.is_bazels(path))?;
-        RepoPath::root().join(rest.as_os_str().as_bytes())
+        RepoPath::root().join(rest.as_os_str().as_encoded_bytes())
     }
 
     /// Whether Bazel itself made what is at a path.

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use downwind_core::{Digest, Encoder, RepoPath};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use serde::{Deserialize, Serialize};
 
 use super::place::on_disk;
@@ -77,7 +78,7 @@ fn state_of(path: &Path) -> Option<Digest> {
         return hash_file(path).ok();
     }
     let names = sorted_names(path).ok()?;
-    let names = Vec::from_iter(names.iter().map(|name| name.as_encoded_bytes()));
+    let names: Vec<_> = names.iter().map(|name| name.as_encoded_bytes()).collect();
     Some(Encoder::new("folder").list(&names).finish())
 }
 

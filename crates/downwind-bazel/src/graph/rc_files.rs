@@ -19,9 +19,10 @@ pub(super) fn find(
     let named = bazel.startup_options.iter().filter_map(|it| it.strip_prefix("--bazelrc="));
     let usual = [SYSTEM_RC.into(), workspace.join(NAME)];
     let at_home = env::home_dir().map(|home| home.join(NAME));
-    let mut pending =
-        Vec::from_iter(known.chain(named.map(PathBuf::from)).chain(usual).chain(at_home));
-    let (mut found, mut opened) = (BTreeSet::new(), BTreeSet::new());
+    let mut pending: Vec<_> =
+        known.chain(named.map(PathBuf::from)).chain(usual).chain(at_home).collect();
+    let mut found = BTreeSet::new();
+    let mut opened = BTreeSet::new();
     while let Some(path) = pending.pop().map(|path| bazel.folder.join(path)) {
         // By its real path, so that a loop of imports ends.
         let real =

@@ -1,6 +1,6 @@
 //! The part of a model in which two trees that it both serves can differ.
 
-use downwind_core::RepoPath;
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
 use super::model::{Model, Vertex};
@@ -8,9 +8,9 @@ use super::model::{Model, Vertex};
 /// For each vertex, whether it reaches a changed file, a gap or a file that git does not track.
 /// Any other has one digest in both trees, so a comparison need not compute it.
 pub(super) fn of_changes(model: &Model, changed: &HashSet<&RepoPath>) -> Vec<bool> {
-    let touched = HashSet::from_iter(changed.iter().flat_map(|path| path.ancestors()));
+    let touched: HashSet<_> = changed.iter().flat_map(|path| path.ancestors()).collect();
     let is_start = |vertex: &Vertex| {
-        vertex.gap.is_some()
+        vertex.unmodelled.is_some()
             || !vertex.sources.untracked.is_empty()
             || vertex.sources.tracked.iter().any(|path| touched.contains(path))
     };
@@ -19,8 +19,8 @@ pub(super) fn of_changes(model: &Model, changed: &HashSet<&RepoPath>) -> Vec<boo
         edges.extend(vertex.deps.iter().map(|&dep| (dep as usize, user)));
     }
     edges.sort_unstable();
-    let mut reaches = Vec::from_iter(model.vertices.iter().map(is_start));
-    let mut pending = Vec::from_iter((0..reaches.len()).filter(|&at| reaches[at]));
+    let mut reaches: Vec<_> = model.vertices.iter().map(is_start).collect();
+    let mut pending: Vec<_> = (0..reaches.len()).filter(|&at| reaches[at]).collect();
     while let Some(reached) = pending.pop() {
         let from_here = &edges[edges.partition_point(|&(dep, _)| dep < reached)..];
         for &(_, user) in from_here.iter().take_while(|&&(dep, _)| dep == reached) {

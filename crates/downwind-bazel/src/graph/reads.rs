@@ -34,7 +34,8 @@ impl Reads {
     pub(super) fn ask(bazel: &Bazel) -> Result<Option<Self>, Error> {
         let filter = format!("--skykey_filter=^(FILE|{}):.*", VARIABLE_KINDS.join("|"));
         let words = ["dump".to_owned(), "--skyframe=rdeps".to_owned(), filter];
-        let (mut reads, mut lines) = (Self::default(), Lines::default());
+        let mut reads = Self::default();
+        let mut lines = Lines::default();
         let reply = Call::new(bazel)?.read(&words, &mut |chunk| {
             lines.feed(chunk, |line| reads.add(&repaired(&String::from_utf8_lossy(line))));
         })?;

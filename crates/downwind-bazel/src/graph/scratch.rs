@@ -3,12 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 
-use downwind_core::{RepoPath, Tree};
-use downwind_engine::{Failure, Source, export, scratch_failure};
+use downwind_core::repo::Tree;
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::{Repository, export, scratch_failure};
+use downwind_schema::path::RepoPath;
 
 use super::place::on_disk;
 use super::wrapper;
-use crate::{Bazel, OutputBase};
+use crate::Bazel;
+use crate::output_base::OutputBase;
 
 /// Its server is stopped and its files are deleted when it is dropped.
 pub(super) struct Scratch {
@@ -21,14 +24,15 @@ pub(super) struct Scratch {
 impl Scratch {
     /// `borrowed` has files of the checkout that git does not track, and that Bazel needs.
     pub(super) fn new(
-        source: &dyn Source,
+        source: &dyn Repository,
         tree: &Tree,
         bazel: &Bazel,
         borrowed: &[RepoPath],
     ) -> Result<Self, Failure> {
-        let (mut output, checkout) = (OutputBase::new(bazel)?, source.root());
+        let mut output = OutputBase::new(bazel)?;
+        let checkout = source.root();
         let root = output.move_from(checkout)?;
-        export(source, &Vec::from_iter(tree.entries()), borrowed, &root)?;
+        export(source, &tree.entries().iter().collect::<Vec<_>>(), borrowed, &root)?;
         fs::create_dir_all(&output.bazel.folder).map_err(scratch_failure)?;
         // A wrapper finds its workspace and its files from its own path.
         let own_copy = wrapper::program_in(checkout, bazel).map(|path| on_disk(&root, &path));

@@ -2,30 +2,22 @@
 
 use std::sync::Arc;
 
-use downwind_core::{PathGlobs, RepoPath, Unit};
+use downwind_core::repo::PathGlobs;
 
 /// The user's config and arguments, apart from those that go to Bazel.
 #[derive(Clone, Debug, Default)]
-pub struct GraphSettings {
+pub(crate) struct GraphSettings {
     /// Which of the targets that the patterns name are candidates.
-    pub universe: Universe,
+    pub(crate) universe: Universe,
     /// With none, every branch of every `select` counts.
-    pub configurations: Vec<Configuration>,
-    /// The config file, if it is in the repository.
-    pub config_file: Option<RepoPath>,
+    pub(crate) configurations: Vec<Configuration>,
     /// Files that no repository rule reads behind Bazel's back.
-    pub inert: PathGlobs,
-    /// Files that affect every test.
-    pub global_inputs: PathGlobs,
-    /// The units that config defines.
-    pub units: Vec<Arc<Unit>>,
-    /// Runs tests even where Bazel holds a result.
-    pub executes_all: bool,
+    pub(crate) inert: PathGlobs,
 }
 
 /// Which targets are candidates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Universe {
+pub(crate) enum Universe {
     /// Those that `bazel test` would run.
     #[default]
     Tests,
@@ -35,9 +27,9 @@ pub enum Universe {
 
 /// One way in which the workspace is built.
 #[derive(Clone, Debug)]
-pub struct Configuration {
+pub(crate) struct Configuration {
     /// Unique among configurations.
-    pub name: Arc<str>,
+    pub(crate) name: Arc<str>,
     /// The flags that choose it.
-    pub flags: Vec<String>,
+    pub(crate) flags: Vec<String>,
 }

@@ -4,11 +4,11 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use downwind_core::{Digest, Encoder, Entry, Mode, RepoPath};
+use downwind_core::repo::{Entry, Mode};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
 use super::label::Label;
@@ -36,7 +36,8 @@ pub(super) fn locate(
     label: &str,
     visited_outside: &mut Vec<PathBuf>,
 ) -> Result<Sources, Error> {
-    let (site, Label { repository, package, name }) = (place.site, Label::parse(label));
+    let site = place.site;
+    let Label { repository, package, name } = Label::parse(label);
     let mut sources = Sources::default();
     let path = if repository.is_empty() {
         let path = site.workspace.child(package).join(name).unwrap_or_default();
@@ -54,7 +55,8 @@ pub(super) fn locate(
         }
         folder.join(name)
     };
-    let (outside, folders) = (Encoder::new("bazel source"), HashSet::default());
+    let outside = Encoder::new("bazel source");
+    let folders = HashSet::default();
     let mut walk = Walk { place, sources, outside, has_left_tree: false, folders, visited_outside };
     walk.visit(&path)
         .map_err(|error| Error::Unsupported(format!("cannot follow {label}: {error}")))?;
@@ -92,7 +94,7 @@ impl Walk<'_> {
                 let names = sorted_names(&real)?;
                 self.note(&names.len().to_le_bytes());
                 names.iter().try_for_each(|name| {
-                    self.note(name.as_bytes());
+                    self.note(name.as_encoded_bytes());
                     self.visit(&real.join(name))
                 })
             }
@@ -139,7 +141,7 @@ impl Walk<'_> {
             return Ok(());
         }
         for name in sorted_names(&site.on_disk(folder)).unwrap_or_default() {
-            let child = folder.child(name.as_bytes());
+            let child = folder.child(name.as_encoded_bytes());
             let path = site.on_disk(&child);
             let is_output = || path.canonicalize().is_ok_and(|real| self.place.is_bazels(&real));
             if site.tree.contains(&child) {
@@ -167,7 +169,7 @@ pub(super) fn sorted_names(folder: &Path) -> io::Result<Vec<OsString>> {
 fn content(place: &Place<'_>, path: &Path) -> io::Result<Digest> {
     let metadata = fs::metadata(path)?;
     let mut encoder = Encoder::new("file");
-    encoder.number((metadata.permissions().mode() & 0o100).into());
+    encoder.number(downwind_os::is_executable(&metadata).into());
     if metadata.is_file() && metadata.len() <= LARGEST_SCRIPT {
         encoder.bytes(place.portable(&fs::read(path)?));
     } else if metadata.is_file() {

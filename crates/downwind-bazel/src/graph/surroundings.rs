@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use bstr::ByteSlice;
-use downwind_core::RepoPath;
-use downwind_core::registry::BAZEL_VERSION;
+use downwind_schema::path::RepoPath;
 
 use super::inquiry::Inquiry;
 use super::model::{Model, Role, path_digest};
 use super::place::Place;
 use super::premises::{Machine, Premise, Premises};
-use super::rc_files;
 use super::reads::Reads;
-use super::wrapper;
+use super::{rc_files, wrapper};
+use crate::rules::BAZEL_VERSION;
 
 /// These choose the Bazel that a launcher starts, or more rc files.
 const LAUNCH_VARIABLES: [&str; 5] = [
@@ -47,7 +46,8 @@ impl<'a> Surroundings<'a> {
 
     /// Notes a path whose content Bazel has used.
     pub(super) fn add_read(&mut self, path: &Path) {
-        let (place, tree) = (self.place, self.place.site.tree);
+        let place = self.place;
+        let tree = self.place.site.tree;
         let plain = place.inside(path).filter(|path| tree.get(path).is_some_and(|it| it.is_file()));
         if let Some(plain) = plain {
             self.read.insert(plain);
@@ -67,8 +67,10 @@ impl<'a> Surroundings<'a> {
 
     /// Fills in all but the graph.
     pub(super) fn complete(mut self, model: Model, reads: Option<Reads>) -> Model {
-        let (Inquiry { bazel, survey, .. }, place) = (self.inquiry, self.place);
-        let (tree, workspace) = (place.site.tree, place.site.on_disk(place.site.workspace));
+        let Inquiry { bazel, survey, .. } = self.inquiry;
+        let place = self.place;
+        let tree = place.site.tree;
+        let workspace = place.site.on_disk(place.site.workspace);
         for file in reads.iter().flat_map(|reads| &reads.files) {
             self.add_read(file);
         }
@@ -132,7 +134,7 @@ impl<'a> Surroundings<'a> {
             (Role::Workspace, "WORKSPACE.bzlmod"),
         ];
         let own = own.map(|(role, name)| (role, workspace.join(name)));
-        for (role, path) in Vec::from_iter(included.chain(own)) {
+        for (role, path) in included.chain(own).collect::<Vec<_>>() {
             let real = path.canonicalize().ok().and_then(|real| self.place.inside(&real));
             if !knows_reads || real.is_none_or(|real| self.read.contains(&real)) {
                 self.watch(role, &path);

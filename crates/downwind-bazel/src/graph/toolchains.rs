@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use foldhash::{HashMap, HashSet};
 
 use super::label;
@@ -36,10 +36,10 @@ impl Registrations {
             return Ok(Self::default());
         }
         let lists = registered(querier)?;
-        let labels = BTreeSet::from_iter(lists.iter().flatten());
+        let labels: BTreeSet<_> = lists.iter().flatten().collect();
         let loaded = (!labels.is_empty()).then(|| querier.loaded(&label::set(labels)));
         let loaded = loaded.transpose()?.unwrap_or_default();
-        let positions = HashMap::from_iter(loaded.targets.iter().map(|it| &it.label).zip(0..));
+        let positions: HashMap<_, _> = loaded.targets.iter().map(|it| &it.label).zip(0..).collect();
         let declaration = |label: &Arc<str>| {
             let at: usize = *positions.get(label)?;
             let toolchain = loaded.targets[at].toolchain.clone();
@@ -55,13 +55,13 @@ impl Registrations {
             return Some(Digest::default());
         }
         let deps = configured.deps[at].iter().map(|&dep| &configured.targets[dep].label);
-        let deps = HashSet::from_iter(deps);
+        let deps: HashSet<_> = deps.into_iter().collect();
         let is_used = |it: &&Declaration| it.toolchain.as_ref().is_none_or(|it| deps.contains(it));
         let used = |list: &Vec<Declaration>| {
             let digests = list.iter().filter(is_used).map(|it| &it.digest);
             digests.fold(&mut Encoder::new("declarations"), Encoder::digest).finish()
         };
-        let lists = BTreeSet::from_iter(self.0.as_ref()?.iter().map(used));
+        let lists: BTreeSet<_> = self.0.as_ref()?.iter().map(used).collect();
         Some(lists.iter().fold(&mut Encoder::new("pairing"), Encoder::digest).finish())
     }
 }
@@ -81,7 +81,8 @@ fn is_type(configured: &Listing, at: usize) -> bool {
 fn registered(querier: &Querier<'_>) -> Result<BTreeSet<Vec<Arc<str>>>, Error> {
     let words =
         ["dump", "--skyframe=deps", &format!("--skykey_filter=^{KIND}.*")].map(str::to_owned);
-    let (mut lists, mut lines) = (Vec::<Vec<_>>::new(), Lines::default());
+    let mut lists = Vec::<Vec<_>>::new();
+    let mut lines = Lines::default();
     let reply = Call::new(querier.bazel)?.read(&words, &mut |chunk| {
         lines.feed(chunk, |line| {
             lists.extend(line.starts_with(KIND.as_bytes()).then(Vec::new));

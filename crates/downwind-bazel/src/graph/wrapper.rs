@@ -10,12 +10,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use downwind_core::registry::BAZEL_VERSION;
-use downwind_core::{RepoPath, ci_scripts};
+use downwind_core::repo::ci_scripts;
+use downwind_schema::path::RepoPath;
 
 use super::place::Site;
 use super::premises::locate;
 use crate::error::Error;
+use crate::rules::BAZEL_VERSION;
 use crate::survey::Survey;
 use crate::{Bazel, WORKSPACE_FILES};
 

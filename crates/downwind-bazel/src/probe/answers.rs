@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use downwind_core::{CacheAnswer, Obstacle, ObstacleKind, RepoPath, Traits};
+use downwind_core::graph::TargetInfo;
+use downwind_core::select::{CacheAnswer, Obstacle, ObstacleKind};
+use downwind_schema::path::RepoPath;
 
 use crate::call::without_secrets;
 use crate::events::wire::{Configured, TestResult};
@@ -19,7 +21,8 @@ const LOCAL_ONLY_TAGS: [&str; 3] = ["exclusive", "exclusive-if-local", "no-remot
 
 /// One answer for each test of the universe.
 pub(super) fn answers(events: &Events, log: &LogSummary, options: &Options) -> Vec<CacheAnswer> {
-    let denials = Vec::from_iter(events.actions.iter().map(|it| denial(it, events, log, options)));
+    let denials: Vec<_> =
+        events.actions.iter().map(|it| denial(it, events, log, options)).collect();
     let mut own_runs = HashMap::<&str, Vec<usize>>::new();
     for (number, action) in events.actions.iter().enumerate() {
         if &*action.mnemonic == TEST_MNEMONIC {
@@ -28,7 +31,7 @@ pub(super) fn answers(events: &Events, log: &LogSummary, options: &Options) -> V
     }
     let answer = |(id, target): (&Arc<str>, &TargetEvents)| {
         let actions = target.blockers.iter().chain(own_runs.get(&**id).into_iter().flatten());
-        let mut obstacles = BTreeSet::from_iter(actions.map(|&number| denials[number].clone()));
+        let mut obstacles: BTreeSet<_> = actions.map(|&number| denials[number].clone()).collect();
         obstacles.extend(breakage(id, target, events));
         let is_cached = |attempts: &&Vec<TestResult>| attempts.iter().all(is_cached_pass);
         let cached_passes = target.attempts.values().filter(is_cached).count();
@@ -40,32 +43,32 @@ pub(super) fn answers(events: &Events, log: &LogSummary, options: &Options) -> V
             });
         }
         let obstacles = obstacles.into_iter().collect();
-        CacheAnswer { id: id.clone(), shards: target.shards, cached_passes, obstacles }
+        CacheAnswer { id: id.clone().into(), shards: target.shards, cached_passes, obstacles }
     };
     events.targets.iter().filter(|(_, target)| target.is_in_universe()).map(answer).collect()
 }
 
 /// What a plan can group each test by.
-pub(super) fn traits(events: &Events) -> BTreeMap<Arc<str>, Traits> {
-    let traits = |(id, target): (&Arc<str>, &TargetEvents)| {
+pub(super) fn target_info(events: &Events) -> BTreeMap<Arc<str>, TargetInfo> {
+    let target_info = |(id, target): (&Arc<str>, &TargetEvents)| {
         let package = id.split_once("//").and_then(|(_, rest)| rest.split(':').next());
         let Configured { target_kind, test_size, tag } = &target.configured;
-        let traits = Traits {
+        let target_info = TargetInfo {
             folder: RepoPath::new(package.unwrap_or_default()),
             kind: target_kind.trim_end_matches(" rule").into(),
             tags: tag.iter().map(|tag| tag.as_str().into()).collect(),
             size: test_size.as_deref().map(Arc::from),
         };
-        (id.clone(), traits)
+        (id.clone(), target_info)
     };
-    events.targets.iter().map(traits).collect()
+    events.targets.iter().map(target_info).collect()
 }
 
 /// The actions that failed for real, in a build of the test `id`.
 pub(super) fn build_failures(id: &str, build: &Events) -> Vec<Obstacle> {
     let blockers = build.targets.get(id).into_iter().flat_map(|target| &target.blockers);
     let failures = blockers.map(|&number| failure(&build.actions[number]));
-    BTreeSet::from_iter(failures).into_iter().collect()
+    failures.into_iter().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Bazel's words, if a test depends on a package that does not load.
@@ -151,7 +154,8 @@ fn barring_option(options: &Options, is_test: bool) -> Option<&'static str> {
 
 fn obstacle(kind: ObstacleKind, target: &Arc<str>, mnemonic: &str, detail: &str) -> Obstacle {
     let unless_empty = |text: &str| (!text.is_empty()).then(|| text.into());
-    let (mnemonic, detail) = (unless_empty(mnemonic), unless_empty(&one_line(detail)));
+    let mnemonic = unless_empty(mnemonic);
+    let detail = unless_empty(&one_line(detail));
     Obstacle { kind, target: target.clone(), mnemonic, detail }
 }
 
@@ -159,6 +163,6 @@ fn obstacle(kind: ObstacleKind, target: &Arc<str>, mnemonic: &str, detail: &str)
 fn one_line(message: &str) -> String {
     const MOST_CHARACTERS: usize = 200;
     let gist = message.split(": error executing").next().unwrap_or_default();
-    let words = Vec::from_iter(gist.split_whitespace()).join(" ");
+    let words = gist.split_whitespace().collect::<Vec<_>>().join(" ");
     without_secrets(&words).chars().take(MOST_CHARACTERS).collect()
 }

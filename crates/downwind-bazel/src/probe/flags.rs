@@ -54,7 +54,7 @@ pub(super) fn probe_flags(options: &Options, cache: &Cache, own: &Address) -> Ve
     flags.extend(options.value("jobs").is_none().then(|| JOBS.to_owned()));
     // The regular expression does not reach an action that has no description.
     let chosen = options.all("strategy").filter_map(|choice| Some(choice.split_once('=')?.0));
-    let mnemonics = BTreeSet::from_iter(chosen.chain([crate::grpc_log::TEST_MNEMONIC]));
+    let mnemonics: BTreeSet<_> = chosen.chain([crate::grpc_log::TEST_MNEMONIC]).collect();
     flags.extend(mnemonics.iter().map(|mnemonic| format!("--strategy={mnemonic}=remote")));
     flags
 }

@@ -7,8 +7,8 @@ use std::fs::File;
 use std::io::BufReader;
 use std::sync::Arc;
 
-use downwind_core::{CacheAnswer, ObstacleKind, Probe};
-use downwind_engine::{Depth, Failure};
+use downwind_core::select::{CacheAnswer, ObstacleKind, Probe};
+use downwind_engine::failure::Failure;
 
 use crate::Bazel;
 use crate::cache::Cache;
@@ -18,6 +18,15 @@ use crate::error::Error;
 use crate::grpc_log::{self, LogError};
 use crate::lockfile::LockfileGuard;
 use crate::survey::Survey;
+
+/// How thorough a probe is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Depth {
+    /// Builds what stands between a test and its own lookup.
+    pub precise: bool,
+    /// Looks up every action, also those that Bazel's server remembers.
+    pub fresh: bool,
+}
 
 impl Bazel {
     /// What the cache holds for each test. It is an error only if the tests cannot be listed, or
@@ -41,7 +50,7 @@ impl Bazel {
         match probe {
             Ok(probe) => Ok(probe),
             Err(error @ Error::Process(_)) => Err(error.into()),
-            Err(error) => Ok(Probe { doubt: Some(error.into()), ..self.universe(survey) }),
+            Err(error) => Ok(Probe { evidence_lost: Some(error.into()), ..self.universe(survey) }),
         }
     }
 
@@ -51,8 +60,13 @@ impl Bazel {
         let reply = Call::new(self).and_then(|call| call.ask(flags, Targets::Patterns));
         let events = reply.and_then(|reply| reply.events).unwrap_or_default();
         let stays = |id: &&Arc<str>| events.targets.get(*id).is_none_or(|it| it.is_in_universe());
-        let answers = survey.candidates.iter().filter(stays).cloned().map(CacheAnswer::none);
-        Probe { answers: answers.collect(), traits: answers::traits(&events), ..Probe::default() }
+        let answers =
+            survey.candidates.iter().filter(stays).map(|id| CacheAnswer::none(id.clone().into()));
+        Probe {
+            answers: answers.collect(),
+            target_info: answers::target_info(&events),
+            ..Probe::default()
+        }
     }
 }
 
@@ -117,7 +131,12 @@ impl Prober<'_> {
         if answers.iter().map(|answer| answer.cached_passes as u64).sum::<u64>() > log.test_hits {
             return Err(LogError::Truncated.into());
         }
-        Ok(Probe { answers, doubt: None, lookups: log.lookups, traits: answers::traits(&events) })
+        Ok(Probe {
+            answers,
+            evidence_lost: None,
+            lookups: log.lookups,
+            target_info: answers::target_info(&events),
+        })
     }
 
     /// Builds the tests that never got as far as their own lookup, and asks for those again.
@@ -127,11 +146,11 @@ impl Prober<'_> {
             mnemonics.into_iter().any(|mnemonic| mnemonic != grpc_log::TEST_MNEMONIC)
                 || answer.obstacles.iter().any(|it| it.kind == ObstacleKind::Unexplained)
         };
-        let mut blocked = Vec::from_iter(probe.answers.iter_mut().filter(|it| is_blocked(it)));
+        let mut blocked: Vec<_> = probe.answers.iter_mut().filter(|it| is_blocked(it)).collect();
         if blocked.is_empty() {
             return Ok(());
         }
-        let labels = Vec::from_iter(blocked.iter().map(|answer| answer.id.clone()));
+        let labels: Vec<_> = blocked.iter().map(|answer| answer.id.to_shared()).collect();
         progress(&format!("Building what {} of the tests need", labels.len()));
         // With the user's own strategies, executor and uploads. The filter leaves no test to run.
         let flags = [MATCH_NO_TEST, "--nobuild_tests_only", "--build_tag_filters=", "--keep_going"];
@@ -144,8 +163,8 @@ impl Prober<'_> {
         let has_more = self.bazel.args.rc_has_patterns;
         let mut again =
             self.ask(if has_more { Targets::Patterns } else { Targets::Labels(&labels) })?;
-        again.answers.retain(|answer| labels.binary_search(&answer.id).is_ok());
-        if !again.answers.iter().map(|answer| &answer.id).eq(&labels) {
+        again.answers.retain(|answer| labels.binary_search(&answer.id.to_shared()).is_ok());
+        if !again.answers.iter().map(|answer| &*answer.id).eq(labels.iter().map(|label| &**label)) {
             return Err(Error::Unsettled);
         }
         for (old, mut new) in blocked.iter_mut().zip(again.answers) {

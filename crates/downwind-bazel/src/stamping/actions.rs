@@ -117,7 +117,8 @@ impl Radii {
             "--target_pattern_file=".to_owned(),
             format!("--query_file={}", file.display()),
         ]);
-        let (mut graph, mut stream) = (Graph::default(), Stream::default());
+        let mut graph = Graph::default();
+        let mut stream = Stream::default();
         let reply = call.read(&words, &mut |chunk| {
             stream.feed(chunk, |part: Graph| {
                 graph.artifacts.extend(part.artifacts);
@@ -174,22 +175,23 @@ impl Graph {
     }
 
     fn radius(&self, file: &str, users: &HashMap<Node, Vec<Node>>) -> Radius {
-        let labels =
-            HashMap::from_iter(self.targets.iter().map(|it| (it.id, label::from_query(&it.name))));
+        let labels: HashMap<_, _> =
+            self.targets.iter().map(|it| (it.id, label::from_query(&it.name))).collect();
         let label = |position: usize| {
             labels.get(&self.actions[position].target).cloned().unwrap_or_default()
         };
         let fragments = self.path_fragments.iter().filter(|it| it.name == file.as_bytes());
-        let fragments = HashSet::from_iter(fragments.map(|it| it.id));
-        let made = HashSet::from_iter(self.actions.iter().flat_map(|action| &action.outputs));
+        let fragments: HashSet<_> = fragments.map(|it| it.id).collect();
+        let made: HashSet<_> = self.actions.iter().flat_map(|action| &action.outputs).collect();
         let starts = self
             .artifacts
             .iter()
             .filter(|it| fragments.contains(&it.path_fragment) && !made.contains(&it.id));
-        let starts = Vec::from_iter(starts.map(|it| Node::Artifact(it.id)));
+        let starts: Vec<_> = starts.map(|it| Node::Artifact(it.id)).collect();
         let reached = |passes: &dyn Fn(usize) -> bool| {
-            let (mut pending, mut seen, mut actions) =
-                (starts.clone(), HashSet::default(), BTreeSet::new());
+            let mut pending = starts.clone();
+            let mut seen = HashSet::default();
+            let mut actions = BTreeSet::new();
             while let Some(node) = pending.pop() {
                 let action = if let Node::Action(position) = node { Some(position) } else { None };
                 actions.extend(action.filter(|&it| !label(it).starts_with(BUILT_IN)));
@@ -201,8 +203,8 @@ impl Graph {
             }
             actions
         };
-        let (direct, mut radius) =
-            (reached(&|it| label(it).starts_with(BUILT_IN)), Radius::default());
+        let direct = reached(&|it| label(it).starts_with(BUILT_IN));
+        let mut radius = Radius::default();
         for position in reached(&|_| true) {
             let action = (label(position), self.actions[position].mnemonic.clone());
             if action.1 == TEST_RUNNER {

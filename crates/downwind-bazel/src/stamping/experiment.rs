@@ -4,52 +4,16 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufReader;
 
-use downwind_engine::Failure;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use downwind_engine::failure::Failure;
+use downwind_schema::doctor::{Experiment, Predicted, RepeatedActions};
+use serde::Deserialize;
 
 use super::status::PAUSE;
+use crate::Bazel;
 use crate::call::{Call, MATCH_NO_TEST, Targets, exit};
 use crate::error::Error;
 use crate::graph::{KEEP_STATE, label};
-use crate::{Bazel, OutputBase};
-
-/// What two builds have shown, and apart from that, what the action graph lets one expect.
-#[derive(Serialize, JsonSchema)]
-pub struct Experiment {
-    /// How many commands the first build ran, or found in a cache.
-    pub first_build_actions: usize,
-    /// Those of the second, the slowest first.
-    pub ran_again: Vec<Rerun>,
-    /// Their time in all.
-    pub ms: u64,
-    /// The actions behind a stable key that changes. One whose inputs come out the same does not run.
-    pub predicted: Vec<Predicted>,
-}
-
-/// The commands of one kind that one target ran in the second build.
-#[derive(Serialize, JsonSchema)]
-pub struct Rerun {
-    /// Its label.
-    pub target: String,
-    /// The kind.
-    pub mnemonic: String,
-    /// How many.
-    pub actions: usize,
-    /// How many of those a cache served.
-    pub cache_hits: usize,
-    /// Their time.
-    pub ms: u64,
-}
-
-/// An action that only `aquery` speaks for.
-#[derive(Serialize, JsonSchema)]
-pub struct Predicted {
-    /// Its target's label.
-    pub target: String,
-    /// Its kind.
-    pub mnemonic: String,
-}
+use crate::output_base::OutputBase;
 
 /// The fields of `SpawnExec` that are used.
 #[derive(Default, Deserialize)]
@@ -81,7 +45,7 @@ pub(super) fn run(
     for Spawn { target_label, mnemonic, cache_hit, metrics } in build(&scratch.bazel)? {
         let target = label::from_query(target_label.as_bytes()).to_string();
         let name = (target.clone(), mnemonic.clone());
-        let rerun = reruns.entry(name).or_insert(Rerun {
+        let rerun = reruns.entry(name).or_insert(RepeatedActions {
             target,
             mnemonic,
             actions: 0,
@@ -93,7 +57,7 @@ pub(super) fn run(
         rerun.cache_hits += usize::from(cache_hit);
         rerun.ms += (seconds * 1e3).round() as u64;
     }
-    let mut ran_again = Vec::from_iter(reruns.into_values());
+    let mut ran_again: Vec<_> = reruns.into_values().collect();
     ran_again.sort_by_key(|rerun| std::cmp::Reverse(rerun.ms));
     Ok(Experiment {
         first_build_actions,

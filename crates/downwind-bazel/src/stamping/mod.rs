@@ -4,10 +4,8 @@ mod actions;
 mod experiment;
 mod status;
 
-use downwind_core::Finding;
-use downwind_engine::Failure;
-
-pub use experiment::Experiment;
+use downwind_engine::failure::Failure;
+use downwind_schema::doctor::{Diagnosis, Finding, Predicted};
 
 use crate::Bazel;
 use crate::cache::Cache;
@@ -15,31 +13,21 @@ use crate::graph::label;
 use crate::lockfile::LockfileGuard;
 use crate::survey::Survey;
 use actions::{Radii, Radius};
-use experiment::Predicted;
 use status::Status;
 
 /// A config with one of these words in its name is taken to be meant for stamping.
 const RELEASE_WORDS: [&str; 8] =
     ["release", "stamp", "stamped", "publish", "deploy", "prod", "production", "dist"];
 
-/// What `doctor` says about stamping.
-pub struct Stamping {
-    /// What is wrong.
-    pub findings: Vec<Finding>,
-    /// What could not be examined.
-    pub notes: Vec<String>,
-    /// What two builds have shown, if they were asked for.
-    pub experiment: Option<Experiment>,
-}
-
 pub(crate) fn examine(
     bazel: &Bazel,
     survey: &Survey,
     has_experiment: bool,
     progress: &dyn Fn(&str),
-) -> Stamping {
-    let (_lockfile, options, mut notes) =
-        (LockfileGuard::new(&bazel.folder), &survey.options, Vec::new());
+) -> Diagnosis {
+    let _lockfile = LockfileGuard::new(&bazel.folder);
+    let options = &survey.options;
+    let mut notes = Vec::new();
     let status = Status::take(survey).unwrap_or_else(|error| {
         notes.push(format!("the status keys were not examined: {error}"));
         Status::default()
@@ -55,7 +43,8 @@ pub(crate) fn examine(
     };
     // The user's own options come last, so that the server keeps their analysis.
     let is_on = options.switch("stamp") == Some(true);
-    let (unstamped, radii) = (is_on.then(|| ask(&["--nostamp"])), ask(&[]));
+    let unstamped = is_on.then(|| ask(&["--nostamp"]));
+    let radii = ask(&[]);
     notes.dedup();
 
     let mut findings = status.findings();
@@ -93,7 +82,7 @@ pub(crate) fn examine(
     let experiment = has_experiment.then(|| experiment::run(bazel, predicted.collect(), progress));
     let failed = |it: Failure| notes.push(format!("the experiment failed: {}", it.cause));
     let experiment = experiment.and_then(|it| it.map_err(failed).ok());
-    Stamping { findings, notes, experiment }
+    Diagnosis { findings, notes, experiment, facts: Vec::new() }
 }
 
 /// The user's patterns as a query.
@@ -104,13 +93,14 @@ fn expression(survey: &Survey) -> String {
     };
     match &survey.options.patterns[..] {
         [] => label::set(&survey.candidates),
-        patterns => "set()".to_owned() + &String::from_iter(patterns.iter().map(step)),
+        patterns => "set()".to_owned() + &patterns.iter().map(step).collect::<String>(),
     }
 }
 
 fn with_radius(finding: Finding, radius: &Radius) -> Finding {
     let named = |(target, mnemonic): &(_, String)| format!("{target} ({mnemonic})");
-    let ([consumers, downstream], tests) = (radius.action_counts, radius.tests.len());
+    let [consumers, downstream] = radius.action_counts;
+    let tests = radius.tests.len();
     let lines = [
         (consumers, "actions that take it", Finding::some_of(radius.consumers.iter().map(named))),
         (downstream, "actions downstream", Finding::some_of(radius.downstream.iter().map(named))),

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use bstr::ByteSlice;
-use downwind_core::Finding;
+use downwind_schema::doctor::Finding;
 
 use crate::error::Error;
 use crate::survey::Survey;
@@ -32,12 +32,12 @@ impl Status {
             return Ok(Self::default());
         };
         let run = || {
-            let (mut command, mut output) = (Command::new("sh"), Vec::new());
+            let mut command = Command::new(downwind_os::SHELL);
+            let mut output = Vec::new();
             command.args(["-c", line]).current_dir(&survey.workspace);
             let take = &mut |chunk: &[u8]| output.extend(chunk);
             let status =
-                downwind_process::capture_chunks(&mut command, &[], Some(LONGEST_RUN), take)?
-                    .status;
+                downwind_os::capture_chunks(&mut command, &[], Some(LONGEST_RUN), take)?.status;
             let fix = "run it by hand in the workspace's folder";
             match status.success() {
                 true => Ok(keys(&output.to_str_lossy())),
@@ -78,7 +78,7 @@ impl Status {
     }
 
     pub(super) fn findings(&self) -> Vec<Finding> {
-        let host = nix::unistd::gethostname().unwrap_or_default();
+        let host = downwind_os::host_name();
         let finding = |key: &String| {
             let value = self.0.iter().find_map(|keys| keys.get(key))?;
             let look = key
@@ -87,9 +87,8 @@ impl Status {
             let changed = self
                 .changes(key)
                 .then(|| "it differed between two runs of the command, a second apart".to_owned());
-            let evidence = Vec::from_iter(
-                changed.into_iter().chain(look.map(|it| format!("it looks like {it}"))),
-            );
+            let evidence: Vec<_> =
+                changed.into_iter().chain(look.map(|it| format!("it looks like {it}"))).collect();
             // A stale marker would call a dirty build clean.
             let fix = match look == Some(DIRTY) {
                 true => {

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use downwind_core::MassMiss;
+use downwind_core::select::MassMiss;
 use downwind_testkit::{HttpCache, write_program};
 
-use crate::stage::{PRECISE, Stage, TESTS, affected, causes, doubt, probe};
+use crate::stage::{PRECISE, Stage, TESTS, affected, causes, evidence_lost, probe};
 
 fn holds(entry: &[u8], text: &str) -> bool {
     String::from_utf8_lossy(entry).contains(text)
@@ -45,17 +45,21 @@ pub fn an_http_cache_is_read_and_distrusted(stage: &Stage) {
     // It fails halfway through a probe.
     cache.state().entries = whole;
     cache.state().budget = Some(6);
-    doubt(&stage.probe(&format!("{flag} --remote_local_fallback")));
+    evidence_lost(&stage.probe(&format!("{flag} --remote_local_fallback")));
     assert_eq!(cache.state().writes, 0);
 }
 
 pub fn an_http_cache_gets_the_users_credentials(stage: &Stage) {
     // `me:s3cret`
     const BASIC: &str = "Basic bWU6czNjcmV0";
-    let (repo, (cache, flag)) = (&stage.repo, filled(stage));
+    let repo = &stage.repo;
+    let (cache, flag) = filled(stage);
     cache.state().authorization = Some(BASIC.to_owned());
     let refused = stage.probe(&flag.replace("://", "://me:wr0ng@"));
-    assert!(doubt(&refused).contains("403") && !doubt(&refused).contains("wr0ng"), "{refused:?}");
+    assert!(
+        evidence_lost(&refused).contains("403") && !evidence_lost(&refused).contains("wr0ng"),
+        "{refused:?}"
+    );
 
     let reply = format!(r#"{{"headers": {{"Authorization": ["{BASIC}"]}}}}"#);
     write_program(&repo.path("helper"), format!("#!/bin/sh\ncat >/dev/null\necho '{reply}'\n"));
@@ -83,7 +87,7 @@ pub fn a_disk_cache_works_with_another_digest_function(stage: &Stage) {
     repo.bazel("--digest_function=blake3 test //...").assert_success();
     let disk = repo.at("../home/disk");
     let modified = |file| (fs::metadata(&file).unwrap().modified().unwrap(), file);
-    let listing = || Vec::from_iter(disk.files().into_iter().map(modified));
+    let listing = || disk.files().into_iter().map(modified).collect::<Vec<_>>();
     let before = listing();
     repo.append("app/db.txt", "# gives the same output");
     assert_eq!(causes(&stage.try_probe(&bazel).unwrap()), ["//app:db_test: Miss //app:db Strip"]);

@@ -19,7 +19,8 @@ pub fn a_miss_is_traced_to_its_action_and_changes_nothing(stage: &Stage) {
             "//app:data_test: Miss //app:data_test TestRunner"
         ]
     );
-    let misses = Vec::from_iter(probe.lookups.misses.iter().map(|(name, count)| (&**name, *count)));
+    let misses: Vec<_> =
+        probe.lookups.misses.iter().map(|(name, count)| (&**name, *count)).collect();
     assert_eq!(misses, [("Strip", 1), ("TestRunner", 1)]);
     assert_eq!(stage.probe("").answers, probe.answers);
     assert_eq!(stage.cache.blobs(), blobs);
@@ -49,7 +50,8 @@ script_test(name = "user", data = [":here"])"#
     repo.edit("odd/here.txt");
     repo.edit("app/api.txt");
 
-    let (disk, blobs) = (repo.scratch_folder(), stage.cache.blobs());
+    let disk = repo.scratch_folder();
+    let blobs = stage.cache.blobs();
     let rc = format!(
         "test --remote_local_fallback --strategy=TestRunner=local --strategy=Strip=local \
          --strategy_regexp=.*=local --disk_cache={} --remote_upload_local_results \

@@ -2,9 +2,9 @@
 
 use std::net::TcpListener;
 
-use downwind_engine::FailureKind;
+use downwind_engine::failure::FailureKind;
 
-use crate::stage::{Stage, doubt, universe};
+use crate::stage::{Stage, evidence_lost, universe};
 
 pub fn a_loading_error_gives_no_short_list(stage: &Stage) {
     stage.repo.write("bad/BUILD", "script_test(\n");
@@ -15,7 +15,7 @@ pub fn a_loading_error_gives_no_short_list(stage: &Stage) {
     stage.repo.package("user", r#"script_test(name = "t", data = ["//bad:x"])"#);
     let probe = stage.probe("//user/... //app:api_test");
     assert_eq!(universe(&probe), ["//app:api_test", "//user:t"]);
-    assert!(probe.doubt.unwrap().cause.contains("//bad:x"));
+    assert!(probe.evidence_lost.unwrap().cause.contains("//bad:x"));
 }
 
 pub fn an_unreachable_cache_is_a_doubt(stage: &Stage) {
@@ -26,9 +26,9 @@ pub fn an_unreachable_cache_is_a_doubt(stage: &Stage) {
         ("--remote_instance_name=none".to_owned(), "Invalid instance name"),
     ] {
         let probe = stage.probe(&format!("{flag} --remote_local_fallback --remote_retries=1"));
-        let doubt = doubt(&probe);
-        assert!(doubt.starts_with("the cache cannot be read"), "{doubt}");
-        assert!(cause.split('|').any(|wording| doubt.contains(wording)), "{doubt}");
+        let evidence_lost = evidence_lost(&probe);
+        assert!(evidence_lost.starts_with("the cache cannot be read"), "{evidence_lost}");
+        assert!(cause.split('|').any(|wording| evidence_lost.contains(wording)), "{evidence_lost}");
     }
 }
 
@@ -52,7 +52,7 @@ exit $status
         bazel.program = stage.repo.scratch_folder().join("bazel");
         downwind_testkit::write_program(&bazel.program, script);
         let probe = stage.try_probe(&bazel).unwrap();
-        assert!(doubt(&probe).contains("cut short"), "{:?}", probe.doubt);
+        assert!(evidence_lost(&probe).contains("cut short"), "{:?}", probe.evidence_lost);
     }
 }
 

@@ -3,7 +3,8 @@
 use crate::stage::{FRESH, PRECISE, Stage, affected, causes};
 
 pub fn precise_builds_and_runs_no_test(stage: &Stage) {
-    let (repo, blobs) = (&stage.repo, stage.cache.blobs());
+    let repo = &stage.repo;
+    let blobs = stage.cache.blobs();
     repo.append("app/api.txt", "# gives the same output");
     repo.edit("app/db.txt");
     let probe = stage.probe_with("--noremote_upload_local_results", PRECISE);

@@ -8,16 +8,18 @@ const TESTS: usize = 6;
 /// `DOWNWIND_TEST_ROUNDS` sets how many rounds there are.
 pub fn the_probe_foretells_what_bazel_executes(stage: &Stage) {
     let rounds = std::env::var("DOWNWIND_TEST_ROUNDS").map_or(4, |text| text.parse().unwrap());
-    let (repo, mut random) = (&stage.repo, fastrand::Rng::with_seed(2));
+    let repo = &stage.repo;
+    let mut random = fastrand::Rng::with_seed(2);
     let some_libraries = |random: &mut fastrand::Rng, below: usize| {
         let count = random.usize(1..=2);
         random.choose_multiple((0..below).map(|number| format!(":l{number}")), count)
     };
     let test = |random: &mut fastrand::Rng, number: usize| {
-        let (data, shards) = (some_libraries(random, LIBRARIES), random.usize(1..=2));
+        let data = some_libraries(random, LIBRARIES);
+        let shards = random.usize(1..=2);
         format!("script_test(name = 't{number}', data = {data:?}, shard_count = {shards})")
     };
-    let mut rules = Vec::from_iter((0..TESTS).map(|number| test(&mut random, number)));
+    let mut rules: Vec<_> = (0..TESTS).map(|number| test(&mut random, number)).collect();
     for number in 0..LIBRARIES {
         let deps = some_libraries(&mut random, number);
         rules.push(format!("lib(name = 'l{number}', srcs = ['{number}.txt'], deps = {deps:?})"));
@@ -26,7 +28,8 @@ pub fn the_probe_foretells_what_bazel_executes(stage: &Stage) {
     repo.package("random", &rules.join("\n"));
     repo.bazel("test //random/...").assert_success();
 
-    let (mut executed, mut spared) = (0, 0);
+    let mut executed = 0;
+    let mut spared = 0;
     for round in 0..rounds {
         let mut has_comment = false;
         for _ in 0..random.usize(1..=2) {
@@ -44,8 +47,8 @@ pub fn the_probe_foretells_what_bazel_executes(stage: &Stage) {
                 }
             }
         }
-        let (wide, precise) =
-            (stage.probe("//random/..."), stage.probe_with("//random/...", PRECISE));
+        let wide = stage.probe("//random/...");
+        let precise = stage.probe_with("//random/...", PRECISE);
         repo.bazel("test //random/...").assert_success();
         let ran = repo.take_tests_run();
         assert_eq!(affected(&precise), ran, "round {round}");

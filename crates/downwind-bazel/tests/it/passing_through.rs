@@ -1,7 +1,7 @@
 //! The user's options and patterns reach Bazel, and nothing of theirs is changed or given away.
 
-use downwind_core::MassMiss;
-use downwind_engine::{CachingSystem, FailureKind, TestJob};
+use downwind_core::select::MassMiss;
+use downwind_engine::failure::FailureKind;
 
 use crate::stage::{PRECISE, Stage, TESTS, affected, causes, universe};
 
@@ -18,7 +18,8 @@ pub fn the_universe_is_that_of_bazel_test(stage: &Stage) {
 }
 
 pub fn patterns_in_an_rc_file_count(stage: &Stage) {
-    let (repo, file) = (&stage.repo, stage.repo.path("patterns.txt"));
+    let repo = &stage.repo;
+    let file = stage.repo.path("patterns.txt");
     repo.write("patterns.txt", "//app:db_test\n");
     repo.append(".bazelrc", "test:some -- //app:api_test //app:data_test");
     repo.append(".bazelrc", "test:less -- -//app:db_test");
@@ -30,9 +31,7 @@ pub fn patterns_in_an_rc_file_count(stage: &Stage) {
     let probe = stage.probe_with("--config=some", PRECISE);
     assert_eq!(universe(&probe), ["//app:api_test", "//app:data_test"]);
     assert_eq!(affected(&probe), ["//app:api_test"]);
-    let job =
-        TestJob { labels: &["//app:api_test".into()], execute_all: false, quiet_stdout: true };
-    assert!(stage.bazel("--config=some").open().unwrap().run(job).unwrap().succeeded);
+    assert!(stage.run("--config=some", &["//app:api_test"]).succeeded);
     assert_eq!(repo.take_tests_run(), ["//app:api_test"]);
 }
 
@@ -59,15 +58,13 @@ pub fn external_and_unusual_labels_come_back_usable(stage: &Stage) {
     let args = "//names:all @ext//:t";
     let probe = stage.probe(args);
     assert_eq!(
-        Vec::from_iter(causes(&probe).iter().map(|cause| cause.replace('~', "+"))),
+        causes(&probe).iter().map(|cause| cause.replace('~', "+")).collect::<Vec<_>>(),
         [
             &format!("//names:{name}: Miss //names:{name} TestRunner"),
             "@@ext+//:t: Miss @@ext+//:l Strip"
         ]
     );
-    let labels = Vec::from_iter(probe.answers.iter().map(|answer| answer.id.clone()));
-    let job = TestJob { labels: &labels, execute_all: false, quiet_stdout: true };
-    assert!(stage.bazel(args).open().unwrap().run(job).unwrap().succeeded);
+    assert!(stage.run(args, &universe(&probe)).succeeded);
     assert_eq!(affected(&stage.probe(args)), [""; 0]);
 }
 
@@ -120,7 +117,7 @@ pub fn other_flags_miss_and_show_in_the_key_options(stage: &Stage) {
     assert_eq!(affected(&probe), TESTS);
     assert!(matches!(probe.mass_miss(), Some(MassMiss::TestsOnly | MassMiss::Baseline)));
 
-    let key_options = |args| stage.bazel(args).open().unwrap().key_options();
+    let key_options = |args| stage.bazel(args).open().unwrap().key_options().unwrap();
     let usual = key_options("");
     let neutral = "--jobs=3 --remote_header=key=s3cret --test_output=all --remote_download_all \
                    --build_metadata=A=b --verbose_failures --test_tag_filters=x --keep_going \
@@ -132,7 +129,7 @@ pub fn other_flags_miss_and_show_in_the_key_options(stage: &Stage) {
     );
     let differing = other.iter().filter(|(name, hash)| usual.get(*name) != Some(hash));
     assert_eq!(
-        Vec::from_iter(differing.map(|(name, _)| name)),
+        differing.map(|(name, _)| name).collect::<Vec<_>>(),
         [
             "--action_env=HOME",
             "--compilation_mode",

@@ -1,9 +1,8 @@
 //! Running the chosen tests.
 
-use downwind_core::Status::{Failed, Flaky, Passed};
-use downwind_engine::{CachingSystem, TestJob};
+use downwind_schema::results::Status::{Failed, Flaky, Passed};
 
-use crate::stage::Stage;
+use crate::stage::{Stage, suite};
 
 const RULES: &str = r#"
 lib(name = "bad", srcs = ["bad.txt"])
@@ -19,29 +18,26 @@ pub fn results_are_read_for_each_test(stage: &Stage) {
     let mark = repo.scratch_folder().join("mark");
     repo.package("run", &RULES.replace("MARK", mark.to_str().unwrap()));
     repo.write("run/bad.txt", "does not build\n");
-    let run = |args: &str, labels: &[&str]| {
-        let (bazel, labels) =
-            (stage.bazel(args), Vec::from_iter(labels.iter().map(|&it| it.into())));
-        let job = TestJob { labels: &labels, execute_all: false, quiet_stdout: true };
-        bazel.open().unwrap().run(job).unwrap()
-    };
 
-    let report = run("--keep_going", &["//run:flaky", "//run:red", "//run:unbuilt"]);
+    let report = stage.run("--keep_going", &["//run:flaky", "//run:red", "//run:unbuilt"]);
     assert!(!report.succeeded);
     assert_eq!(
-        Vec::from_iter(report.results.values().map(|it| it.status)),
+        report.results.values().map(|it| it.status).collect::<Vec<_>>(),
         [Flaky, Failed, Failed]
     );
-    let red = &report.results["//run:red"];
+    let red = &report.results[&suite("//run:red")];
     assert!(red.ms > 0);
     assert_eq!(
-        Vec::from_iter(red.tests.iter().map(|it| (&*it.name, it.status))),
+        red.tests.iter().map(|it| (&*it.name, it.status)).collect::<Vec<_>>(),
         [("run/red.sh", Failed)]
     );
     assert_eq!(repo.take_tests_run(), ["//run:flaky", "//run:red"]);
 
-    let report = run("--build_event_json_file=mine.json", &["//run:unchosen#not"]);
-    assert_eq!((report.succeeded, report.results["//run:unchosen#not"].status), (true, Passed));
+    let report = stage.run("--build_event_json_file=mine.json", &["//run:unchosen#not"]);
+    assert_eq!(
+        (report.succeeded, report.results[&suite("//run:unchosen#not")].status),
+        (true, Passed)
+    );
     assert_eq!(repo.take_tests_run(), ["//run:unchosen#not"]);
     assert!(repo.read("mine.json").contains("testSummary"));
 }

@@ -1,8 +1,16 @@
 //! The workspace and the filled cache that all scenarios share.
 
-use downwind_bazel::{Bazel, BazelArgs};
-use downwind_core::{CacheAnswer, Probe};
-use downwind_engine::{CachingSystem, Depth, Failure};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use downwind_bazel::{Bazel, BazelArgs, Depth};
+use downwind_core::graph::{SnapshotBuilder, Unit};
+use downwind_core::repo::Tree;
+use downwind_core::select::{CacheAnswer, Probe};
+use downwind_engine::backend::{Job, JobReport, Purpose, RunMode};
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::{Checkout, Revision};
+use downwind_schema::ids::Suite;
 use downwind_testkit::{BazelRepo, BuildGrid};
 
 const APP: &str = r#"
@@ -47,13 +55,35 @@ impl Stage {
 
     /// Bazel with these arguments, which are split at spaces.
     pub fn bazel(&self, args: &str) -> Bazel {
-        let words = Vec::from_iter(args.split_whitespace().map(str::to_owned));
+        let words: Vec<_> = args.split_whitespace().map(str::to_owned).collect();
         Bazel {
             program: self.repo.launcher().to_owned(),
             folder: self.repo.folder().to_owned(),
             startup_options: Vec::new(),
             args: BazelArgs::new(&[], &words),
         }
+    }
+
+    /// Runs these tests, as the engine would after a probe.
+    pub fn run(&self, args: &str, labels: &[&str]) -> JobReport {
+        let suites: Vec<Suite> = labels.iter().map(|label| suite(label)).collect();
+        let tree = Arc::<Tree>::default();
+        let job = Job {
+            snapshot: &SnapshotBuilder::default().build(tree.clone()),
+            head: &Revision { tree, commit: None, checkout: Checkout::Absent, evidence_lost: None },
+            learned_inputs: &BTreeSet::new(),
+            purpose: Purpose::Tests(&Unit::catch_all()),
+            mode: RunMode::Run,
+            suites: &suites,
+            deadline: None,
+            forces_execution: false,
+            content: &|_| None,
+            disturbed: &Vec::new,
+            on_failure: &|_| {},
+            quiet_stdout: true,
+            progress: &|_| {},
+        };
+        self.bazel(args).open().unwrap().run(&job).unwrap()
     }
 
     /// A probe in which nothing may be executed.
@@ -78,6 +108,10 @@ impl Stage {
     }
 }
 
+pub fn suite(label: &str) -> Suite {
+    Suite { target: label.into(), name: "test".into() }
+}
+
 pub fn probe(bazel: &Bazel, depth: Depth) -> Result<Probe, Failure> {
     bazel.clone().open()?.probe(depth, &|_| {})
 }
@@ -89,7 +123,7 @@ pub fn universe(probe: &Probe) -> Vec<&str> {
 /// The tests without a hit, in a probe that must be beyond doubt.
 #[track_caller]
 pub fn affected(probe: &Probe) -> Vec<&str> {
-    assert_eq!(probe.doubt, None);
+    assert_eq!(probe.evidence_lost, None);
     probe.answers.iter().filter(|answer| !answer.is_hit()).map(|answer| &*answer.id).collect()
 }
 
@@ -97,20 +131,31 @@ pub fn affected(probe: &Probe) -> Vec<&str> {
 #[track_caller]
 pub fn causes(probe: &Probe) -> Vec<String> {
     let explained = probe.answers.iter().filter(|answer| !answer.obstacles.is_empty());
-    assert_eq!(affected(probe), Vec::from_iter(explained.map(|answer| &*answer.id)));
+    assert_eq!(affected(probe), explained.map(|answer| &*answer.id).collect::<Vec<_>>());
     let describe = |answer: &CacheAnswer| {
-        Vec::from_iter(answer.obstacles.iter().map(|it| {
-            let rest = [&it.mnemonic, &it.detail].into_iter().flatten().map(|it| format!(" {it}"));
-            format!("{}: {:?} {}{}", answer.id, it.kind, it.target, String::from_iter(rest))
-        }))
+        answer
+            .obstacles
+            .iter()
+            .map(|it| {
+                let rest =
+                    [&it.mnemonic, &it.detail].into_iter().flatten().map(|it| format!(" {it}"));
+                format!(
+                    "{}: {:?} {}{}",
+                    answer.id,
+                    it.kind,
+                    it.target,
+                    rest.into_iter().collect::<String>()
+                )
+            })
+            .collect::<Vec<_>>()
     };
     probe.answers.iter().flat_map(describe).collect()
 }
 
 /// The cause of the doubt in a probe that must still list every test.
 #[track_caller]
-pub fn doubt(probe: &Probe) -> &str {
+pub fn evidence_lost(probe: &Probe) -> &str {
     assert_eq!(universe(probe), TESTS);
     assert!(!probe.answers.iter().any(CacheAnswer::is_hit));
-    &probe.doubt.as_ref().expect("a doubt").cause
+    &probe.evidence_lost.as_ref().expect("a doubt").cause
 }

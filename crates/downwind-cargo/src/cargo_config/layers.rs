@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 
 use toml::{Table, Value};
 
+use crate::args::CargoArgs;
+use crate::bounded;
 use crate::error::Error;
-use crate::{CargoArgs, bounded};
 
 /// One config file, or one `--config KEY=VALUE`.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 
 use cargo_config2::{Config, ResolveOptions, Walk};
-use downwind_process::ScratchFolder;
+use downwind_os::ScratchFolder;
 use toml::{Table, Value};
 
 use super::layers::{Layers, variable_name};
@@ -168,7 +168,7 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::CargoArgs;
+    use crate::args::CargoArgs;
 
     const PLATFORM: &str = "x86_64-unknown-linux-gnu";
     const RUNNER_VARIABLE: &str = "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER";

@@ -1,7 +1,8 @@
 //! Code that hands its own folder on, and somewhere climbs from a folder that the scan lost sight
 //! of, can be anywhere.
 
-use downwind_core::{Link, RepoPath, Site};
+use downwind_core::graph::{EdgeKind, Site};
+use downwind_schema::path::RepoPath;
 
 use super::mentions::Reader;
 use super::readings::is_vague;
@@ -46,7 +47,7 @@ impl Builder<'_> {
             return;
         }
         let Crate { tests, ref folder, .. } = self.crates[index];
-        let above = Vec::from_iter(folder.ancestors().skip(1));
+        let above: Vec<_> = folder.ancestors().skip(1).collect();
         for source in sources {
             // Such a search goes by Cargo's files, and does not read them.
             for word in source.facts.joined_words.iter().filter(|it| !it.text.starts_with("Cargo."))
@@ -54,7 +55,7 @@ impl Builder<'_> {
                 let paths = above.iter().map(|folder| folder.child(&*word.text));
                 for path in paths.filter(|path| self.files.tree.contains(path)) {
                     let set = self.set_at(&path);
-                    self.draft.link(tests, set, Link::Names(source.site(word.place)));
+                    self.draft.link(tests, set, EdgeKind::NamedPath(source.site(word.place)));
                 }
             }
         }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use downwind_core::{External, Link, NodeId, RepoPath, Snapshot, inert, registry};
+use downwind_core::graph::{EdgeKind, External, NodeId, Snapshot, UNOWNED_FILE};
+use downwind_core::repo::inert;
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
 use super::Part;
 use super::file_sets::FILES_AT;
-use super::lessons::NAMES_IN;
+use super::learned_inputs::NAMES_IN;
 use super::ownership::ROOT_PATHS;
-use crate::Settings;
+use crate::settings::Settings;
 use crate::workspace::{Package, Workspace};
 
 /// Which edges to follow.
@@ -52,22 +54,23 @@ impl<'a> Territory<'a> {
                 false => drop(owners.insert(package.folder.clone(), package)),
             }
         }
-        let named = snapshot.watches().iter().filter(|it| *it.rule != registry::UNOWNED_FILE);
+        let named = snapshot.invalidators().iter().filter(|it| *it.rule != UNOWNED_FILE);
         let global =
             named.filter(|watch| watch.detail.is_none()).map(|watch| &watch.path).collect();
         Self { snapshot, settings, owners, global }
     }
 
     pub(crate) fn coverage(&self, root: NodeId, reach: Reach) -> Coverage<'_> {
-        let is_followed =
-            |link: &Link| reach.remembered || *link != Link::Learned { is_in_config: false };
+        let is_followed = |link: &EdgeKind| {
+            reach.remembered || *link != EdgeKind::Learned { is_in_config: false }
+        };
         let nodes = match reach.roams {
             true => self.snapshot.reachable_by([root], is_followed),
             false => self.snapshot.narrowly_reachable(root, is_followed),
         };
         let files =
             nodes.iter().flat_map(|&node| &self.snapshot.nodes()[node].files).copied().collect();
-        Coverage { territory: self, nodes: HashSet::from_iter(nodes), files }
+        Coverage { territory: self, nodes: nodes.into_iter().collect::<HashSet<_>>(), files }
     }
 
     fn owner(&self, path: &RepoPath) -> Option<&Package> {

@@ -1,7 +1,10 @@
 //! Edges from manifests, the lockfile and feature resolution.
 
 use bstr::ByteSlice;
-use downwind_core::{Digest, Fact, FileId, Link, NodeId, RepoPath};
+use downwind_core::graph::{EdgeKind, Fact, NodeId};
+use downwind_core::repo::FileId;
+use downwind_schema::digest::Digest;
+use downwind_schema::path::RepoPath;
 use foldhash::HashMap;
 
 use super::{Builder, Evidence, Role};
@@ -53,9 +56,9 @@ impl<'a> Builder<'a> {
             let package = self.crates[index].package;
             for dependency in &package.dependencies {
                 let (role, link) = match dependency.kind {
-                    DependencyKind::Normal => (Role::Library, Link::Dependency),
-                    DependencyKind::Build => (Role::BuildScript, Link::BuildDependency),
-                    DependencyKind::Dev => (Role::Test, Link::DevDependency),
+                    DependencyKind::Normal => (Role::Library, EdgeKind::Dependency),
+                    DependencyKind::Build => (Role::BuildScript, EdgeKind::BuildDependency),
+                    DependencyKind::Dev => (Role::Test, EdgeKind::DevDependency),
                 };
                 let from = self.crates[index].node(role);
                 let found = match &dependency.origin {
@@ -88,7 +91,7 @@ impl<'a> Builder<'a> {
 
     /// The library in a folder, or a gap if the repository does not hold it.
     fn path_crate(&mut self, origin: &Origin, by_folder: &HashMap<&RepoPath, NodeId>) -> NodeId {
-        let gap = match origin {
+        let unmodelled = match origin {
             Origin::Folder(folder) if by_folder.contains_key(folder) => return by_folder[folder],
             Origin::Folder(folder) => format!("git does not track the path dependency in {folder}"),
             Origin::Outside(path) => {
@@ -96,8 +99,8 @@ impl<'a> Builder<'a> {
             }
             Origin::ThirdParty => "a path dependency is not in the repository".to_owned(),
         };
-        let (node, _) = self.draft.node(&gap);
-        self.draft[node].gap = Some(gap);
+        let (node, _) = self.draft.node(&unmodelled);
+        self.draft[node].unmodelled = Some(unmodelled);
         node
     }
 
@@ -133,10 +136,8 @@ impl<'a> Builder<'a> {
             };
             let title = format!("{} {}", package.name, package.version);
             let (node, _) = self.labelled_node(&format!("locked {title} {source}"), &title, &path);
-            let (name, digest) = (
-                format!("the checksum of {title}").into(),
-                Digest::of("checksum", &package.checksum),
-            );
+            let name = format!("the checksum of {title}").into();
+            let digest = Digest::of("checksum", &package.checksum);
             self.draft[node].facts.push(Fact { name, path: path.clone(), digest });
             // Any of them may be a macro, or have a build script.
             self.draft[node].runs_in_build = true;
@@ -154,7 +155,11 @@ impl<'a> Builder<'a> {
         }
         for position in third_party {
             for &dependency in &lockfile.packages[position].dependencies {
-                self.draft.link(locked.nodes[position], locked.nodes[dependency], Link::Dependency);
+                self.draft.link(
+                    locked.nodes[position],
+                    locked.nodes[dependency],
+                    EdgeKind::Dependency,
+                );
             }
         }
         locked
@@ -181,7 +186,7 @@ impl<'a> Builder<'a> {
         &mut self,
         from: NodeId,
         dependency: &Dependency,
-        link: &Link,
+        link: &EdgeKind,
         by_folder: &HashMap<&RepoPath, NodeId>,
     ) {
         let workspace = self.subject.workspace;
@@ -203,7 +208,7 @@ impl<'a> Builder<'a> {
             self.draft[any].origin = workspace.manifest();
             for patch in &workspace.patches {
                 let patch = self.path_crate(patch, by_folder);
-                self.draft.link(any, patch, Link::Part);
+                self.draft.link(any, patch, EdgeKind::Part);
             }
             self.add_files(any, self.vendored_crates().into_values().flatten());
             if let Evidence::Unchanged(_) = self.subject.evidence {
@@ -215,7 +220,7 @@ impl<'a> Builder<'a> {
         self.draft.link(
             from,
             any,
-            Link::Assumed("a third-party dependency that the lockfile lacks may use it"),
+            EdgeKind::Assumed("a third-party dependency that the lockfile lacks may use it"),
         );
     }
 
@@ -244,7 +249,7 @@ impl<'a> Builder<'a> {
         for (unit, &node) in units.all.iter().zip(&nodes) {
             unit.dependencies
                 .iter()
-                .for_each(|&to| self.draft.link(node, nodes[to], Link::Dependency));
+                .for_each(|&to| self.draft.link(node, nodes[to], EdgeKind::Dependency));
         }
         let members: HashMap<&str, (NodeId, NodeId)> =
             (self.crates.iter().filter(|krate| krate.package.is_member))
@@ -257,13 +262,13 @@ impl<'a> Builder<'a> {
             let Some(&(binaries, tests)) = members.get(&**name) else { continue };
             // A member is affected if any build of it is, also the one for others' build scripts.
             if let Some(&&copy) = host_copies.get(&units.all[*root].package) {
-                self.draft.link(tests, copy, Link::Part);
+                self.draft.link(tests, copy, EdgeKind::Part);
             }
-            self.draft.link(binaries, nodes[*root], Link::Part);
+            self.draft.link(binaries, nodes[*root], EdgeKind::Part);
             units.all[*root]
                 .dev_dependencies
                 .iter()
-                .for_each(|&to| self.draft.link(tests, nodes[to], Link::DevDependency));
+                .for_each(|&to| self.draft.link(tests, nodes[to], EdgeKind::DevDependency));
         }
     }
 }

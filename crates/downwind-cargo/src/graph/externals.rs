@@ -1,7 +1,9 @@
 //! Inputs that no revision holds, and that only fingerprints can cover.
 
-use downwind_core::{External, NodeId, PathGlobs, RepoPath};
-use downwind_engine::Checkout;
+use downwind_core::graph::{External, NodeId};
+use downwind_core::repo::PathGlobs;
+use downwind_engine::repository::Checkout;
+use downwind_schema::path::RepoPath;
 
 use super::sources::Source;
 use super::{Builder, Evidence};

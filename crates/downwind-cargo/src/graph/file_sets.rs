@@ -1,6 +1,8 @@
 //! Nodes that are plain sets of files, shared by all who name them.
 
-use downwind_core::{FileId, Link, Mode, NodeId, RepoPath, Site};
+use downwind_core::graph::{EdgeKind, NodeId, Site};
+use downwind_core::repo::{FileId, Mode};
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
 use super::Builder;
@@ -96,7 +98,11 @@ impl Builder<'_> {
             Some(path) => {
                 self.note_if_unversioned(Some(node), &path);
                 let set = self.unfilled_set(&path, pending);
-                self.draft.link(node, set, Link::Names(Site { path: entry.path.clone(), line: 0 }));
+                self.draft.link(
+                    node,
+                    set,
+                    EdgeKind::NamedPath(Site { path: entry.path.clone(), line: 0 }),
+                );
             }
             None => self.note_outside(node, &entry.path),
         }
@@ -121,7 +127,7 @@ impl Builder<'_> {
                     self.draft[set].files = unowned.chain([submodule]).collect();
                     self.draft[set].origin = folder.clone();
                 }
-                self.draft.link(node, set, Link::Part);
+                self.draft.link(node, set, EdgeKind::Part);
             }
         }
     }

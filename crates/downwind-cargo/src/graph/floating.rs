@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use downwind_core::{Link, NodeId, RepoPath, Site};
+use downwind_core::graph::{EdgeKind, NodeId, Site};
+use downwind_schema::path::RepoPath;
 use foldhash::{HashMap, HashSet};
 
 use super::mentions::Reader;
@@ -26,14 +27,14 @@ struct Users(Vec<Vec<(NodeId, bool)>>);
 impl Users {
     /// Every node that reaches one of `nodes`, and whether it does so through its build script.
     fn of(&self, nodes: impl Iterator<Item = NodeId>) -> Vec<(NodeId, bool)> {
-        let mut pending = Vec::from_iter(nodes);
+        let mut pending: Vec<_> = nodes.into_iter().collect();
         let mut found = HashSet::default();
         while let Some(node) = pending.pop() {
             pending.extend(
                 self.0[node].iter().filter(|user| found.insert(**user)).map(|(user, _)| user),
             );
         }
-        let mut found = Vec::from_iter(found);
+        let mut found: Vec<_> = found.into_iter().collect();
         found.sort_unstable();
         found
     }
@@ -93,7 +94,8 @@ impl Builder<'_> {
                 it.kind == DependencyKind::Build && matches!(it.origin, Origin::Folder(_))
             });
             let edges = self.draft[library].edges.iter();
-            let in_build = edges.filter(|it| has_build_helper && it.link == Link::BuildDependency);
+            let in_build =
+                edges.filter(|it| has_build_helper && it.kind == EdgeKind::BuildDependency);
             let users = [
                 (Role::BuildScript, self.reached(in_build.map(|edge| edge.to))),
                 (Role::Test, self.reached(shares_folder.then_some(tests))),
@@ -109,7 +111,8 @@ impl Builder<'_> {
 
     /// These nodes and all that they lead to, in order.
     fn reached(&self, roots: impl IntoIterator<Item = NodeId>) -> BTreeSet<NodeId> {
-        let (mut pending, mut reached) = (Vec::from_iter(roots), BTreeSet::new());
+        let mut pending = roots.into_iter().collect::<Vec<_>>();
+        let mut reached = BTreeSet::new();
         while let Some(node) = pending.pop() {
             if reached.insert(node) {
                 pending.extend(self.draft[node].edges.iter().map(|edge| edge.to));
@@ -148,7 +151,7 @@ impl Builder<'_> {
     fn can_lead_elsewhere(&self, mention: &Mention, origins: impl Iterator<Item = usize>) -> bool {
         let steps = mention.path.split('/').take_while(|component| *component == "..").count();
         let start = |index: usize| self.crates[index].folder.ancestors().nth(steps);
-        let mut own = HashSet::from_iter(origins.map(start));
+        let mut own: HashSet<_> = origins.map(start).collect();
         if own.len() > 1 {
             own.clear();
         }
@@ -170,7 +173,7 @@ impl Builder<'_> {
         let mut users = vec![Vec::new(); self.draft.nodes().len()];
         for (user, node) in self.draft.nodes().iter().enumerate() {
             for edge in &node.edges {
-                users[edge.to].push((user, edge.link == Link::BuildDependency));
+                users[edge.to].push((user, edge.kind == EdgeKind::BuildDependency));
             }
         }
         Users(users)

@@ -1,6 +1,7 @@
 //! The deployable binaries, and which changes call for compiling them by themselves.
 
-use downwind_core::{Edge, Gate, Link, NodeId, Suite, Target};
+use downwind_core::graph::{CompileCheck, Edge, EdgeKind, NodeId, Target};
+use downwind_schema::ids::Suite;
 use foldhash::HashSet;
 
 use super::Builder;
@@ -14,15 +15,17 @@ impl Builder<'_> {
     /// library if others use it too.
     pub(super) fn add_gates(&mut self) {
         let is_dependency = |edge: &&Edge| {
-            matches!(edge.link, Link::Dependency | Link::BuildDependency | Link::Assumed(_))
+            matches!(
+                edge.kind,
+                EdgeKind::Dependency | EdgeKind::BuildDependency | EdgeKind::Assumed(_)
+            )
         };
         let edges = self.crates.iter().flat_map(|krate| &self.draft[krate.library].edges);
         let shared: HashSet<NodeId> = edges.filter(is_dependency).map(|edge| edge.to).collect();
         for index in 0..self.crates.len() {
             let super::Crate { package, library, binaries, .. } = self.crates[index];
-            let deployed = Vec::from_iter(
-                package.targets.iter().filter(|target| self.is_deployed(package, target)),
-            );
+            let deployed: Vec<_> =
+                package.targets.iter().filter(|target| self.is_deployed(package, target)).collect();
             if deployed.is_empty() {
                 continue;
             }
@@ -35,21 +38,21 @@ impl Builder<'_> {
             self.draft[trigger].edges =
                 self.draft[library].edges.iter().filter(is_dependency).cloned().collect();
             if shared.contains(&library) {
-                self.draft.link(trigger, library, Link::Part);
+                self.draft.link(trigger, library, EdgeKind::Part);
             }
             for target in deployed {
                 let suite = Suite {
                     target: package.name.as_str().into(),
                     name: target.name.as_str().into(),
                 };
-                self.draft.gates.push(Gate {
+                self.draft.compile_checks.push(CompileCheck {
                     trigger: Target { id: suite.target.clone(), node: trigger },
                     suite,
                     node: binaries,
                 });
             }
         }
-        self.draft.gates.sort_by(|a, b| a.suite.cmp(&b.suite));
+        self.draft.compile_checks.sort_by(|a, b| a.suite.cmp(&b.suite));
     }
 
     fn is_deployed(&self, package: &Package, target: &CargoTarget) -> bool {

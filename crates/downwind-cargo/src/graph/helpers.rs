@@ -1,7 +1,7 @@
 //! Libraries that only tests and build scripts use. Their paths and commands mean the repository's,
 //! where those of shipped code mean its user's.
 
-use downwind_core::RepoPath;
+use downwind_schema::path::RepoPath;
 use foldhash::HashMap;
 
 use super::climbs::Climbs;

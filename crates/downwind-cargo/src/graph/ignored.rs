@@ -2,12 +2,13 @@
 //!
 //! They may as well be what a test wrote there, so they count only if they are there before the run.
 
-use std::fs;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use downwind_core::{External, NodeId, PathGlobs, RepoPath};
-use downwind_engine::Checkout;
+use downwind_core::graph::{External, NodeId};
+use downwind_core::repo::{PathGlobs, inert};
+use downwind_engine::repository::Checkout;
+use downwind_schema::path::RepoPath;
 use foldhash::{HashMap, HashSet};
 
 use super::floating::Floating;
@@ -17,23 +18,11 @@ use crate::bounded;
 use crate::scan::{Facts, Language, scan};
 use crate::workspace::LOCKFILE;
 
-/// What tools keep for themselves, and derive from tracked files.
-const TOOL_FILES: &[&str] = &[
-    ".DS_Store",
-    ".git",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".venv",
-    LOCKFILE,
-    "__pycache__",
-    "node_modules",
-    "target",
-];
-
 /// Whether an ignored path is in what a tool keeps for itself.
 pub(crate) fn is_tools_own(path: &RepoPath) -> bool {
-    path.ancestors().any(|place| TOOL_FILES.iter().any(|name| name.as_bytes() == place.file_name()))
+    path.ancestors().any(|place| {
+        inert::is_tool_output(place.file_name()) || place.file_name() == LOCKFILE.as_bytes()
+    })
 }
 
 /// The ignored entries below each folder that has been searched.
@@ -90,8 +79,8 @@ impl Builder<'_> {
         if ignored.is_empty() {
             return;
         }
-        let inside =
-            HashSet::from_iter(ignored.iter().filter_map(|path| path.relative_to(&folder)));
+        let inside: HashSet<_> =
+            ignored.iter().filter_map(|path| path.relative_to(&folder)).collect();
         for (name, role) in names {
             let starts = name.match_indices('/').map(|(end, _)| &name[..end]);
             if starts.chain([name]).any(|start| inside.contains(start.as_bytes()))
@@ -128,28 +117,14 @@ impl Builder<'_> {
             return Rc::default();
         }
         if !self.searched.contains_key(folder) {
-            self.searched.insert(folder.clone(), self.search(folder).into());
+            let ignored = downwind_engine::repository::ignored_below(
+                self.files.contents.source,
+                self.files.tree,
+                folder,
+                &[LOCKFILE],
+            );
+            self.searched.insert(folder.clone(), ignored.into());
         }
         self.searched[folder].clone()
-    }
-
-    fn search(&self, top: &RepoPath) -> Vec<RepoPath> {
-        let (tree, source) = (self.files.tree, self.files.contents.source);
-        let (mut found, mut pending) = (Vec::new(), vec![top.clone()]);
-        while let Some(folder) = pending.pop() {
-            if tree.below(&folder).is_empty() {
-                continue;
-            }
-            for entry in fs::read_dir(source.on_disk(&folder)).into_iter().flatten().flatten() {
-                let name = entry.file_name();
-                let Some(path) = folder.join(name.as_encoded_bytes()) else { continue };
-                if tree.contains(&path) {
-                    pending.push(path);
-                } else if !TOOL_FILES.iter().any(|tool| name == *tool) {
-                    found.push(path);
-                }
-            }
-        }
-        found
     }
 }

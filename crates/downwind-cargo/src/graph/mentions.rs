@@ -1,6 +1,8 @@
 //! Turns the paths that a source mentions into edges.
 
-use downwind_core::{FileId, Link, RepoPath, Site};
+use downwind_core::graph::{EdgeKind, Site};
+use downwind_core::repo::FileId;
+use downwind_schema::path::RepoPath;
 
 use super::floating::Floating;
 use super::readings::{Reading, is_vague};
@@ -19,11 +21,11 @@ pub(super) struct Reader {
 
 impl Reader {
     /// The edge to a folder that stands for an unknown path in it.
-    pub(super) fn widening(&self, is_compiled_in: bool) -> Link {
+    pub(super) fn widening(&self, is_compiled_in: bool) -> EdgeKind {
         let link = if is_compiled_in || self.role == Role::BuildScript {
-            Link::Widens
+            EdgeKind::FolderAtBuild
         } else {
-            Link::Roams
+            EdgeKind::FolderAtRun
         };
         link(self.site.clone())
     }
@@ -108,7 +110,7 @@ impl Builder<'_> {
                 self.draft.link(
                     self.crates[index].tests,
                     set,
-                    Link::Names(source.site(word.place)),
+                    EdgeKind::NamedPath(source.site(word.place)),
                 );
             }
         }
@@ -131,7 +133,7 @@ impl Builder<'_> {
         // Tools mention `Cargo.toml` for their users' projects.
         if !word.starts_with("Cargo.") && files.any(is_new) {
             let set = self.set_at(&path);
-            self.draft.link(self.crates[index].node(role), set, Link::Names(site));
+            self.draft.link(self.crates[index].node(role), set, EdgeKind::NamedPath(site));
             if word.contains('.') {
                 self.claim(set);
             }
@@ -178,7 +180,7 @@ impl Builder<'_> {
         let link = if widens {
             reader.widening(mention.in_macro || mention.place.in_template)
         } else {
-            Link::Names(reader.site.clone())
+            EdgeKind::NamedPath(reader.site.clone())
         };
         if holds_crate || reading.is_guess {
             self.draft[node].files.extend(links);
@@ -209,8 +211,9 @@ impl Builder<'_> {
         if floats && !is_replaced && matches!(reader.role, Role::Library | Role::Binary) {
             let is_compiled_in =
                 mention.place.in_template || krate.package.has(TargetKind::ProcMacro);
-            let (node, site, mention) =
-                (krate.node(reader.role), reader.site.clone(), mention.clone());
+            let node = krate.node(reader.role);
+            let site = reader.site.clone();
+            let mention = mention.clone();
             let mention = Mention { in_macro: mention.in_macro || is_compiled_in, ..mention };
             self.floating.push(Floating::Path { node, site, mention, is_compiled_in });
         }

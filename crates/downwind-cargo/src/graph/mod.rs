@@ -13,7 +13,8 @@ mod floating;
 mod gates;
 mod helpers;
 mod ignored;
-mod lessons;
+mod invalidators;
+mod learned_inputs;
 mod mentions;
 mod neighbours;
 mod onward;
@@ -21,28 +22,29 @@ mod ownership;
 mod programs;
 mod readings;
 mod sources;
-mod units;
-mod watches;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use downwind_core::{
-    Digest, Draft, External, Fact, Lesson, Link, NodeId, PathGlobs, RepoPath, Snapshot, Target,
-    registry,
+use downwind_core::graph::{
+    EdgeKind, External, Fact, NodeId, RULES_VERSION, SnapshotBuilder, Target,
 };
-use downwind_engine::Checkout;
+use downwind_core::repo::PathGlobs;
+use downwind_engine::repository::Checkout;
+use downwind_schema::digest::Digest;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::path::RepoPath;
+
+use crate::error::Error;
+use crate::files::Files;
+use crate::resolve::{Lockfile, Resolution};
+use crate::settings::Settings;
+use crate::workspace::{MANIFEST, Package, TargetKind, Workspace};
 
 pub(crate) use coverage::{Coverage, Reach, Territory};
 pub(crate) use externals::is_replaced_for_children;
 pub(crate) use ignored::is_tools_own;
 pub(crate) use programs::{Artifact, started_artifacts};
-
-use crate::Settings;
-use crate::error::Error;
-use crate::files::Files;
-use crate::resolve::{Lockfile, Resolution};
-use crate::workspace::{MANIFEST, Package, TargetKind, Workspace};
 
 /// What is known about third-party crates and features.
 #[derive(Clone, Copy)]
@@ -62,8 +64,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) checkout: Checkout,
     pub(crate) workspace: &'a Workspace,
     pub(crate) settings: &'a Settings,
-    /// The inputs that this very run has learned.
-    pub(crate) lessons: &'a BTreeSet<Lesson>,
+    /// The inputs that the store has learned.
+    pub(crate) learned_inputs: &'a BTreeSet<LearnedInput>,
     pub(crate) evidence: Evidence<'a>,
 }
 
@@ -129,7 +131,7 @@ impl Crate<'_> {
 struct Builder<'a> {
     subject: Subject<'a>,
     files: &'a Files<'a>,
-    draft: Draft,
+    draft: SnapshotBuilder,
     crates: Vec<Crate<'a>>,
     /// For each file, the crate whose folder holds it.
     owners: Vec<Option<usize>>,
@@ -147,11 +149,11 @@ struct Builder<'a> {
 /// Snapshots are comparable only if they were built by the same rules from the same evidence.
 fn identity(evidence: Evidence<'_>) -> Digest {
     let is_resolved = matches!(evidence, Evidence::Resolved(_));
-    Digest::of("cargo snapshot", format!("{} {is_resolved}", registry::VERSION))
+    Digest::of("cargo snapshot", format!("{} {is_resolved}", RULES_VERSION))
 }
 
 /// The complete model of a revision.
-pub(crate) fn build(subject: Subject<'_>) -> Result<Snapshot, Error> {
+pub(crate) fn build(subject: Subject<'_>) -> Result<SnapshotBuilder, Error> {
     let mut builder = Builder::new(subject);
     builder.assign_owners();
     builder.add_dependencies();
@@ -163,21 +165,19 @@ pub(crate) fn build(subject: Subject<'_>) -> Result<Snapshot, Error> {
     builder.spread_floating_paths();
     builder.widen_blind_climbs();
     builder.add_lessons();
-    builder.add_unit_paths();
     builder.add_gates();
     builder.add_dotenv_files();
-    builder.add_watches()?;
-    Ok(builder.seal())
+    builder.add_invalidators();
+    Ok(builder.finish())
 }
 
 /// A model that lists the targets and can prove nothing about them.
-pub(crate) fn targets_only(subject: Subject<'_>, cause: &str) -> Snapshot {
+pub(crate) fn targets_only(subject: Subject<'_>, cause: &str) -> SnapshotBuilder {
     let mut builder = Builder::new(subject);
     for krate in &builder.crates {
-        builder.draft[krate.library].gap = Some(cause.to_owned());
+        builder.draft[krate.library].unmodelled = Some(cause.to_owned());
     }
-    builder.add_unit_paths();
-    builder.seal()
+    builder.finish()
 }
 
 impl<'a> Builder<'a> {
@@ -186,7 +186,7 @@ impl<'a> Builder<'a> {
         let mut builder = Self {
             subject,
             files: subject.files,
-            draft: Draft::default(),
+            draft: SnapshotBuilder::default(),
             crates: Vec::new(),
             owners: vec![None; count],
             is_claimed: vec![false; count],
@@ -202,26 +202,27 @@ impl<'a> Builder<'a> {
     }
 
     fn add_crate(&mut self, package: &'a Package) {
-        let (name, manifest) = (Arc::<str>::from(&*package.name), package.folder.child(MANIFEST));
+        let name = Arc::<str>::from(&*package.name);
+        let manifest = package.folder.child(MANIFEST);
         let [library, binaries, tests] = [Part::Library, Part::Binaries, Part::Tests]
             .map(|part| self.labelled_node(&part.key(package), &name, &manifest).0);
         self.draft[library].runs_in_build = package.has(TargetKind::ProcMacro);
-        self.draft.link(binaries, library, Link::Part);
-        self.draft.link(tests, binaries, Link::Part);
+        self.draft.link(binaries, library, EdgeKind::Part);
+        self.draft.link(tests, binaries, EdgeKind::Part);
         let fact = |name: &str, digest| Fact { name: name.into(), path: manifest.clone(), digest };
         self.draft[library]
             .facts
             .push(fact("settings, features or dependencies", package.library_meaning));
         self.draft[binaries].facts.push(fact("targets or dev-dependencies", package.test_meaning));
         if package.is_member {
-            self.draft.targets.push(Target { id: name, node: tests });
+            self.draft.targets.push(Target { id: name.into(), node: tests });
         }
 
         let place = self.files.follow(&RepoPath::root(), package.folder.as_bytes());
         let content = self.files.follow(&RepoPath::root(), manifest.as_bytes());
         match content.path.and_then(|path| self.files.tree.find(&path)) {
             Some(file) => self.is_claimed[file] = true,
-            None => self.draft[library].gap = Some(format!("git does not track {manifest}")),
+            None => self.draft[library].unmodelled = Some(format!("git does not track {manifest}")),
         }
         self.add_files(library, content.links);
         let folder = place.path.unwrap_or_else(|| package.folder.clone());
@@ -270,7 +271,7 @@ impl<'a> Builder<'a> {
                     &settings.config_file.clone().unwrap_or_default(),
                     globs.files(self.files.tree),
                 );
-                self.draft.link(node, set, Link::Declared);
+                self.draft.link(node, set, EdgeKind::Declared);
                 self.note_unmatched(Some(set), globs);
             }
             self.draft.externals.extend(
@@ -285,7 +286,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn seal(self) -> Snapshot {
-        self.draft.seal(identity(self.subject.evidence), self.files.tree.clone())
+    fn finish(mut self) -> SnapshotBuilder {
+        self.draft.identity = identity(self.subject.evidence);
+        self.draft
     }
 }

@@ -2,7 +2,8 @@
 //! an input, or the package that Cargo builds in a folder.
 
 use bstr::ByteSlice;
-use downwind_core::{Link, RepoPath};
+use downwind_core::graph::EdgeKind;
+use downwind_schema::path::RepoPath;
 
 use super::mentions::Reader;
 use super::sources::Source;
@@ -61,8 +62,10 @@ impl Builder<'_> {
     pub(super) fn link_neighbours(&mut self) {
         let tree = self.files.tree;
         for (reader, path) in std::mem::take(&mut self.neighbours.named) {
-            let (habits, krate) = (self.habits(&reader), &self.crates[reader.index]);
-            let (node, folder) = (krate.node(reader.role), path.parent());
+            let habits = self.habits(&reader);
+            let krate = &self.crates[reader.index];
+            let node = krate.node(reader.role);
+            let folder = path.parent();
             let is_file = tree.find(&path).is_some() && path.file_name() != MANIFEST.as_bytes();
             let may_widen = !krate.folder.is_within(&folder) && !self.is_declared(&reader);
             if is_file && habits.climbs && may_widen {
@@ -76,7 +79,7 @@ impl Builder<'_> {
                 let namesakes = tree.starting_with(&[stem.as_bytes(), b"."].concat());
                 for file in namesakes.chain(tree.find(&stem)) {
                     let set = self.set_at(&tree[file].path);
-                    self.draft.link(node, set, Link::Names(reader.site.clone()));
+                    self.draft.link(node, set, EdgeKind::NamedPath(reader.site.clone()));
                 }
             }
             if habits.runs_cargo {

@@ -1,6 +1,8 @@
 //! Files that a source names, and that may name others in turn.
 
-use downwind_core::{FileId, Link, Mode, RepoPath};
+use downwind_core::graph::EdgeKind;
+use downwind_core::repo::{FileId, Mode};
+use downwind_schema::path::RepoPath;
 
 use super::mentions::Reader;
 use super::readings::Reading;
@@ -18,19 +20,24 @@ impl Builder<'_> {
         path: &RepoPath,
         mention: &Mention,
     ) -> Vec<Visit> {
-        let (tree, role) = (self.files.tree, reader.role);
+        let tree = self.files.tree;
+        let role = reader.role;
         if let Some(file) = tree.find(path) {
             let language = self.language_of(file, mention);
-            return Vec::from_iter(language.map(|language| reading.visit(role, language)));
+            return language
+                .map(|language| reading.visit(role, language))
+                .into_iter()
+                .collect::<Vec<_>>();
         }
         if self.crates[reader.index].folder.is_within(path) {
             return Vec::new();
         }
         // A crate's own files are read anyway, and other crates' folders are mostly data.
         let in_folder = |file: FileId| {
-            let (folder, name) = (tree[file].path.parent(), tree[file].path.file_name());
-            let (is_unowned, is_own) =
-                (self.owners[file].is_none(), self.owners[file] == Some(reader.index));
+            let folder = tree[file].path.parent();
+            let name = tree[file].path.file_name();
+            let is_unowned = self.owners[file].is_none();
+            let is_own = self.owners[file] == Some(reader.index);
             let language = match foreign_language(name) {
                 _ if name.ends_with(b".rs") => (is_unowned
                     || mention.anchor == Anchor::IncludedSource)
@@ -121,7 +128,11 @@ impl Builder<'_> {
         if let Some(built) = self.crates.iter().find(|krate| krate.folder == folder)
             && built.folder != own.folder
         {
-            self.draft.link(own.node(reader.role), built.library, Link::Names(reader.site.clone()));
+            self.draft.link(
+                own.node(reader.role),
+                built.library,
+                EdgeKind::NamedPath(reader.site.clone()),
+            );
         }
     }
 }

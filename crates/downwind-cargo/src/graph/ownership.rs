@@ -1,7 +1,8 @@
 //! Which crate a file belongs to by its place alone.
 
 use bstr::ByteSlice;
-use downwind_core::{FileId, Mode, RepoPath, inert};
+use downwind_core::repo::{FileId, Mode, inert};
+use downwind_schema::path::RepoPath;
 
 use super::{Builder, Role};
 use crate::workspace::MANIFEST;
@@ -62,8 +63,10 @@ impl Builder<'_> {
 
     /// The files in a crate's folders, but for those that are compared by meaning or declared inert.
     pub(super) fn owned_files(&self, index: usize) -> Vec<FileId> {
-        let (tree, folder) = (self.files.tree, &self.crates[index].folder);
-        let (manifest, workspace) = (folder.child(MANIFEST), &self.subject.workspace.folder);
+        let tree = self.files.tree;
+        let folder = &self.crates[index].folder;
+        let manifest = folder.child(MANIFEST);
+        let workspace = &self.subject.workspace.folder;
         let modelled = [manifest, workspace.child(MANIFEST), self.subject.workspace.lockfile()];
         let counts = |path: &RepoPath| {
             !modelled.contains(path) && !self.subject.settings.inert.matches(path)

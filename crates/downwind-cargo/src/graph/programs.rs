@@ -1,6 +1,6 @@
 //! Edges to the workspace's programs from the code that starts them.
 
-use downwind_core::{Link, NodeId, Site, Snapshot};
+use downwind_core::graph::{EdgeKind, NodeId, Site, Snapshot};
 
 use super::sources::Source;
 use super::{Builder, Role};
@@ -57,7 +57,8 @@ fn choice_key(program: &Program) -> String {
 
 fn matches(pattern: &str, name: &str) -> bool {
     // Cargo writes `-` as `_` in the names of libraries and variables.
-    let (pattern, name) = (pattern.replace('-', "_"), name.replace('-', "_"));
+    let pattern = pattern.replace('-', "_");
+    let name = name.replace('-', "_");
     pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix))
 }
 
@@ -131,7 +132,7 @@ impl Builder<'_> {
             if let Program::Tests(name) = program
                 && matches(name, &package.name)
             {
-                self.draft.link(choice, self.crates[index].tests, Link::Part);
+                self.draft.link(choice, self.crates[index].tests, EdgeKind::Part);
             }
             let artifact = match program {
                 Program::Package(name) if matches(name, &package.name) => Artifact::Programs,
@@ -143,18 +144,18 @@ impl Builder<'_> {
             };
             if package.is_member {
                 let started = self.started(index, artifact);
-                self.draft.link(choice, started, Link::Part);
+                self.draft.link(choice, started, EdgeKind::Part);
             }
         }
         self.draft[choice].origin = self.subject.workspace.manifest();
-        self.draft.link(from, choice, Link::Starts(site));
+        self.draft.link(from, choice, EdgeKind::Starts(site));
     }
 
     /// Adds an edge that config declares.
     pub(super) fn depend_on_package(&mut self, from: NodeId, name: &str) {
         if let Some(index) = self.crates.iter().position(|krate| krate.package.name == name) {
             let started = self.started(index, Artifact::Programs);
-            self.draft.link(from, started, Link::Declared);
+            self.draft.link(from, started, EdgeKind::Declared);
         }
     }
 
@@ -167,7 +168,7 @@ impl Builder<'_> {
             self.crates[index].package.has(TargetKind::Example).then_some(Artifact::Examples);
         for artifact in examples.into_iter().chain([Artifact::Programs]) {
             let started = self.started(index, artifact);
-            self.draft.link(from, started, Link::Part);
+            self.draft.link(from, started, EdgeKind::Part);
         }
     }
 
@@ -179,7 +180,7 @@ impl Builder<'_> {
             self.labelled_node(&key, &package.name, &package.folder.child(MANIFEST));
         if is_new {
             let role = if artifact == Artifact::Examples { Role::Test } else { Role::Binary };
-            self.draft.link(node, self.crates[index].node(role), Link::Part);
+            self.draft.link(node, self.crates[index].node(role), EdgeKind::Part);
         }
         node
     }

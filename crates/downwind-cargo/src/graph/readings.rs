@@ -1,6 +1,7 @@
 //! The places that a mention may mean, and what is there.
 
-use downwind_core::{FileId, RepoPath};
+use downwind_core::repo::FileId;
+use downwind_schema::path::RepoPath;
 
 use super::mentions::Reader;
 use super::sources::{Source, Visit};
@@ -36,14 +37,15 @@ impl Builder<'_> {
         source: &Source,
         mention: &Mention,
     ) -> Vec<Reading> {
-        let (package, workspace) =
-            (&self.crates[reader.index].folder, &self.subject.workspace.folder);
+        let package = &self.crates[reader.index].folder;
+        let workspace = &self.subject.workspace.folder;
         let from = |folder: &RepoPath| Reading {
             folder: folder.clone(),
             path: mention.path.to_string(),
             is_guess: false,
         };
-        let (climbs, vague) = (mention.path.starts_with(".."), is_vague(&mention.path));
+        let climbs = mention.path.starts_with("..");
+        let vague = is_vague(&mention.path);
         let is_specific =
             !vague && !climbs && mention.path.trim_end_matches("/*").contains(['/', '.']);
         let is_markdown = source.path.file_name().ends_with(b".md");

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use downwind_core::{FileId, Link, RepoPath, Site};
+use downwind_core::graph::{EdgeKind, Site};
+use downwind_core::repo::FileId;
+use downwind_schema::path::RepoPath;
 use foldhash::{HashMap, HashSet};
 
 use super::mentions::Reader;
@@ -103,7 +105,8 @@ impl Builder<'_> {
         for (role, files) in roles.into_iter().zip(by_role) {
             self.add_files(self.crates[index].node(role), files);
         }
-        let (library, folder) = (self.crates[index].library, self.crates[index].folder.clone());
+        let library = self.crates[index].library;
+        let folder = self.crates[index].folder.clone();
         let edges = self.draft[library].edges.len();
         self.depend_on_submodules(library, &folder.child("*"));
         for edge in edges..self.draft[library].edges.len() {
@@ -127,13 +130,14 @@ impl Builder<'_> {
             };
             let Some(source) = &target.source else {
                 let node = self.crates[index].node(role);
-                self.draft[node].gap =
+                self.draft[node].unmodelled =
                     Some(format!("the source of `{}` is outside the repository", target.name));
                 continue;
             };
             let site =
                 Some(Site { path: package.folder.child(crate::workspace::MANIFEST), line: 0 });
-            let (folder, path) = (RepoPath::root(), source.as_bytes().to_vec());
+            let folder = RepoPath::root();
+            let path = source.as_bytes().to_vec();
             walk.pending.push(Visit {
                 folder,
                 path,
@@ -149,7 +153,7 @@ impl Builder<'_> {
     fn unreached_sources(&self, file: FileId, role: Role) -> Vec<Visit> {
         let entry = &self.files.tree[file];
         let mut paths = vec![entry.path.clone()];
-        if entry.mode == downwind_core::Mode::Symlink {
+        if entry.mode == downwind_core::repo::Mode::Symlink {
             let folder = self.files.follow(&RepoPath::root(), entry.path.as_bytes()).path;
             let below = folder
                 .filter(|folder| !entry.path.is_within(folder))
@@ -175,9 +179,11 @@ impl Builder<'_> {
         let foreign = visits
             .iter()
             .filter(|visit| matches!(visit.language, Language::Foreign | Language::Shell));
-        let entries = Vec::from_iter(foreign.filter_map(|visit| {
-            Some((self.files.entry(&visit.folder.child(&visit.path))?, Some(visit.language)))
-        }));
+        let entries: Vec<_> = foreign
+            .filter_map(|visit| {
+                Some((self.files.entry(&visit.folder.child(&visit.path))?, Some(visit.language)))
+            })
+            .collect();
         if !entries.is_empty() {
             self.files.contents.load(entries.into_iter())?;
         }
@@ -209,7 +215,12 @@ impl Builder<'_> {
             });
             let is_linked = !way.links.is_empty() || !place.links.is_empty();
             if let Some(site) = visit.site.clone().filter(|_| is_linked || !is_owned) {
-                self.link_files(node, &path, [way.links, place.links].concat(), Link::Names(site));
+                self.link_files(
+                    node,
+                    &path,
+                    [way.links, place.links].concat(),
+                    EdgeKind::NamedPath(site),
+                );
             }
             let facts = match file {
                 Some(file) if walk.seen.insert((file, folder.clone(), visit.role)) => {
@@ -255,7 +266,7 @@ impl Builder<'_> {
         }
         let node = self.crates[index].node(reader.role);
         let everything = self.set_at(&RepoPath::root());
-        self.draft.link(node, everything, Link::Widens(reader.site));
+        self.draft.link(node, everything, EdgeKind::FolderAtBuild(reader.site));
         self.note_ignored_below(Some(node), &RepoPath::root());
     }
 
@@ -265,7 +276,9 @@ impl Builder<'_> {
         let role = source.role_at(module.place);
         let site = Some(source.site(module.place));
         let mut queue = |path: Vec<u8>, owns_folder| {
-            let (folder, language, site) = (source.folder.clone(), Language::Rust, site.clone());
+            let folder = source.folder.clone();
+            let language = Language::Rust;
+            let site = site.clone();
             walk.pending.push(Visit { folder, path, role, language, owns_folder, site });
         };
         let home = [stem, module.nesting.as_bytes()].join(&b'/');
@@ -291,8 +304,8 @@ impl Builder<'_> {
             }
             return;
         }
-        let (base, stem) =
-            ([&home, module.name.as_bytes()].join(&b'/'), folder.child(&*module.name));
+        let base = [&home, module.name.as_bytes()].join(&b'/');
+        let stem = folder.child(&*module.name);
         let is_single_file =
             self.files.tree.find(&folder.child(format!("{}.rs", module.name))).is_some();
         let has_folder = !is_single_file && self.files.tree.contains(&stem);
@@ -320,7 +333,7 @@ impl Builder<'_> {
         node: usize,
         path: &RepoPath,
         links: Vec<FileId>,
-        link: Link,
+        link: EdgeKind,
     ) {
         self.draft[node].files.extend(&links);
         links.iter().for_each(|&link| self.is_claimed[link] = true);

@@ -1,6 +1,7 @@
 //! The package graph in `Cargo.lock`.
 
-use downwind_core::{Digest, Encoder, RepoPath};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -66,9 +67,8 @@ impl Lockfile {
         let find = |reference: &String| {
             let named =
                 by_name.get(reference.split(' ').next().unwrap_or_default()).into_iter().flatten();
-            let matches = Vec::from_iter(
-                named.copied().filter(|&position| raw[position].answers_to(reference)),
-            );
+            let matches: Vec<_> =
+                named.copied().filter(|&position| raw[position].answers_to(reference)).collect();
             // Among equals, the one written without a source is the path crate.
             let found = matches
                 .iter()
@@ -77,7 +77,7 @@ impl Lockfile {
             let cause = || {
                 format!(
                     "it depends on `{}`, which it does not list",
-                    downwind_process::redact(reference)
+                    downwind_os::redact(reference)
                 )
             };
             found.copied().ok_or_else(|| Error::Syntax { path: path.clone(), cause: cause() })

@@ -10,22 +10,23 @@ use std::process::Command;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use downwind_core::registry::ROOT_PATCH;
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use serde::{Deserialize, Serialize};
 
-use host_flags::HostFlags;
-pub(crate) use host_flags::run_as_rustc_wrapper;
-pub(crate) use lockfile::Lockfile;
-pub(crate) use units::{Unit, Units};
-
+use crate::args::CargoArgs;
+use crate::bounded;
 use crate::cargo_config::{self, Layers};
 use crate::error::Error;
 use crate::files::Files;
+use crate::rules::ROOT_PATCH;
 use crate::tool::{self, CargoVersion, LOCKFILE_KEY};
 use crate::unit_call::UnitCall;
 use crate::workspace::{Dependency, LOCKFILE, Package, Skeleton, TargetKind, Workspace};
-use crate::{CargoArgs, bounded};
+use host_flags::HostFlags;
+
+pub(crate) use host_flags::run_as_rustc_wrapper;
+pub(crate) use lockfile::Lockfile;
+pub(crate) use units::{Unit, Units};
 
 /// What the full call of one unit would build.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -141,10 +142,12 @@ impl<'a> Resolver<'a> {
             .list(&self.named_platforms())
             .list(&self.call.args.feature_flags(|_| true))
             .list(&self.call.args.global);
-        encoder.list(&Vec::from_iter(self.call.members.iter().map(|package| &package.name)));
+        encoder.list(&self.call.members.iter().map(|package| &package.name).collect::<Vec<_>>());
         let macros = self.call.members.iter().filter(|package| package.is_macro_with_programs());
-        encoder.list(&Vec::from_iter(macros.map(|package| &package.name)));
-        encoder.list(&Vec::from_iter(self.call.env.iter().flat_map(|(name, value)| [name, value])));
+        encoder.list(&macros.map(|package| &package.name).collect::<Vec<_>>());
+        encoder.list(
+            &self.call.env.iter().flat_map(|(name, value)| [name, value]).collect::<Vec<_>>(),
+        );
         // `--cfg` flags decide which platform dependencies apply.
         for layer in &self.layers.all {
             encoder.bytes(layer.table.to_string());
@@ -277,8 +280,8 @@ pub(crate) fn package_flags(
     args: &CargoArgs,
 ) -> Vec<String> {
     let chosen: foldhash::HashSet<&str> = members.iter().map(|package| &*package.name).collect();
-    let others =
-        Vec::from_iter(workspace.members().filter(|package| !chosen.contains(&*package.name)));
+    let others: Vec<_> =
+        workspace.members().filter(|package| !chosen.contains(&*package.name)).collect();
     // A feature that no member has is kept, so that Cargo reports it.
     let accepts = |packages: &[&Package], feature: &str| {
         packages.iter().any(|package| package.accepts_feature(feature))

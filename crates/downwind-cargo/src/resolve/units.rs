@@ -81,8 +81,8 @@ impl Units {
         let mut parents: Vec<usize> = Vec::new();
         for (line, &on_host) in lines.iter().zip(sides) {
             let unit = *known.entry((line.label(), on_host)).or_insert_with(|| {
-                let (package, features) =
-                    (downwind_process::redact(line.package).into_owned(), line.features.to_owned());
+                let package = downwind_os::redact(line.package).into_owned();
+                let features = line.features.to_owned();
                 units.all.push(Unit {
                     package,
                     on_host,
@@ -110,11 +110,11 @@ impl Units {
     /// only for the host. So they also need each copy for the target that has features.
     pub(super) fn link_tests_of_macro(&mut self, member: &str) {
         let needed = self.needed_by(|name| name == member);
-        let packages = HashSet::from_iter(needed.iter().map(|&unit| &self.all[unit].package));
+        let packages: HashSet<_> = needed.iter().map(|&unit| &self.all[unit].package).collect();
         let is_copy = |unit: &Unit| {
             !unit.on_host && !unit.features.is_empty() && packages.contains(&unit.package)
         };
-        let copies = Vec::from_iter((0..self.all.len()).filter(|&unit| is_copy(&self.all[unit])));
+        let copies: Vec<_> = (0..self.all.len()).filter(|&unit| is_copy(&self.all[unit])).collect();
         for (_, root) in self.roots.iter().filter(|(name, _)| name == member) {
             self.all[*root].dev_dependencies.extend(&copies);
         }
@@ -233,8 +233,8 @@ mod tests {
         let needs = |member: &str| {
             let show =
                 |unit: usize| format!("{}{}", units.all[unit].name(), units.all[unit].features);
-            let mut names =
-                Vec::from_iter(units.needed_by(|name| name == member).into_iter().map(show));
+            let mut names: Vec<_> =
+                units.needed_by(|name| name == member).into_iter().map(show).collect();
             names.sort();
             names
         };

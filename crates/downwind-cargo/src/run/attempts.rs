@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::PoisonError;
 
-use downwind_core::{Status, Suite};
-use downwind_engine::{Attention, Job, Purpose, RunReport, Stop};
+use downwind_engine::backend::{Job, JobReport, Purpose, RunMode, Stop};
+use downwind_schema::documents::BuiltShare;
+use downwind_schema::ids::Suite;
+use downwind_schema::results::Status;
 
 use super::aside::Aside;
 use super::call::Context;
@@ -13,7 +15,7 @@ use super::compiler::Compiler;
 use super::folder_lock::FolderLock;
 use super::folders::Folders;
 use super::{doubts, gates, testing};
-use crate::Cargo;
+use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
 use crate::tool::CargoVersion;
@@ -33,8 +35,8 @@ struct Attempts<'a, 'c> {
 /// The suites that may have run another build's output, each with such a file.
 type Doubts = BTreeMap<Suite, PathBuf>;
 
-pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<RunReport, Error> {
-    let stopped = |stop| RunReport { stop: Some(stop), ..RunReport::default() };
+pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> {
+    let stopped = |stop| JobReport { stop: Some(stop), ..JobReport::default() };
     let side = cargo.side(job.head)?;
     let unit = cargo.settings.call(&side.workspace, job.purpose)?;
     let folders = match Folders::ask(&cargo.folder(&side.workspace), &unit.args, &unit.env) {
@@ -43,7 +45,7 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<RunReport, Error> 
             (job.progress)(&message);
             return Ok(stopped(Stop::Refused));
         }
-        Err(Error::Process(downwind_process::Error::Interrupted { .. })) => {
+        Err(Error::Process(downwind_os::Error::Interrupted { .. })) => {
             return Ok(stopped(Stop::Interrupted));
         }
         Err(error) => return Err(error),
@@ -56,7 +58,7 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<RunReport, Error> 
 
     let (mut report, doubts) = attempts.next(job, false)?;
     let Some(file) = doubts.values().next() else { return Ok(report) };
-    if job.attention == Attention::Inspect || report.stop.is_some() {
+    if job.mode == RunMode::BuildOnly || report.stop.is_some() {
         return Ok(report);
     }
     (job.progress)(&format!(
@@ -80,7 +82,7 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<RunReport, Error> 
 
 impl Attempts<'_, '_> {
     /// The report holds no pass of a suite that is in doubt.
-    fn next(&mut self, job: &Job<'_>, is_retry: bool) -> Result<(RunReport, Doubts), Error> {
+    fn next(&mut self, job: &Job<'_>, is_retry: bool) -> Result<(JobReport, Doubts), Error> {
         let cargo = self.cargo;
         let side = self.side;
         let whole_build = self.whole_build.as_deref();
@@ -101,17 +103,17 @@ impl Attempts<'_, '_> {
         // The files that an outer run's tests are using must stay where they are.
         let aside = if self.lock.is_nested { None } else { Some(Aside::new(&context.folders)) };
         let mut compiler = Compiler::new(&context, &foretell, aside);
-        let mut report = RunReport { succeeded: true, ..RunReport::default() };
+        let mut report = JobReport { succeeded: true, ..JobReport::default() };
         match job.purpose {
             Purpose::Tests(_) => {
                 testing::run_tests(cargo, side, &context, &mut compiler, &mut report)?;
             }
-            Purpose::Gates => gates::build_gates(&context, &mut compiler, &mut report)?,
+            Purpose::CompileChecks => gates::build_gates(&context, &mut compiler, &mut report)?,
         }
         report.stop = context.stop.get();
         let mut doubts = doubts::find(&context, is_retry);
         doubts.retain(|suite, _| withdraw_pass(&mut report, suite));
-        if job.attention == Attention::Inspect {
+        if job.mode == RunMode::BuildOnly {
             let known = context.outputs.borrow().known(compiler.set_aside());
             *cargo.inspected.lock().unwrap_or_else(PoisonError::into_inner) = known;
         }
@@ -124,25 +126,25 @@ impl Attempts<'_, '_> {
         self.whole_build = whole_build;
         let (mut again, doubts) = self.next(job, is_retry)?;
         again.compiled.append(&mut report.compiled);
-        again.built = again.built.map(|(_, total)| (total, total));
+        again.built = again.built.map(|share| BuiltShare { packages: share.total, ..share });
         Ok((again, doubts))
     }
 }
 
 /// Forgets what a suite has shown, unless that is a failure. Gives whether it had passed.
-fn withdraw_pass(report: &mut RunReport, suite: &Suite) -> bool {
+fn withdraw_pass(report: &mut JobReport, suite: &Suite) -> bool {
     let status = report.results.get(suite).map(|result| result.status);
     if status.is_some_and(|status| status > Status::Flaky) {
         return false;
     }
     report.binaries.remove(suite);
     report.observed.remove(suite);
-    report.strays.remove(suite);
+    report.undeclared_reads.remove(suite);
     report.unverified.remove(suite);
     report.results.remove(suite).is_some()
 }
 
-fn add_retry(report: &mut RunReport, retry: RunReport) {
+fn add_retry(report: &mut JobReport, retry: JobReport) {
     report.succeeded &= retry.succeeded;
     report.stop = retry.stop;
     report.results.extend(retry.results);
@@ -152,6 +154,6 @@ fn add_retry(report: &mut RunReport, retry: RunReport) {
     report.compiled.extend(retry.compiled);
     report.binaries.extend(retry.binaries);
     report.observed.extend(retry.observed);
-    report.strays.extend(retry.strays);
-    report.lessons.extend(retry.lessons);
+    report.undeclared_reads.extend(retry.undeclared_reads);
+    report.learned_inputs.extend(retry.learned_inputs);
 }

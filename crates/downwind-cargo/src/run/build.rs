@@ -67,20 +67,18 @@ fn compile<'a>(
         .iter()
         .flat_map(|package| &package.targets)
         .filter(|target| !target.is_tested && call.args.selectors.is_empty());
-    let kinds = Vec::from_iter(
-        programs
-            .map(|target| target.kind)
-            .filter(loadable)
-            .chain(untested.map(|target| target.kind)),
-    );
+    let kinds: Vec<_> = programs
+        .map(|target| target.kind)
+        .filter(loadable)
+        .chain(untested.map(|target| target.kind))
+        .collect();
     let wanted = [
         ("--bins", kinds.contains(&TargetKind::Binary)),
         ("--lib", kinds.iter().any(|kind| kind.is_library())),
         ("--examples", started.iter().any(|(_, artifact)| *artifact == Artifact::Examples)),
     ];
-    let mut flags = Vec::from_iter(
-        wanted.into_iter().filter_map(|(flag, is_wanted)| is_wanted.then_some(flag)),
-    );
+    let mut flags: Vec<_> =
+        wanted.into_iter().filter_map(|(flag, is_wanted)| is_wanted.then_some(flag)).collect();
     flags.extend(call.selectors.examples.iter().map(String::as_str));
     if built.succeeded && !flags.is_empty() {
         // Only with a test or an example does Cargo apply the features of dev-dependencies.

@@ -1,12 +1,12 @@
 //! Which members to build, so that the tested ones get the features of the full run.
 
-use downwind_core::Encoder;
+use downwind_schema::digest::Encoder;
 use foldhash::HashSet;
 
 use super::feature_cover::{Cover, Feature};
-use crate::FeatureMode;
 use crate::error::Error;
 use crate::resolve::{Resolver, Unit, Units};
+use crate::settings::FeatureMode;
 use crate::tool::CargoVersion;
 use crate::workspace::Package;
 
@@ -57,10 +57,11 @@ fn restore<'a>(
     needed: &[&'a Package],
     mode: FeatureMode,
 ) -> Result<BuildSet<'a>, Error> {
-    let (workspace, memo) = (resolver.workspace, &resolver.files.contents.memo);
+    let workspace = resolver.workspace;
+    let memo = &resolver.files.contents.memo;
     let full = resolver.resolve(cargo)?.units;
     let total = package_count(&full.all);
-    let names = Vec::from_iter(needed.iter().map(|package| &*package.name));
+    let names: Vec<_> = needed.iter().map(|package| &*package.name).collect();
     let wanted = needed_units(&full, &names);
     // With no features to lose, the build is just what these members need.
     if needed.len() == resolver.call.members.len()
@@ -97,8 +98,8 @@ fn search(
     mode: FeatureMode,
 ) -> Result<Option<(Vec<String>, usize)>, Error> {
     let sandbox = resolver.sandbox(cargo)?;
-    let needed_names = Vec::from_iter(needed.iter().map(|package| &*package.name));
-    let mut names = Vec::from_iter(needed.iter().map(|package| package.name.clone()));
+    let needed_names: Vec<_> = needed.iter().map(|package| &*package.name).collect();
+    let mut names: Vec<_> = needed.iter().map(|package| package.name.clone()).collect();
     let mut cover = None;
     for estimate in 0..=MOST_ESTIMATES {
         let units =
@@ -115,7 +116,7 @@ fn search(
                 &cargo.host,
             );
         }
-        let present = HashSet::from_iter(units.all.iter().flat_map(Feature::of));
+        let present: HashSet<_> = units.all.iter().flat_map(Feature::of).collect();
         let missing = wanted
             .iter()
             .copied()
@@ -131,7 +132,7 @@ fn search(
 }
 
 fn needed_units<'u>(units: &'u Units, members: &[&str]) -> Vec<&'u Unit> {
-    let members = HashSet::from_iter(members.iter().copied());
+    let members: HashSet<_> = members.iter().copied().collect();
     units
         .needed_by(|name| members.contains(name))
         .into_iter()
@@ -144,5 +145,5 @@ fn labels<'u>(units: &[&'u Unit]) -> HashSet<(&'u str, bool, &'u str)> {
 }
 
 fn package_count<'u>(units: impl IntoIterator<Item = &'u Unit>) -> usize {
-    HashSet::from_iter(units.into_iter().map(|unit| &unit.package)).len()
+    units.into_iter().map(|unit| &unit.package).collect::<HashSet<_>>().len()
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant, SystemTime};
 
-use downwind_engine::{Job, Purpose, Stop};
-use downwind_process::Stdout;
+use downwind_engine::backend::{Job, Purpose, Stop};
+use downwind_os::Stdout;
 use downwind_trace::{Trace, Watched};
 
 use super::aside;
@@ -17,11 +17,15 @@ use super::output_check::OutputCheck;
 use super::places::Places;
 use super::selectors::Selectors;
 use super::timings::TIMINGS;
+use crate::args::CargoArgs;
+use crate::cargo::Cargo;
 use crate::error::Error;
+use crate::memo::Memo;
 use crate::resolve::package_flags;
+use crate::settings::Settings;
+use crate::tool;
 use crate::unit_call::UnitCall;
 use crate::workspace::{Package, Workspace};
-use crate::{Cargo, CargoArgs, Memo, Settings, tool};
 
 /// What holds for a whole job.
 pub(super) struct Context<'a> {
@@ -98,10 +102,11 @@ impl<'a> Context<'a> {
         command: &mut Command,
         watched: Option<&Watched>,
     ) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
-        let (is_quiet, mut traces) = (self.job.quiet_stdout, Vec::new());
+        let is_quiet = self.job.quiet_stdout;
+        let mut traces = Vec::new();
         let status = self.with_outputs_checked(|limit| {
             let mut run = || {
-                downwind_process::stream(
+                downwind_os::stream(
                     command,
                     if is_quiet { Stdout::ToStderr } else { Stdout::Inherit },
                     limit,
@@ -126,13 +131,13 @@ impl<'a> Context<'a> {
         command: &mut Command,
         stdout: Stdout<'_>,
     ) -> Result<Option<ExitStatus>, Error> {
-        self.within_limit(|limit| downwind_process::stream(command, stdout, limit))
+        self.within_limit(|limit| downwind_os::stream(command, stdout, limit))
     }
 
     /// Looks at the outputs before and after, so that a later call cannot hide another build's work.
     fn with_outputs_checked(
         &self,
-        run: impl FnOnce(Option<Duration>) -> Result<ExitStatus, downwind_process::Error>,
+        run: impl FnOnce(Option<Duration>) -> Result<ExitStatus, downwind_os::Error>,
     ) -> Result<Option<ExitStatus>, Error> {
         self.outputs.borrow_mut().review(&self.folders);
         let status = self.within_limit(run);
@@ -142,7 +147,7 @@ impl<'a> Context<'a> {
 
     fn within_limit(
         &self,
-        run: impl FnOnce(Option<Duration>) -> Result<ExitStatus, downwind_process::Error>,
+        run: impl FnOnce(Option<Duration>) -> Result<ExitStatus, downwind_os::Error>,
     ) -> Result<Option<ExitStatus>, Error> {
         if self.stop.get().is_some() {
             return Ok(None);
@@ -150,10 +155,10 @@ impl<'a> Context<'a> {
         let limit =
             self.job.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         self.stop.set(Some(match run(limit) {
-            Err(downwind_process::Error::TimedOut { .. }) => Stop::TimedOut,
-            Err(
-                downwind_process::Error::Interrupted { .. } | downwind_process::Error::Withdrawn,
-            ) => Stop::Interrupted,
+            Err(downwind_os::Error::TimedOut { .. }) => Stop::TimedOut,
+            Err(downwind_os::Error::Interrupted { .. } | downwind_os::Error::Cancelled) => {
+                Stop::Interrupted
+            }
             other => return Ok(Some(other?)),
         }));
         Ok(None)
@@ -179,10 +184,8 @@ impl<'a> Call<'a> {
         let members = context.whole_build.as_deref().unwrap_or(members);
         let is_cargos = |name: &&str| nextest.is_none_or(|config| config.profile != *name);
         let profile = args.cargo_profile.as_deref().or(args.profile.as_deref().filter(is_cargos));
-        let (packages, selectors) = (
-            package_flags(context.workspace, members, args),
-            Selectors::new(members, tested, args),
-        );
+        let packages = package_flags(context.workspace, members, args);
+        let selectors = Selectors::new(members, tested, args);
         Self { context, members, selectors, args, nextest, profile, packages }
     }
 
@@ -205,7 +208,7 @@ impl<'a> Call<'a> {
 
     /// A Cargo command for the same output folders, and for no packages yet.
     pub(super) fn in_profile(&self, subcommand: &str) -> Command {
-        let default = if let Purpose::Gates = self.job.purpose { "dev" } else { "test" };
+        let default = if let Purpose::CompileChecks = self.job.purpose { "dev" } else { "test" };
         let mut command = self.command(&[subcommand]);
         command.arg(format!("--profile={}", self.profile.unwrap_or(default)));
         command

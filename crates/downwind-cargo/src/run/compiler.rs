@@ -4,15 +4,14 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::Command;
 
-use downwind_engine::{Attention, RunReport, Stop};
-use downwind_process::Stdout;
+use downwind_engine::backend::{JobReport, RunMode, Stop};
+use downwind_os::Stdout;
 use foldhash::{HashMap, HashSet};
 
 use super::aside::Aside;
 use super::call::{Call, Context};
 use super::layout::{Originals, ScriptFiles};
 use super::ledger::{self, Ledger};
-pub(super) use super::messages::Built;
 use super::messages::Reader;
 use super::product::{Kind, Product, name_and_version};
 use super::telemetry::Telemetry;
@@ -20,8 +19,11 @@ use super::timings::Timings;
 use super::{leftovers, strays};
 use crate::error::Error;
 use crate::resolve::Units;
+use crate::settings::FeatureMode;
+use crate::tool;
 use crate::workspace::Package;
-use crate::{FeatureMode, tool};
+
+pub(super) use super::messages::Built;
 
 /// What `cargo tree` says that a build of the members with these names compiles.
 type Foretell<'a> = &'a dyn Fn(&[&str]) -> Result<Units, Error>;
@@ -71,7 +73,7 @@ impl<'a> Compiler<'a> {
         call: &Call<'_>,
         command: &mut Command,
     ) -> Result<Built<'a>, Error> {
-        let is_coloured = std::io::stderr().is_terminal() && !downwind_process::wants_no_colour();
+        let is_coloured = std::io::stderr().is_terminal() && !downwind_os::wants_no_colour();
         command.arg(if is_coloured {
             "--message-format=json-diagnostic-rendered-ansi"
         } else {
@@ -203,7 +205,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds to the report what the builds have shown, and puts back what is aside.
-    pub(super) fn finish(self, report: &mut RunReport) {
+    pub(super) fn finish(self, report: &mut JobReport) {
         let job = self.context.job;
         for suite in job.suites {
             let reason = self.unverified.as_ref().or(self.unverified_packages.get(&*suite.target));
@@ -211,7 +213,7 @@ impl<'a> Compiler<'a> {
                 report.unverified.insert(suite.clone(), reason.clone());
             }
         }
-        if job.attention == Attention::Inspect && self.unverified.is_some() {
+        if job.mode == RunMode::BuildOnly && self.unverified.is_some() {
             report.binaries.clear();
         }
         if !report.succeeded && !self.strays.is_empty() {

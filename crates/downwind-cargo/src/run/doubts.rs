@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use downwind_core::Suite;
+use downwind_schema::ids::Suite;
 
 use super::call::Context;
 use super::layout::{self, Originals};

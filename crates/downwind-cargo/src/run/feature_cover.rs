@@ -6,7 +6,7 @@ use guppy::graph::feature::{StandardFeatures, named_feature_filter};
 use guppy::graph::{DependencyDirection, PackageGraph, PackageMetadata};
 use guppy::platform::{Platform, TargetFeatures};
 
-use crate::CargoArgs;
+use crate::args::CargoArgs;
 use crate::resolve::{Resolver, Unit};
 
 /// One feature of one build of a package.
@@ -64,8 +64,8 @@ impl Cover {
         {
             options.set_host_platform(host).set_target_platform(target);
         }
-        let in_unit =
-            HashSet::from_iter(resolver.call.members.iter().map(|package| &*package.name));
+        let in_unit: HashSet<_> =
+            resolver.call.members.iter().map(|package| &*package.name).collect();
         let members =
             graph.workspace().iter().filter(|package| in_unit.contains(package.name())).map(
                 |package| Member::simulate(package, &resolver.call.args, &options, is_unified),
@@ -81,9 +81,9 @@ impl Cover {
     ) -> Vec<String> {
         let (chosen, others): (Vec<&Member>, Vec<&Member>) =
             self.members.iter().partition(|member| chosen.contains(&member.name));
-        let mut built = HashSet::from_iter(chosen.iter().flat_map(|member| &member.packages));
-        let wanted = HashSet::from_iter(missing);
-        let mut missing = HashSet::from_iter(&wanted);
+        let mut built: HashSet<_> = chosen.iter().flat_map(|member| &member.packages).collect();
+        let wanted: HashSet<_> = missing.into_iter().collect();
+        let mut missing: HashSet<_> = wanted.iter().collect();
         let mut added: Vec<&Member> = Vec::new();
         loop {
             let worth = |member: &Member| {

@@ -5,11 +5,11 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use downwind_engine::Stop;
+use downwind_engine::backend::Stop;
+use downwind_os::FileIdentity;
 
 use super::folders::Folders;
 
@@ -36,7 +36,7 @@ impl FolderLock {
         deadline: Option<Instant>,
         progress: &dyn Fn(&str),
     ) -> Result<Self, Stop> {
-        let lineage = downwind_process::lineage();
+        let lineage = downwind_os::lineage();
         let mut lock = Self { files: Vec::new(), is_nested: false };
         // All runs lock in the same order, so that no two wait for each other.
         let sorted: BTreeSet<PathBuf> = folders.all().into_iter().map(create).collect();
@@ -99,8 +99,8 @@ fn try_lock(folder: &Path, lineage: &[String]) -> io::Result<Attempt> {
         match file.try_lock() {
             Ok(()) => {
                 // `cargo clean` may have deleted the file since it was opened.
-                let inode = file.metadata()?.ino();
-                if fs::metadata(&path).is_ok_and(|current| current.ino() == inode) {
+                let locked = FileIdentity::of(&file.metadata()?);
+                if fs::metadata(&path).is_ok_and(|current| FileIdentity::of(&current) == locked) {
                     file.set_len(0)?;
                     file.write_all(lineage[0].as_bytes())?;
                     return Ok(Attempt::Locked { file, is_nested: depth > 0 });
@@ -119,7 +119,7 @@ fn try_lock(folder: &Path, lineage: &[String]) -> io::Result<Attempt> {
 }
 
 fn pause(deadline: Option<Instant>) -> Result<(), Stop> {
-    if downwind_process::interrupted().is_some() || downwind_process::is_withdrawn() {
+    if downwind_os::interrupted().is_some() || downwind_os::is_cancelled() {
         return Err(Stop::Interrupted);
     }
     if deadline.is_some_and(|deadline| Instant::now() >= deadline) {

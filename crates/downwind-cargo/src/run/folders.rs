@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::CargoArgs;
+use crate::args::CargoArgs;
 use crate::error::Error;
 use crate::tool;
 

@@ -1,7 +1,7 @@
 //! Compiles each deployable binary by itself.
 
-use downwind_core::{Status, SuiteResult};
-use downwind_engine::RunReport;
+use downwind_engine::backend::JobReport;
+use downwind_schema::results::{Status, SuiteResult};
 
 use super::call::{Call, Context};
 use super::compiler::Compiler;
@@ -12,18 +12,18 @@ use crate::error::Error;
 pub(super) fn build_gates<'a>(
     context: &'a Context<'a>,
     compiler: &mut Compiler<'a>,
-    report: &mut RunReport,
+    report: &mut JobReport,
 ) -> Result<(), Error> {
     for suite in context.job.suites {
         (context.job.progress)(&format!("Compiling the binary {} by itself", suite.name));
         let package = context.workspace.members_named([&*suite.target].into_iter());
-        let (call, start) =
-            (Call::new(context, &package, &package, None), std::time::Instant::now());
+        let call = Call::new(context, &package, &package, None);
+        let start = std::time::Instant::now();
         let built = compiler.compile(
             &call,
             call.cargo_build("build").arg(format!("--bin={}", suite.name)).arg(TIMINGS),
         )?;
-        report.lessons.extend(Learner::new(context).of_build(&built));
+        report.learned_inputs.extend(Learner::new(context).of_build(&built));
         report.succeeded &= built.succeeded;
         if context.stop.get().is_some() {
             break;

@@ -7,15 +7,18 @@ use std::sync::Mutex;
 
 use bstr::ByteSlice;
 use downwind_binary::Leeway;
-use downwind_core::{Digest, Encoder, Found, Parts, Suite};
+use downwind_core::key::Parts;
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::ids::Suite;
+use downwind_schema::reads::PathState;
 use downwind_trace::Stamp;
 use foldhash::HashSet;
 
 use super::call::Call;
 use super::compiler::Built;
 use super::places::Places;
-use crate::Memo;
 use crate::graph::Part;
+use crate::memo::Memo;
 use crate::workspace::{Package, TargetKind};
 
 /// Each thread holds a whole binary in memory.
@@ -39,16 +42,21 @@ pub(super) fn program(
     path: &Path,
     stamp: Stamp,
     is_unoptimised: bool,
-) -> Option<Found> {
-    digest(memo, path, stamp, Leeway { panic_lines: false, is_unoptimised }).map(Found::Program)
+) -> Option<PathState> {
+    digest(memo, path, stamp, Leeway { panic_lines: false, is_unoptimised }).map(PathState::Program)
 }
 
 /// Looks again at what a test has read.
-pub(super) fn look(memo: &Memo, places: &Places, name: &str, like: &Found) -> Option<Found> {
+pub(super) fn look(
+    memo: &Memo,
+    places: &Places,
+    name: &str,
+    like: &PathState,
+) -> Option<PathState> {
     let path = places.path(name)?;
     match like {
         // A digest tells how it was made, so only the right way can match.
-        Found::Program(_) => [true, false]
+        PathState::Program(_) => [true, false]
             .into_iter()
             .filter_map(|is_unoptimised| program(memo, &path, Stamp::at(&path)?, is_unoptimised))
             .find(|found| found == like),
@@ -74,8 +82,9 @@ pub(super) fn of_binaries(
             surroundings(call, built, package),
         ))
     };
-    let tasks = Mutex::new(Vec::from_iter(binaries.into_iter().filter_map(task)));
-    let (memo, libraries) = (call.memo, library_path(call, built));
+    let tasks = Mutex::new(binaries.into_iter().filter_map(task).collect::<Vec<_>>());
+    let memo = call.memo;
+    let libraries = library_path(call, built);
     let work = || {
         let mut found = Vec::new();
         while let Some((suite, path, stamp, leeway, package)) =
@@ -100,7 +109,7 @@ pub(super) fn of_binaries(
     let threads =
         std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_THREADS);
     std::thread::scope(|scope| {
-        let workers = Vec::from_iter((0..threads).map(|_| scope.spawn(work)));
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap_or_default()).collect()
     })
 }
@@ -111,7 +120,8 @@ fn is_optimised(call: &Call<'_>, built: &Built<'_>, package: &Package) -> bool {
         .optimised
         .iter()
         .flat_map(|package| [Part::Library.key(package), Part::Tests.key(package)]);
-    let (snapshot, optimised) = (call.job.snapshot, HashSet::from_iter(optimised));
+    let snapshot = call.job.snapshot;
+    let optimised = optimised.into_iter().collect::<HashSet<_>>();
     let is_used = || {
         let used = snapshot
             .find(&Part::Tests.key(package))
@@ -129,13 +139,17 @@ fn surroundings(call: &Call<'_>, built: &Built<'_>, package: &Package) -> Digest
     let programs = package.targets.iter().filter(|target| target.kind == TargetKind::Binary);
     encoder.bytes(package.folder.as_bytes()).digest(&package.description);
     encoder.list(package.readme.as_slice());
-    encoder.list(&Vec::from_iter(programs.map(|target| &target.name)));
+    encoder.list(&programs.map(|target| &target.name).collect::<Vec<_>>());
     let root = call.checkout.as_os_str().as_encoded_bytes();
-    let scripts = Vec::from_iter(built.scripts.iter().filter(|script| {
-        built.package_of(&script.package_id).is_some_and(|it| it.name == package.name)
-    }));
-    for (name, value) in BTreeSet::from_iter(scripts.iter().flat_map(|script| &script.env)) {
-        encoder.bytes(name).list(&Vec::from_iter(value.as_bytes().split_str(root)));
+    let scripts: Vec<_> = built
+        .scripts
+        .iter()
+        .filter(|script| {
+            built.package_of(&script.package_id).is_some_and(|it| it.name == package.name)
+        })
+        .collect();
+    for (name, value) in scripts.iter().flat_map(|script| &script.env).collect::<BTreeSet<_>>() {
+        encoder.bytes(name).list(&value.as_bytes().split_str(root).collect::<Vec<_>>());
     }
     encoder.list(&output_names(call, scripts.iter().map(|script| &*script.out_dir))).finish()
 }
@@ -158,5 +172,5 @@ fn output_names<'p>(call: &Call<'_>, folders: impl Iterator<Item = &'p Path>) ->
     let name = |folder: &'p Path| {
         folder.strip_prefix(&call.folders.build).unwrap_or(folder).as_os_str().as_encoded_bytes()
     };
-    Vec::from_iter(BTreeSet::from_iter(folders.map(name)))
+    folders.map(name).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>()
 }

@@ -1,7 +1,8 @@
 //! Says what built suites are, without running any test.
 
-use downwind_core::{Status, Suite};
-use downwind_engine::RunReport;
+use downwind_engine::backend::JobReport;
+use downwind_schema::ids::Suite;
+use downwind_schema::results::Status;
 use downwind_trace::Stamp;
 
 use super::call::Call;
@@ -14,7 +15,7 @@ pub(super) fn identify<'s>(
     call: &Call<'_>,
     built: &Built<'_>,
     suites: impl Iterator<Item = &'s Suite>,
-    report: &mut RunReport,
+    report: &mut JobReport,
 ) {
     let stamped =
         suites.filter_map(|suite| Some((suite, Stamp::at(built.executables.get(suite)?)?)));
@@ -26,7 +27,7 @@ pub(super) fn identify<'s>(
 pub(super) fn pass_empty_doctests(
     call: &Call<'_>,
     mut suites: Vec<&Suite>,
-    report: &mut RunReport,
+    report: &mut JobReport,
 ) -> Result<(), Error> {
     let snapshot = call.job.snapshot;
     let shows_doctest = |suite: &Suite| {

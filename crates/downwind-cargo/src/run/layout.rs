@@ -6,9 +6,9 @@
 //! | A build script's run | `output`, `root-output` | `run/stdout`, `run/root-output` |
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use downwind_os::FileIdentity;
 use foldhash::HashMap;
 
 use super::folders::Folders;
@@ -71,7 +71,7 @@ impl<'a> Originals<'a> {
         let own = fs::metadata(link).ok()?;
         let is_linked = |other: &&PathBuf| {
             fs::metadata(other)
-                .is_ok_and(|other| (other.dev(), other.ino()) == (own.dev(), own.ino()))
+                .is_ok_and(|other| FileIdentity::of(&other) == FileIdentity::of(&own))
         };
         // Cargo copies where it cannot link, as between file systems.
         let is_copied = |other: &&PathBuf| {

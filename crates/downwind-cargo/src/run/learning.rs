@@ -4,7 +4,11 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use downwind_core::{Found, Learned, Lesson, NodeId, RepoPath, Tree};
+use downwind_core::graph::NodeId;
+use downwind_core::repo::Tree;
+use downwind_schema::learned::{LearnedInput, LearnedKind};
+use downwind_schema::path::RepoPath;
+use downwind_schema::reads::PathState;
 use downwind_trace::{Seen, Trace};
 
 use super::build_reads::{self, BuildReads};
@@ -40,8 +44,9 @@ impl<'a> Learner<'a> {
         self.context.job.snapshot.find(&part.key(package))
     }
 
-    pub(super) fn of_build(&self, built: &Built<'_>) -> BTreeSet<Lesson> {
-        let (context, mut lessons) = (self.context, BTreeSet::new());
+    pub(super) fn of_build(&self, built: &Built<'_>) -> BTreeSet<LearnedInput> {
+        let context = self.context;
+        let mut learned_inputs = BTreeSet::new();
         let mut originals = Originals::new(&context.folders);
         for output in &built.outputs {
             self.of_unit(
@@ -49,7 +54,7 @@ impl<'a> Learner<'a> {
                 output.part,
                 &context.folder,
                 build_reads::of_rustc(&output.files, &mut originals),
-                &mut lessons,
+                &mut learned_inputs,
             );
         }
         for script in &built.scripts {
@@ -57,15 +62,16 @@ impl<'a> Learner<'a> {
             match built.package_of(&script.package_id) {
                 Some(package) => {
                     let folder = context.checkout.join(&*package.folder.to_text());
-                    self.of_unit(package, Part::Library, &folder, reads, &mut lessons);
+                    self.of_unit(package, Part::Library, &folder, reads, &mut learned_inputs);
                 }
-                None => self.of_third_party(script.package_name(), reads, &mut lessons),
+                None => self.of_third_party(script.package_name(), reads, &mut learned_inputs),
             }
         }
-        lessons.retain(|it| {
-            !context.settings.remembered.contains(it) && !context.settings.lessons.contains(it)
+        learned_inputs.retain(|it| {
+            !context.job.learned_inputs.contains(it)
+                && !context.settings.learned_inputs.contains(it)
         });
-        lessons
+        learned_inputs
     }
 
     /// Paths are from `folder`.
@@ -75,9 +81,10 @@ impl<'a> Learner<'a> {
         part: Part,
         folder: &Path,
         reads: BuildReads,
-        lessons: &mut BTreeSet<Lesson>,
+        learned_inputs: &mut BTreeSet<LearnedInput>,
     ) {
-        let (snapshot, settings) = (self.context.job.snapshot, self.context.settings);
+        let snapshot = self.context.job.snapshot;
+        let settings = self.context.settings;
         let Some(node) = self.node(package, part) else { return };
         let own = [Some(node), self.node(package, Part::Library)];
         let coverage = LazyCell::new(|| self.territory.coverage(node, NARROW));
@@ -102,23 +109,33 @@ impl<'a> Learner<'a> {
         };
         let paths = reads.paths.iter().filter_map(|path| self.source(&folder.join(path)));
         let lacking = self.grouped(paths.filter(is_lacking).collect());
-        let kind = if part == Part::Tests { Learned::TestInput } else { Learned::Input };
-        let paths = lacking.iter().map(|path| kind(Learned::spelling(path, false)));
+        let kind = if part == Part::Tests { LearnedKind::TestInput } else { LearnedKind::Input };
+        let paths = lacking.iter().map(|path| kind(LearnedKind::spelling(path, false)));
         let is_named =
             |name: &String| snapshot.is_variable_of(name, &|reader| own.contains(&Some(reader)));
         let variables = variables(reads.variables).filter(|name| !is_named(name));
-        let inputs = paths.chain(variables.map(Learned::Variable));
-        lessons.extend(inputs.map(|input| Lesson { package: package.name.clone(), input }));
+        let inputs = paths.chain(variables.map(LearnedKind::Variable));
+        learned_inputs
+            .extend(inputs.map(|input| LearnedInput { package: package.name.clone(), input }));
     }
 
     /// Not every model has nodes for such a crate, so a path becomes an input of its users' tests.
-    fn of_third_party(&self, name: &str, reads: BuildReads, lessons: &mut BTreeSet<Lesson>) {
-        let lesson = |package: &str, input| Lesson { package: package.to_owned(), input };
-        lessons.extend(variables(reads.variables).map(|it| lesson(name, Learned::Variable(it))));
-        let paths = reads.paths.iter().filter(|path| path.is_absolute());
-        let paths = Vec::from_iter(
-            paths.filter_map(|path| self.source(path)).filter(|it| self.tree.contains(it)),
+    fn of_third_party(
+        &self,
+        name: &str,
+        reads: BuildReads,
+        learned_inputs: &mut BTreeSet<LearnedInput>,
+    ) {
+        let learned_input =
+            |package: &str, input| LearnedInput { package: package.to_owned(), input };
+        learned_inputs.extend(
+            variables(reads.variables).map(|it| learned_input(name, LearnedKind::Variable(it))),
         );
+        let paths = reads.paths.iter().filter(|path| path.is_absolute());
+        let paths: Vec<_> = paths
+            .filter_map(|path| self.source(path))
+            .filter(|it| self.tree.contains(it))
+            .collect();
         let snapshot = self.context.job.snapshot;
         let is_it = |node: NodeId| snapshot.nodes()[node].label.as_deref() == Some(name);
         for target in snapshot.targets().iter().filter(|_| !paths.is_empty()) {
@@ -130,8 +147,8 @@ impl<'a> Learner<'a> {
                 let inputs = paths
                     .iter()
                     .filter(lacks)
-                    .map(|it| Learned::TestInput(Learned::spelling(it, false)));
-                lessons.extend(inputs.map(|input| lesson(&target.id, input)));
+                    .map(|it| LearnedKind::TestInput(LearnedKind::spelling(it, false)));
+                learned_inputs.extend(inputs.map(|input| learned_input(&target.id, input)));
             }
         }
     }
@@ -151,19 +168,22 @@ impl<'a> Learner<'a> {
         name: &str,
         trace: &Trace,
         all: &[Trace],
-    ) -> (Vec<Lesson>, Vec<RepoPath>) {
+    ) -> (Vec<LearnedInput>, Vec<RepoPath>) {
         let Some(target) = self.context.job.snapshot.target(name) else {
             return Default::default();
         };
         let places = self.context.places();
         let coverage =
             |roams, remembered| self.territory.coverage(target.node, Reach { roams, remembered });
-        let (stated, known) = (coverage(true, false), coverage(true, true));
+        let stated = coverage(true, false);
+        let known = coverage(true, true);
         let is_written = |path: &Path| {
             path.ancestors().any(|it| all.iter().any(|trace| trace.written.contains(it)))
         };
-        let (mut files, mut ignored, mut absent, mut inputs) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut ignored = Vec::new();
+        let mut absent = Vec::new();
+        let mut inputs = Vec::new();
         for (place, seen) in &trace.seen {
             let Some(path) = places.source(place) else { continue };
             match seen {
@@ -172,15 +192,15 @@ impl<'a> Learner<'a> {
                 _ if self.tree.find(&path).is_some() => files.push(path),
                 _ if is_written(place) || is_tools_own(&path) => {}
                 Seen::File { .. } => ignored.push(path),
-                Seen::Whole(Found::Absent)
+                Seen::Whole(PathState::Absent)
                     if path.parent().is_root() || self.tree.contains(&path.parent()) =>
                 {
                     absent.extend((!known.has_absence(&path, Part::Tests)).then_some(path));
                 }
-                Seen::Whole(Found::Listing(_))
+                Seen::Whole(PathState::Listing(_))
                     if (path.is_root() || self.tree.contains(&path)) && !known.has_names(&path) =>
                 {
-                    inputs.push(Learned::TestInput(Learned::spelling(&path, true)));
+                    inputs.push(LearnedKind::TestInput(LearnedKind::spelling(&path, true)));
                 }
                 Seen::Whole(_) => {}
             }
@@ -194,27 +214,33 @@ impl<'a> Learner<'a> {
         inputs.retain(|it| {
             !it.path().is_some_and(|(folder, _)| lacking.iter().any(|it| folder.is_within(it)))
         });
-        inputs
-            .extend(lacking.iter().map(|path| Learned::TestInput(Learned::spelling(path, false))));
+        inputs.extend(
+            lacking.iter().map(|path| LearnedKind::TestInput(LearnedKind::spelling(path, false))),
+        );
         inputs.extend(self.programs(name, trace, &coverage(false, true)));
         (
-            inputs.into_iter().map(|input| Lesson { package: name.to_owned(), input }).collect(),
+            inputs
+                .into_iter()
+                .map(|input| LearnedInput { package: name.to_owned(), input })
+                .collect(),
             files,
         )
     }
 
     /// The other members whose outputs it has used, or has looked for.
-    fn programs(&self, own: &str, trace: &Trace, coverage: &Coverage<'_>) -> Vec<Learned> {
+    fn programs(&self, own: &str, trace: &Trace, coverage: &Coverage<'_>) -> Vec<LearnedKind> {
         let places = self.context.places();
         let is_output =
             |path: &&PathBuf| places.name(path).is_some_and(|(prefix, _)| !prefix.is_empty());
         let used = trace
             .seen
             .iter()
-            .filter(|(_, seen)| matches!(seen, Seen::File { .. } | Seen::Whole(Found::Absent)));
-        let names = BTreeSet::from_iter(
-            used.map(|(path, _)| path).filter(is_output).filter_map(|it| it.file_name()?.to_str()),
-        );
+            .filter(|(_, seen)| matches!(seen, Seen::File { .. } | Seen::Whole(PathState::Absent)));
+        let names: BTreeSet<_> = used
+            .map(|(path, _)| path)
+            .filter(is_output)
+            .filter_map(|it| it.file_name()?.to_str())
+            .collect();
         let is_lacking = |package: &&Package| {
             let lacks = |target: &CargoTarget| {
                 let library = format!("lib{}", target.name.replace('-', "_"));
@@ -245,7 +271,7 @@ impl<'a> Learner<'a> {
             .workspace
             .members()
             .filter(is_lacking)
-            .map(|it| Learned::Program(it.name.clone()))
+            .map(|it| LearnedKind::Program(it.name.clone()))
             .collect()
     }
 

@@ -8,8 +8,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use downwind_core::{Digest, Encoder};
-use downwind_engine::Purpose;
+use downwind_engine::backend::Purpose;
+use downwind_schema::digest::{Digest, Encoder};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
@@ -175,7 +175,7 @@ impl<'a> Ledger<'a> {
 }
 
 fn stamp(version: Version) -> Stamp {
-    (version.modified.0, version.modified.1, version.size)
+    (version.modified.seconds, version.modified.nanoseconds, version.size)
 }
 
 /// Makes Cargo build a file again, with its incremental cache left in place.

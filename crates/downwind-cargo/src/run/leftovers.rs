@@ -3,11 +3,11 @@
 //! Cargo never empties that folder, so a crate goes on compiling with a file that its script no
 //! longer writes.
 
-use std::fs::{self, Metadata, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, Metadata};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use downwind_os::FileTime;
 use walkdir::WalkDir;
 
 use super::layout::{self, ScriptFiles};
@@ -23,8 +23,9 @@ pub(super) fn is_older(run: &ScriptFiles, start: SystemTime) -> bool {
 
 /// Unlike the time of modification, no program can set this one.
 pub(super) fn change_time(file: &Metadata) -> SystemTime {
-    let seconds = file.ctime().try_into().unwrap_or_default();
-    SystemTime::UNIX_EPOCH + Duration::new(seconds, file.ctime_nsec() as u32)
+    let FileTime { seconds, nanoseconds } = FileTime::changed(file);
+    SystemTime::UNIX_EPOCH
+        + Duration::new(seconds.try_into().unwrap_or_default(), nanoseconds as u32)
 }
 
 /// Takes away all that a script has written, and makes Cargo run it again. If some of it stays, so
@@ -45,7 +46,7 @@ pub(super) fn remove_tree(folder: &Path) {
     let mut pending = vec![folder.to_owned()];
     while let Some(path) = pending.pop() {
         if fs::symlink_metadata(&path).is_ok_and(|file| file.is_dir()) {
-            let _ = fs::set_permissions(&path, Permissions::from_mode(0o700));
+            let _ = downwind_os::make_folder_writable(&path);
             pending.extend(layout::entries(&path));
         }
     }

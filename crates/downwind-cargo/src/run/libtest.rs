@@ -6,8 +6,9 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use downwind_core::{Suite, SuiteResult};
-use downwind_engine::Stop;
+use downwind_engine::backend::Stop;
+use downwind_schema::ids::Suite;
+use downwind_schema::results::SuiteResult;
 use downwind_trace::Watched;
 
 use super::Ran;
@@ -41,8 +42,8 @@ pub(super) fn run_binaries(
     let name = |suite: &Suite| {
         Some(built.executables.get(suite)?.file_name()?.to_string_lossy().into_owned())
     };
-    let wanted =
-        BTreeMap::from_iter(suites.iter().filter_map(|suite| Some((name(suite)?, *suite))));
+    let wanted: BTreeMap<_, _> =
+        suites.iter().filter_map(|suite| Some((name(suite)?, *suite))).collect();
     let left_out =
         built.executables.keys().filter_map(name).filter(|name| !wanted.contains_key(name));
 
@@ -66,7 +67,7 @@ pub(super) fn list_doctests(
 ) -> Result<BTreeMap<Suite, SuiteResult>, Error> {
     let (mut command, shims, wanted) = for_doctests(call, suites)?;
     command.args(["--no-fail-fast", "--", "--list"]).envs(shims.variables());
-    downwind_process::capture(&mut command, &[])?;
+    downwind_os::capture(&mut command, &[])?;
     Ok(results(&shims, &wanted))
 }
 
@@ -75,7 +76,8 @@ fn for_doctests<'s>(
     suites: &[&'s Suite],
 ) -> Result<(Command, Shims, BTreeMap<String, &'s Suite>), Error> {
     let rustdoc = call.config.build.rustdoc.clone().unwrap_or_else(|| "rustdoc".into());
-    let wanted = BTreeMap::from_iter(suites.iter().map(|suite| (suite.target.to_string(), *suite)));
+    let wanted: BTreeMap<_, _> =
+        suites.iter().map(|suite| (suite.target.to_string(), *suite)).collect();
     let left_out = call
         .members
         .iter()

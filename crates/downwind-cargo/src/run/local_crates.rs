@@ -4,15 +4,14 @@
 //! outside the repository by modification time.
 
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use walkdir::{DirEntry, WalkDir};
 
 use super::leftovers::change_time;
-use crate::Memo;
+use crate::memo::Memo;
 
 /// Whether the package in this folder is Cargo's own copy of a release or a commit. What comes
 /// from a local registry, whose folder names no host, can change under one version.
@@ -56,8 +55,9 @@ pub(super) fn digest(
             return None;
         }
         listing.bytes(entry.path().as_os_str().as_encoded_bytes());
-        listing.number(metadata.ino()).number(metadata.len());
-        listing.number(metadata.ctime() as u64).number(metadata.ctime_nsec() as u64);
+        for number in downwind_os::FileStamp::of(&metadata).numbers() {
+            listing.number(number);
+        }
         files.push(entry.into_path());
     }
     let key = listing.finish().0;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, BuildScript, Message, Target};
-use downwind_core::Suite;
-use downwind_engine::Attention;
+use downwind_engine::backend::RunMode;
+use downwind_schema::ids::Suite;
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
                     built.broken.push((package, part(kind(&message.target), false)));
                 }
                 // The runner replays the warnings.
-                if (is_error || call.args.no_run) && call.job.attention != Attention::Inspect {
+                if (is_error || call.args.no_run) && call.job.mode != RunMode::BuildOnly {
                     let text = message.message.rendered.unwrap_or_default();
                     let _ = std::io::stderr().write_all(text.as_bytes());
                 }

@@ -44,21 +44,25 @@ mod transcript;
 use std::collections::BTreeMap;
 use std::sync::PoisonError;
 
-use downwind_core::{Found, Look, Suite, SuiteResult, Unit};
-use downwind_engine::{Purpose, Revision};
+use downwind_core::graph::Unit;
+use downwind_engine::backend::Purpose;
+use downwind_engine::repository::Revision;
+use downwind_schema::ids::Suite;
+use downwind_schema::reads::{PathProbe, PathState};
+use downwind_schema::results::SuiteResult;
 use downwind_trace::Trace;
 
+use crate::cargo::Cargo;
+use crate::error::Error;
+use folders::Folders;
+use places::Places;
+
 pub(crate) use attempts::run;
-pub use doctor::Examination;
+pub(crate) use doctor::diagnose;
 pub(crate) use observation::obstacle;
 pub(crate) use output_check::KnownOutputs;
 pub(crate) use runner::nextest_version;
 pub(crate) use suite::{is_binary, suites};
-
-use crate::Cargo;
-use crate::error::Error;
-use folders::Folders;
-use places::Places;
 
 /// What one runner made of its share of the suites.
 struct Ran {
@@ -70,7 +74,7 @@ struct Ran {
 
 /// Does the work of a shim or of a trace's keeper if this process was started as one, and returns
 /// its exit code.
-pub fn run_as_helper() -> Option<std::process::ExitCode> {
+pub(crate) fn run_as_helper() -> Option<std::process::ExitCode> {
     shim::run_as_shim().or_else(downwind_trace::run_as_keeper)
 }
 
@@ -78,7 +82,7 @@ pub(crate) fn look<'a>(
     cargo: &'a Cargo<'_>,
     head: &Revision,
     unit: &Unit,
-) -> Result<Box<Look<'a>>, Error> {
+) -> Result<Box<PathProbe<'a>>, Error> {
     let folder = cargo.folder(&cargo.side(head)?.workspace);
     let args = cargo.settings.args_for(Purpose::Tests(unit))?;
     let places =
@@ -88,7 +92,7 @@ pub(crate) fn look<'a>(
     Ok(Box::new(move |name, like| {
         let path = places.path(name)?;
         if known.is_hidden(&path) {
-            return Some(Found::Absent);
+            return Some(PathState::Absent);
         }
         // The job's lock is gone. Checking afterwards also covers the time of the look.
         let found = identity::look(&cargo.contents.memo, &places, name, like);

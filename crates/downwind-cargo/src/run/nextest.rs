@@ -6,9 +6,10 @@ use std::process::{Command, ExitStatus};
 use std::time::Instant;
 
 use bstr::ByteSlice;
-use downwind_core::{Status, Suite, SuiteResult, TestResult};
-use downwind_engine::Stop;
-use downwind_process::ScratchFolder;
+use downwind_engine::backend::Stop;
+use downwind_os::ScratchFolder;
+use downwind_schema::ids::Suite;
+use downwind_schema::results::{Status, SuiteResult, TestResult};
 use downwind_trace::{Trace, Watched};
 use foldhash::HashSet;
 use nextest_metadata::{
@@ -48,7 +49,7 @@ pub(super) fn version(
     env: &BTreeMap<String, String>,
 ) -> Result<Option<String>, Error> {
     let output =
-        downwind_process::capture(tool::cargo(folder, "nextest").arg("--version").envs(env), &[])?;
+        downwind_os::capture(tool::cargo(folder, "nextest").arg("--version").envs(env), &[])?;
     Ok(output
         .status
         .success()
@@ -65,8 +66,8 @@ pub(super) fn run<'s>(
     watched: Option<&Watched>,
 ) -> Result<(Ran, Vec<&'s Suite>), Error> {
     let scratch = ScratchFolder::new()?;
-    let (own_config, own_junit) =
-        (scratch.path().join("nextest.toml"), scratch.path().join("junit.xml"));
+    let own_config = scratch.path().join("nextest.toml");
+    let own_junit = scratch.path().join("junit.xml");
     let setting = format!(
         "profile.default.junit.path = {}",
         toml::Value::from(&*own_junit.to_string_lossy())
@@ -111,14 +112,14 @@ pub(super) fn run<'s>(
             binary.test_cases.iter().filter_map(|case| test_result(case, status.is_none())),
         );
     }
-    let own_harnesses =
-        BTreeSet::from_iter(call.members.iter().flat_map(|it| suite::with_own_harness(it)));
+    let own_harnesses: BTreeSet<_> =
+        call.members.iter().flat_map(|it| suite::with_own_harness(it)).collect();
     let is_silent = |suite: &&Suite| {
         args.filtersets.is_empty()
             && own_harnesses.contains(suite)
             && !reported.contains_key(&*suite::binary_id(suite))
     };
-    let mut unlisted = Vec::from_iter(suites.iter().copied().filter(is_silent));
+    let mut unlisted: Vec<_> = suites.iter().copied().filter(is_silent).collect();
     // Success means that every listed test ran. A report omits the tests that a failure cancelled.
     let listing = if succeeded && unlisted.is_empty() {
         None
@@ -154,8 +155,8 @@ fn stream(
     let deadline = call.job.deadline;
     // Tests that downwind ends have not failed.
     let is_stopping = || {
-        downwind_process::interrupted().is_some()
-            || downwind_process::is_withdrawn()
+        downwind_os::interrupted().is_some()
+            || downwind_os::is_cancelled()
             || deadline.is_some_and(|deadline| deadline <= Instant::now())
     };
     let mut unfailed: BTreeMap<String, &Suite> =
@@ -170,19 +171,23 @@ fn stream(
             }
         });
     };
-    downwind_process::overhear_stderr(command, hear, |command| call.stream(command, watched))?
+    downwind_os::overhear_stderr(command, hear, |command| call.stream(command, watched))?
 }
 
 /// The `-E` arguments that run only `suites`, within the user's own. nextest takes their union.
 fn filters(built: &Built<'_>, suites: &[&Suite], own: &[String]) -> Vec<String> {
-    let own = Vec::from_iter(own.iter().map(|filter| format!("({filter})"))).join(" | ");
+    let own = own.iter().map(|filter| format!("({filter})")).collect::<Vec<_>>().join(" | ");
     let within_own = if own.is_empty() { String::new() } else { format!(" & ({own})") };
     if suites.len() == built.executables.len() {
-        return Vec::from_iter((!own.is_empty()).then(|| format!("--filterset={own}")));
+        return (!own.is_empty())
+            .then(|| format!("--filterset={own}"))
+            .into_iter()
+            .collect::<Vec<_>>();
     }
-    let ids = Vec::from_iter(
-        suites.iter().map(|suite| format!("binary_id(={})", escape(&suite::binary_id(suite)))),
-    );
+    let ids: Vec<_> = suites
+        .iter()
+        .map(|suite| format!("binary_id(={})", escape(&suite::binary_id(suite))))
+        .collect();
     ids.chunks(BINARIES_PER_FILTER)
         .map(|ids| format!("--filterset=({}){within_own}", ids.join(" | ")))
         .collect()
@@ -230,6 +235,6 @@ fn test_result(case: &TestCase, was_stopped: bool) -> Option<TestResult> {
     let output = [&case.system_out, &case.system_err].into_iter().flatten().map(|it| it.as_str());
     Some(
         TestResult { ms, ..TestResult::new(case.name.as_str().to_owned(), status) }
-            .with_output(output.map(downwind_process::redact_output)),
+            .with_output(output.map(downwind_os::redact_output)),
     )
 }

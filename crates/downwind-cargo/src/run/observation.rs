@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use downwind_core::{Found, Observed, Reads, Suite};
-use downwind_engine::RunReport;
+use downwind_engine::backend::JobReport;
+use downwind_schema::ids::Suite;
+use downwind_schema::reads::{Observed, PathState, Reads};
 use downwind_trace::{Seen, Stamp, Trace, Watched};
 use foldhash::HashMap;
 
@@ -63,7 +64,7 @@ pub(super) fn report(
     built: &Built<'_>,
     suites: &[&Suite],
     traces: &[Trace],
-    report: &mut RunReport,
+    report: &mut JobReport,
 ) {
     let started =
         suites.iter().zip(traces).filter_map(|(suite, trace)| Some((*suite, trace.binary?)));
@@ -84,9 +85,11 @@ pub(super) fn report(
         report
             .observed
             .insert(suite.clone(), reads.map_or_else(Observed::Incomplete, Observed::Reads));
-        let (lessons, strays) = learner.of_run(&suite.target, trace, traces);
-        report.lessons.extend(lessons);
-        report.strays.extend((!strays.is_empty()).then(|| (suite.clone(), strays)));
+        let (learned_inputs, undeclared_reads) = learner.of_run(&suite.target, trace, traces);
+        report.learned_inputs.extend(learned_inputs);
+        report
+            .undeclared_reads
+            .extend((!undeclared_reads.is_empty()).then(|| (suite.clone(), undeclared_reads)));
     }
 }
 
@@ -95,12 +98,13 @@ struct Reader<'a> {
     built: &'a Built<'a>,
     is_unoptimised: bool,
     /// Many suites read the same files.
-    known: HashMap<(Stamp, bool), Option<Found>>,
+    known: HashMap<(Stamp, bool), Option<PathState>>,
 }
 
 impl Reader<'_> {
     fn reads(&mut self, trace: &Trace) -> Result<Reads, String> {
-        let (places, tree) = (self.call.places(), self.call.job.snapshot.tree());
+        let places = self.call.places();
+        let tree = self.call.job.snapshot.tree();
         // Skipping it would leave the tree other than a full run does.
         if let Some(path) = trace
             .written
@@ -137,7 +141,7 @@ impl Reader<'_> {
     }
 
     /// Whether the build vouches for a file in its folders. What another was made from is not known.
-    fn is_cargos(&self, path: &Path, inside: &Path, found: Found) -> bool {
+    fn is_cargos(&self, path: &Path, inside: &Path, found: PathState) -> bool {
         let binary = self.built.executables.values().next();
         let profile = binary.and_then(|it| it.parent()?.parent()?.file_name());
         let is_in_profile =
@@ -145,7 +149,7 @@ impl Reader<'_> {
         let has_suffix = |suffix: &&str| path.extension().is_some_and(|it| it == *suffix);
         let is_same = |a: &Path, b: &Path| a.iter().rev().take(2).eq(b.iter().rev().take(2));
         let is_built = || {
-            matches!(found, Found::Program(_))
+            matches!(found, PathState::Program(_))
                 || ["a", "rlib", "rmeta", "so"].iter().any(has_suffix)
                 || self
                     .built
@@ -157,9 +161,9 @@ impl Reader<'_> {
         is_in_profile && is_built() || BOOKKEEPING.iter().any(|name| inside == Path::new(name))
     }
 
-    fn content(&mut self, path: &Path, stamp: Stamp, may_be_program: bool) -> Option<Found> {
+    fn content(&mut self, path: &Path, stamp: Stamp, may_be_program: bool) -> Option<PathState> {
         let program = || identity::program(self.call.memo, path, stamp, self.is_unoptimised);
-        let file = || downwind_trace::found_at(path, &Found::File(Default::default())).ok();
+        let file = || downwind_trace::found_at(path, &PathState::File(Default::default())).ok();
         let found = *self
             .known
             .entry((stamp, may_be_program))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use downwind_core::Digest;
+use downwind_schema::digest::Digest;
 
 use super::folders::Folders;
 use super::layout::{Originals, ScriptFiles};

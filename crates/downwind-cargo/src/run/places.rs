@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use downwind_core::{Reads, RepoPath};
+use downwind_schema::path::RepoPath;
+use downwind_schema::reads::Reads;
 
 use super::folders::Folders;
 
@@ -20,7 +21,8 @@ const INTERMEDIATE: &str = "//";
 impl Places {
     pub(super) fn new(checkout: &Path, folders: &Folders) -> Self {
         let real = |folder: &PathBuf| folder.canonicalize().unwrap_or_else(|_| folder.clone());
-        let (output, intermediate) = (real(&folders.target), real(&folders.build));
+        let output = real(&folders.target);
+        let intermediate = real(&folders.build);
         Self { checkout: checkout.to_owned(), output, intermediate }
     }
 

@@ -1,10 +1,10 @@
 //! What Cargo has built from sources that can change.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use downwind_core::Suite;
+use downwind_os::{FileIdentity, FileTime};
+use downwind_schema::ids::Suite;
 
 use crate::graph::Part;
 use crate::workspace::Package;
@@ -54,15 +54,15 @@ pub(super) enum Kind {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Version {
     pub(super) inode: u64,
-    pub(super) modified: (i64, i64),
+    pub(super) modified: FileTime,
     pub(super) size: u64,
 }
 
 impl Version {
     pub(super) fn at(file: &Path) -> Option<Self> {
         let metadata = fs::metadata(file).ok()?;
-        let modified = (metadata.mtime(), metadata.mtime_nsec());
-        Some(Self { inode: metadata.ino(), modified, size: metadata.len() })
+        let modified = FileTime::modified(&metadata);
+        Some(Self { inode: FileIdentity::of(&metadata).inode, modified, size: metadata.len() })
     }
 }
 

@@ -12,8 +12,8 @@ use semver::Version;
 
 use super::nextest;
 use super::nextest_config::{CONFIG_FILE, PROFILE_VARIABLE, variable};
-use crate::Runner;
 use crate::error::Error;
+use crate::settings::Runner;
 use crate::unit_call::UnitCall;
 
 /// The first with `--no-tests`.

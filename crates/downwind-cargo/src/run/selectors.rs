@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::CargoArgs;
+use crate::args::CargoArgs;
 use crate::workspace::{CargoTarget, Package, TargetKind};
 
 #[derive(Default)]
@@ -26,11 +26,11 @@ impl Selectors {
 
     fn naming(members: &[&Package], tested: &[&Package]) -> Option<Self> {
         let targets = || tested.iter().flat_map(|package| &package.targets);
-        let tests =
-            BTreeSet::from_iter(targets().filter(|target| target.is_tested).filter_map(flag));
+        let tests: BTreeSet<_> =
+            targets().filter(|target| target.is_tested).filter_map(flag).collect();
         let is_example =
             |target: &&CargoTarget| target.kind == TargetKind::Example && !target.is_tested;
-        let examples = BTreeSet::from_iter(targets().filter(is_example).filter_map(flag));
+        let examples: BTreeSet<_> = targets().filter(is_example).filter_map(flag).collect();
         let may_fail = |target: &CargoTarget| {
             flag(target).is_some_and(|flag| match tests.contains(&flag) {
                 true => target.is_conditional || !target.is_tested,
@@ -39,7 +39,10 @@ impl Selectors {
         };
         let is_safe =
             !tests.is_empty() && !members.iter().flat_map(|package| &package.targets).any(may_fail);
-        is_safe.then(|| Self { tests: Vec::from_iter(tests), examples: Vec::from_iter(examples) })
+        is_safe.then(|| Self {
+            tests: tests.into_iter().collect::<Vec<_>>(),
+            examples: examples.into_iter().collect::<Vec<_>>(),
+        })
     }
 }
 

@@ -5,21 +5,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{env, fs, io, thread};
+use std::{env, fs, thread};
 
-use downwind_core::{Status, SuiteResult, TestResult};
-use downwind_process::{LastWords, ScratchFolder, Stdout};
+use downwind_os::{LastWords, ScratchFolder, Stdout};
+use downwind_schema::results::{Status, SuiteResult, TestResult};
 use serde::{Deserialize, Serialize};
 
 use super::transcript::{self, Transcript};
 use crate::error::Error;
-use crate::workspace::symlink;
 
 const NAME_PREFIX: &str = "downwind-shim-";
 const ORDERS: &str = "orders.json";
@@ -97,7 +96,7 @@ impl Shims {
             serde_json::to_vec(&shims.orders).map_err(io::Error::from)?,
         )?;
         for (_, link) in shims.variables() {
-            symlink(&env::current_exe()?, &link)?;
+            downwind_os::symlink(&env::current_exe()?, &link)?;
         }
         Ok(shims)
     }
@@ -177,7 +176,7 @@ fn stand_in(folder: &Path, position: usize, arguments: &[OsString]) -> Result<Ex
     let shim = orders.shims.get(position).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
     let mut command = real_command(&orders, shim, arguments)?;
     let Some(suite) = shim.suite(arguments) else {
-        return Err(downwind_process::replace_process(&mut command).into());
+        return Err(downwind_os::replace_process(&mut command).into());
     };
     if orders.left_out.contains(&suite) {
         let _ = writeln!(io::stderr(), "     Skipped by downwind");
@@ -245,7 +244,7 @@ impl SuiteRun {
             let mut stdout = io::stdout().lock();
             let _ = stdout.write_all(chunk).and_then(|()| stdout.flush());
         };
-        let exit = downwind_process::stream(command, Stdout::Chunks(&mut relay), None)?;
+        let exit = downwind_os::stream(command, Stdout::Chunks(&mut relay), None)?;
         last_words.wait_if_signalled();
         if exit.code().is_none() {
             let _ = writeln!(io::stderr(), "downwind: {} ended with {exit}", self.suite);
@@ -313,6 +312,6 @@ impl SuiteRun {
 fn list_tests(mut listing: Command) -> Vec<String> {
     let mut transcript = Transcript::new(true);
     let mut read = |chunk: &[u8]| transcript.read(chunk);
-    let _ = downwind_process::capture_chunks(&mut listing, &[], Some(LISTING_LIMIT), &mut read);
+    let _ = downwind_os::capture_chunks(&mut listing, &[], Some(LISTING_LIMIT), &mut read);
     transcript.take_tests().into_iter().map(|test| test.name).collect()
 }

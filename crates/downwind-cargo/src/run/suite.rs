@@ -1,8 +1,8 @@
 //! The suites of a package: its build, each test binary, and its doctests.
 
-use downwind_core::Suite;
+use downwind_schema::ids::Suite;
 
-use crate::CargoArgs;
+use crate::args::CargoArgs;
 use crate::workspace::{Package, TargetKind};
 
 const BUILD: &str = "build";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::Duration;
 
-use downwind_core::records::{CacheCounts, Compiled};
+use downwind_schema::records::{CacheCounts, Compiled};
 use serde_json::Value;
 
 use super::call::Context;
@@ -61,7 +61,7 @@ fn sccache_counts(context: &Context<'_>) -> Option<CacheCounts> {
     let mut command = Command::new(wrapper);
     command.args(["--show-stats", "--stats-format=json"]).envs(&context.unit.env);
     let mut output = Vec::new();
-    downwind_process::capture_chunks(&mut command, &[], Some(SCCACHE_LIMIT), &mut |chunk| {
+    downwind_os::capture_chunks(&mut command, &[], Some(SCCACHE_LIMIT), &mut |chunk| {
         output.extend(chunk)
     })
     .ok()?;

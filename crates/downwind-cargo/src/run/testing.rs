@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use downwind_core::{Link, Status, Suite};
-use downwind_engine::{Attention, Job, RunReport};
+use downwind_core::graph::EdgeKind;
+use downwind_engine::backend::{Job, JobReport, RunMode};
+use downwind_schema::documents::BuiltShare;
+use downwind_schema::ids::Suite;
+use downwind_schema::results::Status;
 use foldhash::HashSet;
 
 use super::call::{Call, Context};
@@ -12,7 +15,7 @@ use super::learning::Learner;
 use super::nextest_config::NextestConfig;
 use super::runner::Choice;
 use super::{Ran, build, build_set, inspection, libtest, nextest, observation, suite};
-use crate::Cargo;
+use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::graph::{Part, started_artifacts};
 use crate::model::Side;
@@ -28,11 +31,13 @@ pub(super) fn run_tests<'a>(
     side: &Side<'_>,
     context: &'a Context<'a>,
     compiler: &mut Compiler<'a>,
-    report: &mut RunReport,
+    report: &mut JobReport,
 ) -> Result<(), Error> {
-    let (job, workspace, unit) = (context.job, context.workspace, &context.unit);
+    let job = context.job;
+    let workspace = context.workspace;
+    let unit = &context.unit;
     let runner = Choice::new(cargo.settings.runner, &context.folder, unit)?;
-    if job.attention != Attention::Inspect {
+    if job.mode != RunMode::BuildOnly {
         runner.confirm(&context.folder, unit, job.progress)?;
     }
     let nextest = runner.is_nextest().then(|| NextestConfig::read(&context.folder, unit));
@@ -58,11 +63,12 @@ pub(super) fn run_tests<'a>(
             cargo.settings.features,
             job.progress,
         )?;
-        report.built = report.built.or(set.share);
+        report.built =
+            report.built.or(set.share.map(|(packages, total)| BuiltShare { packages, total }));
         let call = Call::new(context, &set.members, &tested, nextest.as_ref());
         let mut built = build::build(compiler, &call, &tested, &started)?;
         built.has_optimising_flags = has_optimising_flags(&call, &version.host);
-        report.lessons.extend(Learner::new(context).of_build(&built));
+        report.learned_inputs.extend(Learner::new(context).of_build(&built));
         if built.succeeded {
             return run_built(&call, &version, &built, &tested, report);
         }
@@ -95,13 +101,15 @@ pub(super) fn run_tests<'a>(
 /// Whether a package's tests are built from one of these parts.
 fn needs_any(job: &Job<'_>, package: &Package, parts: &[(&Package, Part)]) -> bool {
     let snapshot = job.snapshot;
-    let mut pending = Vec::from_iter(snapshot.find(&Part::Tests.key(package)));
-    let mut seen = HashSet::from_iter(pending.iter().copied());
+    let mut pending: Vec<_> = snapshot.find(&Part::Tests.key(package)).into_iter().collect();
+    let mut seen: HashSet<_> = pending.iter().copied().collect();
     while let Some(node) = pending.pop() {
-        let edges = snapshot.nodes()[node]
-            .edges
-            .iter()
-            .filter(|edge| !matches!(edge.link, Link::Widens(_) | Link::Roams(_) | Link::Names(_)));
+        let edges = snapshot.nodes()[node].edges.iter().filter(|edge| {
+            !matches!(
+                edge.kind,
+                EdgeKind::FolderAtBuild(_) | EdgeKind::FolderAtRun(_) | EdgeKind::NamedPath(_)
+            )
+        });
         pending.extend(edges.map(|edge| edge.to).filter(|to| seen.insert(*to)));
     }
     parts.iter().any(|(broken, part)| {
@@ -114,9 +122,10 @@ fn run_built(
     version: &CargoVersion,
     built: &Built<'_>,
     tested: &[&Package],
-    report: &mut RunReport,
+    report: &mut JobReport,
 ) -> Result<(), Error> {
-    let packages = BTreeMap::from_iter(tested.iter().map(|package| (&*package.name, *package)));
+    let packages: BTreeMap<_, _> =
+        tested.iter().map(|package| (&*package.name, *package)).collect();
     let suites = call.job.suites.iter().filter(|suite| packages.contains_key(&*suite.target));
     let (doctests, others): (Vec<&Suite>, _) = suites.partition(|suite| suite::is_doctests(suite));
     let (binaries, unbuilt): (Vec<&Suite>, _) =
@@ -128,7 +137,7 @@ fn run_built(
         }
         report.results.insert(suite.clone(), Status::Passed.into());
     }
-    if call.job.attention == Attention::Inspect {
+    if call.job.mode == RunMode::BuildOnly {
         inspection::identify(call, built, binaries.into_iter(), report);
         return inspection::pass_empty_doctests(call, doctests, report);
     }
@@ -148,10 +157,10 @@ fn run_binaries(
     host: &str,
     built: &Built<'_>,
     suites: &[&Suite],
-    report: &mut RunReport,
+    report: &mut JobReport,
 ) -> Result<bool, Error> {
     let watched =
-        (call.job.attention == Attention::Watch).then(|| observation::watched(call, built, suites));
+        (call.job.mode == RunMode::Trace).then(|| observation::watched(call, built, suites));
     let Ran { succeeded, results, traces } = match call.nextest {
         Some(config) => {
             let (ran, unlisted) = nextest::run(call, config, built, suites, watched.as_ref())?;

@@ -1,9 +1,9 @@
 //! Cargo's timing report, which is also its only account of what a call compiled.
 
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use downwind_os::FileIdentity;
 use serde::Deserialize;
 
 use super::folders::Folders;
@@ -54,7 +54,8 @@ impl Timings {
     /// system say nothing about that.
     pub(super) fn is_older_than(&self, path: &Path) -> bool {
         fs::metadata(path).is_ok_and(|file| {
-            file.dev() == self.file.dev() && change_time(&file) > change_time(&self.file)
+            FileIdentity::of(&file).device == FileIdentity::of(&self.file).device
+                && change_time(&file) > change_time(&self.file)
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use bstr::ByteSlice;
-use downwind_core::{Status, TestResult};
+use downwind_schema::results::{Status, TestResult};
 use foldhash::{HashMap, HashSet};
 
 use super::line::Line;
@@ -168,7 +168,7 @@ impl Transcript {
 /// Masks the secrets in the output of a transcript's test, and cuts it to size.
 pub(super) fn masked(mut test: TestResult) -> TestResult {
     let Some(output) = test.output.take() else { return test };
-    let mut text = downwind_process::redact_output(&output);
+    let mut text = downwind_os::redact_output(&output);
     if output.len() >= MOST_OUTPUT {
         // It may start in the middle of a secret, which is then not recognised.
         text.drain(..text.ceil_char_boundary(MOST_OUTPUT / 4));

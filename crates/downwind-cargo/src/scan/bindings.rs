@@ -100,8 +100,8 @@ impl<'a> Bindings<'a> {
         let Some(end) = tokens.siblings(at).find(|&at| tokens.at(at) == b";") else { return };
         // A value made from the old one is most likely the same path in another type.
         if (at + 1..end).all(|at| tokens.at(at) != name) {
-            let (value, block) =
-                (Value::new(Anchor::Unknown, ".", Confidence::Faint), tokens.parent(at));
+            let value = Value::new(Anchor::Unknown, ".", Confidence::Faint);
+            let block = tokens.parent(at);
             let scope = end..tokens.close_of(block);
             self.all.push(Binding { name, value, scope, block, is_item: false });
         }

@@ -44,7 +44,7 @@ impl Reader<'_> {
             let is_inside_path =
                 head.ends_with(b"/") && !head.ends_with(b"//") && !continues_placeholder;
             if !is_whole && !is_inside_path {
-                self.note_starts(at, Vec::from_iter(Output::at(&value).program()));
+                self.note_starts(at, Output::at(&value).program().into_iter().collect::<Vec<_>>());
                 let place = self.flow.outline.place(at);
                 let is_path =
                     is_flag || value.is_pattern_above() && programs::is_for_a_shell(&self.flow, at);
@@ -65,7 +65,8 @@ impl Reader<'_> {
     /// Notes `x.pop();` where `x` may be a path that is not being followed.
     pub(super) fn note_pop(&mut self, at: usize) {
         let is_exhausted = self.searches_body(at);
-        let (tokens, outline) = (self.flow.tokens, self.flow.outline);
+        let tokens = self.flow.tokens;
+        let outline = self.flow.outline;
         let handles_paths =
             |at| tokens.at(at).ends_with(b"PathBuf") || words::does_io(tokens.at(at));
         let is_followed = self.flow.bindings.find(tokens.before(at, 2), at).is_some();
@@ -80,7 +81,8 @@ impl Reader<'_> {
 
     /// Notes `Path::parent(x)`, and `x.set_file_name(…)` where `x` is not being followed.
     pub(super) fn note_unfollowed_climb(&mut self, at: usize) {
-        let (tokens, owner) = (self.flow.tokens, self.flow.tokens.before(at, 2));
+        let tokens = self.flow.tokens;
+        let owner = self.flow.tokens.before(at, 2);
         let climbs = match (tokens.before(at, 1), tokens.at(at)) {
             (b"::", _) => owner.contains_str("Path") && !self.flow.is_absorbed(at),
             (b".", b"set_file_name") => self.flow.bindings.find(owner, at).is_none(),
@@ -122,7 +124,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn note_whole_workspace(&mut self, at: usize, confidence: Confidence) {
-        let (place, anchor) = (self.flow.outline.place(at), Anchor::Workspace);
+        let place = self.flow.outline.place(at);
+        let anchor = Anchor::Workspace;
         self.facts.mentions.push(Mention {
             place,
             anchor,

@@ -19,9 +19,11 @@ pub(super) fn scan_comments(tokens: &Tokens<'_>, facts: &mut Facts) {
     let adjacent = |a: &std::ops::Range<usize>, b: &std::ops::Range<usize>| {
         source[a.end..b.start].trim_ascii().is_empty()
     };
-    let (mut counted, mut lines_before) = (0, 0);
+    let mut counted = 0;
+    let mut lines_before = 0;
     for run in tokens.doc_comments.chunk_by(adjacent) {
-        let (start, end) = (run[0].start, run[run.len() - 1].end);
+        let start = run[0].start;
+        let end = run[run.len() - 1].end;
         let text = &source[start..end];
         if may_hold_facts(text) {
             lines_before += memchr::memchr_iter(b'\n', &source[counted..start]).count() as u32;

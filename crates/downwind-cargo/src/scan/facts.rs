@@ -24,8 +24,6 @@ pub(crate) struct Facts {
     pub(crate) handovers: Vec<(Place, Confidence)>,
     /// It prints `rerun-if-…`, so as a build script it does not watch its whole package.
     pub(crate) limits_reruns: bool,
-    /// For a CI file or a script: it runs downwind.
-    pub(crate) runs_downwind: bool,
     /// The file is too large to scan, and so may name any path.
     pub(crate) unscanned: Option<Place>,
 }

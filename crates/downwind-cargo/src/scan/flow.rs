@@ -72,7 +72,9 @@ impl<'a> Flow<'a> {
     }
 
     fn apply_suffix(&self, expression: &mut Expression) -> bool {
-        let (tokens, value, at) = (self.tokens, &mut expression.value, expression.span.end);
+        let tokens = self.tokens;
+        let value = &mut expression.value;
+        let at = expression.span.end;
         expression.span.end = match tokens.at(at) {
             b"?" => at + 1,
             b"[" if value.anchor == Anchor::Package && tokens.at(at + 1) == b".." => {
@@ -116,7 +118,8 @@ impl<'a> Flow<'a> {
     /// Returns the position after the call, unless the result is no longer a known path.
     fn apply_method(&self, value: &mut Value, name: &[u8], open: usize) -> Option<usize> {
         let tokens = self.tokens;
-        let (inside, end) = (open + 1..tokens.close_of(open), tokens.after(open));
+        let inside = open + 1..tokens.close_of(open);
+        let end = tokens.after(open);
         let is_separator =
             || matches!(tokens.before(inside.end, 1), b"MAIN_SEPARATOR" | b"'/'" | b"\"/\"");
         match name {
@@ -195,7 +198,8 @@ impl<'a> Flow<'a> {
             }
             return Some(());
         }
-        let (parameter, body) = (inside.start + 1, inside.start + 3);
+        let parameter = inside.start + 1;
+        let body = inside.start + 3;
         let first_use = (body..inside.end).find(|&at| tokens.at(at) == tokens.at(parameter));
         if let Some(at) = first_use.filter(|&at| self.is_shallow(at)) {
             let result = self.grow(Expression { value: value.clone(), span: at..at + 1 });
@@ -220,7 +224,8 @@ impl<'a> Flow<'a> {
         while matches!(tokens.before(start, 1), b"&" | b"*") {
             start -= 1;
         }
-        let (end, open) = (expression.span.end, tokens.parent(start));
+        let end = expression.span.end;
+        let open = tokens.parent(start);
         let close = tokens.close_of(open);
         let is_argument = tokens.kind(open).is_some()
             && (start == open + 1 || tokens.before(start, 1) == b",")

@@ -41,7 +41,8 @@ pub(super) fn scan_script(text: &[u8]) -> Facts {
 pub(super) fn scan(text: &[u8]) -> Facts {
     let ends_path = |byte: &u8| byte.is_ascii_whitespace() || b"\"'`,;:)]>\\".contains(byte);
     let mut facts = Facts::default();
-    let (mut line, mut resume) = (1, 0);
+    let mut line = 1;
+    let mut resume = 0;
     for start in text.find_iter("../") {
         if start < resume {
             continue;
@@ -71,7 +72,8 @@ fn included(line: &[u8]) -> Option<&[u8]> {
 fn mention(text: &[u8], line: u32) -> Mention {
     let value = Value::new(Anchor::Foreign, &text.to_str_lossy(), Confidence::Faint);
     let confidence = if value.is_pattern_above() { Confidence::Possible } else { value.confidence };
-    let (path, anchor) = (value.path().into(), value.anchor);
+    let path = value.path().into();
+    let anchor = value.anchor;
     Mention { place: at_line(line), anchor, path, upward: false, in_macro: true, confidence }
 }
 
@@ -89,8 +91,9 @@ fn cargo_calls(text: &[u8]) -> Vec<Start> {
     let is_cargo = |word: &Cow<'_, str>| {
         matches!(word.trim_matches(['$', '{', '}']), "cargo" | "CARGO" | "CARGO:-cargo")
     };
-    let (changes_folder, mut words, mut starts) =
-        (shell::changes_folder(text), Vec::new(), Vec::new());
+    let changes_folder = shell::changes_folder(text);
+    let mut words = Vec::new();
+    let mut starts = Vec::new();
     for (line, code) in (1..).zip(text.lines()) {
         if words.is_empty() && !names_cargo(code) {
             continue;

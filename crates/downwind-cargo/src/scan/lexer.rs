@@ -59,7 +59,8 @@ fn line_comment(lexer: &mut Lexer<'_, Kind>) {
 
 fn block_comment(lexer: &mut Lexer<'_, Kind>) {
     let rest = lexer.remainder();
-    let (mut depth, mut at) = (1, 0);
+    let mut depth = 1;
+    let mut at = 0;
     while depth > 0 && at < rest.len() {
         match &rest[at..] {
             [b'/', b'*', ..] => (depth, at) = (depth + 1, at + 2),
@@ -101,7 +102,9 @@ impl<'a> Tokens<'a> {
         let source = &source[..source.len().min(NOWHERE - 16)];
         let source = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
         let mut tokens: Vec<Token> = Vec::with_capacity(source.len() / 6);
-        let (mut doc_comments, mut constants, mut openers) = (Vec::new(), Vec::new(), Vec::new());
+        let mut doc_comments = Vec::new();
+        let mut constants = Vec::new();
+        let mut openers = Vec::new();
         let mut parent = u32::MAX;
         let mut lexer = Kind::lexer(source);
         loop {
@@ -110,9 +113,11 @@ impl<'a> Tokens<'a> {
                 lexer.remainder().iter().take_while(|byte| byte.is_ascii_whitespace()).count(),
             );
             let Some(kind) = lexer.next() else { break };
-            let (kind, span) = (kind.unwrap_or(Kind::Punctuation), lexer.span());
+            let kind = kind.unwrap_or(Kind::Punctuation);
+            let span = lexer.span();
             let at = tokens.len() as u32;
-            let (start, end) = (span.start as u32, span.end as u32);
+            let start = span.start as u32;
+            let end = span.end as u32;
             let mut token = Token { kind, start, end, parent, partner: u32::MAX };
             match kind {
                 Kind::Comment => {

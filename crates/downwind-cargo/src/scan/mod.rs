@@ -64,7 +64,6 @@ pub(crate) fn unscanned(language: Language) -> Facts {
         unscanned: Some(place),
         starts: vec![Start { place, program: Program::unclear() }],
         variables: vec![Word { place, text: "*".into() }],
-        runs_downwind: true,
         ..Facts::default()
     }
 }

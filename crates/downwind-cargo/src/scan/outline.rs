@@ -36,7 +36,8 @@ impl<'a> Outline<'a> {
     }
 
     pub(super) fn place(&self, at: usize) -> Place {
-        let (source, offset) = (self.tokens.source(), self.tokens.offset(at));
+        let source = self.tokens.source();
+        let offset = self.tokens.offset(at);
         let newlines = |range| memchr::memchr_iter(b'\n', &source[range]).count() as u32;
         let line = match self.cursor.get() {
             (last, line) if last <= offset => line + newlines(last..offset),

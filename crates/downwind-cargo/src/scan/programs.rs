@@ -50,20 +50,23 @@ pub(super) fn started_at(flow: &Flow<'_>, at: usize) -> Vec<Program> {
         b"CargoBuild" if constructs => escargot_call(flow, at),
         // trycmd takes the names of binaries from its case files.
         b"TestCases" if constructs && !is_trybuild() => vec![Program::unclear()],
-        b"Command" if constructs => Vec::from_iter(command(flow, at + 4)),
+        b"Command" if constructs => command(flow, at + 4).into_iter().collect::<Vec<_>>(),
         // duct takes the program first, and xshell after the shell.
         b"cmd" if tokens.at(at + 1) == b"!" => {
-            Vec::from_iter(command(flow, at + 3).or_else(|| command(flow, at + 5)))
+            command(flow, at + 3).or_else(|| command(flow, at + 5)).into_iter().collect::<Vec<_>>()
         }
-        b"cmd" if tokens.at(at + 1) == b"(" => Vec::from_iter(command(flow, at + 2)),
+        b"cmd" if tokens.at(at + 1) == b"(" => {
+            command(flow, at + 2).into_iter().collect::<Vec<_>>()
+        }
         word if words::finds_binary(word) && tokens.before(at, 2) == b"map" => {
             vec![Program::unclear()]
         }
         word if words::finds_binary(word) && tokens.before(at, 1) != b"fn" => {
             let open = at + 1 + usize::from(tokens.at(at + 1) == b"!");
-            Vec::from_iter(
-                (tokens.at(open) == b"(").then(|| binary_in(flow, open, Program::Binary)),
-            )
+            (tokens.at(open) == b"(")
+                .then(|| binary_in(flow, open, Program::Binary))
+                .into_iter()
+                .collect::<Vec<_>>()
         }
         _ => Vec::new(),
     }
@@ -106,7 +109,8 @@ fn escargot_call(flow: &Flow<'_>, at: usize) -> Vec<Program> {
 /// What the code that names Cargo at `at` builds. A helper may only name Cargo or make the command, and leave
 /// its arguments to the rest of the file.
 fn cargo_call_near(flow: &Flow<'_>, at: usize) -> Vec<Program> {
-    let (tokens, body) = (flow.tokens, flow.outline.function_body(at));
+    let tokens = flow.tokens;
+    let body = flow.outline.function_body(at);
     let makes_command = body.clone().any(|at| matches!(tokens.at(at), b"Command" | b"cmd"));
     let is_table_entry = tokens.before(at, 1) == b"=>" && !makes_command;
     match cargo_call(&words_in(flow, body.clone())) {
@@ -241,7 +245,7 @@ pub(crate) fn cargo_call(line: &[Cow<'_, str>]) -> Vec<Program> {
             Program::Package(name) => Some(Program::Tests(name.clone())),
             _ => None,
         };
-        programs.extend(Vec::from_iter(programs.iter().filter_map(tested)));
+        programs.extend(programs.iter().filter_map(tested).collect::<Vec<_>>());
     }
     programs
 }

@@ -12,7 +12,8 @@ use super::{programs, vocabulary as words};
 impl Reader<'_> {
     /// Reports a value at the place where the code hands it on.
     pub(super) fn report(&mut self, expression: &Expression, at: usize) {
-        let (tokens, outline) = (self.flow.tokens, self.flow.outline);
+        let tokens = self.flow.tokens;
+        let outline = self.flow.outline;
         let mut value = expression.value.clone();
         let open = tokens.parent(expression.span.start);
         let is_spelled_out = value.anchor == Anchor::WorkingFolder && tokens.quoted(at).is_some();
@@ -102,7 +103,8 @@ impl Reader<'_> {
             _ => {
                 let confidence =
                     if is_vague { self.weigh(&value, expression, at) } else { value.confidence };
-                let (place, anchor) = (outline.place(at), value.anchor);
+                let place = outline.place(at);
+                let anchor = value.anchor;
                 self.facts.mentions.push(Mention {
                     place,
                     anchor,
@@ -138,7 +140,7 @@ impl Reader<'_> {
             Output::Elsewhere(program) => {
                 let program =
                     program.or_else(|| programs::named_in_unknown_folder(&self.flow, value, at));
-                self.note_starts(at, Vec::from_iter(program));
+                self.note_starts(at, program.into_iter().collect::<Vec<_>>());
                 return false;
             }
         };
@@ -148,7 +150,7 @@ impl Reader<'_> {
         let climbs_unseen =
             || tokens.at(at) == b"current_exe" && body().any(|at| words::climbs(tokens.at(at)));
         let program = program.or_else(|| climbs_unseen().then(Program::unclear));
-        self.note_starts(at, Vec::from_iter(program));
+        self.note_starts(at, program.into_iter().collect::<Vec<_>>());
         value.drift != Drift::Any
     }
 
@@ -156,8 +158,8 @@ impl Reader<'_> {
     fn weigh(&self, value: &Value, expression: &Expression, at: usize) -> Confidence {
         let tokens = self.flow.tokens;
         let is_compared = |token: &[u8]| matches!(token, b"==" | b"!=");
-        let (before, after) =
-            (tokens.before(expression.span.start, 1), tokens.at(expression.span.end));
+        let before = tokens.before(expression.span.start, 1);
+        let after = tokens.at(expression.span.end);
         if is_compared(before) || is_compared(after) {
             return Confidence::Faint;
         }
@@ -194,7 +196,8 @@ impl Reader<'_> {
 
     /// Whether the string at `at` is only compared, shown, or read by the compiler itself.
     pub(super) fn is_plain_text(&self, at: usize) -> bool {
-        let (tokens, outline) = (self.flow.tokens, self.flow.outline);
+        let tokens = self.flow.tokens;
+        let outline = self.flow.outline;
         let open = tokens.parent(at);
         let in_plain_attribute = || {
             let mut groups =
@@ -216,14 +219,16 @@ impl Reader<'_> {
 
     /// The same as a macro's argument, with `include!` and its like, or else a macro's own name.
     pub(super) fn is_in_macro(&self, at: usize) -> bool {
-        let (tokens, outline) = (self.flow.tokens, self.flow.outline);
+        let tokens = self.flow.tokens;
+        let outline = self.flow.outline;
         let includes = |open| outline.macro_name(open).is_some_and(|it| it.starts_with(b"include"));
         let is_called = tokens.at(at + 1) == b"!" && !words::is_plain_macro(tokens.at(at));
         self.is_macro_argument(at) || is_called || tokens.enclosing(at).any(includes)
     }
 
     fn is_macro_argument(&self, at: usize) -> bool {
-        let (tokens, outline) = (self.flow.tokens, self.flow.outline);
+        let tokens = self.flow.tokens;
+        let outline = self.flow.outline;
         let mut groups =
             tokens.enclosing(at).take_while(|&open| outline.function_name(open).is_none());
         groups.any(|open| {

@@ -81,7 +81,8 @@ impl Reader<'_> {
     }
 
     fn read_word(&mut self, at: usize) {
-        let (tokens, outline) = (self.flow.tokens, self.flow.outline);
+        let tokens = self.flow.tokens;
+        let outline = self.flow.outline;
         match tokens.at(at) {
             b"mod" => self.facts.modules.extend(outline.module(at)),
             b"let" if !self.flow.bindings.is_empty() => self.flow.bindings.shadow(tokens, at),
@@ -166,7 +167,8 @@ impl Reader<'_> {
 
     /// Follows a finished expression into a name, or else reports it.
     fn settle(&mut self, expression: Expression, at: usize) {
-        let (tokens, outline) = (self.flow.tokens, self.flow.outline);
+        let tokens = self.flow.tokens;
+        let outline = self.flow.outline;
         let Expression { value, span } = &expression;
         // To make a path canonical is to see whether anything is there.
         let is_looked_up = || span.clone().any(|at| tokens.at(at).starts_with(b"canonicalize"));
@@ -202,7 +204,8 @@ impl Reader<'_> {
     fn mutate(&mut self, at: usize) -> bool {
         let tokens = self.flow.tokens;
         let Some(binding) = self.flow.bindings.find(tokens.at(at), at) else { return false };
-        let (mut value, is_certain) = (binding.value.clone(), binding.block == tokens.parent(at));
+        let mut value = binding.value.clone();
+        let is_certain = binding.block == tokens.parent(at);
         let argument = || self.flow.text_of(at + 4..tokens.close_of(at + 3));
         let mut step = Value { text: ".".to_owned(), ..value.clone() };
         let changed = if is_certain { &mut value } else { &mut step };

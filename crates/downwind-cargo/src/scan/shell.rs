@@ -35,7 +35,7 @@ fn note_path(word: &str, changes_folder: bool, place: Place, facts: &mut Facts) 
         return;
     }
     let parts = word.split('/').map(|name| if name.contains(['$', '{']) { WILD } else { name });
-    let known = Vec::from_iter(parts.skip_while(|name| matches!(*name, "" | WILD))).join("/");
+    let known = parts.skip_while(|name| matches!(*name, "" | WILD)).collect::<Vec<_>>().join("/");
     let value = Value::new(Anchor::Unknown, &known, Confidence::Faint);
     if let Some(program) = Output::at(&value).program() {
         facts.starts.push(Start { place, program });

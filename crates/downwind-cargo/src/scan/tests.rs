@@ -227,7 +227,7 @@ fn each_way_to_name_a_variable_is_noted() {
     ] {
         let facts = scan(Language::Rust, code.as_bytes());
         assert_eq!(
-            Vec::from_iter(facts.variables.iter().map(|word| &*word.text)),
+            facts.variables.iter().map(|word| &*word.text).collect::<Vec<_>>(),
             expected,
             "{code}"
         );
@@ -256,12 +256,10 @@ proptest! {
 
     #[test]
     fn no_token_soup_panics_or_hides_an_earlier_include(soup in prop::collection::vec(
-        prop::sample::select(Vec::from_iter(
-            "( ) [ ] { } , ; . :: ! # = & | + ? \" ' r#\" /* /// \n ``` \"..\" \"{p}/x\" \"{}\" \"cargo\" \
+        prop::sample::select(("( ) [ ] { } , ; . :: ! # = & | + ? \" ' r#\" /* /// \n ``` \"..\" \"{p}/x\" \"{}\" \"cargo\" \
              \"é\" p let mut fn const mod for in loop cfg test env format concat parent pop push join \
              map ancestors nth current_exe current_dir PathBuf new cargo_bin include path X é"
-                .split(' '),
-        )),
+                .split(' ')).collect::<Vec<_>>()),
         0..60,
     )) {
         scan(Language::Rust, soup.join(" ").as_bytes());

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use downwind_core::RepoPath;
-use downwind_core::registry::{CARGO_CONFIG, NEXTEST_CONFIG, Rule};
+use downwind_core::graph::Rule;
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
@@ -13,6 +13,7 @@ use super::{MANIFEST, Origin, Workspace};
 use crate::cargo_config::{Layers, included_paths};
 use crate::error::Error;
 use crate::files::Files;
+use crate::rules::{CARGO_CONFIG, NEXTEST_CONFIG};
 use crate::scan::{Program, cargo_call};
 
 /// The parts of tool config that bring other files in.

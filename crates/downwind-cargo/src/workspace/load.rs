@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
-use downwind_core::registry::NEXTEST_CONFIG;
-use downwind_core::{Digest, Encoder, RepoPath};
-use downwind_engine::Checkout;
+use downwind_engine::repository::Checkout;
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
 use super::config::cargo_config_paths;
@@ -14,9 +14,10 @@ use super::skeleton::{self, Skeleton};
 use super::{
     LOCKFILE, LockfilePlace, MANIFEST, Origin, Package, ToolConfig, Workspace, metadata, places,
 };
-use crate::CargoArgs;
+use crate::args::CargoArgs;
 use crate::error::Error;
 use crate::files::Files;
+use crate::rules::NEXTEST_CONFIG;
 
 /// Covers all that a [`Workspace`] depends on, but for the targets that Cargo finds by itself.
 pub(crate) fn manifests_key(files: &Files<'_>, start: &RepoPath) -> Digest {
@@ -32,7 +33,7 @@ pub(crate) fn manifests_key(files: &Files<'_>, start: &RepoPath) -> Digest {
     {
         content.encode(encoder.bytes(path.as_bytes()));
     }
-    let mut links = Vec::from_iter(files.links().map(|(link, _)| link));
+    let mut links: Vec<_> = files.links().map(|(link, _)| link).collect();
     links.sort_by_key(|link| &link.path);
     links.iter().for_each(|link| link.encode(&mut encoder));
     encoder.finish()
@@ -75,9 +76,11 @@ pub(crate) fn load(
 }
 
 fn folders_beside_packages(files: &Files<'_>) -> Vec<RepoPath> {
-    let (tree, mut folders) = (files.tree, Vec::new());
+    let tree = files.tree;
+    let mut folders = Vec::new();
     let packages = skeleton::manifests(files).map(|(path, _)| path.parent());
-    for parent in BTreeSet::from_iter(packages.filter(|it| !it.is_root()).map(|it| it.parent())) {
+    for parent in packages.filter(|it| !it.is_root()).map(|it| it.parent()).collect::<BTreeSet<_>>()
+    {
         let mut rest = tree.below(&parent);
         while let Some(file) = rest.next() {
             let inside = tree[file].path.relative_to(&parent).unwrap_or_default();
@@ -157,7 +160,7 @@ fn complete(
     let mut known: HashSet<RepoPath> =
         packages.iter().map(|package| package.folder.clone()).collect();
     let origins = |package: &Package| {
-        Vec::from_iter(package.dependencies.iter().map(|dependency| dependency.origin.clone()))
+        package.dependencies.iter().map(|dependency| dependency.origin.clone()).collect::<Vec<_>>()
     };
     let mut pending: Vec<Origin> =
         packages.iter().flat_map(origins).chain(patches.clone()).collect();
@@ -187,7 +190,8 @@ fn complete(
         }
     }
     let lockfile_place = LockfilePlace::Inside(folder.child(LOCKFILE));
-    let (root_keys, unifies_host_features) = (root.root_keys(), root.uses_first_resolver());
+    let root_keys = root.root_keys();
+    let unifies_host_features = root.uses_first_resolver();
     Ok(Workspace {
         folder,
         packages,

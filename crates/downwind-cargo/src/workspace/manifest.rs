@@ -1,6 +1,7 @@
 //! The meaning of a manifest. Every key counts, except for spellings that Cargo treats alike.
 
-use downwind_core::{Digest, Encoder, RepoPath};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use toml::{Table, Value};
 
 use super::{ArtifactUse, CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind};
@@ -56,8 +57,8 @@ impl Manifest {
 
     /// What the manifest means for the library, and what for the other targets.
     pub(super) fn meanings(&self, root: &Manifest) -> (Digest, Digest) {
-        let (mut library, mut tests) =
-            (Encoder::new("library manifest"), Encoder::new("test manifest"));
+        let mut library = Encoder::new("library manifest");
+        let mut tests = Encoder::new("test manifest");
         for (key, value) in &self.table {
             let encoder = if OTHER_TARGETS.contains(&&**key) { &mut tests } else { &mut library };
             match (&**key, value) {
@@ -254,7 +255,7 @@ impl Manifest {
             version => Table::from_iter([("version".to_owned(), version.clone())]),
         };
         let mut details = table(root.fill(value, &["workspace", "dependencies", alias]));
-        let mut features = Vec::from_iter(details.remove("features"));
+        let mut features: Vec<_> = details.remove("features").into_iter().collect();
         let owner = if inherits(value) { root } else { self };
         let origin = details
             .get("path")
@@ -307,7 +308,7 @@ fn is_workspace_key(key: &str) -> bool {
 
 fn sorted_set<'a>(values: impl Iterator<Item = &'a Value>) -> Value {
     let names: std::collections::BTreeSet<&str> = values.filter_map(Value::as_str).collect();
-    Vec::from_iter(names).into()
+    names.into_iter().collect::<Vec<_>>().into()
 }
 
 /// Tables iterate in key order, so the layout of the file makes no difference.

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use downwind_core::{Digest, RepoPath, limits};
-use downwind_engine::both;
+use downwind_core::repo::limits;
+use downwind_schema::digest::Digest;
+use downwind_schema::path::RepoPath;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{ArtifactUse, CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind};
-use crate::CargoArgs;
+use crate::args::CargoArgs;
 use crate::error::Error;
 use crate::tool::{self, CargoVersion};
 
@@ -76,7 +77,7 @@ pub(super) fn members(
     // Cargo refuses some manifests unless an unstable feature is on.
     let unlocks = |pair: &&[String]| pair[0] == "-Z" || pair[1].starts_with("unstable.");
     command.args(args.global.windows(2).filter(unlocks).flatten());
-    let (version, output) = both(
+    let (version, output) = downwind_os::join(
         || CargoVersion::ask(context, &BTreeMap::new()),
         || tool::answer(&mut command, "metadata"),
     );

@@ -2,25 +2,28 @@
 
 mod config;
 mod load;
+mod locate;
 mod manifest;
 mod metadata;
 mod skeleton;
 
 use std::path::PathBuf;
 
-use downwind_core::{Digest, RepoPath};
+use downwind_schema::digest::Digest;
+use downwind_schema::path::RepoPath;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use config::{ToolConfig, places};
 pub(crate) use load::{load, manifests_key};
+pub(crate) use locate::{nearest_manifest, top_folder};
 pub(crate) use manifest::is_dependency_table;
 pub(crate) use metadata::target_kind;
-pub(crate) use skeleton::{Skeleton, symlink};
+pub(crate) use skeleton::Skeleton;
 
 /// The name of a manifest.
-pub const MANIFEST: &str = "Cargo.toml";
+pub(crate) const MANIFEST: &str = "Cargo.toml";
 /// The name of a lockfile.
-pub const LOCKFILE: &str = "Cargo.lock";
+pub(crate) const LOCKFILE: &str = "Cargo.lock";
 
 /// Everything about a workspace that needs no dependency resolution.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -163,9 +166,9 @@ impl Workspace {
 
     /// The members with these names, sorted by name.
     pub(crate) fn members_named<'n>(&self, names: impl Iterator<Item = &'n str>) -> Vec<&Package> {
-        let names = foldhash::HashSet::from_iter(names);
-        let mut members =
-            Vec::from_iter(self.members().filter(|package| names.contains(&*package.name)));
+        let names: foldhash::HashSet<_> = names.into_iter().collect();
+        let mut members: Vec<_> =
+            self.members().filter(|package| names.contains(&*package.name)).collect();
         members.sort_by_key(|package| &package.name);
         members
     }

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
-use downwind_core::{Entry, Mode, RepoPath};
-use downwind_process::ScratchFolder;
+use downwind_core::repo::{Entry, Mode};
+use downwind_os::ScratchFolder;
+use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
 use super::MANIFEST;
@@ -33,7 +34,7 @@ impl Skeleton {
         };
 
         let entries = files.tree.entries();
-        let manifests = Vec::from_iter(manifests(files));
+        let manifests: Vec<_> = manifests(files).collect();
         files.contents.load(manifests.iter().map(|(_, content)| (*content, None)))?;
         for (path, content) in manifests {
             let text = files.contents.text(content)?;
@@ -45,7 +46,7 @@ impl Skeleton {
             let destination = files.follow(&RepoPath::root(), link.path.as_bytes()).path;
             if let Some(folder) = destination.filter(|folder| !files.tree.below(folder).is_empty())
             {
-                symlink(&skeleton.path(&folder), &prepare(&link.path)?)?;
+                downwind_os::symlink(skeleton.path(&folder), prepare(&link.path)?)?;
                 linked_folders.push(folder);
             }
         }
@@ -81,7 +82,7 @@ impl Skeleton {
             };
         Error::Cargo {
             command,
-            message: Vec::from_iter(message.split(' ').map(translate_word)).join(" "),
+            message: message.split(' ').map(translate_word).collect::<Vec<_>>().join(" "),
         }
     }
 
@@ -100,7 +101,8 @@ impl Skeleton {
             let outer = ups.checked_sub(depth).and_then(|above| checkout.ancestors().nth(above));
             if let Some((outer, name)) = outer.zip(path.split_str("/").nth(ups)) {
                 let real = outer.join(name.to_path_lossy());
-                symlink(&real, &mirror(self.scratch.path(), &real)).or_else(already_there)?;
+                downwind_os::symlink(&real, mirror(self.scratch.path(), &real))
+                    .or_else(already_there)?;
             }
         }
         Ok(())
@@ -126,7 +128,9 @@ pub(super) fn may_be_target(path: &RepoPath) -> bool {
     let holds_targets = |folder: Option<&[u8]>| {
         matches!(folder, Some(b"src" | b"bin" | b"tests" | b"examples" | b"benches"))
     };
-    let (name, folder, outer) = (upward.next().unwrap_or_default(), upward.next(), upward.next());
+    let name = upward.next().unwrap_or_default();
+    let folder = upward.next();
+    let outer = upward.next();
     name.ends_with(b".rs")
         && (name == b"build.rs"
             || holds_targets(folder)
@@ -141,14 +145,4 @@ fn mirror(scratch: &Path, real: &Path) -> PathBuf {
 
 fn already_there(error: std::io::Error) -> std::io::Result<()> {
     if error.kind() == std::io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
-}
-
-#[cfg(unix)]
-pub(crate) fn symlink(target: &Path, link: &Path) -> std::io::Result<()> {
-    std::os::unix::fs::symlink(target, link)
-}
-
-#[cfg(not(unix))]
-pub(crate) fn symlink(_target: &Path, _link: &Path) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
 }

@@ -82,5 +82,5 @@ fn unreachable(host: String, error: reqwest::Error) -> Error {
         let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
         root.map_or_else(|| error.to_string(), ToString::to_string)
     };
-    Error::Unreachable { host, reason: downwind_process::redact(&reason).into_owned() }
+    Error::Unreachable { host, reason: downwind_os::redact(&reason).into_owned() }
 }

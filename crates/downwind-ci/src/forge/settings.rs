@@ -73,7 +73,7 @@ impl Settings {
             .and_then(|address| api_root(kind, &address))
             .ok_or(wrong(ADDRESS, "an http or https address with no credentials or query"))?;
         let name = setting(REPOSITORY, repository).unwrap_or_default();
-        let parts = Vec::from_iter(name.split('/'));
+        let parts: Vec<_> = name.split('/').collect();
         let place = match (kind, &parts[..]) {
             _ if parts.iter().any(|part| matches!(*part, "" | "." | "..")) => None,
             (Kind::GitLab, _) => Some(vec!["projects", &name]),

@@ -20,10 +20,16 @@ pub struct InitOptions {
     pub share: bool,
     /// The trusted branch.
     pub default_branch: String,
-    /// Whether the workspace is Bazel's, and not Cargo's.
-    pub is_bazel: bool,
+    /// The name of the workspace's build system. Bazel's pipelines need other tools than Cargo's.
+    pub build_system: &'static str,
     /// The shell command that puts downwind on the search path. It runs in the checkout.
     pub install: String,
+}
+
+impl InitOptions {
+    fn is_for_bazel(&self) -> bool {
+        self.build_system == "bazel"
+    }
 }
 
 /// The config and the pipeline: each file's path from the repository's root, and its content.
@@ -66,7 +72,7 @@ fn config(system: System, options: &InitOptions) -> String {
         System::Buildkite => "queue",
         System::GitLab => "runner tag",
     };
-    let arguments = if options.is_bazel {
+    let arguments = if options.is_for_bazel() {
         "# [bazel]\n# args = [\"--config=ci\"]"
     } else {
         "# [cargo]\n# args = [\"--all-features\"]"
@@ -100,7 +106,7 @@ fn github(options: &InitOptions) -> String {
 }
 
 fn buildkite(options: &InitOptions) -> String {
-    let tool = if options.is_bazel { "Bazel" } else { "Rust" };
+    let tool = if options.is_for_bazel() { "Bazel" } else { "Rust" };
     fill(include_str!("templates/buildkite.yml"), &[("setup", BUILDKITE_SETUP), ("tool", tool)])
 }
 
@@ -108,7 +114,7 @@ fn buildkite_setup(options: &InitOptions) -> String {
     let export = |name| {
         format!("{name}=${{{name}:-$(buildkite-agent secret get {name} || true)}}\nexport {name}\n")
     };
-    let mut secrets = String::from_iter(credentials(&options.store).iter().map(export));
+    let mut secrets: String = credentials(&options.store).iter().map(export).collect();
     if !secrets.is_empty() {
         secrets.insert_str(0, "\n# From the agent's environment, or else from the cluster's secrets of these names.\n");
     }
@@ -130,7 +136,8 @@ fn gitlab_setup(options: &InitOptions) -> String {
             names.join(", ")
         ),
     };
-    let tools = if options.is_bazel { include_str!("templates/gitlab-bazelisk.yml") } else { "" };
+    let tools =
+        if options.is_for_bazel() { include_str!("templates/gitlab-bazelisk.yml") } else { "" };
     fill(
         include_str!("templates/gitlab-setup.yml"),
         &[

@@ -10,7 +10,7 @@ pub(super) fn quoted(text: &str) -> String {
         _ if is_unprintable(character) => format!("\\u{:04X}", u32::from(character)),
         _ => character.to_string(),
     };
-    format!("\"{}\"", String::from_iter(text.chars().map(escape)))
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
 /// A string in a place where GitHub evaluates expressions.
@@ -21,7 +21,7 @@ pub(super) fn github_literal(text: &str) -> String {
 /// A GitHub branch filter that matches this name alone.
 pub(super) fn github_filter(branch: &str) -> String {
     let escape = |it: char| "*?+[]!\\".contains(it).then_some('\\').into_iter().chain([it]);
-    quoted(&String::from_iter(branch.chars().flat_map(escape)))
+    quoted(&branch.chars().flat_map(escape).collect::<String>())
 }
 
 pub(super) fn shell_word(text: &str) -> String {

@@ -14,12 +14,15 @@ pub(super) fn pipeline(jobs: &[Job], plan: &str) -> Value {
     let groups = groups(jobs);
     // A group is a step too.
     let mut steps = if jobs.len() + groups.len() <= MOST_SHARDS {
-        Vec::from_iter(groups.iter().map(|(name, members)| {
-            let steps = Vec::from_iter(members.iter().map(|job| shard(job, plan)));
-            json!({ "group": label(name), "steps": steps })
-        }))
+        groups
+            .iter()
+            .map(|(name, members)| {
+                let steps: Vec<_> = members.iter().map(|job| shard(job, plan)).collect();
+                json!({ "group": label(name), "steps": steps })
+            })
+            .collect::<Vec<_>>()
     } else {
-        Vec::from_iter(jobs.iter().map(|job| shard(job, plan)))
+        jobs.iter().map(|job| shard(job, plan)).collect::<Vec<_>>()
     };
     steps.push(gate(jobs, plan));
     json!({ "steps": steps })
@@ -65,7 +68,7 @@ fn gate(jobs: &[Job], plan: &str) -> Value {
     json!({
         "key": "downwind-gate",
         "label": "downwind gate",
-        "depends_on": Vec::from_iter(jobs.iter().map(key)),
+        "depends_on": jobs.iter().map(key).collect::<Vec<_>>(),
         "allow_dependency_failure": true,
         "commands": commands(plan, &work),
     })

@@ -18,7 +18,7 @@ pub(super) fn matrix(jobs: &[Job]) -> Value {
             "runner": job.runner,
         })
     };
-    json!({ "include": Vec::from_iter(jobs.iter().map(entry)) })
+    json!({ "include": jobs.iter().map(entry).collect::<Vec<_>>() })
 }
 
 /// What `gate --group` takes: the group's own name, if a matrix can hold that.

@@ -110,9 +110,10 @@ fn check(system: System, jobs: &[Job]) -> Result<(), Error> {
 
 /// A relative path that means itself in a glob and between a shell's double quotes.
 fn artifact(plan_file: &str) -> Result<String, Error> {
-    let mut parts = Vec::from_iter(plan_file.split('/').filter(|part| !matches!(*part, "" | ".")));
+    let mut parts: Vec<_> =
+        plan_file.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     if plan_file.starts_with('/') || parts.contains(&"..") {
-        parts = Vec::from_iter(parts.pop().filter(|name| *name != ".."));
+        parts = parts.pop().filter(|name| *name != "..").into_iter().collect::<Vec<_>>();
     }
     let path = parts.join("/");
     let is_plain = path.chars().all(|it| it.is_alphanumeric() || "._-/ ".contains(it));

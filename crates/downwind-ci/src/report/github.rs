@@ -132,7 +132,8 @@ impl Run<'_> {
         } else {
             variable("GITHUB_RUN_ID")?
         };
-        let (server, repository) = (variable("GITHUB_SERVER_URL")?, variable("GITHUB_REPOSITORY")?);
+        let server = variable("GITHUB_SERVER_URL")?;
+        let repository = variable("GITHUB_REPOSITORY")?;
         Some(format!("{}/{repository}/actions/runs/{run}", server.trim_end_matches('/')))
     }
 }

@@ -4,7 +4,8 @@ mod buildkite;
 mod github;
 mod gitlab;
 
-use downwind_core::{ObjectId, PULL_REQUEST_SCOPE};
+use downwind_core::decide::PULL_REQUEST_SCOPE;
+use downwind_core::repo::ObjectId;
 
 use crate::{Context, Environment};
 

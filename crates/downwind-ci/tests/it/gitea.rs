@@ -155,10 +155,15 @@ fn gitea_shows_a_skipped_unit_beside_the_required_check() {
     let combined = gitea
         .call(Method::GET, &format!("repos/acme/app/commits/{head}/status"), &Value::Null)
         .unwrap();
-    let mut shown = Vec::from_iter(combined["statuses"].as_array().unwrap().iter().map(|status| {
-        ["context", "status", "target_url", "description"]
-            .map(|name| status[name].as_str().unwrap())
-    }));
+    let mut shown: Vec<_> = combined["statuses"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|status| {
+            ["context", "status", "target_url", "description"]
+                .map(|name| status[name].as_str().unwrap())
+        })
+        .collect();
     shown.sort_unstable();
     let expected = [
         ["downwind gate", "failure", "", ""],

@@ -14,7 +14,7 @@ pub fn options(store: &str) -> InitOptions {
         store: store.to_owned(),
         share: true,
         default_branch: "main".to_owned(),
-        is_bazel: false,
+        build_system: "cargo",
         install: "cargo install --locked --path tools/downwind".to_owned(),
     }
 }
@@ -24,7 +24,7 @@ pub fn awkward() -> InitOptions {
         store: "s3://b/it's \"$HOME\" `id` \\ ${{ github.token }} @@install@@ #: \u{85}".to_owned(),
         share: false,
         default_branch: "!c++/\"it's\"#@@share@@".to_owned(),
-        is_bazel: true,
+        build_system: "bazel",
         install: "echo 'a: #b' > /dev/null\necho \"${HOME:-}\" > /dev/null".to_owned(),
     }
 }
@@ -62,7 +62,7 @@ fn the_config_starts_in_shadow_mode_and_its_examples_are_toml() {
     assert_eq!(read(&text), json!({ "trust": trust, "plan": {} }));
     let is_example = |line: &&str| line.contains(" = ") || line.starts_with('[');
     let lines = text.lines().map(|line| line.strip_prefix("# ").filter(is_example).unwrap_or(line));
-    let all = read(&Vec::from_iter(lines).join("\n"));
+    let all = read(&lines.into_iter().collect::<Vec<_>>().join("\n"));
     assert_eq!((&all["plan"]["shards"], &all["trust"]["ttl"]), (&json!(4), &json!("7d")));
     assert_eq!(all["plan"]["runners"], json!({ "GROUP": "label" }));
     assert!(all["bazel"]["args"].is_array());
@@ -94,12 +94,11 @@ fn workflows_cover_every_event_and_cancel_only_pull_requests() {
         let group = workflow["concurrency"]["group"].as_str().unwrap();
         assert!(group.ends_with("${{ github.event.pull_request.number || github.run_id }}"));
         let jobs = workflow["jobs"].as_object().unwrap();
-        let mut needs = Vec::from_iter(
-            jobs["gate"]["needs"].as_array().unwrap().iter().flat_map(Value::as_str),
-        );
+        let mut needs: Vec<_> =
+            jobs["gate"]["needs"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
         needs.push("gate");
         needs.sort_unstable();
-        assert_eq!(needs, Vec::from_iter(jobs.keys()));
+        assert_eq!(needs, jobs.keys().collect::<Vec<_>>());
         assert_eq!(jobs["gate"]["if"], "always()");
     }
 }
@@ -121,7 +120,7 @@ fn every_call_in_a_workflow_has_the_store_and_only_its_credentials() {
             let from_secrets = variables.iter().filter(|(name, value)| {
                 value.as_str().unwrap().starts_with(&format!("${{{{ secrets.{name} "))
             });
-            assert_eq!(Vec::from_iter(from_secrets.map(|(name, _)| name)), names);
+            assert_eq!(from_secrets.map(|(name, _)| name).collect::<Vec<_>>(), names);
         }
     }
 }
@@ -152,7 +151,8 @@ fn gitlabs_parent_pipeline_gives_the_child_what_it_asks_for() {
     let jobs = [job(1, "a", None)];
     let shard = &parsed(System::GitLab, &jobs, "downwind-plan.json")["shard 1: a"];
     let text = |value: &Value| value.as_str().unwrap().to_owned();
-    let (need, trigger) = (&shard["needs"][0], &parent["downwind test"]);
+    let need = &shard["needs"][0];
+    let trigger = &parent["downwind test"];
     let plan = &parent[text(&need["job"])];
     assert_eq!(
         plan["artifacts"]["paths"],

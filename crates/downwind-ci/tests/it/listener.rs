@@ -26,12 +26,15 @@ impl Listener {
     pub fn answering(answers: &[(&str, &str)]) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", socket.local_addr().unwrap());
-        let answers = Vec::from_iter(answers.iter().map(|(head, body)| {
-            format!(
-                "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
-                body.len()
-            )
-        }));
+        let answers: Vec<_> = answers
+            .iter()
+            .map(|(head, body)| {
+                format!(
+                    "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+                    body.len()
+                )
+            })
+            .collect();
         let (sender, requests) = mpsc::channel();
         thread::spawn(move || {
             for answer in answers {
@@ -53,10 +56,12 @@ fn read(stream: &TcpStream) -> Request {
     let mut reader = BufReader::new(stream);
     let mut lines = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
     let line = lines.next().unwrap().trim_end_matches(" HTTP/1.1").to_owned();
-    let headers = HashMap::<_, _>::from_iter(lines.map(|line| {
-        let (name, value) = line.split_once(": ").unwrap();
-        (name.to_lowercase(), value.to_owned())
-    }));
+    let headers: HashMap<_, _> = lines
+        .map(|line| {
+            let (name, value) = line.split_once(": ").unwrap();
+            (name.to_lowercase(), value.to_owned())
+        })
+        .collect();
     let mut body = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
     reader.read_exact(&mut body).unwrap();
     Request { line, headers, body: serde_json::from_slice(&body).unwrap_or_default() }

@@ -142,11 +142,10 @@ fn gitlab_has_a_stage_for_each_group_and_a_gate_that_runs_after_failures() {
 fn gitlab_loses_no_job_or_stage_to_its_name() {
     let jobs = awkward();
     let pipeline = parsed(System::GitLab, &jobs, "plan.json");
-    let names =
-        Vec::from_iter(pipeline.as_object().unwrap().keys().filter(|it| it.starts_with("shard ")));
+    let names: Vec<_> =
+        pipeline.as_object().unwrap().keys().filter(|it| it.starts_with("shard ")).collect();
     assert_eq!(names.len(), jobs.len());
-    let stages =
-        HashSet::<&str>::from_iter(list(&pipeline["stages"]).iter().flat_map(Value::as_str));
+    let stages: HashSet<&str> = list(&pipeline["stages"]).iter().flat_map(Value::as_str).collect();
     assert_eq!(stages.len(), jobs.len() + 2);
     assert!(names.iter().map(|name| name.as_str()).chain(stages).all(|name| name.len() <= 255));
 }
@@ -163,8 +162,8 @@ fn no_name_enters_a_command() {
             _ => vec![],
         }
     }
-    let plain =
-        Vec::from_iter(awkward().iter().map(|it| job(it.shard, &it.shard.to_string(), None)));
+    let plain: Vec<_> =
+        awkward().iter().map(|it| job(it.shard, &it.shard.to_string(), None)).collect();
     for system in [System::Buildkite, System::GitLab] {
         let [awkward, plain] = [&awkward(), &plain].map(|jobs| parsed(system, jobs, "p"));
         assert!(commands(&plain).len() > AWKWARD_NAMES.len());

@@ -12,7 +12,7 @@ const FAILS: &[(&str, &str)] = &[("EXIT", "1")];
 
 fn script(lines: &Value) -> String {
     match lines {
-        Value::Array(lines) => Vec::from_iter(lines.iter().map(script)).join("\n"),
+        Value::Array(lines) => lines.iter().map(script).collect::<Vec<_>>().join("\n"),
         line => line.as_str().unwrap().to_owned(),
     }
 }
@@ -60,9 +60,14 @@ fn githubs_gate_is_red_unless_planning_passed_and_no_shard_failed() {
         let runner = Runner::new();
         runner.write("tmp/downwind-plan.json", "plan");
         let steps = workflow["jobs"]["gate"]["steps"].as_array().unwrap();
-        let judges = Vec::from_iter(steps.iter().filter(|step| {
-            step["name"].as_str().is_some_and(|name| name == "Gate" || name.starts_with("Require"))
-        }));
+        let judges: Vec<_> = steps
+            .iter()
+            .filter(|step| {
+                step["name"]
+                    .as_str()
+                    .is_some_and(|name| name == "Gate" || name.starts_with("Require"))
+            })
+            .collect();
         assert!(
             judges.iter().all(|step| step.get("if").or(step.get("continue-on-error")).is_none())
         );
@@ -76,9 +81,10 @@ fn githubs_gate_is_red_unless_planning_passed_and_no_shard_failed() {
                     };
                     (name.as_str(), result)
                 });
-                runner
-                    .run(&script(&step["run"]), &Vec::from_iter(variables.chain([("EXIT", exit)])))
-                    == 0
+                runner.run(
+                    &script(&step["run"]),
+                    &variables.chain([("EXIT", exit)]).collect::<Vec<_>>(),
+                ) == 0
             })
         };
         assert!(is_green("success", "success", "0") && is_green("success", "skipped", "0"));
@@ -91,7 +97,8 @@ fn githubs_gate_is_red_unless_planning_passed_and_no_shard_failed() {
 
 #[test]
 fn buildkites_planning_step_uploads_the_plan_and_then_the_pipeline_or_fails() {
-    let (runner, options) = (Runner::new(), awkward());
+    let runner = Runner::new();
+    let options = awkward();
     let setup = file(System::Buildkite, &options, ".buildkite/downwind.sh");
     runner.write("checkout/.buildkite/downwind.sh", &setup);
     let pipeline = yaml(&file(System::Buildkite, &options, ".buildkite/pipeline.yml"));
@@ -111,8 +118,8 @@ fn gitlabs_planning_job_writes_the_child_pipeline_or_fails() {
     let pipeline = yaml(&file(System::GitLab, &options("s3://b/p"), ".gitlab-ci.yml"));
     let script =
         format!("CI_DEFAULT_BRANCH=main\n{}", script(&pipeline["downwind plan"]["script"]));
-    let (target, output) =
-        ("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "checkout/downwind-pipeline.yml");
+    let target = "CI_MERGE_REQUEST_TARGET_BRANCH_NAME";
+    let output = "checkout/downwind-pipeline.yml";
     assert_eq!(
         assert_plans(&runner, &script, "CI_PIPELINE_SOURCE", target, output),
         "the $pipeline\n"

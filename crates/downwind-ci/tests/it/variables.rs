@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use downwind_ci::{Context, Event, Forge};
-use downwind_core::records::Origin;
+use downwind_schema::records::Origin;
 
 pub const BASE: &str = "1111111111111111111111111111111111111111";
 pub const HEAD: &str = "2222222222222222222222222222222222222222";

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use downwind_core::{
-    Boundary, Dependents, Digest, Draft, External, Fact, Inputs, Key, Link, Parts, Refusal,
-    RepoPath, Watch, registry,
+use downwind_core::graph::{
+    Boundary, DOWNWIND_CONFIG, Dependents, EdgeKind, External, Fact, Invalidator, Rule,
+    SnapshotBuilder, UNOWNED_FILE,
 };
+use downwind_core::key::{Inputs, Key, NoKeyReason, Parts};
+use downwind_schema::digest::Digest;
+use downwind_schema::path::RepoPath;
 
 use crate::samples::snapshot;
 
@@ -15,25 +18,27 @@ const LIB: usize = 1;
 const OTHER: usize = 2;
 
 /// The source key and the binary key of `app`, where everything outside git has this `value`.
-fn keys(value: u8, more: &dyn Fn(&mut Draft, Digest)) -> (Result<Key, Refusal>, Key) {
+fn keys(value: u8, more: &dyn Fn(&mut SnapshotBuilder, Digest)) -> (Result<Key, NoKeyReason>, Key) {
     let value = Digest([value; 32]);
     let snapshot = snapshot(&NAMES, &[], |draft| {
-        draft.link(APP, LIB, Link::Dependency);
+        draft.link(APP, LIB, EdgeKind::Dependency);
         more(draft, value);
     });
     let variables = BTreeMap::from([("APP_MODE".to_owned(), value)]);
-    let (inputs, none) = (Inputs::new(&snapshot, &variables, |_| Ok(value)), &Parts::new());
+    let inputs = Inputs::new(&snapshot, &variables, |_| Ok(value));
+    let none = &Parts::new();
     (inputs.key("app", APP, none), inputs.binary_key("app", APP, none, none))
 }
 
 /// Which of those two keys cover what `more` adds.
-fn covered(more: impl Fn(&mut Draft, Digest)) -> [bool; 2] {
-    let (before, after) = (keys(0, &more), keys(1, &more));
+fn covered(more: impl Fn(&mut SnapshotBuilder, Digest)) -> [bool; 2] {
+    let before = keys(0, &more);
+    let after = keys(1, &more);
     [before.0.unwrap().digest != after.0.unwrap().digest, before.1.digest != after.1.digest]
 }
 
-fn watch(rule: &'static registry::Rule, digest: Digest, boundary: Boundary) -> Watch {
-    Watch { rule, path: RepoPath::new("watched"), detail: None, digest, boundary }
+fn watch(rule: &'static Rule, digest: Digest, boundary: Boundary) -> Invalidator {
+    Invalidator { rule, path: RepoPath::new("watched"), detail: None, digest, boundary }
 }
 
 #[test]
@@ -59,46 +64,50 @@ fn a_variable_is_known_only_to_those_who_read_it() {
         ["LIB_X", "ALL", "FILE"].map(|it| snapshot.is_variable_of(it, &|reader| reader == node))
     };
     assert_eq!([is_read_by(LIB), is_read_by(OTHER)], [[true, true, false], [false, true, false]]);
-    assert_eq!(Vec::from_iter(snapshot.variables()), ["LIB_*", "ALL"]);
+    assert_eq!(snapshot.variables().collect::<Vec<_>>(), ["LIB_*", "ALL"]);
 }
 
 #[test]
 fn a_binary_key_leaves_to_its_reads_only_what_a_trace_would_show() {
     for external in [External::File, External::Ignored] {
-        let file =
-            |draft: &mut Draft, node| draft.externals.push((node, external(RepoPath::new(".env"))));
+        let file = |draft: &mut SnapshotBuilder, node| {
+            draft.externals.push((node, external(RepoPath::new(".env"))))
+        };
         assert_eq!(covered(|draft, _| file(draft, Some(LIB))), [true, false]);
         assert_eq!(covered(|draft, _| file(draft, None)), [true, true]);
-        let declared = |draft: &mut Draft, _| {
-            draft.link(LIB, OTHER, Link::Declared);
+        let declared = |draft: &mut SnapshotBuilder, _| {
+            draft.link(LIB, OTHER, EdgeKind::Declared);
             file(draft, Some(OTHER));
         };
         assert_eq!(covered(declared), [true, true]);
     }
-    let input = |link: Link| {
+    let input = |link: EdgeKind| {
         covered(|draft, digest| {
             draft[OTHER].facts.push(Fact { name: "".into(), path: RepoPath::root(), digest });
             draft.link(APP, OTHER, link.clone());
         })
     };
-    assert_eq!([input(Link::Declared), input(Link::Dependency)], [[true, true], [true, false]]);
+    assert_eq!(
+        [input(EdgeKind::Declared), input(EdgeKind::Dependency)],
+        [[true, true], [true, false]]
+    );
 }
 
 #[test]
 fn a_key_covers_the_files_that_select_everything() {
     let global =
-        |rule, boundary| covered(|draft, it| draft.watches.push(watch(rule, it, boundary)));
-    assert_eq!(global(&registry::TOOLCHAIN, Boundary::All), [true, true]);
-    assert_eq!(global(&registry::UNOWNED_FILE, Boundary::All), [true, false]);
-    assert_eq!(global(&registry::DOWNWIND_CONFIG, Boundary::All), [false, false]);
-    assert_eq!(global(&registry::TOOLCHAIN, Boundary::Linked("")), [false, false]);
+        |rule, boundary| covered(|draft, it| draft.invalidators.push(watch(rule, it, boundary)));
+    assert_eq!(global(&crate::samples::TOOLCHAIN, Boundary::All), [true, true]);
+    assert_eq!(global(&UNOWNED_FILE, Boundary::All), [true, false]);
+    assert_eq!(global(&DOWNWIND_CONFIG, Boundary::All), [false, false]);
+    assert_eq!(global(&crate::samples::TOOLCHAIN, Boundary::Linked("")), [false, false]);
 }
 
 #[test]
 fn what_cannot_be_covered_leaves_no_key() {
-    let is_refused = |more: fn(&mut Draft)| keys(0, &|draft, _| more(draft)).0.is_err();
-    assert!(is_refused(|it| it[LIB].gap = Some("gap".into())));
-    assert!(!is_refused(|it| it[OTHER].gap = Some("gap".into())));
+    let is_refused = |more: fn(&mut SnapshotBuilder)| keys(0, &|draft, _| more(draft)).0.is_err();
+    assert!(is_refused(|it| it[LIB].unmodelled = Some("gap".into())));
+    assert!(!is_refused(|it| it[OTHER].unmodelled = Some("gap".into())));
     assert!(is_refused(|it| it.externals.push((Some(LIB), External::NoMatch(RepoPath::root())))));
     assert!(is_refused(|it| [APP, LIB].into_iter().for_each(|node| it[node].files.clear())));
     assert!(!is_refused(|it| it[APP].files.clear()));
@@ -110,7 +119,8 @@ fn a_key_holds_after_a_run_that_has_only_added_ignored_files() {
         let externals = externals.iter().map(|it| (None, it(RepoPath::new("out"))));
         keys(value, &|draft, _| draft.externals.extend(externals.clone())).0.unwrap()
     };
-    let (bare, ignored) = (key(0, &[]), key(0, &[External::Ignored]));
+    let bare = key(0, &[]);
+    let ignored = key(0, &[External::Ignored]);
     assert!(bare.still_holds(&ignored) && ignored.still_holds(&ignored));
     assert!(!ignored.still_holds(&bare) && !ignored.still_holds(&key(1, &[External::Ignored])));
     assert!(!bare.still_holds(&key(0, &[External::File])));
@@ -119,10 +129,10 @@ fn a_key_holds_after_a_run_that_has_only_added_ignored_files() {
 
 #[test]
 fn a_written_file_disturbs_all_that_reach_it() {
-    type Adder = fn(&mut Draft, RepoPath);
+    type Adder = fn(&mut SnapshotBuilder, RepoPath);
     let disturbed = |path: &str, more: Adder| {
         let snapshot = snapshot(&NAMES, &[], |draft| {
-            draft.link(APP, LIB, Link::Dependency);
+            draft.link(APP, LIB, EdgeKind::Dependency);
             more(draft, RepoPath::new("watched"));
         });
         Dependents::new(&snapshot).of_files(&[RepoPath::new(path)])
@@ -137,7 +147,13 @@ fn a_written_file_disturbs_all_that_reach_it() {
         (|it, path| it.externals.push((Some(LIB), External::File(path))), false),
         (|it, path| it.externals.push((None, External::File(path))), true),
         (
-            |it, _| it.watches.push(watch(&registry::TOOLCHAIN, Digest::default(), Boundary::All)),
+            |it, _| {
+                it.invalidators.push(watch(
+                    &crate::samples::TOOLCHAIN,
+                    Digest::default(),
+                    Boundary::All,
+                ))
+            },
             true,
         ),
     ];

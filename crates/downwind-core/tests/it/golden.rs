@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use downwind_core::{
-    Boundary, Digest, Draft, Entry, External, Fact, Inputs, KEY_FORMAT, Link, Mode, NamePatterns,
-    ObjectId, Parts, PathGlobs, RepoPath, Tree, Unit, Watch, registry,
+use downwind_core::graph::{
+    Boundary, EdgeKind, External, Fact, Invalidator, SnapshotBuilder, Unit,
 };
+use downwind_core::key::{Inputs, KEY_FORMAT, Parts};
+use downwind_core::repo::{Entry, Mode, NamePatterns, ObjectId, PathGlobs, Tree};
+use downwind_schema::digest::Digest;
+use downwind_schema::path::RepoPath;
 
 /// The key of the sample in each format. Never edit an entry: raise `KEY_FORMAT`, and add one.
 const GOLDEN: [&str; KEY_FORMAT as usize] =
@@ -19,29 +22,32 @@ fn the_encoding_of_keys_changes_only_with_the_format_version() {
         |path, mode, id| Entry { path: RepoPath::new(path), mode, id: ObjectId::Sha1([id; 20]) };
     let tree =
         Tree::new(vec![entry("a/lib.rs", Mode::File, 1), entry("b/run.sh", Mode::Executable, 2)]);
-    let mut draft = Draft::default();
-    let (a, b) = (draft.node("a").0, draft.node("b").0);
+    let mut draft = SnapshotBuilder::default();
+    let a = draft.node("a").0;
+    let b = draft.node("b").0;
     (draft[a].files, draft[b].files) = (vec![0], vec![1]);
     draft[b].facts.push(Fact {
         name: "features".into(),
         path: RepoPath::root(),
         digest: Digest::of("sample", "x"),
     });
-    draft.link(a, b, Link::Dependency);
-    draft.link(b, a, Link::DevDependency);
+    draft.link(a, b, EdgeKind::Dependency);
+    draft.link(b, a, EdgeKind::DevDependency);
     draft.externals = vec![
         (Some(b), External::Variable("MODE".into())),
         (None, External::File(RepoPath::new(".env"))),
     ];
-    let (rule, path) = (&registry::TOOLCHAIN, RepoPath::new("rust-toolchain"));
-    draft.watches.push(Watch {
+    let rule = &crate::samples::TOOLCHAIN;
+    let path = RepoPath::new("rust-toolchain");
+    draft.invalidators.push(Invalidator {
         rule,
         path,
         detail: None,
         digest: tree[0].digest(),
         boundary: Boundary::All,
     });
-    let snapshot = draft.seal(Digest::of("sample", "identity"), Arc::new(tree));
+    draft.identity = Digest::of("sample", "identity");
+    let snapshot = draft.build(Arc::new(tree));
 
     let unit = Unit {
         name: "api".into(),

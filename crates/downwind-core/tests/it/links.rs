@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use downwind_core::{Entry, Links, Mode, ObjectId, PathGlobs, RepoPath, Tree};
+use downwind_core::repo::{Entry, Links, Mode, ObjectId, PathGlobs, Tree};
+use downwind_schema::path::RepoPath;
 
 /// The files, the untracked paths and the unmatched patterns. An entry `a>b` is a link to `b`.
 fn matching(entries: &str, pattern: &str) -> [String; 3] {

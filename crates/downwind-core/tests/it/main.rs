@@ -2,10 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod compile_cap;
 mod fingerprints;
-mod gates;
+mod gate_verdict;
 mod golden;
-mod judgement;
 mod links;
 mod narrowing;
 mod plans;

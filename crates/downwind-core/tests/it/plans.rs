@@ -1,30 +1,43 @@
 //! What a plan file says of its checks.
 
-use downwind_core::plan_file::{CheckId, PlannedCheck, by_target, units_skipped_on_greens};
-use downwind_core::{Cause, Gate, Trust};
+use downwind_schema::decisions::{Cause, ProofKind};
+use downwind_schema::ids::{CheckId, CheckKind, UnitName};
+use downwind_schema::plan_file::{PlannedCheck, by_target, units_skipped_on_greens};
 
-use crate::samples::verdict;
+use crate::samples::planned;
 
 fn id(unit: &str, target: &str, suite: &str) -> CheckId {
     CheckId { unit: unit.into(), target: target.into(), suite: suite.into() }
 }
 
 fn running(id: CheckId) -> PlannedCheck {
-    Trust::default().decide_probed(&verdict(true)).planned(id)
+    planned(id, true)
 }
 
 fn unchanged(id: CheckId) -> PlannedCheck {
-    Trust::default().decide_probed(&verdict(false)).planned(id)
+    planned(id, false)
 }
 
 fn green(id: CheckId, run: &str) -> PlannedCheck {
-    PlannedCheck { earlier_run: Some(run.into()), ..Trust::default().decide_built().planned(id) }
+    PlannedCheck {
+        earlier_run: Some(run.into()),
+        proof: Some(ProofKind::Green),
+        ..planned(id, false)
+    }
 }
 
 #[test]
-fn only_a_suite_of_a_target_is_a_test() {
-    let ids = [("web", "api"), ("web", "unit:db"), ("web", "unit:web"), (Gate::UNIT, "api")];
-    assert_eq!(ids.map(|it| id(it.0, it.1, "").is_test()), [true, true, false, false]);
+fn the_kind_of_a_check_follows_from_its_unit_and_target() {
+    let ids = [
+        ("web", "api"),
+        ("web", "unit:db"),
+        ("web", "unit:web"),
+        (UnitName::COMPILE_CHECKS, "api"),
+    ];
+    assert_eq!(
+        ids.map(|(unit, target)| id(unit, target, "").kind()),
+        [CheckKind::Test, CheckKind::Test, CheckKind::Command, CheckKind::Compile]
+    );
 }
 
 #[test]
@@ -35,7 +48,10 @@ fn a_target_counts_as_skipped_only_if_each_of_its_checks_is() {
         [unchanged(of("a")), green(of("a"), ""), green(of("b"), ""), running(of("b")), shadowed];
     let targets = by_target(checks.iter(), |check| check);
     let proofs = targets.iter().map(|(id, checks)| (*id, PlannedCheck::proof_for_all(checks)));
-    assert_eq!(Vec::from_iter(proofs), [("a", Some("green")), ("b", None), ("c", None)]);
+    assert_eq!(
+        proofs.into_iter().collect::<Vec<_>>(),
+        [("a", Some(ProofKind::Green)), ("b", None), ("c", None)]
+    );
 }
 
 #[test]
@@ -43,7 +59,7 @@ fn a_unit_passes_on_its_latest_green_only_if_it_has_no_tests_to_run() {
     let passes_on = |more: PlannedCheck| {
         let checks = [green(id("web", "a", "lib"), "2"), more];
         let units = units_skipped_on_greens(checks.iter());
-        String::from_iter(units.iter().map(|it| format!("{}{}", it.id.target, it.id.unit)))
+        units.iter().map(|it| format!("{}{}", it.id.target, it.id.unit)).collect::<String>()
     };
     let other = || id("web", "b", "lib");
     assert_eq!(["1", "2", "3"].map(|it| passes_on(green(other(), it))), ["aweb", "aweb", "bweb"]);

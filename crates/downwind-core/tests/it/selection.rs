@@ -3,10 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use downwind_core::{
-    Baseline, Boundary, Digest, Draft, Entry, Gate, Link, Mode, ObjectId, Outcome, PlacedUnit,
-    Reason, RepoPath, Selection, Snapshot, Suite, Target, Tree, Watch, registry, select,
+use downwind_core::graph::{
+    Boundary, CompileCheck, EdgeKind, Invalidator, PlacedUnit, Snapshot, SnapshotBuilder, Target,
+    UNOWNED_FILE,
 };
+use downwind_core::repo::{Entry, Mode, ObjectId, Tree};
+use downwind_core::select::{Baseline, Reason, Selection, select};
+use downwind_schema::decisions::Outcome;
+use downwind_schema::digest::Digest;
+use downwind_schema::ids::Suite;
+use downwind_schema::path::RepoPath;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -28,29 +34,30 @@ impl Graph {
             mode: Mode::File,
             id: ObjectId::Sha1([self.contents[n]; 20]),
         };
-        let mut draft = Draft::default();
+        let mut draft = SnapshotBuilder::default();
         for &n in order {
             let (node, _) = draft.node(&n.to_string());
             draft[node].files.push(n);
-            draft[node].gap = self.gaps.contains(&n).then(|| "a gap".to_owned());
+            draft[node].unmodelled = self.gaps.contains(&n).then(|| "a gap".to_owned());
             draft.targets.push(Target { id: n.to_string().into(), node });
         }
         for (from, to) in &self.edges {
-            let (from, to) = (draft.node(&from.to_string()).0, draft.node(&to.to_string()).0);
-            draft.link(from, to, Link::Dependency);
+            let from = draft.node(&from.to_string()).0;
+            let to = draft.node(&to.to_string()).0;
+            draft.link(from, to, EdgeKind::Dependency);
         }
-        draft.watches.extend(self.unowned.iter().map(|&n| Watch {
-            rule: &registry::UNOWNED_FILE,
+        draft.invalidators.extend(self.unowned.iter().map(|&n| Invalidator {
+            rule: &UNOWNED_FILE,
             path: entry(n).path,
             detail: None,
             digest: entry(n).digest(),
             boundary: Boundary::All,
         }));
-        draft.seal(Digest::default(), Arc::new(Tree::new((0..NODES).map(entry).collect())))
+        draft.build(Arc::new(Tree::new((0..NODES).map(entry).collect())))
     }
 
     fn sealed(&self) -> Snapshot {
-        self.snapshot(&Vec::from_iter(0..NODES))
+        self.snapshot(&(0..NODES).collect::<Vec<_>>())
     }
 
     fn edges_of(&self, n: usize) -> Vec<usize> {
@@ -67,7 +74,7 @@ impl Graph {
 }
 
 fn judge(head: &Snapshot, baseline: Baseline<'_>) -> Selection {
-    select(head, baseline, &Vec::from_iter(head.targets()), 3)
+    select(head, baseline, &head.targets().iter().collect::<Vec<_>>(), 3)
 }
 
 fn affected(selection: &Selection) -> BTreeSet<String> {
@@ -107,7 +114,7 @@ proptest! {
     #[test]
     fn digests_ignore_the_order_of_construction(
         (_, graph) in revisions(),
-        order in Just(Vec::from_iter(0..NODES)).prop_shuffle(),
+        order in Just((0..NODES).collect::<Vec<_>>()).prop_shuffle(),
     ) {
         let digests = |snapshot: Snapshot| -> Vec<Digest> {
             snapshot.targets().iter().map(|target| snapshot.digest(target.node)).collect()
@@ -117,12 +124,12 @@ proptest! {
 
     #[test]
     fn a_gap_on_either_side_only_adds_targets(
-        (mut base, mut head) in revisions(), gap in 0..NODES, in_base: bool,
+        (mut base, mut head) in revisions(), unmodelled in 0..NODES, in_base: bool,
     ) {
         let before = affected(&judge(&head.sealed(), Baseline::Snapshot(&base.sealed())));
         let side = if in_base { &mut base } else { &mut head };
-        side.gaps.insert(gap);
-        let reaching = (0..NODES).filter(|&n| side.reach(n).contains(&gap));
+        side.gaps.insert(unmodelled);
+        let reaching = (0..NODES).filter(|&n| side.reach(n).contains(&unmodelled));
         let expected = &before | &reaching.map(|n| n.to_string()).collect();
         let after = affected(&judge(&head.sealed(), Baseline::Snapshot(&base.sealed())));
         prop_assert_eq!(after, expected);
@@ -132,7 +139,9 @@ proptest! {
 #[test]
 fn a_lost_or_incomparable_base_selects_everything() {
     let head = Graph::default().sealed();
-    let other = Draft::default().seal(Digest::of("other", ""), Arc::default());
+    let mut other = SnapshotBuilder::default();
+    other.identity = Digest::of("other", "");
+    let other = other.build(Arc::default());
     for baseline in [Baseline::Lost("gone"), Baseline::Snapshot(&other)] {
         let selection = judge(&head, baseline);
         assert_eq!((selection.outcome, affected(&selection).len()), (Outcome::Unknown, NODES));
@@ -160,7 +169,8 @@ fn a_verdict_names_the_nearest_changed_file() {
     let base = Graph { edges: BTreeSet::from([(0, 1), (1, 2)]), ..Graph::default() };
     let nearest = |head: &Graph| {
         let selection = judge(&head.sealed(), Baseline::Snapshot(&base.sealed()));
-        selection.verdicts[0].1.nearest_change("0")
+        let change = selection.verdicts[0].1.nearest_change("0");
+        [change.file, change.owner]
     };
     let mut head = base.clone();
     assert_eq!(nearest(&head), [None, None]);
@@ -173,10 +183,10 @@ fn a_verdict_names_the_nearest_changed_file() {
 
 #[test]
 fn each_watch_of_a_file_counts_by_itself_and_on_either_side() {
-    let with = |watches: &[(&str, u8)], edited: &[&str]| {
+    let with = |invalidators: &[(&str, u8)], edited: &[&str]| {
         crate::samples::snapshot(&["a", "config"], edited, |draft| {
-            draft.watches.extend(watches.iter().map(|&(part, value)| Watch {
-                rule: &registry::TOOLCHAIN,
+            draft.invalidators.extend(invalidators.iter().map(|&(part, value)| Invalidator {
+                rule: &crate::samples::TOOLCHAIN,
                 path: RepoPath::new("config"),
                 detail: Some(part.to_owned()),
                 digest: Digest([value; 32]),
@@ -185,8 +195,8 @@ fn each_watch_of_a_file_counts_by_itself_and_on_either_side() {
         })
     };
     let base = with(&[("x", 0), ("y", 0)], &[]);
-    let widens = |watches| {
-        affected(&judge(&with(watches, &["config"]), Baseline::Snapshot(&base))).contains("a")
+    let widens = |invalidators| {
+        affected(&judge(&with(invalidators, &["config"]), Baseline::Snapshot(&base))).contains("a")
     };
     assert!(!widens(&[("y", 0), ("x", 0)]));
     assert!(widens(&[("x", 0), ("y", 1)]) && widens(&[("x", 1), ("y", 0)]));
@@ -197,16 +207,25 @@ fn each_watch_of_a_file_counts_by_itself_and_on_either_side() {
 fn a_snapshot_gives_all_that_was_drafted() {
     let snapshot = crate::samples::snapshot(&["a", "b"], &[], |draft| {
         assert_eq!((draft.nodes().len(), &*draft[1].key), (2, "b"));
-        let (target, path) = (draft.targets[0].clone(), RepoPath::new("a"));
+        let target = draft.targets[0].clone();
+        let path = RepoPath::new("a");
         let suite = Suite { target: "a".into(), name: "a".into() };
-        draft.gates.push(Gate { suite, trigger: target.clone(), node: 0 });
+        draft.compile_checks.push(CompileCheck { suite, trigger: target.clone(), node: 0 });
         draft.units.push(PlacedUnit { unit: Arc::default(), target, members: Vec::new() });
         draft.unversioned.push(path.clone());
         draft.notes.push("note".to_owned());
-        let (rule, digest) = (&registry::TOOLCHAIN, Digest::default());
-        draft.watches.push(Watch { rule, path, detail: None, digest, boundary: Boundary::All });
+        let rule = &crate::samples::TOOLCHAIN;
+        let digest = Digest::default();
+        draft.invalidators.push(Invalidator {
+            rule,
+            path,
+            detail: None,
+            digest,
+            boundary: Boundary::All,
+        });
     });
-    let counts = [snapshot.gates().len(), snapshot.units().len(), snapshot.watches().len()];
+    let counts =
+        [snapshot.compile_checks().len(), snapshot.units().len(), snapshot.invalidators().len()];
     assert_eq!((counts, snapshot.tree().entries().len()), ([1; 3], 2));
     assert_eq!(snapshot.unversioned(), [RepoPath::new("a")]);
     assert_eq!(snapshot.notes(), ["note"]);
@@ -216,11 +235,12 @@ fn a_snapshot_gives_all_that_was_drafted() {
 fn a_target_is_affected_in_the_configurations_that_reach_a_change() {
     let with = |edited| {
         crate::samples::snapshot(&["linux", "mac", "test"], edited, |draft| {
-            draft.link(2, 0, Link::Configuration("linux".into()));
-            draft.link(2, 1, Link::Configuration("mac".into()));
+            draft.link(2, 0, EdgeKind::Configuration("linux".into()));
+            draft.link(2, 1, EdgeKind::Configuration("mac".into()));
         })
     };
-    let (base, head) = (with(&[]), with(&["mac"]));
+    let base = with(&[]);
+    let head = with(&["mac"]);
     assert_eq!(judge(&head, Baseline::Snapshot(&base)).configurations["test"], ["mac".into()]);
     assert_eq!(judge(&head, Baseline::Lost("")).configurations["test"].len(), 2);
 }

@@ -1,6 +1,7 @@
 //! Finding files in a tree, by path and by pattern. A file that is not found is no input.
 
-use downwind_core::{Entry, Mode, ObjectId, PathGlobs, RepoPath, Tree};
+use downwind_core::repo::{Entry, Mode, ObjectId, PathGlobs, Tree};
+use downwind_schema::path::RepoPath;
 
 use crate::samples::snapshot;
 
@@ -16,14 +17,15 @@ fn each_file_and_each_folder_is_found_and_nothing_else() {
     let has = |path: &&str| tree.contains(&RepoPath::new(path));
     assert!(PATHS.iter().chain(&["", "a", "a-b", "a/y", "b"]).all(has));
     assert!(!["a/z", "a-", "c", "a/y/z"].iter().any(has));
-    let at = |path| Vec::from_iter(tree.at_or_below(&RepoPath::new(path)));
-    assert_eq!([at("a"), at("a0"), at("")], [vec![2, 3], vec![4], Vec::from_iter(0..6)]);
+    let at = |path| tree.at_or_below(&RepoPath::new(path)).collect::<Vec<_>>();
+    assert_eq!([at("a"), at("a0"), at("")], [vec![2, 3], vec![4], (0..6).collect::<Vec<_>>()]);
     assert_eq!([tree.starting_with(b"a."), tree.starting_with(b"a0")], [1..2, 4..5]);
 }
 
 #[test]
 fn trees_are_the_same_only_with_the_same_content() {
-    let (base, edited) = (tree(&[]), tree(&["a0"]));
+    let base = tree(&[]);
+    let edited = tree(&["a0"]);
     assert!(base == tree(&[]) && base.digest() == tree(&[]).digest());
     assert!(base != edited && base.digest() != edited.digest());
     assert_ne!(base[4].digest(), edited[4].digest());
@@ -52,5 +54,5 @@ fn patterns_give_every_match_and_name_those_with_none() {
     let mixed = globs(&["a.rs", "none/*", "a/*", "a/y", "b/*.rs"]);
     assert_eq!(mixed.files(&tree), [1, 2, 3]);
     assert_eq!(mixed.unmatched(&tree), [&RepoPath::new("none/*"), &RepoPath::new("b/*.rs")]);
-    assert_eq!(Vec::from_iter(globs(&["a/y/*.sql"]).plain_starts()), [RepoPath::new("a/y")]);
+    assert_eq!(globs(&["a/y/*.sql"]).plain_starts().collect::<Vec<_>>(), [RepoPath::new("a/y")]);
 }

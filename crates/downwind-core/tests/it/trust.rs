@@ -1,20 +1,25 @@
 //! Trust decisions, against a plain statement of the rules.
 
-use downwind_core::plan_file::CheckId;
-use downwind_core::records::{Mark, State};
-use downwind_core::{
-    Case, Cause, Decision, Digest, Found, Observed, Outcome, Readership, Recalled, Trust, Verdict,
+use downwind_core::decide::{
+    Decision, DecisionInput, EmptySuite, ReadsMatch, Trust, TrustedScopes,
 };
+use downwind_core::select::Verdict;
+use downwind_schema::decisions::{Cause, Outcome, ProofKind};
+use downwind_schema::digest::Digest;
+use downwind_schema::ids::CheckId;
+use downwind_schema::reads::{Observed, PathState};
+use downwind_schema::records::{ResultState, StoredResult};
+use downwind_schema::results::{Status, SuiteResult, TestResult};
 use jiff::SignedDuration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::samples::{at, mark, reads, verdict};
+use crate::samples::{CHECK, at, mark, planned, reads, verdict};
 
 const KEY: Digest = Digest([0; 32]);
 
-fn case<'a>(verdict: &'a Verdict, marks: &'a [Mark]) -> Case<'a> {
-    Case { target: "a", suite: "lib", verdict, key: Some(KEY), marks, is_exempt: false }
+fn case<'a>(verdict: &'a Verdict, marks: &'a [StoredResult]) -> DecisionInput<'a> {
+    DecisionInput { check: &CHECK, verdict, key: Some(KEY), stored: marks, is_exempt: false }
 }
 
 fn never_rechecking() -> Trust {
@@ -23,63 +28,70 @@ fn never_rechecking() -> Trust {
 
 #[test]
 fn a_green_counts_from_five_minutes_ahead_until_it_expires() {
-    let marks = [mark(KEY, "lib", State::Green, 0)];
+    let marks = [mark(KEY, "lib", ResultState::Green, 0)];
     let counts = |trust: &Trust, seconds| {
         let now = at(0) + SignedDuration::from_secs(seconds);
-        let is_skipped = !trust.decide(case(&verdict(true), &marks), now).runs();
+        let is_skipped = !trust.decide(case(&verdict(true), &marks), now).decision.runs();
         assert_eq!(is_skipped, trust.has_passed(&marks, KEY, "lib", now));
         is_skipped
     };
-    let (trust, week) = (never_rechecking(), 7 * 24 * 3600);
+    let trust = never_rechecking();
+    let week = 7 * 24 * 3600;
     assert_eq!(
         [-301, -300, week - 1, week].map(|it| counts(&trust, it)),
         [false, true, true, false]
     );
     assert!(!counts(&Trust { no_cache: true, ..trust.clone() }, 0));
-    assert!(!trust.has_passed(&[mark(KEY, "lib", State::Flaky, 0)], KEY, "lib", at(0)));
+    assert!(!trust.has_passed(&[mark(KEY, "lib", ResultState::Flaky, 0)], KEY, "lib", at(0)));
 }
 
 #[test]
 fn a_green_counts_from_trusted_scopes_and_a_failure_from_any() {
-    let of =
-        |scope: &str, state, hours| Mark { scope: scope.into(), ..mark(KEY, "lib", state, hours) };
-    let branch = Readership::Branch { own: "own".into(), trusted: "main".into() };
-    for (readership, is_shared) in [(branch, false), (Readership::Repository, true)] {
-        let trust = Trust { readership, ..never_rechecking() };
-        let skips = |marks: &[Mark]| !trust.decide(case(&verdict(true), marks), at(2)).runs();
+    let of = |scope: &str, state, hours| StoredResult {
+        scope: scope.into(),
+        ..mark(KEY, "lib", state, hours)
+    };
+    let branch = TrustedScopes::Branch { own: "own".into(), trusted: "main".into() };
+    for (trusted_scopes, is_shared) in [(branch, false), (TrustedScopes::Repository, true)] {
+        let trust = Trust { trusted_scopes, ..never_rechecking() };
+        let skips = |marks: &[StoredResult]| {
+            !trust.decide(case(&verdict(true), marks), at(2)).decision.runs()
+        };
         let scopes = ["own", "main", "other", "fork:main"];
         assert_eq!(
-            scopes.map(|it| skips(&[of(it, State::Green, 0)])),
+            scopes.map(|it| skips(&[of(it, ResultState::Green, 0)])),
             [true, true, is_shared, false]
         );
-        assert!(!skips(&[of("main", State::Green, 0), of("fork:main", State::Red, 1)]));
+        assert!(!skips(&[of("main", ResultState::Green, 0), of("fork:main", ResultState::Red, 1)]));
     }
 }
 
-fn watched_green(found: Found, hours: i64) -> Mark {
+fn watched_green(found: PathState, hours: i64) -> StoredResult {
     let observed = Some(Observed::Reads(reads(&[("file", found)])));
-    Mark { observed, ..mark(KEY, "lib", State::Green, hours) }
+    StoredResult { observed, ..mark(KEY, "lib", ResultState::Green, hours) }
 }
 
 #[test]
 fn the_green_of_a_binary_counts_only_with_the_same_reads() {
-    let (trust, look) = (never_rechecking(), &|_: &str, _: &Found| Some(Found::Absent));
-    let skips = |marks: &[Mark]| {
-        let is_skipped = !trust.decide_binary(case(&verdict(true), marks), look, at(2)).0.runs();
+    let (trust, look) = (never_rechecking(), &|_: &str, _: &PathState| Some(PathState::Absent));
+    let skips = |marks: &[StoredResult]| {
+        let is_skipped =
+            !trust.decide_binary(case(&verdict(true), marks), look, at(2)).0.decision.runs();
         let known = trust.known_reads(marks, (KEY, "lib"), &[].into(), look, at(2));
         assert_eq!(is_skipped, known.is_some(), "{marks:?}");
         is_skipped
     };
-    let (same, other) = (watched_green(Found::Absent, 0), watched_green(Found::Folder, 1));
+    let same = watched_green(PathState::Absent, 0);
+    let other = watched_green(PathState::Folder, 1);
     assert!(skips(&[same.clone(), other.clone()]) && !skips(&[other]));
-    assert!(!skips(&[same.clone(), mark(KEY, "lib", State::Red, 1)]));
-    assert!(!skips(&[same.clone(), mark(KEY, "lib", State::Flaky, 1)]));
+    assert!(!skips(&[same.clone(), mark(KEY, "lib", ResultState::Red, 1)]));
+    assert!(!skips(&[same.clone(), mark(KEY, "lib", ResultState::Flaky, 1)]));
     for unusable in [
-        Mark { observed: None, ..same.clone() },
-        Mark { at: at(-200), ..same.clone() },
-        Mark { scope: "fork:x".into(), ..same.clone() },
-        Mark { suite: "other".into(), ..same.clone() },
-        Mark { key: Digest([1; 32]), ..same.clone() },
+        StoredResult { observed: None, ..same.clone() },
+        StoredResult { at: at(-200), ..same.clone() },
+        StoredResult { scope: "fork:x".into(), ..same.clone() },
+        StoredResult { suite: "other".into(), ..same.clone() },
+        StoredResult { key: Digest([1; 32]), ..same.clone() },
     ] {
         assert!(!skips(&[unusable]));
     }
@@ -89,79 +101,109 @@ fn the_green_of_a_binary_counts_only_with_the_same_reads() {
 
 #[test]
 fn only_the_trusted_passes_of_a_binary_itself_are_recalled() {
-    let recall = |marks: &[Mark]| {
-        let look = &|_: &str, _: &Found| Some(Found::Absent);
+    let recall = |marks: &[StoredResult]| {
+        let look = &|_: &str, _: &PathState| Some(PathState::Absent);
         never_rechecking().decide_binary(case(&verdict(true), marks), look, at(2)).1
     };
-    let (same, other) = (watched_green(Found::Absent, 0), watched_green(Found::Folder, 1));
-    assert_eq!(recall(&[same.clone(), other.clone()]), Recalled::SameReads);
-    assert_eq!(recall(&[other]), Recalled::OtherReads("file".into()));
+    let same = watched_green(PathState::Absent, 0);
+    let other = watched_green(PathState::Folder, 1);
+    assert_eq!(recall(&[same.clone(), other.clone()]), ReadsMatch::SameReads);
+    assert_eq!(recall(&[other]), ReadsMatch::OtherReads("file".into()));
     let foreign = [
-        Mark { scope: "fork:x".into(), ..same.clone() },
-        Mark { suite: "other".into(), ..same.clone() },
-        Mark { key: Digest([1; 32]), ..same },
+        StoredResult { scope: "fork:x".into(), ..same.clone() },
+        StoredResult { suite: "other".into(), ..same.clone() },
+        StoredResult { key: Digest([1; 32]), ..same },
     ];
-    assert_eq!(recall(&foreign), Recalled::Nothing);
+    assert_eq!(recall(&foreign), ReadsMatch::NoPass);
 }
 
 #[test]
 fn a_decision_tells_what_it_rests_on() {
-    let (trust, affected) = (never_rechecking(), verdict(true));
-    let cause = |key| trust.decide(Case { key, ..case(&affected, &[]) }, at(0)).cause();
+    let trust = never_rechecking();
+    let affected = verdict(true);
+    let cause =
+        |key| trust.decide(DecisionInput { key, ..case(&affected, &[]) }, at(0)).decision.cause();
     assert_eq!([None, Some(KEY)].map(cause), [Some(Cause::NoKey), Some(Cause::NoGreen)]);
 
-    let observed = Some(Observed::Incomplete("a socket".into()));
-    let marks = [Mark { observed, ..mark(KEY, "lib", State::Green, 0) }];
-    let [current, expired] = [0, 200].map(|hours| trust.decide(case(&affected, &marks), at(hours)));
-    assert_eq!([current.blind_spot(), expired.blind_spot()], [Some("a socket"), None]);
-    assert_eq!(current.mark().map(|mark| mark.at), Some(at(0)));
+    let stored = [mark(KEY, "lib", ResultState::Green, 0)];
+    let ruling = trust.decide(case(&affected, &stored), at(1));
+    assert_eq!(ruling.earlier.as_ref(), stored.first());
+    let Decision::Skip(proof) = ruling.decision else { panic!("{ruling:?}") };
+    assert_eq!((proof.check(), proof.kind()), (&*CHECK, ProofKind::Green));
+}
+
+#[test]
+fn evidence_about_one_target_skips_no_other() {
+    let trust = never_rechecking();
+    let other = CheckId { target: "b".into(), ..CHECK.clone() };
+    let unchanged = verdict(false);
+    assert!(!trust.decide(case(&unchanged, &[]), at(0)).decision.runs());
+    assert!(
+        trust
+            .decide(DecisionInput { check: &other, ..case(&unchanged, &[]) }, at(0))
+            .decision
+            .runs()
+    );
+    assert!(trust.decide_by_cache(&other, &unchanged).runs());
+}
+
+#[test]
+fn only_a_pass_with_no_test_shows_a_suite_to_be_empty() {
+    let is_shown = |result: SuiteResult| EmptySuite::shown_by(&CHECK, &result).is_some();
+    let tests = vec![TestResult::new("one".to_owned(), Status::Passed)];
+    assert!(is_shown(Status::Passed.into()));
+    assert!(!is_shown(Status::NotRun.into()));
+    assert!(!is_shown(SuiteResult { tests, ..Status::Passed.into() }));
 }
 
 #[test]
 fn nothing_else_outweighs_a_failure_a_switch_or_a_plan() {
-    let (trust, affected, unchanged) = (never_rechecking(), verdict(true), verdict(false));
-    let after = |state| trust.decide(case(&affected, &[mark(KEY, "lib", state, 0)]), at(0));
-    assert_eq!(
-        [State::Green, State::Flaky, State::Red].map(|it| after(it).is_settled()),
-        [false, true, true]
-    );
+    let trust = never_rechecking();
+    let affected = verdict(true);
+    let unchanged = verdict(false);
+    let after =
+        |state| trust.decide(case(&affected, &[mark(KEY, "lib", state, 0)]), at(0)).decision;
+    let states = [ResultState::Green, ResultState::Flaky, ResultState::Red];
+    assert_eq!(states.map(|state| after(state).has_stored_failure()), [false, true, true]);
 
+    let empty = EmptySuite::shown_by(&CHECK, &Status::Passed.into()).unwrap();
     let runs = |trust: Trust| {
-        [trust.decide_built(), trust.decide_probed(&unchanged), trust.decide_probed(&affected)]
-            .map(|it| it.runs())
+        let by_cache = |verdict| trust.decide_by_cache(&CHECK, verdict);
+        [trust.decide_empty(&empty), by_cache(&unchanged), by_cache(&affected)]
+            .map(|decision| decision.runs())
     };
     assert_eq!(runs(trust.clone()), [false, false, true]);
     assert_eq!(runs(Trust { no_cache: true, ..trust.clone() }), [true; 3]);
     assert_eq!(runs(Trust { shadow: true, ..trust.clone() }), [true; 3]);
 
-    let mut skipped = after(State::Green);
-    let id = CheckId { unit: "".into(), target: "a".into(), suite: "lib".into() };
-    let planned = Decision::as_planned(&skipped.planned(id));
-    assert!(planned.runs() && planned.standing_proof() == skipped.proof());
-    skipped.run_with(&planned);
-    assert!(skipped.runs());
-    assert!(Trust { no_cache: true, ..trust.clone() }.decide_built().standing_proof().is_none());
-    assert!(trust.under(Outcome::Unknown).decide_built().standing_proof().is_none());
+    let from_plan = Decision::as_planned(&planned(CHECK.clone(), false));
+    assert!(from_plan.runs() && from_plan.proof_kind() == Some(ProofKind::Unchanged));
+    assert!(Trust { shadow: true, ..trust.clone() }.decide_empty(&empty).is_proven());
+    assert!(!Trust { no_cache: true, ..trust.clone() }.decide_empty(&empty).is_proven());
+    assert!(!trust.under(Outcome::Unknown).decide_empty(&empty).is_proven());
 }
 
 fn is_rechecked(number: u32, hours: i64) -> bool {
     let key = Digest::of("key", number.to_le_bytes());
-    let marks = [mark(key, "lib", State::Green, hours)];
+    let marks = [mark(key, "lib", ResultState::Green, hours)];
     let affected = verdict(true);
-    let case = Case { key: Some(key), ..case(&affected, &marks) };
-    Trust::default().decide(case, at(hours)).cause() == Some(Cause::Recheck)
+    let case = DecisionInput { key: Some(key), ..case(&affected, &marks) };
+    Trust::default().decide(case, at(hours)).decision.cause() == Some(Cause::Recheck)
 }
 
 #[test]
 fn five_percent_of_hits_are_rechecked_and_the_same_ones_all_week() {
-    let chosen = |hours| Vec::from_iter((0..4000).filter(|&number| is_rechecked(number, hours)));
+    let chosen =
+        |hours| (0..4000).filter(|&number| is_rechecked(number, hours)).collect::<Vec<_>>();
     assert!((160..240).contains(&chosen(0).len()), "{}", chosen(0).len());
     assert_eq!(chosen(0), chosen(7 * 24 - 1));
     assert_ne!(chosen(0), chosen(7 * 24));
 }
 
-fn any_mark() -> impl Strategy<Value = Mark> {
-    let state = prop::sample::select(&[State::Green, State::Green, State::Flaky, State::Red][..]);
+fn any_mark() -> impl Strategy<Value = StoredResult> {
+    let state = prop::sample::select(
+        &[ResultState::Green, ResultState::Green, ResultState::Flaky, ResultState::Red][..],
+    );
     (0..2u8, prop::sample::select(&["lib", "doctests"][..]), state, -3..9i64).prop_map(
         |(key, suite, state, days_ago)| mark(Digest([key; 32]), suite, state, -24 * days_ago),
     )
@@ -176,16 +218,16 @@ proptest! {
         let key = has_key.then(Digest::default);
         let trust = Trust { no_cache, shadow, recheck_percent: if recheck { 100.0 } else { 0.0 }, ..Trust::default() };
         let trust = trust.under(if is_unknown { Outcome::Unknown } else { Outcome::Broadened });
-        let case = Case { target: "a", suite: "lib", verdict: &verdict(is_affected), key, marks: &marks, is_exempt };
-        let decision = trust.decide(case, at(0));
+        let case = DecisionInput { check: &CHECK, verdict: &verdict(is_affected), key, stored: &marks, is_exempt };
+        let decision = trust.decide(case, at(0)).decision;
 
         let latest = |state| marks.iter().filter(|mark| Some(mark.key) == key && mark.suite == "lib" && mark.state == state).map(|mark| mark.at).max();
-        let [green, flaky, red] = [State::Green, State::Flaky, State::Red].map(latest);
+        let [green, flaky, red] = [ResultState::Green, ResultState::Flaky, ResultState::Red].map(latest);
         let is_red = red.is_some() && red >= green.max(flaky);
         let is_green = green > red.max(flaky) && green > Some(at(-7 * 24)) && green <= Some(at(0));
         let proof = if is_red { None } else if is_affected { is_green.then_some("green") } else { Some("unchanged") };
         let is_overridden = shadow || proof == Some("green") && (is_exempt || no_cache || is_unknown || recheck);
-        prop_assert_eq!(decision.proof().map(|proof| proof.name()), proof);
+        prop_assert_eq!(decision.proof_kind().map(ProofKind::name), proof);
         prop_assert_eq!(decision.runs(), proof.is_none() || is_overridden);
     }
 }

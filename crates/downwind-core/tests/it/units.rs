@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use downwind_core::{External, NamePatterns, PathGlobs, RepoPath, Unit};
+use downwind_core::graph::{External, Unit};
+use downwind_core::repo::{NamePatterns, PathGlobs};
+use downwind_schema::path::RepoPath;
 
 use crate::samples::snapshot;
 
@@ -17,8 +19,8 @@ fn commands_depend_on_the_files_and_variables_that_they_name() {
     let snapshot = snapshot(&["seed", "web/other", "web/rules.mk", "web/run_all.sh"], &[], |_| {});
     assert_eq!(unit.command_files(snapshot.tree()), [3, 0, 2]);
     let variables = ["APP_MODE", "HOME2"].map(|name| External::Variable(name.into()));
-    assert_eq!(Vec::from_iter(unit.command_variables()), variables);
-    assert_eq!((&*unit.target_id(), unit.commands().count()), ("unit:default", 2));
+    assert_eq!(unit.command_variables().collect::<Vec<_>>(), variables);
+    assert_eq!((&*unit.name.commands_target(), unit.commands().count()), ("unit:default", 2));
 }
 
 #[test]

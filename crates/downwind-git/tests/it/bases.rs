@@ -1,4 +1,5 @@
-use downwind_engine::{Checkout, FailureKind, Source};
+use downwind_engine::failure::FailureKind;
+use downwind_engine::repository::{Checkout, Repository};
 
 use crate::repo::{Repo, paths};
 
@@ -61,7 +62,8 @@ fn the_default_branch_is_found_in_order_of_preference() {
 fn a_name_that_is_no_commit_is_unavailable_as_a_base_and_misuse_as_a_head() {
     let repo = Repo::with(&["a"]);
     let git = repo.open();
-    let (zero, absent) = ("0".repeat(40), "1".repeat(40));
+    let zero = "0".repeat(40);
+    let absent = "1".repeat(40);
     let odd = ["--all", "", "main\nmain", "HEAD:a", "HEAD^{tree}", "@{upstream}", "main..main"];
     for name in odd.into_iter().chain(["typo", &zero, &absent]) {
         let error = git.base(Some(name), None).unwrap_err();

@@ -1,5 +1,5 @@
-use downwind_core::RepoPath;
-use downwind_engine::Source;
+use downwind_engine::repository::Repository;
+use downwind_schema::path::RepoPath;
 
 use crate::repo::{Repo, changes, paths};
 
@@ -36,5 +36,5 @@ fn files_are_found_by_name() {
     }
     let git = repo.open().without_untracked(Vec::new(), Vec::new());
     let expected = ["a/Cargo.toml", "b/Cargo.toml"].map(RepoPath::new);
-    assert_eq!(git.tracked_named("Cargo.toml").unwrap(), expected);
+    assert_eq!(git.files_named("Cargo.toml").unwrap(), expected);
 }

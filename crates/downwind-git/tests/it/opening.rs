@@ -1,6 +1,7 @@
 use std::ffi::OsStr;
 
-use downwind_engine::{FailureKind, Source};
+use downwind_engine::failure::FailureKind;
+use downwind_engine::repository::Repository;
 use downwind_git::Git;
 
 use crate::repo::{Repo, paths, rerun_with};
@@ -61,7 +62,8 @@ fn a_missing_git_is_a_usage_error() {
 fn the_environment_of_a_hook_changes_nothing() {
     let hook = [("GIT_DIR", ".git"), ("GIT_INDEX_FILE", ".git/index"), ("GIT_WORK_TREE", ".")];
     if rerun_with(&hook.map(|(name, value)| (name, OsStr::new(value)))) {
-        let (repo, library) = (Repo::with(&["a/b"]), Repo::with(&["lib"]));
+        let repo = Repo::with(&["a/b"]);
+        let library = Repo::with(&["lib"]);
         repo.git(&["submodule", "add", &library.url(), "sub"]);
         repo.commit();
         repo.write("sub/lib", "edited");

@@ -1,7 +1,8 @@
 use std::fs;
 use std::time::Duration;
 
-use downwind_engine::{FailureKind, Source};
+use downwind_engine::failure::FailureKind;
+use downwind_engine::repository::Repository;
 
 use crate::repo::{Repo, entry, read, texts};
 
@@ -79,7 +80,8 @@ fn a_blobless_clone_fetches_what_is_asked_for_at_once() {
     repo.commits("not-pushed", 1);
     let before = packs(&repo);
     let git = repo.open();
-    let (old, new) = (git.head(Some("HEAD~2")).unwrap().tree, git.head(Some("HEAD")).unwrap().tree);
+    let old = git.head(Some("HEAD~2")).unwrap().tree;
+    let new = git.head(Some("HEAD")).unwrap().tree;
     assert_eq!(packs(&repo), before);
 
     let wanted: Vec<_> = old.entries()[1..].iter().chain([entry(&new, "not-pushed")]).collect();

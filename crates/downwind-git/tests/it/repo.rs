@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Arc, Mutex};
 
-use downwind_core::{Entry, Mode, ObjectId, RepoPath, Tree};
-use downwind_engine::{Failure, Source};
+use downwind_core::repo::{Entry, Mode, ObjectId, Tree};
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::Repository;
 use downwind_git::Git;
+use downwind_schema::path::RepoPath;
 use tempfile::TempDir;
 
 pub struct Repo {
@@ -127,7 +129,8 @@ impl Repo {
 }
 
 pub fn changes(git: &Git, since: &str) -> Vec<String> {
-    let (base, head) = (git.head(Some(since)).unwrap().tree, git.head(None).unwrap().tree);
+    let base = git.head(Some(since)).unwrap().tree;
+    let head = git.head(None).unwrap().tree;
     head.changes_since(&base).iter().map(|(path, how)| format!("{how:?} {path}")).collect()
 }
 
@@ -144,7 +147,7 @@ pub fn read(git: &Git, entries: &[&Entry]) -> Result<Vec<(String, bool)>, Failur
     let seen = Mutex::new(BTreeMap::new());
     git.read(entries, &|position, blob| {
         let text = String::from_utf8(blob.bytes.to_vec()).unwrap();
-        assert!(seen.lock().unwrap().insert(position, (text, blob.settled)).is_none());
+        assert!(seen.lock().unwrap().insert(position, (text, blob.matches_id)).is_none());
     })?;
     let seen = seen.into_inner().unwrap();
     assert!(seen.keys().copied().eq(0..entries.len()));

@@ -1,5 +1,6 @@
-use downwind_core::ObjectId;
-use downwind_engine::{FailureKind, Source};
+use downwind_core::repo::ObjectId;
+use downwind_engine::failure::FailureKind;
+use downwind_engine::repository::Repository;
 
 use crate::repo::Repo;
 

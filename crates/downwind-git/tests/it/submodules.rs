@@ -1,11 +1,14 @@
-use downwind_core::{Mode, RepoPath};
-use downwind_engine::Source;
+use downwind_core::repo::Mode;
+use downwind_engine::repository::Repository;
+use downwind_schema::path::RepoPath;
 
 use crate::repo::{Repo, changes, entry, paths, texts};
 
 /// A repository with the submodule `sub`, which has the submodule `deep`.
 fn nested() -> Repo {
-    let (repo, middle, inner) = (Repo::with(&["top"]), Repo::with(&["lib"]), Repo::with(&["leaf"]));
+    let repo = Repo::with(&["top"]);
+    let middle = Repo::with(&["lib"]);
+    let inner = Repo::with(&["leaf"]);
     middle.git(&["submodule", "add", &inner.url(), "deep"]);
     middle.commit();
     repo.git(&["submodule", "add", &middle.url(), "sub"]);
@@ -64,7 +67,8 @@ fn a_commit_that_the_submodule_lacks_is_just_its_id() {
 
 #[test]
 fn a_folder_that_became_a_submodule_is_read_from_the_outer_repository() {
-    let (repo, library) = (Repo::with(&["sub/old"]), Repo::with(&["lib"]));
+    let repo = Repo::with(&["sub/old"]);
+    let library = Repo::with(&["lib"]);
     repo.git(&["rm", "-r", "sub"]);
     repo.git(&["submodule", "add", &library.url(), "sub"]);
     let git = repo.open();

@@ -3,8 +3,8 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, SystemTime};
 
-use downwind_core::Mode;
-use downwind_engine::{Checkout, Source};
+use downwind_core::repo::Mode;
+use downwind_engine::repository::{Checkout, Repository};
 
 use crate::repo::{Repo, changes, entry, paths, texts};
 
@@ -223,6 +223,6 @@ fn a_damaged_index_leaves_the_files_on_disk_and_a_doubt() {
     let repo = Repo::with(&["a"]);
     repo.write(".git/index", "not an index");
     let head = repo.open().head(None).unwrap();
-    assert!(head.doubt.unwrap().cause.contains("`git ls-files` failed"));
+    assert!(head.evidence_lost.unwrap().cause.contains("`git ls-files` failed"));
     assert_eq!(head.tree.entries().len(), 1);
 }

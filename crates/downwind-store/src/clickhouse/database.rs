@@ -41,7 +41,8 @@ impl<T: RowOwned + RowRead> Rows<T> {
 }
 
 pub(super) async fn all<T: RowOwned + RowRead>(query: Query) -> Result<Vec<T>, Error> {
-    let (mut rows, mut all) = (Rows::of(query)?, Vec::new());
+    let mut rows = Rows::of(query)?;
+    let mut all = Vec::new();
     while let Some(row) = rows.next().await? {
         all.push(row);
     }
@@ -112,7 +113,8 @@ impl Database {
         if rows.is_empty() {
             return Ok(());
         }
-        let (table, refused) = (self.with_tables(table), Trouble::WriteRefused);
+        let table = self.with_tables(table);
+        let refused = Trouble::WriteRefused;
         let mut insert = patiently(self.client.insert_unescaped::<T>(&table), refused).await?;
         for row in rows {
             patiently(insert.write(row), refused).await?;
@@ -122,7 +124,8 @@ impl Database {
 
     /// Deletes rows, and waits until they are gone.
     pub(super) async fn delete(&self, table: &str, condition: &str) -> Result<(), Error> {
-        let (began, mut asked) = (Instant::now(), None::<Instant>);
+        let began = Instant::now();
+        let mut asked = None::<Instant>;
         let remaining = format!("SELECT count() FROM {table} WHERE {condition}");
         while number(self.query(&remaining)).await? > 0 {
             if began.elapsed() > LONGEST_DELETE {

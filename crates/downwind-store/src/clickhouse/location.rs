@@ -35,7 +35,8 @@ impl Location {
         let decoded = |text: &str| {
             (!text.is_empty()).then(|| percent_decode_str(text).decode_utf8_lossy().into_owned())
         };
-        let (user, password) = (decoded(url.username()), url.password().and_then(decoded));
+        let user = decoded(url.username());
+        let password = url.password().and_then(decoded);
         if user.iter().chain(&password).any(|text| text.contains(char::is_control)) {
             return Err(refuse("has a line break or another control character in its credentials"));
         }

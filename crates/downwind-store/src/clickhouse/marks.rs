@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use downwind_core::Digest;
-use downwind_core::records::{Mark, Record, State};
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{Record, ResultState, StoredResult};
 
 use super::database::{Database, Rows, all};
 use super::schema::{GREEN, MarkRow, StoredMark, millisecond, slot};
@@ -14,7 +14,7 @@ use crate::mark_log::{Entry, Sweep, entries_for, failed_keys, newest_green, stan
 const NUMBERS_PER_QUERY: usize = 10_000;
 
 fn listed(numbers: &[u64]) -> String {
-    Vec::from_iter(numbers.iter().map(u64::to_string)).join(",")
+    numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(",")
 }
 
 fn parsed(rows: &[StoredMark]) -> Result<Vec<Entry>, Error> {
@@ -22,8 +22,8 @@ fn parsed(rows: &[StoredMark]) -> Result<Vec<Entry>, Error> {
 }
 
 pub(super) async fn entries_at(database: &Database, keys: &[Digest]) -> Result<Vec<Entry>, Error> {
-    let keys = BTreeSet::from_iter(keys);
-    let mut slots = Vec::from_iter(keys.iter().copied().map(slot));
+    let keys: BTreeSet<_> = keys.iter().collect();
+    let mut slots: Vec<_> = keys.iter().copied().map(slot).collect();
     slots.dedup();
     let mut entries = Vec::new();
     for slots in slots.chunks(NUMBERS_PER_QUERY) {
@@ -42,7 +42,7 @@ pub(super) async fn last_green(
     database: &Database,
     target: &str,
     unit: &str,
-) -> Result<Option<Mark>, Error> {
+) -> Result<Option<StoredResult>, Error> {
     let query = format!(
         "SELECT ?fields FROM $marks WHERE slot IN (
              SELECT slot FROM $marks WHERE target = ? AND unit = ? AND state = {GREEN}
@@ -77,7 +77,7 @@ impl Scan {
     }
 
     async fn next_rows(&mut self) -> Result<Vec<StoredMark>, Error> {
-        let mut rows = Vec::from_iter(self.ahead.take());
+        let mut rows: Vec<_> = self.ahead.take().into_iter().collect();
         while let Some(row) = self.rows.next().await? {
             if rows.last().is_some_and(|last| last.slot != row.slot) {
                 self.ahead = Some(row);
@@ -89,7 +89,7 @@ impl Scan {
     }
 
     /// The marks that stand at the next keys.
-    pub(super) async fn next(&mut self) -> Result<Option<Vec<Mark>>, Error> {
+    pub(super) async fn next(&mut self) -> Result<Option<Vec<StoredResult>>, Error> {
         let rows = self.next_rows().await?;
         Ok((!rows.is_empty()).then_some(standing(parsed(&rows)?)))
     }
@@ -100,11 +100,13 @@ impl Scan {
 pub(super) async fn sweep(
     database: &Database,
     before: [u64; 2],
-    is_meant: &dyn Fn(&Mark) -> bool,
+    is_meant: &dyn Fn(&StoredResult) -> bool,
 ) -> Result<u64, Error> {
-    let side = |mark: &Mark| usize::from(mark.state != State::Green);
-    let is_old = |mark: &Mark| millisecond(mark.at) < before[side(mark)];
-    let (mut scan, mut ids, mut removed) = (Scan::new(database)?, [Vec::new(), Vec::new()], 0);
+    let side = |mark: &StoredResult| usize::from(mark.state != ResultState::Green);
+    let is_old = |mark: &StoredResult| millisecond(mark.at) < before[side(mark)];
+    let mut scan = Scan::new(database)?;
+    let mut ids = [Vec::new(), Vec::new()];
+    let mut removed = 0;
     loop {
         let mut entries = Vec::new();
         let rows = scan.next_rows().await?;

@@ -5,12 +5,13 @@ mod location;
 mod marks;
 mod schema;
 
-use downwind_core::records::{Mark, Record, RunStart, State, Timing};
-use downwind_core::{Digest, Lesson};
-use downwind_engine::{Failure, Stats, Store};
+use downwind_engine::failure::Failure;
+use downwind_engine::ports::Store;
+use downwind_schema::digest::Digest;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::records::{Record, ResultState, RunStart, StoredResult, Timing};
+use downwind_schema::store_stats::Stats;
 use jiff::Timestamp;
-
-pub use location::Location;
 
 use crate::Environment;
 use crate::error::{Error, Trouble};
@@ -22,6 +23,8 @@ use marks::Scan;
 use schema::{
     BlobRow, CHECK, HistoryRow, INPUT, RED, START, StoredBlob, StoredRecord, TimingRow, millisecond,
 };
+
+pub use location::Location;
 
 pub(crate) struct ClickHouse {
     database: Database,
@@ -45,7 +48,7 @@ impl ClickHouse {
 }
 
 impl Store for ClickHouse {
-    fn marks(&mut self, keys: &[Digest]) -> Result<Vec<Mark>, Failure> {
+    fn results(&mut self, keys: &[Digest]) -> Result<Vec<StoredResult>, Failure> {
         self.with(async |database| marks::entries_at(database, keys).await.map(standing))
     }
 
@@ -54,11 +57,11 @@ impl Store for ClickHouse {
         self.with(async |database| all(database.query(&query)).await)
     }
 
-    fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<Mark>, Failure> {
+    fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<StoredResult>, Failure> {
         self.with(async |database| marks::last_green(database, target, unit).await)
     }
 
-    fn lessons(&mut self) -> Result<Vec<Lesson>, Failure> {
+    fn learned_inputs(&mut self) -> Result<Vec<LearnedInput>, Failure> {
         let query = format!("SELECT DISTINCT ?fields FROM $history WHERE kind = {INPUT}");
         self.with(async |database| {
             let rows = all::<StoredRecord>(database.query(&query)).await?;
@@ -112,7 +115,9 @@ impl Store for ClickHouse {
         let last = format!("SELECT max(turn) FROM $blobs WHERE key = '{key}'");
         self.with(async |database| {
             let turn = number(database.query(&last)).await?.saturating_add(1);
-            let (key, at, bytes) = (key.to_string(), millisecond(at), bytes.to_vec().into());
+            let key = key.to_string();
+            let at = millisecond(at);
+            let bytes = bytes.to_vec().into();
             database.insert("$blobs", &[BlobRow { key, turn, at, bytes }]).await
         })
     }
@@ -122,7 +127,7 @@ impl Store for ClickHouse {
             marks::append(database, records).await?;
             let history = records.iter().filter_map(|record| HistoryRow::new(record).transpose());
             database.insert("$history", &history.collect::<Result<Vec<_>, _>>()?).await?;
-            let timings = Vec::from_iter(checks_in(records).filter_map(TimingRow::new));
+            let timings: Vec<_> = checks_in(records).filter_map(TimingRow::new).collect();
             database.insert("$timings", &timings).await
         })
     }
@@ -141,7 +146,8 @@ impl Store for ClickHouse {
             }
             let mut scan = Scan::new(database)?;
             while let Some(marks) = scan.next().await? {
-                if let Err(failure) = marks.into_iter().map(Record::Mark).try_for_each(&mut *visit)
+                if let Err(failure) =
+                    marks.into_iter().map(Record::Result).try_for_each(&mut *visit)
                 {
                     return Ok(Err(failure));
                 }
@@ -164,7 +170,8 @@ impl Store for ClickHouse {
                 Err(Error::Server(Trouble::ReadRefused, _)) => 0,
                 bytes => bytes?,
             };
-            let (runs, checks) = (count(START).await?, count(CHECK).await?);
+            let runs = count(START).await?;
+            let checks = count(CHECK).await?;
             let mut stats = Stats { runs, checks, bytes, ..Stats::default() };
             let mut scan = Scan::new(database)?;
             while let Some(marks) = scan.next().await? {
@@ -197,7 +204,7 @@ impl Store for ClickHouse {
     }
 
     fn forget(&mut self, is_meant: &dyn Fn(&str) -> bool) -> Result<u64, Failure> {
-        let goes = |mark: &Mark| mark.state == State::Green && is_meant(&mark.target);
+        let goes = |mark: &StoredResult| mark.state == ResultState::Green && is_meant(&mark.target);
         self.with(async |database| marks::sweep(database, [0, 0], &goes).await)
     }
 }

@@ -5,8 +5,8 @@
 use std::time::Duration;
 
 use clickhouse::Row;
-use downwind_core::Digest;
-use downwind_core::records::{CheckRecord, FORMAT, Record, State, Timing};
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{CheckRecord, FORMAT, Record, ResultState, Timing};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -92,7 +92,8 @@ pub(super) struct MarkRow {
 
 impl MarkRow {
     pub(super) fn new(entry: &Entry) -> Result<Self, Error> {
-        let (mark, text) = (&entry.mark, serde_json::to_string(entry)?);
+        let mark = &entry.mark;
+        let text = serde_json::to_string(entry)?;
         Ok(Self {
             slot: slot(&mark.key),
             id: id(&text),
@@ -100,9 +101,9 @@ impl MarkRow {
             target: mark.target.clone(),
             unit: mark.unit.clone(),
             state: match mark.state {
-                State::Green => GREEN,
-                State::Flaky => FLAKY,
-                State::Red => RED,
+                ResultState::Green => GREEN,
+                ResultState::Flaky => FLAKY,
+                ResultState::Red => RED,
             },
             at: millisecond(mark.at),
             entry: text,
@@ -144,7 +145,7 @@ impl HistoryRow {
     pub(super) fn new(record: &Record) -> Result<Option<Self>, Error> {
         let whole = serde_json::to_string(record)?;
         let (kind, at, texts): (_, _, [&str; 5]) = match record {
-            Record::Mark(_) => return Ok(None),
+            Record::Result(_) => return Ok(None),
             Record::Start(start) => {
                 (START, start.at, [&start.origin.scope, &start.run, "", "", ""])
             }

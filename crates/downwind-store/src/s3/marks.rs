@@ -12,8 +12,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use downwind_core::Digest;
-use downwind_core::records::{Mark, Record, State};
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{Record, ResultState, StoredResult};
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::{PutMode, UpdateVersion};
 
@@ -64,10 +64,10 @@ impl Pack {
     }
 
     /// The names of the pointers that lead to a mark in it.
-    fn pointers(&self, mark: &Mark) -> impl Iterator<Item = String> + use<> {
+    fn pointers(&self, mark: &StoredResult) -> impl Iterator<Item = String> + use<> {
         let name = |folder| format!("{folder}/{}.{}", self.id, self.scope);
-        let red =
-            (mark.state == State::Red).then(|| format!("index/reds/{}", escaped(&mark.target)));
+        let red = (mark.state == ResultState::Red)
+            .then(|| format!("index/reds/{}", escaped(&mark.target)));
         red.map(name).into_iter().chain([name(key_folder(&mark.key))])
     }
 }
@@ -87,7 +87,7 @@ struct Loaded {
 async fn load(
     bucket: &Bucket,
     packs: impl IntoIterator<Item = Pack>,
-    is_wanted: impl Fn(&Mark) -> bool,
+    is_wanted: impl Fn(&StoredResult) -> bool,
 ) -> Result<Vec<Loaded>, Error> {
     let read = async |pack: Pack| {
         let found = bucket.get_json::<Vec<Entry>>(&pack.name()).await?;
@@ -95,7 +95,7 @@ async fn load(
             entries.retain(|Entry { mark, .. }| {
                 is_wanted(mark)
                     && escaped(&mark.scope) == pack.scope
-                    && (mark.state == State::Green) == pack.has_greens()
+                    && (mark.state == ResultState::Green) == pack.has_greens()
             });
             entries.shrink_to_fit();
             Loaded { pack, entries, version }
@@ -117,7 +117,7 @@ async fn packs_at_once(bucket: &Bucket, keys: &[&Digest]) -> Result<Option<Vec<P
     let Some(first) = keys.first().filter(|_| most > 0) else { return Ok(None) };
     let listing = bucket.listing(&format!("index/keys/{first:.1}"), None)?;
     let pointers: Vec<_> = listing.take(most).try_collect().await?;
-    let folders = BTreeSet::from_iter(keys.iter().copied().map(key_folder));
+    let folders: BTreeSet<_> = keys.iter().copied().map(key_folder).collect();
     let is_wanted = |pointer: &&Listed| {
         pointer.name.rsplit_once('/').is_some_and(|(folder, _)| folders.contains(folder))
     };
@@ -126,13 +126,13 @@ async fn packs_at_once(bucket: &Bucket, keys: &[&Digest]) -> Result<Option<Vec<P
 }
 
 pub(super) async fn entries_at(bucket: &Bucket, keys: &[Digest]) -> Result<Vec<Entry>, Error> {
-    let keys = BTreeSet::from_iter(keys);
-    let sorted = Vec::from_iter(keys.iter().copied());
-    let groups = Vec::from_iter(sorted.chunk_by(|a, b| a.0[0] >> 4 == b.0[0] >> 4));
+    let keys: BTreeSet<_> = keys.iter().collect();
+    let sorted: Vec<_> = keys.iter().copied().collect();
+    let groups: Vec<_> = sorted.chunk_by(|a, b| a.0[0] >> 4 == b.0[0] >> 4).collect();
     let answers = for_all(&groups, async |group| packs_at_once(bucket, group).await).await?;
     let singles = groups.iter().zip(&answers).filter(|(_, packs)| packs.is_none());
-    let singles =
-        Vec::from_iter(singles.flat_map(|(group, _)| group.iter().copied().map(key_folder)));
+    let singles: Vec<_> =
+        singles.flat_map(|(group, _)| group.iter().copied().map(key_folder)).collect();
     let pointers = for_all(singles, async |folder| bucket.list(&folder).await).await?;
     let packs = pointers.iter().flatten().filter_map(Pack::behind);
     let packs = packs.chain(answers.into_iter().flatten().flatten());
@@ -140,7 +140,8 @@ pub(super) async fn entries_at(bucket: &Bucket, keys: &[Digest]) -> Result<Vec<E
 }
 
 pub(super) async fn red_targets(bucket: &Bucket) -> Result<Vec<String>, Error> {
-    let (mut targets, mut cut) = (BTreeSet::new(), Vec::new());
+    let mut targets = BTreeSet::new();
+    let mut cut = Vec::new();
     for name in bucket.folders("index/reds").await? {
         match unescaped(&name) {
             Some(target) => drop(targets.insert(target)),
@@ -150,22 +151,28 @@ pub(super) async fn red_targets(bucket: &Bucket) -> Result<Vec<String>, Error> {
     // Only its packs spell out a name that was too long for a folder.
     let pointers = for_all(cut, async |folder| bucket.list(&folder).await).await?;
     let packs = pointers.iter().flatten().filter_map(Pack::behind);
-    let reds = load(bucket, packs, |mark| mark.state == State::Red).await?;
+    let reds = load(bucket, packs, |mark| mark.state == ResultState::Red).await?;
     targets.extend(entries(reds).map(|entry| entry.mark.target));
-    Ok(Vec::from_iter(targets))
+    Ok(targets.into_iter().collect::<Vec<_>>())
 }
 
 async fn packs(bucket: &Bucket) -> Result<Vec<Pack>, Error> {
     Ok(bucket.list("marks").await?.iter().filter_map(Pack::at).collect())
 }
 
-pub(super) async fn all(bucket: &Bucket) -> Result<Vec<Mark>, Error> {
+pub(super) async fn all(bucket: &Bucket) -> Result<Vec<StoredResult>, Error> {
     Ok(standing(entries(load(bucket, packs(bucket).await?, |_| true).await?)))
 }
 
 /// The marks that stand as far as the newest packs tell. That may explain, and must not decide.
-pub(super) async fn recent(bucket: &Bucket) -> Result<Vec<Mark>, Error> {
-    let newest = BTreeSet::from_iter(packs(bucket).await?).into_iter().rev().take(RECENT_PACKS);
+pub(super) async fn recent(bucket: &Bucket) -> Result<Vec<StoredResult>, Error> {
+    let newest = packs(bucket)
+        .await?
+        .into_iter()
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .rev()
+        .take(RECENT_PACKS);
     Ok(standing(entries(load(bucket, newest, |_| true).await?)))
 }
 
@@ -190,7 +197,10 @@ async fn write(bucket: &Bucket, entries: Vec<Entry>, kind: &str, most: usize) ->
             let newest = entries.iter().map(|entry| entry.mark.at).max().unwrap_or_default();
             let pack = Pack { id: format!("{}-{kind}", new_id(newest)), scope: scope.clone() };
             let pointers = entries.iter().flat_map(|entry| pack.pointers(&entry.mark));
-            for_all(BTreeSet::from_iter(pointers), async |name| bucket.touch(&name).await).await?;
+            for_all(pointers.into_iter().collect::<BTreeSet<_>>(), async |name| {
+                bucket.touch(&name).await
+            })
+            .await?;
             bucket.put_json(&pack.name(), entries, PutMode::Overwrite).await?;
         }
     }
@@ -198,14 +208,18 @@ async fn write(bucket: &Bucket, entries: Vec<Entry>, kind: &str, most: usize) ->
 }
 
 /// Removes the marks that `goes` accepts, and gives their number.
-pub(super) async fn sweep(bucket: &Bucket, goes: &dyn Fn(&Mark) -> bool) -> Result<u64, Error> {
+pub(super) async fn sweep(
+    bucket: &Bucket,
+    goes: &dyn Fn(&StoredResult) -> bool,
+) -> Result<u64, Error> {
     let loaded = load(bucket, packs(bucket).await?, |_| true).await?;
     let sweep = Sweep::of(loaded.iter().flat_map(|loaded| loaded.entries.iter().cloned()), goes);
     let mut live_pointers = BTreeSet::new();
     for greens in [true, false] {
-        let (mut emptied, mut thinned) = (Vec::new(), Vec::new());
+        let mut emptied = Vec::new();
+        let mut thinned = Vec::new();
         for it in loaded.iter().filter(|loaded| loaded.pack.has_greens() == greens) {
-            let kept = Vec::from_iter(it.entries.iter().filter(|entry| sweep.keeps(&entry.mark)));
+            let kept: Vec<_> = it.entries.iter().filter(|entry| sweep.keeps(&entry.mark)).collect();
             live_pointers.extend(kept.iter().flat_map(|entry| it.pack.pointers(&entry.mark)));
             match kept.len() {
                 0 => emptied.push(it.pack.name()),
@@ -220,7 +234,7 @@ pub(super) async fn sweep(bucket: &Bucket, goes: &dyn Fn(&Mark) -> bool) -> Resu
         };
         for_all(thinned, rewrite).await?;
     }
-    let seen = BTreeSet::from_iter(loaded.iter().map(|loaded| &loaded.pack));
+    let seen: BTreeSet<_> = loaded.iter().map(|loaded| &loaded.pack).collect();
     let mut pointers = bucket.list("index").await?;
     pointers.retain(|pointer| {
         let is_settled = |pack| seen.contains(&pack) || pointer.is_older_than(ABANDONED);

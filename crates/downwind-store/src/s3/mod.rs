@@ -1,22 +1,23 @@
 //! The store in an S3 bucket. A run only ever adds objects, under names of its own.
 
 mod bucket;
-mod lessons;
+mod learned_inputs;
 mod location;
 mod marks;
 mod names;
 mod runs;
 mod timings;
 
-use downwind_core::records::{FORMAT, Mark, Record, RunStart, State, Timing};
-use downwind_core::{Digest, Lesson};
-use downwind_engine::{Failure, Stats, Store};
+use downwind_engine::failure::Failure;
+use downwind_engine::ports::Store;
+use downwind_schema::digest::Digest;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::records::{FORMAT, Record, ResultState, RunStart, StoredResult, Timing};
+use downwind_schema::store_stats::Stats;
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use object_store::PutMode;
 use serde::{Deserialize, Serialize};
-
-pub use location::Location;
 
 use crate::Environment;
 use crate::error::{Error, Trouble};
@@ -24,6 +25,8 @@ use crate::mark_log::{newest_green, standing};
 use crate::network::Caller;
 use bucket::{Bucket, for_all};
 use runs::Runs;
+
+pub use location::Location;
 
 const LABEL: &str = "downwind.json";
 const FOLDERS: [&str; 5] = ["marks", "index", "runs", "timings", "blobs"];
@@ -37,7 +40,7 @@ pub(crate) struct S3 {
     bucket: Bucket,
     runs: Runs,
     /// What `last_green` searches, since it is asked once for each suite.
-    recent: Option<Vec<Mark>>,
+    recent: Option<Vec<StoredResult>>,
     caller: Caller,
 }
 
@@ -82,7 +85,7 @@ async fn prune_blobs(bucket: &Bucket, before: Timestamp) -> Result<(), Error> {
 }
 
 impl Store for S3 {
-    fn marks(&mut self, keys: &[Digest]) -> Result<Vec<Mark>, Failure> {
+    fn results(&mut self, keys: &[Digest]) -> Result<Vec<StoredResult>, Failure> {
         self.with(async |bucket| marks::entries_at(bucket, keys).await.map(standing))
     }
 
@@ -90,13 +93,13 @@ impl Store for S3 {
         self.with(marks::red_targets)
     }
 
-    fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<Mark>, Failure> {
+    fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<StoredResult>, Failure> {
         let recent = self.recent.take().map_or_else(|| self.with(marks::recent), Ok)?;
         Ok(newest_green(self.recent.insert(recent), target, unit).cloned())
     }
 
-    fn lessons(&mut self) -> Result<Vec<Lesson>, Failure> {
-        self.with(lessons::all)
+    fn learned_inputs(&mut self) -> Result<Vec<LearnedInput>, Failure> {
+        self.with(learned_inputs::all)
     }
 
     fn timings(&mut self) -> Result<Vec<Timing>, Failure> {
@@ -121,7 +124,7 @@ impl Store for S3 {
         self.runs.notice(records);
         self.with(async |bucket| {
             marks::append(bucket, records).await?;
-            lessons::append(bucket, records).await?;
+            learned_inputs::append(bucket, records).await?;
             self.runs.append(bucket, records).await?;
             timings::append(bucket, records).await
         })
@@ -132,15 +135,15 @@ impl Store for S3 {
         visit: &mut dyn FnMut(Record) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         self.with(async |bucket| runs::each(bucket, visit).await)??;
-        self.lessons()?.into_iter().map(Record::Input).try_for_each(&mut *visit)?;
-        self.with(marks::all)?.into_iter().map(Record::Mark).try_for_each(visit)
+        self.learned_inputs()?.into_iter().map(Record::Input).try_for_each(&mut *visit)?;
+        self.with(marks::all)?.into_iter().map(Record::Result).try_for_each(visit)
     }
 
     fn stats(&mut self) -> Result<Stats, Failure> {
         let mut stats = Stats::default();
         self.each(&mut |record| {
             match record {
-                Record::Mark(mark) => stats.count(mark.state),
+                Record::Result(mark) => stats.count(mark.state),
                 Record::Start(_) => stats.runs += 1,
                 Record::Check(_) => stats.checks += 1,
                 Record::End(_) | Record::Input(_) => {}
@@ -158,7 +161,9 @@ impl Store for S3 {
 
     fn prune(&mut self, greens: Timestamp, rest: Timestamp) -> Result<u64, Failure> {
         self.recent = None;
-        let is_old = |mark: &Mark| mark.at < rest || mark.state == State::Green && mark.at < greens;
+        let is_old = |mark: &StoredResult| {
+            mark.at < rest || mark.state == ResultState::Green && mark.at < greens
+        };
         self.with(async |bucket| {
             let removed = marks::sweep(bucket, &is_old).await? + runs::prune(bucket, rest).await?;
             timings::prune(bucket, rest).await?;
@@ -168,7 +173,7 @@ impl Store for S3 {
 
     fn forget(&mut self, is_meant: &dyn Fn(&str) -> bool) -> Result<u64, Failure> {
         self.recent = None;
-        let goes = |mark: &Mark| mark.state == State::Green && is_meant(&mark.target);
+        let goes = |mark: &StoredResult| mark.state == ResultState::Green && is_meant(&mark.target);
         self.with(async |bucket| marks::sweep(bucket, &goes).await)
     }
 }

@@ -1,6 +1,6 @@
 //! The parts from which the names of objects are made.
 
-use downwind_core::Digest;
+use downwind_schema::digest::Digest;
 use jiff::Timestamp;
 
 /// Some servers allow a segment 255 bytes, and one may hold this beside an id.

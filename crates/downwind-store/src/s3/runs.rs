@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use downwind_core::records::{Record, RunStart};
-use downwind_engine::Failure;
+use downwind_engine::failure::Failure;
+use downwind_schema::records::{Record, RunStart};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use object_store::PutMode;
@@ -31,7 +31,7 @@ struct Part {
 impl Part {
     fn at(object: Listed) -> Option<Self> {
         let ["runs", scope, kind @ ("starts" | "results"), file] =
-            Vec::from_iter(object.name.split('/'))[..]
+            object.name.split('/').collect::<Vec<_>>()[..]
         else {
             return None;
         };
@@ -68,7 +68,7 @@ impl Runs {
             let (run, origin) = match record {
                 Record::Start(start) => (&start.run, &start.origin),
                 Record::End(end) => (&end.run, &end.origin),
-                Record::Mark(_) | Record::Check(_) | Record::Input(_) => continue,
+                Record::Result(_) | Record::Check(_) | Record::Input(_) => continue,
             };
             self.scopes.insert(run.clone(), origin.scope.clone());
         }
@@ -78,7 +78,7 @@ impl Runs {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for record in records {
             let place = match record {
-                Record::Mark(_) | Record::Input(_) => continue,
+                Record::Result(_) | Record::Input(_) => continue,
                 Record::Start(start) => (&*start.origin.scope, &start.run, start.at, false),
                 Record::Check(check) => {
                     let scope = self.scopes.get(&check.run).map_or("", String::as_str);
@@ -96,7 +96,7 @@ impl Runs {
         let put = async |(name, records): (String, Vec<&Record>)| {
             bucket.put_json(&name, &records, PutMode::Overwrite).await
         };
-        for_all(Vec::from_iter(objects), put).await.map(drop)
+        for_all(objects.into_iter().collect::<Vec<_>>(), put).await.map(drop)
     }
 
     pub(super) async fn starts(
@@ -107,10 +107,10 @@ impl Runs {
     ) -> Result<Vec<RunStart>, Error> {
         let folder = format!("runs/{}/starts", escaped(scope));
         let listing = bucket.listing(&folder, Some(&format!("{folder}/{}", time(since))))?;
-        let parts =
-            Vec::from_iter(listing.try_collect::<Vec<_>>().await?.into_iter().filter_map(Part::at));
-        let unread =
-            Vec::from_iter(parts.iter().filter(|part| !self.starts.contains_key(&part.name())));
+        let parts: Vec<_> =
+            listing.try_collect::<Vec<_>>().await?.into_iter().filter_map(Part::at).collect();
+        let unread: Vec<_> =
+            parts.iter().filter(|part| !self.starts.contains_key(&part.name())).collect();
         let read =
             for_all(unread, async |part| Ok((part.name(), part.read(bucket).await?))).await?;
         self.starts.extend(read);
@@ -136,7 +136,8 @@ async fn parts(bucket: &Bucket) -> Result<Vec<Part>, Error> {
 
 /// The records of one run, each once, however often it was imported.
 async fn read_run(bucket: &Bucket, parts: &[Part]) -> Result<Vec<Record>, Error> {
-    let (mut seen, mut records) = (BTreeSet::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    let mut records = Vec::new();
     for part in parts {
         records.extend(part.read(bucket).await?.into_iter().filter(|record| {
             let suite = match record {
@@ -174,7 +175,8 @@ pub(super) async fn each(
 
 /// Removes the records from before a time, and gives their number.
 pub(super) async fn prune(bucket: &Bucket, before: Timestamp) -> Result<u64, Error> {
-    let (mut old, before) = (parts(bucket).await?, time(before));
+    let mut old = parts(bucket).await?;
+    let before = time(before);
     old.retain(|part| part.id < before);
     let count = async |parts| match read_run(bucket, parts).await {
         // Pruning is the way to be rid of a damaged object.

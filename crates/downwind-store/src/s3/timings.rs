@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use downwind_core::records::{Record, Timing};
+use downwind_schema::records::{Record, Timing};
 use jiff::Timestamp;
 use object_store::PutMode;
 
@@ -38,11 +38,13 @@ async fn put(bucket: &Bucket, list: &[(&Suite, &Sample)]) -> Result<(), Error> {
 }
 
 pub(super) async fn append(bucket: &Bucket, records: &[Record]) -> Result<(), Error> {
-    let samples = Vec::from_iter(checks_in(records).filter_map(|check| {
-        let Timing { unit, target, suite, ms } = check.timing()?;
-        Some(([unit, target, suite], (check.at.as_millisecond(), ms)))
-    }));
-    put(bucket, &Vec::from_iter(samples.iter().map(|(suite, sample)| (suite, sample)))).await
+    let samples: Vec<_> = checks_in(records)
+        .filter_map(|check| {
+            let Timing { unit, target, suite, ms } = check.timing()?;
+            Some(([unit, target, suite], (check.at.as_millisecond(), ms)))
+        })
+        .collect();
+    put(bucket, &samples.iter().map(|(suite, sample)| (suite, sample)).collect::<Vec<_>>()).await
 }
 
 async fn merged(bucket: &Bucket, most: usize) -> Result<Merged, Error> {
@@ -71,7 +73,7 @@ async fn merged(bucket: &Bucket, most: usize) -> Result<Merged, Error> {
 }
 
 async fn replace(bucket: &Bucket, merged: &Merged) -> Result<(), Error> {
-    put(bucket, &Vec::from_iter(&merged.latest)).await?;
+    put(bucket, &merged.latest.iter().collect::<Vec<_>>()).await?;
     bucket.delete(merged.lists.iter().cloned()).await
 }
 

@@ -1,7 +1,7 @@
 //! The ClickHouse store, against a real server.
 
-use downwind_core::Digest;
-use downwind_core::records::{Mark, State};
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{ResultState, StoredResult};
 use downwind_testkit::{ClickHouse, Relay, SharedStore};
 
 use crate::conformance::{Backend, put};
@@ -15,10 +15,10 @@ fn five_thousand_look_ups_are_one_request() {
     let server = ClickHouse::start();
     let relay = Relay::to(&server);
     let store = &mut *open(&relay.access()).unwrap();
-    let keys = Vec::from_iter((0..5000u32).map(|number| Digest::of("key", number.to_le_bytes())));
-    put(store, keys.iter().map(|&key| Mark { key, ..mark("a", 0, State::Green, 0) }));
+    let keys: Vec<_> = (0..5000u32).map(|number| Digest::of("key", number.to_le_bytes())).collect();
+    put(store, keys.iter().map(|&key| StoredResult { key, ..mark("a", 0, ResultState::Green, 0) }));
     relay.take_requests();
-    assert_eq!(store.marks(&keys).unwrap().len(), 5000);
+    assert_eq!(store.results(&keys).unwrap().len(), 5000);
     assert_eq!(relay.take_requests(), 1);
 }
 
@@ -43,7 +43,7 @@ fn bad_credentials_are_refused_and_never_shown() {
 fn a_row_counts_only_in_the_scope_that_its_column_names() {
     let server = ClickHouse::start();
     let store = &mut *server.connect();
-    put(store, [mark("a", 1, State::Green, 0)]);
+    put(store, [mark("a", 1, ResultState::Green, 0)]);
     server.sql("CREATE TABLE results.copy ENGINE = Memory AS SELECT * FROM results.downwind_marks");
     for (scope, found) in [("fork:x:y", 0), ("main", 1)] {
         server.sql("TRUNCATE TABLE results.downwind_marks");
@@ -51,6 +51,6 @@ fn a_row_counts_only_in_the_scope_that_its_column_names() {
             "INSERT INTO results.downwind_marks
              SELECT slot, id, '{scope}', target, unit, state, at, entry FROM results.copy"
         ));
-        assert_eq!(store.marks(&[key(1)]).unwrap().len(), found);
+        assert_eq!(store.results(&[key(1)]).unwrap().len(), found);
     }
 }

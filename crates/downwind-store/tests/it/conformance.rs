@@ -1,12 +1,13 @@
 //! What the engine relies on in any store.
 
-use downwind_core::records::{Mark, Record, State, Timing};
-use downwind_core::{Digest, Status, SuiteResult};
-use downwind_engine::Store;
+use downwind_engine::ports::Store;
+use downwind_schema::digest::Digest;
+use downwind_schema::records::{Record, ResultState, StoredResult, Timing};
+use downwind_schema::results::{Status, SuiteResult};
 use downwind_store::{export, import};
 use jiff::SignedDuration;
 
-use crate::samples::{Scratch, assert_holds, day, everything, history, key, lesson, mark};
+use crate::samples::{Scratch, assert_holds, day, everything, history, key, learned_input, mark};
 
 /// An empty store that any number of clients can reach.
 pub trait Backend: Sync {
@@ -46,8 +47,8 @@ macro_rules! suite {
 }
 pub(crate) use suite;
 
-pub fn put(store: &mut dyn Store, marks: impl IntoIterator<Item = Mark>) {
-    store.append(&Vec::from_iter(marks.into_iter().map(Record::Mark))).unwrap();
+pub fn put(store: &mut dyn Store, marks: impl IntoIterator<Item = StoredResult>) {
+    store.append(&marks.into_iter().map(Record::Result).collect::<Vec<_>>()).unwrap();
 }
 
 pub fn records_come_back_whole_and_once(backend: &dyn Backend) {
@@ -62,31 +63,32 @@ pub fn records_come_back_whole_and_once(backend: &dyn Backend) {
 
 pub fn learned_inputs_never_expire(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    assert_eq!(store.lessons().unwrap(), []);
+    assert_eq!(store.learned_inputs().unwrap(), []);
     store.append(&everything()).unwrap();
-    store.append(&[Record::Input(lesson())]).unwrap();
+    store.append(&[Record::Input(learned_input())]).unwrap();
     store.prune(day(100), day(100)).unwrap();
     store.forget(&|_| true).unwrap();
-    assert_eq!(store.lessons().unwrap(), [lesson()]);
+    assert_eq!(store.learned_inputs().unwrap(), [learned_input()]);
 }
 
 pub fn look_ups_find_marks_by_key_target_and_state(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let (newest, red) = (mark("a", 2, State::Green, 5), mark("a", 3, State::Red, 9));
-    let doctests = Mark { suite: "doctests".into(), ..red.clone() };
+    let newest = mark("a", 2, ResultState::Green, 5);
+    let red = mark("a", 3, ResultState::Red, 9);
+    let doctests = StoredResult { suite: "doctests".into(), ..red.clone() };
     put(
         store,
         [
-            mark("a", 1, State::Green, 1),
+            mark("a", 1, ResultState::Green, 1),
             newest.clone(),
             red.clone(),
             doctests.clone(),
-            mark("b", 4, State::Green, 7),
+            mark("b", 4, ResultState::Green, 7),
         ],
     );
-    let found = store.marks(&[key(3), key(8)]).unwrap();
+    let found = store.results(&[key(3), key(8)]).unwrap();
     assert!(found.len() == 2 && found.contains(&red) && found.contains(&doctests), "{found:?}");
-    assert_eq!(store.marks(&[]).unwrap(), []);
+    assert_eq!(store.results(&[]).unwrap(), []);
     assert_eq!(store.red_targets().unwrap(), ["a"]);
     assert_eq!(store.last_green("a", "default").unwrap(), Some(newest));
     assert_eq!(store.last_green("a", "other").unwrap(), None);
@@ -94,25 +96,26 @@ pub fn look_ups_find_marks_by_key_target_and_state(backend: &dyn Backend) {
 
 pub fn a_red_revokes_the_greens_of_every_scope_whatever_the_time(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let (green, red) = (mark("a", 1, State::Green, 5), mark("a", 1, State::Red, 1));
-    put(store, [Mark { scope: "other".into(), ..green.clone() }, green]);
-    assert_eq!(store.marks(&[key(1)]).unwrap().len(), 2);
+    let green = mark("a", 1, ResultState::Green, 5);
+    let red = mark("a", 1, ResultState::Red, 1);
+    put(store, [StoredResult { scope: "other".into(), ..green.clone() }, green]);
+    assert_eq!(store.results(&[key(1)]).unwrap().len(), 2);
     put(store, [red.clone()]);
-    assert_eq!(store.marks(&[key(1)]).unwrap(), [red]);
+    assert_eq!(store.results(&[key(1)]).unwrap(), [red]);
 }
 
 pub fn only_a_later_pass_replaces_a_red_or_a_green(backend: &dyn Backend) {
     let store = &mut *backend.connect();
     for (written, expected) in [
-        ((State::Red, 5), (State::Red, 5)),
-        ((State::Red, 3), (State::Red, 5)),
-        ((State::Green, 4), (State::Red, 5)),
-        ((State::Green, 6), (State::Green, 6)),
-        ((State::Green, 2), (State::Green, 6)),
-        ((State::Flaky, 3), (State::Flaky, 3)),
+        ((ResultState::Red, 5), (ResultState::Red, 5)),
+        ((ResultState::Red, 3), (ResultState::Red, 5)),
+        ((ResultState::Green, 4), (ResultState::Red, 5)),
+        ((ResultState::Green, 6), (ResultState::Green, 6)),
+        ((ResultState::Green, 2), (ResultState::Green, 6)),
+        ((ResultState::Flaky, 3), (ResultState::Flaky, 3)),
     ] {
         put(store, [mark("a", 1, written.0, written.1)]);
-        assert_eq!(store.marks(&[key(1)]).unwrap(), [mark("a", 1, expected.0, expected.1)]);
+        assert_eq!(store.results(&[key(1)]).unwrap(), [mark("a", 1, expected.0, expected.1)]);
     }
 }
 
@@ -159,7 +162,7 @@ pub fn starts_are_found_by_scope_and_time(backend: &dyn Backend) {
     }
     let mut runs = |scope, since| {
         let starts = store.starts(scope, since).unwrap();
-        let mut runs = Vec::from_iter(starts.into_iter().map(|start| start.run));
+        let mut runs: Vec<_> = starts.into_iter().map(|start| start.run).collect();
         runs.sort();
         runs
     };
@@ -171,7 +174,7 @@ pub fn starts_are_found_by_scope_and_time(backend: &dyn Backend) {
 
 pub fn blobs_are_replaced_and_pruned_and_are_no_records(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let large = Vec::from_iter((0..9_000_000u32).map(|index| (index % 251) as u8));
+    let large: Vec<_> = (0..9_000_000u32).map(|index| (index % 251) as u8).collect();
     assert_eq!(store.blob(&key(1)).unwrap(), None);
     store.put_blob(&key(1), &large, day(7)).unwrap();
     assert!(backend.connect().blob(&key(1)).unwrap() == Some(large));
@@ -188,33 +191,38 @@ pub fn pruning_keeps_what_is_recent(backend: &dyn Backend) {
     let store = &mut *backend.connect();
     let kept = [
         history("new", 6),
-        [mark("a", 1, State::Green, 9), mark("a", 2, State::Red, 6)].map(Record::Mark).into(),
+        [mark("a", 1, ResultState::Green, 9), mark("a", 2, ResultState::Red, 6)]
+            .map(Record::Result)
+            .into(),
     ]
     .concat();
     store.append(&[history("old", 1), kept.clone()].concat()).unwrap();
-    put(store, [mark("a", 3, State::Green, 6), mark("a", 4, State::Red, 1)]);
+    put(store, [mark("a", 3, ResultState::Green, 6), mark("a", 4, ResultState::Red, 1)]);
     assert_eq!(store.prune(day(8), day(5)).unwrap(), 5);
     assert_holds(store, &kept);
 }
 
 pub fn forgetting_removes_only_greens(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let kept = [mark("a", 2, State::Red, 0), mark("b", 3, State::Green, 0)];
-    put(store, kept.iter().cloned().chain([mark("a", 1, State::Green, 0)]));
+    let kept = [mark("a", 2, ResultState::Red, 0), mark("b", 3, ResultState::Green, 0)];
+    put(store, kept.iter().cloned().chain([mark("a", 1, ResultState::Green, 0)]));
     assert_eq!(store.forget(&|target| target == "a").unwrap(), 1);
-    assert_holds(store, &kept.map(Record::Mark));
+    assert_holds(store, &kept.map(Record::Result));
 }
 
 pub fn upkeep_brings_back_no_revoked_green(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let on_a_branch = |mark| Mark { scope: "fix".into(), ..mark };
+    let on_a_branch = |mark| StoredResult { scope: "fix".into(), ..mark };
     // The first green has a fast clock. The second is revoked by a red that is itself replaced.
-    put(store, [mark("a", 1, State::Green, 9), mark("b", 2, State::Green, 6)]);
-    put(store, [mark("a", 1, State::Red, 1), mark("b", 2, State::Red, 7)].map(on_a_branch));
-    let fixed = on_a_branch(mark("fixed", 2, State::Green, 8));
+    put(store, [mark("a", 1, ResultState::Green, 9), mark("b", 2, ResultState::Green, 6)]);
+    put(
+        store,
+        [mark("a", 1, ResultState::Red, 1), mark("b", 2, ResultState::Red, 7)].map(on_a_branch),
+    );
+    let fixed = on_a_branch(mark("fixed", 2, ResultState::Green, 8));
     put(store, [fixed.clone()]);
     assert_eq!(store.prune(day(5), day(5)).unwrap(), 1);
-    assert_eq!(store.marks(&[key(1), key(2)]).unwrap(), [fixed]);
+    assert_eq!(store.results(&[key(1), key(2)]).unwrap(), [fixed]);
     assert_eq!(store.forget(&|target| target == "fixed").unwrap(), 1);
     assert_holds(store, &[]);
 }
@@ -226,7 +234,7 @@ pub fn names_stay_text(backend: &dyn Backend) {
         ["", "' OR 1 = 1 --", "\\", "? ?fields $marks `", "../../x", "%2F=2F*", "\0\r\n\t", &long];
     let mut records = Vec::new();
     for (number, name) in (0..).zip(names) {
-        let named = |state, number| Mark {
+        let named = |state, number| StoredResult {
             suite: name.into(),
             scope: name.into(),
             unit: name.into(),
@@ -235,8 +243,8 @@ pub fn names_stay_text(backend: &dyn Backend) {
         let mut run = history(name, 1);
         let Record::Start(start) = &mut run[0] else { panic!() };
         start.origin.scope = name.into();
-        let marks = [named(State::Green, number), named(State::Red, 100 + number)];
-        records.extend(run.into_iter().chain(marks.map(Record::Mark)));
+        let marks = [named(ResultState::Green, number), named(ResultState::Red, 100 + number)];
+        records.extend(run.into_iter().chain(marks.map(Record::Result)));
     }
     store.append(&records).unwrap();
     assert_holds(store, &records);
@@ -245,9 +253,9 @@ pub fn names_stay_text(backend: &dyn Backend) {
     for (number, name) in (0..).zip(names) {
         assert!(reds.iter().any(|red| red == name), "{name:?}");
         assert_eq!(store.last_green(name, name).unwrap().unwrap().key, key(number));
-        assert_eq!(store.marks(&[key(number)]).unwrap()[0].scope, name);
+        assert_eq!(store.results(&[key(number)]).unwrap()[0].scope, name);
         let starts = store.starts(name, day(0)).unwrap();
-        assert_eq!(Vec::from_iter(starts.iter().map(|start| &start.run)), [name]);
+        assert_eq!(starts.iter().map(|start| &start.run).collect::<Vec<_>>(), [name]);
     }
     assert_eq!(store.forget(&|target| target == names[1]).unwrap(), 1);
 }
@@ -261,19 +269,25 @@ pub fn a_large_look_up_finds_exactly_its_keys(backend: &dyn Backend) {
         key.0[..8].fill(0xff);
         key
     };
-    let mut stored = Vec::from_iter((0..1050).map(alike));
+    let mut stored: Vec<_> = (0..1050).map(alike).collect();
     stored.sort();
-    put(store, stored.iter().map(|&key| Mark { key, ..mark("a", 0, State::Green, 0) }));
+    put(
+        store,
+        stored.iter().map(|&key| StoredResult { key, ..mark("a", 0, ResultState::Green, 0) }),
+    );
     for (wanted, absent) in [(&stored[990..], 0), (&stored[1..], 15_000)] {
-        let keys = Vec::from_iter(wanted.iter().chain(wanted).copied().chain((0..absent).map(any)));
-        let mut found = Vec::from_iter(store.marks(&keys).unwrap().iter().map(|mark| mark.key));
+        let keys: Vec<_> =
+            wanted.iter().chain(wanted).copied().chain((0..absent).map(any)).collect();
+        let mut found: Vec<_> = store.results(&keys).unwrap().iter().map(|mark| mark.key).collect();
         found.sort();
         assert!(found == wanted, "{} of {}", found.len(), wanted.len());
     }
 }
 
 pub fn an_export_moves_everything_in_and_out(backend: &dyn Backend) {
-    let (store, scratch, mut text) = (&mut *backend.connect(), Scratch::new(), Vec::new());
+    let store = &mut *backend.connect();
+    let scratch = Scratch::new();
+    let mut text = Vec::new();
     for _ in 0..2 {
         import(store, &mut &include_bytes!("../formats/1.jsonl")[..], "export").unwrap();
     }
@@ -284,27 +298,31 @@ pub fn an_export_moves_everything_in_and_out(backend: &dyn Backend) {
 
 /// They also race to create the store, and to mark one key, at which the failure is the latest.
 pub fn thirty_two_concurrent_writers_lose_nothing(backend: &dyn Backend) {
-    let red = mark("shared", 255, State::Red, 1);
+    let red = mark("shared", 255, ResultState::Red, 1);
     let own = |writer: u8, run: u8| {
-        let green = Record::Mark(mark("a", writer * 3 + run, State::Green, 0));
+        let green = Record::Result(mark("a", writer * 3 + run, ResultState::Green, 0));
         [history(&format!("{writer}-{run}"), 0), vec![green]].concat()
     };
     let together = std::sync::Barrier::new(32);
     std::thread::scope(|scope| {
         for writer in 0..32 {
-            let (together, red) = (&together, red.clone());
+            let together = &together;
+            let red = red.clone();
             scope.spawn(move || {
                 together.wait();
                 let store = &mut *backend.connect();
-                put(store, [if writer == 16 { red } else { mark("shared", 255, State::Green, 0) }]);
+                put(
+                    store,
+                    [if writer == 16 { red } else { mark("shared", 255, ResultState::Green, 0) }],
+                );
                 (0..3).for_each(|run| store.append(&own(writer, run)).unwrap());
             });
         }
     });
     let written = (0..32).flat_map(|writer| (0..3).flat_map(move |run| own(writer, run)));
     let store = &mut *backend.connect();
-    assert_holds(store, &Vec::from_iter(written.chain([Record::Mark(red)])));
-    assert_eq!(store.marks(&Vec::from_iter((0..96).map(key))).unwrap().len(), 96);
+    assert_holds(store, &written.chain([Record::Result(red)]).collect::<Vec<_>>());
+    assert_eq!(store.results(&(0..96).map(key).collect::<Vec<_>>()).unwrap().len(), 96);
     assert_eq!(store.starts("fix/é", day(0)).unwrap().len(), 96);
     // The first reader of many times may merge them.
     assert_eq!([(); 2].map(|()| store.timings().unwrap().len()), [1; 2]);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use downwind_core::records::{FORMAT, State};
+use downwind_schema::records::{FORMAT, ResultState};
 use downwind_store::{Address, import};
 use downwind_testkit::{ClickHouse, Minio};
 
@@ -51,8 +51,8 @@ fn a_minio_store_of_every_format_opens_whole_and_takes_new_records() {
 fn assert_whole_and_usable(backend: &dyn Backend) {
     let store = &mut *backend.connect();
     assert_holds(store, &everything());
-    assert_eq!(store.marks(&[key(1)]).unwrap(), [watched_green()]);
-    assert_eq!(store.marks(&[key(3)]).unwrap(), [mark("c", 3, State::Red, 0)]);
+    assert_eq!(store.results(&[key(1)]).unwrap(), [watched_green()]);
+    assert_eq!(store.results(&[key(3)]).unwrap(), [mark("c", 3, ResultState::Red, 0)]);
     assert_eq!(store.red_targets().unwrap(), ["c"]);
     assert_eq!(store.starts("fix/é", day(0)).unwrap().len(), 1);
     store.append(&history("run-2", 2)).unwrap();

@@ -3,8 +3,8 @@
 use std::io::ErrorKind;
 use std::net::TcpListener;
 
-use downwind_core::records::{Mark, Record, State};
-use downwind_engine::FailureKind;
+use downwind_engine::failure::FailureKind;
+use downwind_schema::records::{Record, ResultState, StoredResult};
 use downwind_testkit::{Minio, Relay};
 
 use crate::conformance::{Backend, put};
@@ -32,7 +32,8 @@ fn bad_settings_are_refused_and_never_shown() {
 /// The metadata service is moved to a socket of this test, so that not even a bug reaches the real one.
 #[test]
 fn without_keys_nothing_asks_for_the_machines_role() {
-    let (server, metadata) = (Minio::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let server = Minio::start();
+    let metadata = TcpListener::bind("127.0.0.1:0").unwrap();
     server.connect().append(&everything()).unwrap();
     let keyless = (server.access().with("AWS_ACCESS_KEY_ID", "").with("AWS_SECRET_ACCESS_KEY", ""))
         .with("AWS_METADATA_ENDPOINT", &format!("http://{}", metadata.local_addr().unwrap()));
@@ -52,42 +53,44 @@ fn the_documented_policy_keeps_a_branch_out_of_the_trusted_scope() {
     let docs = include_str!("../../../../docs/store.md");
     let policy = docs.split("```").find_map(|block| block.strip_prefix("json\n")).unwrap();
     let server = Minio::start();
-    let (owner, trusted) = (&mut *server.connect(), mark("a", 1, State::Green, 0));
+    let owner = &mut *server.connect();
+    let trusted = mark("a", 1, ResultState::Green, 0);
     put(owner, [trusted.clone()]);
     let policy = policy.replace("BUCKET", "results").replace("PREFIX", "downwind");
     let branch = &mut *open(&server.user("branch", &policy)).unwrap();
 
-    let own = Mark { scope: "fix/é".into(), ..mark("a", 2, State::Green, 0) };
-    let records = [history("run-1", 1), vec![Record::Mark(own)]].concat();
+    let own = StoredResult { scope: "fix/é".into(), ..mark("a", 2, ResultState::Green, 0) };
+    let records = [history("run-1", 1), vec![Record::Result(own)]].concat();
     branch.append(&records).unwrap();
     for failure in [
-        branch.append(&[Record::Mark(mark("a", 3, State::Green, 0))]).unwrap_err(),
+        branch.append(&[Record::Result(mark("a", 3, ResultState::Green, 0))]).unwrap_err(),
         branch.put_blob(&key(1), b"", day(0)).unwrap_err(),
         branch.forget(&|_| true).unwrap_err(),
     ] {
         assert_eq!(failure.kind, FailureKind::ReadOnly, "{failure}");
     }
-    assert_holds(branch, &[records, vec![Record::Mark(trusted)]].concat());
+    assert_holds(branch, &[records, vec![Record::Result(trusted)]].concat());
 
-    let red = Mark { scope: "fix/é".into(), ..mark("a", 1, State::Red, 1) };
+    let red = StoredResult { scope: "fix/é".into(), ..mark("a", 1, ResultState::Red, 1) };
     put(branch, [red.clone()]);
-    assert_eq!(owner.marks(&[key(1), key(3)]).unwrap(), [red]);
+    assert_eq!(owner.results(&[key(1), key(3)]).unwrap(), [red]);
 }
 
 /// A policy on the folder is all that keeps a user to a scope.
 #[test]
 fn a_mark_counts_only_in_the_folder_of_its_scope() {
     let server = Minio::start();
-    let (store, green) = (&mut *server.connect(), mark("a", 1, State::Green, 0));
+    let store = &mut *server.connect();
+    let green = mark("a", 1, ResultState::Green, 0);
     let id = format!("{}-{}", "0".repeat(15), "0".repeat(32));
-    let history = serde_json::json!([Record::Mark(green.clone())]);
+    let history = serde_json::json!([Record::Result(green.clone())]);
     server.put(&format!("runs/main/results/{id}.run"), &history.to_string());
     for (scope, found) in [("fix", vec![]), ("main", vec![green.clone()])] {
         let pack = serde_json::json!([{"mark": green}]);
         server.put(&format!("marks/{scope}/{id}-g"), &pack.to_string());
         server.put(&format!("index/keys/0/{}/{id}-g.{scope}", key(1)), "");
-        assert_eq!(store.marks(&[key(1)]).unwrap(), found);
-        assert_holds(store, &Vec::from_iter(found.into_iter().map(Record::Mark)));
+        assert_eq!(store.results(&[key(1)]).unwrap(), found);
+        assert_holds(store, &found.into_iter().map(Record::Result).collect::<Vec<_>>());
     }
 }
 
@@ -102,9 +105,10 @@ fn pruning_everything_leaves_only_the_label_the_inputs_and_what_is_not_downwinds
     }
     assert_eq!(store.prune(day(9), day(9)).unwrap(), 6);
     let left = server.mc(&["find", "store/results"]);
-    let others = Vec::from_iter(
-        left.lines().filter(|name| !name.ends_with("/theirs") && !name.contains("/inputs/")),
-    );
+    let others: Vec<_> = left
+        .lines()
+        .filter(|name| !name.ends_with("/theirs") && !name.contains("/inputs/"))
+        .collect();
     assert_eq!((left.lines().count(), others), (7, vec!["store/results/downwind/downwind.json"]));
 }
 

@@ -1,14 +1,15 @@
 //! Records to store, and a place to store them.
 
-use downwind_core::records::{
-    CacheCounts, CheckRecord, Compiled, Ending, Mark, Origin, Record, RunEnd, RunStart, State,
-    UnitRecord,
+use downwind_engine::ports::Store;
+use downwind_schema::decisions::{Cause, Outcome, ProofKind};
+use downwind_schema::digest::Digest;
+use downwind_schema::learned::{LearnedInput, LearnedKind};
+use downwind_schema::reads::{Observed, PathState, Reads};
+use downwind_schema::records::{
+    CacheCounts, CheckRecord, Compiled, Ending, Origin, Record, ResultState, RunEnd, RunStart,
+    StoredResult, UnitRecord,
 };
-use downwind_core::{
-    Cause, Digest, Found, Learned, Lesson, Observed, Outcome, Reads, Status, SuiteResult,
-    TestResult,
-};
-use downwind_engine::Store;
+use downwind_schema::results::{Status, SuiteResult, TestResult};
 use downwind_store::Address;
 use jiff::Timestamp;
 use tempfile::TempDir;
@@ -42,8 +43,8 @@ pub fn key(number: u8) -> Digest {
     Digest([number; 32])
 }
 
-pub fn mark(target: &str, number: u8, state: State, at: i64) -> Mark {
-    Mark {
+pub fn mark(target: &str, number: u8, state: ResultState, at: i64) -> StoredResult {
+    StoredResult {
         key: key(number),
         suite: "lib".into(),
         scope: "main".into(),
@@ -61,7 +62,8 @@ pub fn mark(target: &str, number: u8, state: State, at: i64) -> Mark {
 
 /// The history of one run, with every field in use.
 pub fn history(run: &str, at: i64) -> Vec<Record> {
-    let (run, at) = (run.to_owned(), day(at));
+    let run = run.to_owned();
+    let at = day(at);
     let text = |text: &str| Some(text.to_owned());
     let origin = Origin {
         commit: text("c0ffee"),
@@ -114,7 +116,7 @@ pub fn history(run: &str, at: i64) -> Vec<Record> {
             target: "a".into(),
             suite: "test/it".into(),
             key: Some(key(1)),
-            proof: text("green"),
+            proof: Some(ProofKind::Green),
             cause: Some(Cause::Shadow),
             earlier_run: text("run-0"),
             changed: text("crates/a/src/lib.rs"),
@@ -125,19 +127,22 @@ pub fn history(run: &str, at: i64) -> Vec<Record> {
     ]
 }
 
-pub fn lesson() -> Lesson {
-    Lesson { package: "a".into(), input: Learned::TestInput("it's/x.txt".into()) }
+pub fn learned_input() -> LearnedInput {
+    LearnedInput { package: "a".into(), input: LearnedKind::TestInput("it's/x.txt".into()) }
 }
 
-pub fn watched_green() -> Mark {
-    let reads = Reads([("é/x".into(), Found::File(key(7))), ("/y".into(), Found::Absent)].into());
-    Mark { observed: Some(Observed::Reads(reads)), ..mark("a", 1, State::Green, 0) }
+pub fn watched_green() -> StoredResult {
+    let reads =
+        Reads([("é/x".into(), PathState::File(key(7))), ("/y".into(), PathState::Absent)].into());
+    StoredResult { observed: Some(Observed::Reads(reads)), ..mark("a", 1, ResultState::Green, 0) }
 }
 
 /// Every kind of record and of mark.
 pub fn everything() -> Vec<Record> {
-    let marks = [watched_green(), mark("b", 2, State::Flaky, 0), mark("c", 3, State::Red, 0)];
-    [history("run-1", 1), marks.map(Record::Mark).into(), vec![Record::Input(lesson())]].concat()
+    let marks =
+        [watched_green(), mark("b", 2, ResultState::Flaky, 0), mark("c", 3, ResultState::Red, 0)];
+    [history("run-1", 1), marks.map(Record::Result).into(), vec![Record::Input(learned_input())]]
+        .concat()
 }
 
 /// Asserts that a store holds exactly these records, in any order.

@@ -2,11 +2,15 @@
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use downwind_core::records::{FORMAT, Mark, Record, State};
-use downwind_engine::{Failure, FailureKind, GuardedStore, Store, StoreNotice};
+use downwind_engine::failure::{Failure, FailureKind};
+use downwind_engine::ports::Store;
+use downwind_engine::storage::{GuardedStore, Lookup};
+use downwind_schema::records::{FORMAT, Record, ResultState, StoredResult};
 use downwind_store::Address;
+use downwind_testkit::ports::{ManualSignals, OpenedBy, RecordedEvents};
 use downwind_testkit::{Access, Relay, SharedStore};
 
 use crate::conformance::{Backend, put};
@@ -81,7 +85,7 @@ pub fn a_reader_reads_everything_and_changes_nothing<S: SharedStore>() {
 
     let reader = &mut *open(&server.reader()).unwrap();
     let green = watched_green();
-    assert_eq!(reader.marks(&[key(1)]).unwrap(), std::slice::from_ref(&green));
+    assert_eq!(reader.results(&[key(1)]).unwrap(), std::slice::from_ref(&green));
     assert_eq!(reader.last_green("a", "default").unwrap(), Some(green));
     assert_eq!(reader.red_targets().unwrap(), ["c"]);
     assert_eq!(reader.timings().unwrap().len(), 1);
@@ -90,7 +94,7 @@ pub fn a_reader_reads_everything_and_changes_nothing<S: SharedStore>() {
     assert_eq!(reader.stats().unwrap().greens, 1);
     for failure in [
         reader.append(&history("run-2", 2)).unwrap_err(),
-        reader.append(&[Record::Mark(mark("a", 1, State::Red, 2))]).unwrap_err(),
+        reader.append(&[Record::Result(mark("a", 1, ResultState::Red, 2))]).unwrap_err(),
         reader.put_blob(&key(1), &vec![0; 4_000_000], day(2)).unwrap_err(),
         reader.forget(&|_| true).unwrap_err(),
         reader.prune(day(9), day(9)).unwrap_err(),
@@ -116,10 +120,10 @@ pub fn a_write_that_breaks_off_leaves_no_green_without_its_reds<S: SharedStore>(
     let server = S::start();
     let owner = RefCell::new(server.connect());
     at_every_break(&server, |store, round| {
-        let green = mark("a", round, State::Green, 0);
-        let red = mark("b", 100 + round, State::Red, 0);
-        let written = store.append(&[green.clone(), red.clone()].map(Record::Mark));
-        let found = owner.borrow_mut().marks(&[green.key, red.key]).unwrap();
+        let green = mark("a", round, ResultState::Green, 0);
+        let red = mark("b", 100 + round, ResultState::Red, 0);
+        let written = store.append(&[green.clone(), red.clone()].map(Record::Result));
+        let found = owner.borrow_mut().results(&[green.key, red.key]).unwrap();
         assert!(found.contains(&red) || !found.contains(&green), "after {round} requests");
         assert!(written.is_err() || found.len() == 2, "after {round} requests");
         written.is_ok()
@@ -129,32 +133,36 @@ pub fn a_write_that_breaks_off_leaves_no_green_without_its_reds<S: SharedStore>(
 pub fn upkeep_that_breaks_off_brings_back_no_revoked_green<S: SharedStore>() {
     let server = S::start();
     let owner = RefCell::new(server.connect());
-    let red = Mark { scope: "fix".into(), ..mark("a", 1, State::Red, 1) };
-    put(&mut **owner.borrow_mut(), [mark("a", 1, State::Green, 9)]);
+    let red = StoredResult { scope: "fix".into(), ..mark("a", 1, ResultState::Red, 1) };
+    put(&mut **owner.borrow_mut(), [mark("a", 1, ResultState::Green, 9)]);
     put(&mut **owner.borrow_mut(), [red.clone()]);
     at_every_break(&server, |store, round| {
         let pruned = store.prune(day(5), day(5));
-        let found = owner.borrow_mut().marks(&[key(1)]).unwrap();
+        let found = owner.borrow_mut().results(&[key(1)]).unwrap();
         assert!(found.iter().all(|mark| *mark == red), "after {round} requests");
         found.is_empty() || pruned.is_ok()
     });
-    assert_eq!(owner.borrow_mut().marks(&[key(1)]).unwrap(), []);
+    assert_eq!(owner.borrow_mut().results(&[key(1)]).unwrap(), []);
 }
 
 pub fn slow_look_ups_share_one_time_limit<S: SharedStore>() {
     let server = S::start();
-    let (relay, warnings) = (Relay::to(&server), RefCell::new(Vec::new()));
-    let store = open(&relay.access()).unwrap();
+    let relay = Relay::to(&server);
+    let store = std::sync::Mutex::new(Some(open(&relay.access()).unwrap()));
     relay.take_requests();
     relay.delay(Duration::from_millis(300));
-    let warn = |notice: StoreNotice<'_>| match notice {
-        StoreNotice::Failed(failure) => warnings.borrow_mut().push(failure.cause.clone()),
-        other => panic!("{other:?}"),
-    };
-    let guarded = GuardedStore::new(|| Ok(store), None, Duration::from_secs(1), &warn);
+    let location = Arc::new(OpenedBy(move || Ok(store.lock().unwrap().take().unwrap())));
+    let events = Arc::new(RecordedEvents::default());
+    let signals = Arc::new(ManualSignals::default());
+    let guarded =
+        GuardedStore::new(location, None, Duration::from_secs(1), events.clone(), signals);
     for number in 0..20 {
-        assert_eq!(guarded.blob(&key(number)), None);
+        assert_eq!(guarded.blob(&key(number)), Lookup::Unavailable);
     }
-    assert_eq!(*warnings.borrow(), ["it did not answer within 1s"]);
+    let events = events.take();
+    assert!(
+        matches!(&events[..], [only] if only.contains("it did not answer within 1s")),
+        "{events:?}"
+    );
     assert!(relay.take_requests() <= 4);
 }

@@ -6,7 +6,8 @@ use crate::conformance::Backend;
 use crate::samples::{Scratch, assert_holds, everything};
 
 fn exported() -> String {
-    let (scratch, mut text) = (Scratch::new(), Vec::new());
+    let scratch = Scratch::new();
+    let mut text = Vec::new();
     let store = &mut *scratch.connect();
     store.append(&everything()).unwrap();
     assert_eq!(export(store, &mut text, "export").unwrap(), 7);
@@ -16,8 +17,8 @@ fn exported() -> String {
 #[test]
 fn an_export_survives_a_byte_order_mark_crlf_and_blank_lines() {
     let scratch = Scratch::new();
-    let (store, text) =
-        (&mut *scratch.connect(), format!("\u{feff}{}\r\n", exported().replace('\n', " \r\n")));
+    let store = &mut *scratch.connect();
+    let text = format!("\u{feff}{}\r\n", exported().replace('\n', " \r\n"));
     assert_eq!(import(store, &mut text.as_bytes(), "export").unwrap(), 7);
     assert_holds(store, &everything());
 }

@@ -57,7 +57,7 @@ impl BuildGrid {
     pub fn evict_blobs_with(&self, text: &str) {
         let holds =
             |blob: &PathBuf| String::from_utf8_lossy(&fs::read(blob).unwrap()).contains(text);
-        let blobs = Vec::from_iter(self.blobs().into_iter().filter(holds));
+        let blobs: Vec<_> = self.blobs().into_iter().filter(holds).collect();
         assert!(!blobs.is_empty(), "no blob holds {text:?}");
         blobs.iter().for_each(|blob| fs::remove_file(blob).unwrap());
     }

@@ -56,7 +56,7 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
     loop {
         let lines = reader.by_ref().lines().map_while(Result::ok);
-        let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
         let Some(request) = head.first() else { return Ok(()) };
         let header = |name: &str| {
             let mut fields = head.iter().filter_map(|line| line.split_once(": "));
@@ -64,7 +64,8 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         };
         let mut body = vec![0; header("content-length").map_or(0, |it| it.parse().unwrap())];
         reader.read_exact(&mut body)?;
-        let (method, path) = (request.split(' ').next(), request.split(' ').nth(1).unwrap());
+        let method = request.split(' ').next();
+        let path = request.split(' ').nth(1).unwrap();
 
         let mut state = state.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         state.writes += usize::from(method != Some("GET"));

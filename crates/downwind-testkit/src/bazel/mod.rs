@@ -72,8 +72,8 @@ impl BazelRepo {
     /// Empties the journal, and returns the labels of the tests that ran, each once.
     pub fn take_tests_run(&self) -> Vec<String> {
         let entries = self.take_journal();
-        let mut labels =
-            Vec::from_iter(entries.iter().filter_map(|it| Some(it.strip_prefix("test ")?.into())));
+        let mut labels: Vec<_> =
+            entries.iter().filter_map(|it| Some(it.strip_prefix("test ")?.into())).collect();
         labels.dedup();
         labels
     }

@@ -31,7 +31,8 @@ pub(super) fn install(sandbox: &Sandbox, prefix: &Path, version: &str) -> PathBu
     let mut bases = bases.map(|entry| entry.unwrap().path());
     let install_base = bases.find(|base| base.join("A-server.jar").exists()).unwrap();
 
-    let (stubs, registry) = (sandbox.path("bazel/stubs"), sandbox.path(REGISTRY));
+    let stubs = sandbox.path("bazel/stubs");
+    let registry = sandbox.path(REGISTRY);
     fs::create_dir_all(&registry).unwrap();
     let mut flags = vec![
         "--repository_disable_download".to_owned(),
@@ -52,7 +53,7 @@ pub(super) fn install(sandbox: &Sandbox, prefix: &Path, version: &str) -> PathBu
     write_macros(&stubs);
     flags.push(coverage_override(&stubs.join("coverage"), major));
     let rc = sandbox.path("bazel/offline.rc");
-    write_file(&rc, String::from_iter(flags.iter().map(|flag| format!("common {flag}\n"))));
+    write_file(&rc, flags.iter().map(|flag| format!("common {flag}\n")).collect::<String>());
 
     // conda's own `bazel` is a script that splits its arguments at spaces.
     let script = format!(
@@ -78,7 +79,7 @@ fn write_platforms(folder: &Path) {
     let constraints = |setting: &str, values: &str| {
         let value =
             |name| format!("constraint_value(name = {name:?}, constraint_setting = {setting:?})\n");
-        let values = String::from_iter(values.split(' ').map(value));
+        let values: String = values.split(' ').map(value).collect();
         format!("{PUBLIC}constraint_setting(name = {setting:?})\n{values}")
     };
     let alias = |name: &str, actual: &str| format!("alias(name = {name:?}, actual = {actual:?})\n");
@@ -104,7 +105,7 @@ fn write_macros(stubs: &Path) {
         )
     };
     for (path, names) in MACROS {
-        write_file(&stubs.join(path), String::from_iter(names.iter().map(empty_macro)));
+        write_file(&stubs.join(path), names.iter().map(empty_macro).collect::<String>());
         write_file(&stubs.join(path).with_file_name("BUILD"), "");
     }
 }

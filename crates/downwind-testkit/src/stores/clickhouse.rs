@@ -57,7 +57,8 @@ impl ClickHouse {
             "POST /?user={WRITER}&password={PASSWORD} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{statement}",
             statement.len()
         );
-        let (mut stream, mut answer) = (TcpStream::connect(self.address()).unwrap(), String::new());
+        let mut stream = TcpStream::connect(self.address()).unwrap();
+        let mut answer = String::new();
         stream.write_all(request.as_bytes()).unwrap();
         stream.read_to_string(&mut answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();

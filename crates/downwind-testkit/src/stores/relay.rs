@@ -30,14 +30,16 @@ struct State {
 impl Relay {
     /// Starts relaying to a server.
     pub fn to(server: &StoreServer) -> Self {
-        let (listener, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.address());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let target = server.address();
         let address = listener.local_addr().unwrap().to_string();
         let relay =
             Self { access: server.access().replacing(&target, &address), state: Arc::default() };
         let state = relay.state.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (state, target) = (state.clone(), target.clone());
+                let state = state.clone();
+                let target = target.clone();
                 thread::spawn(move || relay_one(&client, &TcpStream::connect(target)?, &state));
             }
         });
@@ -79,7 +81,8 @@ fn relay_one(client: &TcpStream, server: &TcpStream, state: &State) -> io::Resul
 }
 
 fn pass_requests(mut client: &TcpStream, mut server: &TcpStream, state: &State) -> io::Result<()> {
-    let (mut buffer, mut recent) = (vec![0; 1 << 16], Vec::new());
+    let mut buffer = vec![0; 1 << 16];
+    let mut recent = Vec::new();
     while let length @ 1.. = client.read(&mut buffer)? {
         recent.extend_from_slice(&buffer[..length]);
         for _ in recent.windows(VERSION.len()).filter(|window| *window == VERSION) {

@@ -4,7 +4,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use downwind_core::Found;
+use downwind_schema::reads::PathState;
 use foldhash::{HashMap, HashSet};
 
 use super::calls::Access;
@@ -36,7 +36,7 @@ impl Journal {
     }
 
     pub(super) fn has_missed(&self, path: &Path) -> bool {
-        self.trace.seen.get(path) == Some(&Seen::Whole(Found::Absent))
+        self.trace.seen.get(path) == Some(&Seen::Whole(PathState::Absent))
     }
 
     /// Takes in an access that is about to happen, given what is at its path.
@@ -84,25 +84,25 @@ impl Journal {
         let earlier = self.trace.seen.get(path).copied();
         let is_opened = !matches!(access, Access::Inspect | Access::Execute);
         let seen = match metadata {
-            None => Seen::Whole(Found::Absent),
+            None => Seen::Whole(PathState::Absent),
             Some(it) if it.is_dir() && access == Access::List => match earlier {
-                None | Some(Seen::Whole(Found::Folder)) => Seen::Whole(disk::listing(path)?),
+                None | Some(Seen::Whole(PathState::Folder)) => Seen::Whole(disk::listing(path)?),
                 Some(earlier) => earlier,
             },
-            Some(it) if it.is_dir() => Seen::Whole(Found::Folder),
-            Some(_) if access == Access::Replace => Seen::Whole(Found::Present),
+            Some(it) if it.is_dir() => Seen::Whole(PathState::Folder),
+            Some(_) if access == Access::Replace => Seen::Whole(PathState::Present),
             Some(it) if it.is_symlink() => Seen::Whole(disk::link(&fs::read_link(path)?)),
             Some(it) if it.is_file() => Seen::File { stamp: Stamp::of(it), is_opened },
-            Some(_) => Seen::Whole(Found::Present),
+            Some(_) => Seen::Whole(PathState::Present),
         };
         let may_create =
             matches!(access, Access::Update | Access::Replace | Access::Append | Access::Overwrite);
         if let Some(folder) = path.parent().filter(|_| may_create) {
-            self.trace.seen.entry(folder.to_owned()).or_insert(Seen::Whole(Found::Folder));
+            self.trace.seen.entry(folder.to_owned()).or_insert(Seen::Whole(PathState::Folder));
         }
         match (access, seen) {
-            (Access::Overwrite, Seen::File { .. } | Seen::Whole(Found::Absent)) => {}
-            (Access::Append, Seen::File { .. } | Seen::Whole(Found::Absent)) => {
+            (Access::Overwrite, Seen::File { .. } | Seen::Whole(PathState::Absent)) => {}
+            (Access::Append, Seen::File { .. } | Seen::Whole(PathState::Absent)) => {
                 self.appended.entry(path.to_owned()).or_insert(seen);
             }
             _ => {
@@ -121,7 +121,7 @@ impl Journal {
 
     /// The closer of two sights of one path. `None` if somebody else has changed it in between.
     fn merged(&self, path: &Path, first: Seen, second: Seen) -> Option<Seen> {
-        use Found::{Absent, Folder, Link, Listing, Present};
+        use PathState::{Absent, Folder, Link, Listing, Present};
         Some(match (first, second) {
             _ if first == second => first,
             (Seen::File { stamp, is_opened }, Seen::File { stamp: later, .. })

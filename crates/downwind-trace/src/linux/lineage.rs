@@ -40,7 +40,7 @@ fn process(id: u32) -> Option<Process> {
     let text = fs::read(format!("/proc/{id}/stat")).ok()?;
     // The program's name comes first, and can hold anything.
     let rest = str::from_utf8(text.rsplit(|&byte| byte == b')').next()?).ok()?;
-    let fields = Vec::from_iter(rest.split_ascii_whitespace().take(20));
+    let fields: Vec<_> = rest.split_ascii_whitespace().take(20).collect();
     let [_, parent, group, .., started] = fields[..] else { return None };
     let identity = (id, started.parse().ok()?);
     Some(Process { identity, parent: parent.parse().ok()?, group: group.parse().ok()? })
@@ -66,7 +66,9 @@ impl Lineage {
     }
 
     fn inherited(&mut self, first: Process) -> Owner {
-        let (own, identity, mut next) = (std::process::id(), first.identity, Some(first));
+        let own = std::process::id();
+        let identity = first.identity;
+        let mut next = Some(first);
         if identity.0 == own {
             return Owner::Runner;
         }
@@ -87,7 +89,8 @@ impl Lineage {
 
     /// Gives the runner's thread, which is about to execute a binary, to that binary.
     pub(super) fn assign(&mut self, thread: u32, binary: usize) -> Option<()> {
-        let (process, owner) = (process_of(thread)?, Owner::Binary(binary));
+        let process = process_of(thread)?;
+        let owner = Owner::Binary(binary);
         self.known.insert(process.identity, owner);
         self.recent.insert(process.identity.0, (owner, Instant::now()));
         if process.group == process.identity.0 {

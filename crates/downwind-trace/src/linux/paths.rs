@@ -56,10 +56,11 @@ pub(super) fn straight(path: &Path) -> io::Result<Route> {
 }
 
 pub(super) fn follow(thread: u32, path: &Path, follows_last: bool) -> io::Result<Route> {
-    let names = |path: &Path| Vec::from_iter(path.iter().rev().map(OsString::from));
+    let names = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     let ending = path.as_os_str().as_encoded_bytes();
     let follows_last = follows_last || ending.ends_with(b"/") || ending.ends_with(b"/.");
-    let (mut pending, mut links) = (names(path), 0);
+    let mut pending = names(path);
+    let mut links = 0;
     let mut route = Route { turns: Vec::new(), end: "/".into(), metadata: None, is_complete: true };
     while let Some(name) = pending.pop() {
         if name == ".." {

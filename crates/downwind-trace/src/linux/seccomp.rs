@@ -164,7 +164,8 @@ impl Call {
 
     /// Bytes of the caller's memory.
     pub(super) fn bytes(&self, address: u64, length: usize) -> nix::Result<Vec<u8>> {
-        let (mut bytes, thread) = (vec![0; length], nix::unistd::Pid::from_raw(self.thread as i32));
+        let mut bytes = vec![0; length];
+        let thread = nix::unistd::Pid::from_raw(self.thread as i32);
         let remote = [RemoteIoVec { base: address as usize, len: length }];
         let count = process_vm_readv(thread, &mut [IoSliceMut::new(&mut bytes)], &remote)?;
         bytes.truncate(count);

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use downwind_core::NamePatterns;
+use downwind_core::repo::NamePatterns;
 use foldhash::{HashMap, HashSet};
 
 use super::lineage::Owner;
@@ -58,7 +58,7 @@ impl Endpoint {
 impl<'a> Services<'a> {
     pub(super) fn running(harmless: &'a NamePatterns) -> Self {
         let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
-        let port = |line: &str| match Vec::from_iter(line.split_whitespace().take(4))[..] {
+        let port = |line: &str| match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
             [_, local, _, LISTENING] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
             _ => None,
         };

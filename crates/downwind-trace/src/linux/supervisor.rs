@@ -198,8 +198,8 @@ impl<'a> Supervisor<'a> {
         if owner == Owner::Runner {
             if let Some(&binary) = self.binaries.get(&*route.end) {
                 let state = &mut *self.state();
-                let (journal, stamp) =
-                    (&mut state.journals[binary], route.metadata.as_ref().map(Stamp::of));
+                let journal = &mut state.journals[binary];
+                let stamp = route.metadata.as_ref().map(Stamp::of);
                 journal.trace.binary = journal.trace.binary.or(stamp);
                 if state.lineage.assign(call.thread, binary).is_none()
                     || journal.trace.binary != stamp

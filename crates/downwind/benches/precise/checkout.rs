@@ -50,7 +50,8 @@ impl Checkout {
     /// Only reads `original`.
     pub fn of(original: &Path, scratch: &Path, seconds: u32, args: Vec<String>) -> Self {
         let name = original.file_name().unwrap_or_default().to_string_lossy().into();
-        let (folder, tip) = (scratch.join("clone"), git(original, &["rev-parse", "HEAD"]));
+        let folder = scratch.join("clone");
+        let tip = git(original, &["rev-parse", "HEAD"]);
         if !folder.exists() {
             git(original, &["clone", "--no-checkout", ".", folder.to_str().unwrap()]);
         }
@@ -147,7 +148,7 @@ impl Checkout {
         if let Some(binaries) = only {
             let names =
                 binaries.iter().map(|name| format!("binary_id(/^{}$/)", name.replace('/', "\\/")));
-            nextest.arg("-E").arg(Vec::from_iter(names.chain(["none()".into()])).join("|"));
+            nextest.arg("-E").arg(names.chain(["none()".into()]).collect::<Vec<_>>().join("|"));
         }
         let junit = self.scratch.join("junit.xml");
         let _ = fs::remove_file(&junit);

@@ -15,10 +15,11 @@ struct Work {
 pub fn measure(checkout: &Checkout, count: usize) -> usize {
     let most = format!("--max-count={}", count + 1);
     let commits = checkout.git(&["rev-list", "--first-parent", "--reverse", &most, &checkout.tip]);
-    let commits = Vec::from_iter(commits.lines());
+    let commits: Vec<_> = commits.lines().collect();
     checkout.start_at(commits[0]);
     let [mut full, mut overreport, mut precise] = [(); 3].map(|()| Work::default());
-    let (mut misses, mut failures) = (0, 0);
+    let mut misses = 0;
+    let mut failures = 0;
     for [base, commit] in commits.array_windows() {
         checkout.git(&["checkout", "--force", "--detach", commit]);
         let overreported = checkout.overreported(base);
@@ -28,7 +29,7 @@ pub fn measure(checkout: &Checkout, count: usize) -> usize {
         misses += checkout::misses(&decided, &truth);
         failures += truth.values().filter(|it| it.has_failed).count();
         let add = |work: &mut Work, runs: &dyn Fn(&String) -> bool| {
-            let run = Vec::from_iter(truth.iter().filter(|(name, _)| runs(name)));
+            let run: Vec<_> = truth.iter().filter(|(name, _)| runs(name)).collect();
             work.time += run.iter().map(|(_, it)| it.time).sum();
             work.binaries += run.len();
             run.len()

@@ -51,8 +51,9 @@ pub fn measure(checkout: &Checkout, wanted: usize, seed: u64) -> usize {
     checkout.start_at(&checkout.tip);
     let clean = checkout.truth(None);
     assert!(!clean.values().any(|it| it.has_failed), "tests fail with no edit");
-    let (mut random, mut edits, mut tally) =
-        (fastrand::Rng::with_seed(seed), possible(checkout), Tally::default());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut edits = possible(checkout);
+    let mut tally = Tally::default();
     random.shuffle(&mut edits);
     while tally.breaking < wanted && !edits.is_empty() {
         let mut batch = edits.split_off(edits.len().saturating_sub(wanted - tally.breaking));
@@ -75,9 +76,11 @@ pub fn measure(checkout: &Checkout, wanted: usize, seed: u64) -> usize {
 }
 
 fn try_out(checkout: &Checkout, edit: &Edit, shifts_lines: bool, tally: &mut Tally) {
-    let (file, (old, new)) = (checkout.folder.join(&edit.path), edit.swap);
+    let file = checkout.folder.join(&edit.path);
+    let (old, new) = edit.swap;
     let original = fs::read_to_string(&file).unwrap();
-    let (before, after) = (&original[..edit.offset], &original[edit.offset + old.len()..]);
+    let before = &original[..edit.offset];
+    let after = &original[edit.offset + old.len()..];
     let top = if shifts_lines { "\n" } else { "" };
     fs::write(&file, [top, before, new, after].concat()).unwrap();
     let decided = checkout.test("--base HEAD", &["--fail-fast"]);
@@ -92,7 +95,8 @@ fn try_out(checkout: &Checkout, edit: &Edit, shifts_lines: bool, tally: &mut Tal
             tally.identical += truth.keys().filter(|it| decided.identical.contains(*it)).count();
         }
     }
-    let (line, Tally { tried, breaking, .. }) = (before.lines().count(), tally);
+    let line = before.lines().count();
+    let Tally { tried, breaking, .. } = tally;
     eprintln!("{breaking} of {tried} broke a test; {}:{line}: `{old}` to `{new}`", edit.path);
     fs::write(&file, original).unwrap();
 }

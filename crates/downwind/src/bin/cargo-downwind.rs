@@ -2,7 +2,6 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 const NAME: &str = "downwind";
@@ -12,7 +11,7 @@ fn main() -> ExitCode {
     // Cargo passes the name of the subcommand on.
     args.next_if(|first| first == NAME);
     let program = env::current_exe().map_or_else(|_| NAME.into(), |own| own.with_file_name(NAME));
-    let error = Command::new(&program).args(args).exec();
+    let error = downwind_os::replace_process(Command::new(&program).args(args));
     let _ = writeln!(
         io::stderr(),
         "error: cannot start {}: {error}\n hint: install {NAME} and cargo-{NAME} in one folder",

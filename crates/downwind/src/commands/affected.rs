@@ -1,61 +1,55 @@
 //! `downwind affected`.
 
-use downwind_core::Outcome;
-use downwind_engine::{Failure, for_working_tree};
+use downwind_core::graph::Target;
+use downwind_engine::context::Context;
+use downwind_engine::failure::Failure;
+use downwind_engine::pipeline;
+use downwind_engine::selected::Selected;
 
-use super::{FEW_REASONS, exec, is_refused};
-use crate::bazel_project::is_by_cache;
-use crate::cli::{AffectedArgs, Global, ListFormat, TrustArgs};
+use super::exec;
+use crate::args::{AffectedArgs, Global, ListFormat, TrustArgs};
 use crate::exit::Exit;
-use crate::output::{print, print_json, say};
-use crate::project::Project;
-use crate::render::{json, summary};
+use crate::output::{print, print_json};
+use crate::render::json;
+use crate::setup::{Setup, leave_to_exit};
 
 /// Neither a package name, a label nor a flag.
 const POISON: &str = "--downwind-failed::no-target-list\n";
 
 pub(crate) fn affected(global: &Global, args: &AffectedArgs) -> Result<Exit, Failure> {
-    if is_by_cache(global, &args.selection)? {
-        return super::by_cache::affected(global, args);
-    }
-    let project = Project::open(global, &args.patterns, &args.selection)?;
-    let (setup, trust) = (&project.setup, TrustArgs::of_environment());
-    let mut request = setup.request(&args.patterns, &args.selection, FEW_REASONS);
-    if setup.is_precise {
-        let fix = "check it out first, or leave out `--mode precise`".to_owned();
-        request = for_working_tree(&project.git, request).map_err(|it| Failure { fix, ..it })?;
-    }
-    project.select(&request, &trust, |system, selected| {
-        if setup.is_precise && selected.selection.outcome != Outcome::Unknown {
-            let options = setup.options(Some(&project.git), &args.patterns, &trust);
-            let plan = project.with_tester(system, selected, &options, |tester| tester.plan())?;
-            selected.revise(plan.proven_targets());
-        }
-        say(summary::selection(selected, &project.setup.config.folder));
-        let is_refused = is_refused(&args.selection, selected);
-        let targets = Vec::from_iter(selected.selection.affected().map(|(target, _)| target));
-        match (&args.exec, args.format) {
-            (_, ListFormat::Json) => {
-                print_json(&json::affected(selected, &project.setup.config.folder))?
-            }
-            _ if is_refused || targets.is_empty() => {}
-            (Some(command), _) => {
-                return exec::run(
-                    "sh",
-                    command,
-                    &project.setup.here,
-                    &system.arguments(&selected.head, &targets)?,
-                );
-            }
-            (None, ListFormat::Lines) => {
-                print(&String::from_iter(targets.iter().flat_map(|target| [&*target.id, "\n"])))?
-            }
-            (None, ListFormat::Args) => {
-                print(&(system.arguments(&selected.head, &targets)?.concat().join(" ") + "\n"))?
-            }
-        }
-        Ok(if is_refused { Exit::Unknown } else { Exit::Done })
+    let request = args.selection.apply_to(global.request(&args.patterns, &args.selection.args)?);
+    let request = TrustArgs::of_environment().apply_to(request);
+    Setup::new(global, request)?.with_context(|context| {
+        let selected = pipeline::affected(context)?;
+        let exit = show(context, &selected, args);
+        leave_to_exit(selected);
+        exit
     })
+}
+
+fn show(context: &Context<'_>, selected: &Selected, args: &AffectedArgs) -> Result<Exit, Failure> {
+    // A document names its outcome, so even `--strict` lets it through.
+    if args.format == ListFormat::Json {
+        print_json(&json::affected(selected, &context.config.folder))?;
+    }
+    context.request.check_outcome(selected.selection.outcome)?;
+
+    let targets: Vec<&Target> = selected.affected().map(|(target, _)| target).collect();
+    if targets.is_empty() {
+        return Ok(Exit::Done);
+    }
+    let arguments = || context.workspace.arguments(&selected.head, &targets);
+    match (&args.exec, args.format) {
+        (Some(command), _) => {
+            return exec::run(downwind_os::SHELL, command, &context.request.folder, &arguments()?);
+        }
+        (None, ListFormat::Json) => {}
+        (None, ListFormat::Lines) => {
+            print(&targets.iter().flat_map(|target| [&*target.id, "\n"]).collect::<String>())?;
+        }
+        (None, ListFormat::Args) => print(&(arguments()?.concat().join(" ") + "\n"))?,
+    }
+    Ok(Exit::Done)
 }
 
 /// An empty list would pass for "nothing to test" in a pipe without `pipefail`.

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use downwind_engine::Failure;
-use downwind_process::Stdout;
+use downwind_engine::failure::Failure;
+use downwind_os::Stdout;
 
 use crate::exit::Exit;
 
@@ -12,7 +12,7 @@ use crate::exit::Exit;
 const BYTES_PER_CALL: usize = 96 << 10;
 
 /// Runs a shell command with every target's arguments, in as few calls as fit.
-pub(super) fn run(
+pub(crate) fn run(
     shell: &str,
     script: &str,
     folder: &Path,
@@ -37,7 +37,7 @@ pub(super) fn run(
             .arg(format!("{} \"$@\"", script.trim_end()))
             .arg(shell)
             .args(batch.concat());
-        let status = downwind_process::stream(command.current_dir(folder), Stdout::Inherit, None);
+        let status = downwind_os::stream(command.current_dir(folder), Stdout::Inherit, None);
         if !status
             .map_err(|error| {
                 Failure::usage(error.to_string(), format!("`--exec` needs `{shell}`"))

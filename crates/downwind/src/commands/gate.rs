@@ -2,24 +2,28 @@
 
 use std::cell::Cell;
 use std::path::Path;
+use std::sync::Arc;
 
-use downwind_core::plan_file::PlanFile;
-use downwind_core::{GateJob, Judgement};
-use downwind_engine::{Failure, GateMarks, Source};
+use downwind_core::shard::{GateJob, GateVerdict};
+use downwind_engine::config::STORE_TIMEOUT;
+use downwind_engine::failure::Failure;
+use downwind_engine::record::GateResults;
+use downwind_engine::repository::Repository;
+use downwind_engine::text_file::{append, write_whole};
 use downwind_git::Git;
+use downwind_schema::plan_file::PlanFile;
 
-use crate::cli::{GateArgs, Global};
+use crate::args::{GateArgs, Global};
 use crate::clock::clock;
-use crate::config::STORE_TIMEOUT;
 use crate::exit::Exit;
 use crate::output::{print, say};
 use crate::plan_files::{read_plan, read_results};
+use crate::render::events::Terminal;
 use crate::render::{gate, junit, markdown};
-use crate::setup::{default_store, guarded, named_store, starting_folder, variable};
-use crate::text_file::{append, write_whole};
+use crate::setup::{ChosenStore, variable};
 
 pub(crate) fn gate(global: &Global, args: &GateArgs) -> Result<Exit, Failure> {
-    let here = starting_folder(global)?;
+    let here = global.starting_folder()?;
     let plan = match read_plan(&here.join(&args.plan)) {
         Ok(plan) => plan,
         Err(failure) => {
@@ -36,17 +40,16 @@ pub(crate) fn gate(global: &Global, args: &GateArgs) -> Result<Exit, Failure> {
         say(format_args!("error: {} is no result: {cause}", path.display()));
     };
     let results = read_results(&here.join(&args.results), &passed_over);
-    let mut judgement = Judgement::of(&plan, &results, group, &job(&here));
+    let mut verdict = GateVerdict::of(&plan, &results, group, &job(&here));
     if is_damaged.get() {
-        judgement = judgement.with_damaged_result();
+        verdict = verdict.with_damaged_result();
     }
-    say(gate::verdict(&judgement));
+    say(gate::verdict(&verdict));
     // A summary that cannot be written must not keep a red from the store.
-    let published =
-        publish(args, &here, &markdown::summary(&judgement), || junit::merged(&judgement));
-    remember(global, &here, &judgement)?;
+    let published = publish(args, &here, &markdown::summary(&verdict), || junit::merged(&verdict));
+    remember(global, &here, &verdict)?;
     published?;
-    Ok(if judgement.passed() { Exit::Done } else { Exit::Failed })
+    Ok(if verdict.passed() { Exit::Done } else { Exit::Failed })
 }
 
 fn group<'a>(plan: &'a PlanFile, name: &str) -> Result<&'a str, Failure> {
@@ -84,12 +87,13 @@ fn publish(
 
 /// Delivers the shards' reds, and lets later pushes compare with this commit. The verdict does not
 /// depend on it.
-fn remember(global: &Global, here: &Path, judgement: &Judgement<'_>) -> Result<(), Failure> {
+fn remember(global: &Global, here: &Path, verdict: &GateVerdict<'_>) -> Result<(), Failure> {
     let scope = downwind_ci::origin(&variable, || None, || None).scope;
-    let Some(marks) = GateMarks::of(judgement, &scope, clock()?()) else { return Ok(()) };
-    let default = || default_store(&Git::open(here).ok()?).ok();
-    if let Some(address) = named_store(global, here).or_else(default) {
-        marks.deliver(&guarded(Ok(address), STORE_TIMEOUT));
+    let Some(results) = GateResults::of(verdict, &scope, clock()?()) else { return Ok(()) };
+    let store = ChosenStore::new(global, Git::open(here).as_ref())?;
+    if store.address.is_ok() {
+        results
+            .deliver(&store.guarded(STORE_TIMEOUT, Arc::new(Terminal { shows_selection: false })));
     }
     Ok(())
 }

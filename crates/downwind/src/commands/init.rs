@@ -4,23 +4,24 @@ use std::fs;
 use std::path::Path;
 
 use downwind_ci::{InitOptions, init_files};
-use downwind_engine::{Failure, Source};
+use downwind_engine::config::{CONFIG_FILE, with_trust_of};
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::Repository;
+use downwind_engine::text_file::write_whole;
 use downwind_git::Git;
 use downwind_store::Address;
 
-use crate::bazel_project::is_bazel;
-use crate::cli::{Global, InitArgs};
-use crate::config::{FILE_NAME, with_trust_of};
+use crate::args::{Global, InitArgs};
+use crate::backends::config_keys;
 use crate::exit::Exit;
 use crate::output::say;
-use crate::setup::starting_folder;
-use crate::text_file::write_whole;
+use crate::setup::backend_for;
 
 const STORES: &str = "add `--store s3://BUCKET/PREFIX` or `--store clickhouse+https://HOST:PORT/DATABASE`, or an absolute path if one machine runs every job";
 const SHARING: &str = "add `--share true` to let the default branch and pull requests rely on each other's passes, which saves the run after a merge and trusts all who can push a branch; or `--share false`";
 
 pub(crate) fn init(global: &Global, args: &InitArgs) -> Result<Exit, Failure> {
-    let here = starting_folder(global)?;
+    let here = global.starting_folder()?;
     let git = Git::open(&here)?;
     let (store, share) = match (lasting_store(global, &here), args.share) {
         (Ok(store), Some(share)) => (store, share),
@@ -39,7 +40,7 @@ pub(crate) fn init(global: &Global, args: &InitArgs) -> Result<Exit, Failure> {
         default_branch: args.branch.clone().or_else(|| git.default_branch()).ok_or_else(|| {
             Failure::usage("the default branch is not known", "name it with `--branch NAME`")
         })?,
-        is_bazel: is_bazel(global, None)?,
+        build_system: backend_for(global, &global.request(&[], &[])?)?.name(),
         install: args.install.clone().unwrap_or_else(|| "downwind --version".to_owned()),
     };
     let top = args.out.as_ref().map_or_else(|| git.root().to_owned(), |folder| here.join(folder));
@@ -49,8 +50,8 @@ pub(crate) fn init(global: &Global, args: &InitArgs) -> Result<Exit, Failure> {
         let path = top.join(&*name);
         if path.symlink_metadata().is_err() {
             continue;
-        } else if name == FILE_NAME {
-            *text = with_trust_of(&path, text)?;
+        } else if name == CONFIG_FILE {
+            *text = with_trust_of(&path, text, &config_keys(global.backends))?;
         } else if !args.force && fs::read(&path).ok().as_deref() != Some(text.as_bytes()) {
             return Err(Failure::usage(
                 format!("{name} exists"),
@@ -84,7 +85,7 @@ fn lasting_store(global: &Global, here: &Path) -> Result<String, Failure> {
             Err(Failure::usage("a file in the checkout does not outlive a CI job", STORES))
         }
         Address::Unusable(_, failure) => Err(failure),
-        address if downwind_process::redact(&text.to_string_lossy()) == text.to_string_lossy() => {
+        address if downwind_os::redact(&text.to_string_lossy()) == text.to_string_lossy() => {
             Ok(address.to_string())
         }
         _ => Err(Failure::usage(

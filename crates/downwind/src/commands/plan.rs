@@ -3,51 +3,64 @@
 use std::path::Path;
 
 use downwind_ci::System;
-use downwind_core::plan_file::{Call, PlanFile};
-use downwind_core::sharding::ShardPolicy;
-use downwind_engine::{Failure, Options, Planning, for_working_tree};
-use downwind_git::Git;
+use downwind_core::shard::ShardPolicy;
+use downwind_engine::failure::Failure;
+use downwind_engine::pipeline;
+use downwind_engine::request::{Request, Usage};
+use downwind_engine::shard::Planning;
+use downwind_engine::text_file::{remove, write_whole};
 
-use super::{FEW_REASONS, is_refused};
-use crate::bazel_project::is_by_cache;
-use crate::cli::{Global, PLAN_FILE, PlanArgs, TargetKind};
+use crate::args::{Global, PLAN_FILE, PlanArgs};
 use crate::exit::Exit;
 use crate::output::{json_line, print, say};
 use crate::plan_files::read_plan;
-use crate::project::Project;
 use crate::redaction::redact_plan;
-use crate::render::{plan, reason, summary};
-use crate::setup::{Setup, inside, located, starting_folder, variable};
+use crate::render::{plan, reason};
+use crate::setup::{Setup, leave_to_exit};
 use crate::statuses;
-use crate::text_file::{remove, write_whole};
 
 pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
-    downwind_process::hide_arguments(&args.selection.args);
+    let here = global.starting_folder()?;
     let system = args.format.system();
     let name = args.plan.as_deref().or(system.map(|_| Path::new(PLAN_FILE)));
-    let path =
-        name.map(|name| Ok::<_, Failure>(starting_folder(global)?.join(name))).transpose()?;
+    let path = name.map(|name| here.join(name));
     if let Some(path) = &path {
         clear(path)?;
     }
-    let global = &Global { own_files: Vec::from_iter(path.clone()), ..global.clone() };
-    let plan = match is_by_cache(global, &args.selection)? {
-        true => args.trust.refuse_hermetic().and_then(|()| super::by_cache::plan(global, args))?,
-        false => by_graph(global, args)?,
-    };
-    let Some(mut plan) = plan else { return Ok(Exit::Unknown) };
+    let global = &Global { own_files: path.iter().cloned().collect(), ..global.clone() };
+    let request =
+        Request { usage: Usage::Testing, ..global.request(&args.patterns, &args.selection.args)? };
+    let request = args.trust.apply_to(args.selection.apply_to(request));
+    let named_config = global.config.as_ref().map(|path| here.join(path));
+
+    let mut plan = Setup::new(global, request)?.with_context(|context| {
+        let policy = &shard_policy(args, &context.config.shards);
+        let planning =
+            Planning { policy, named_config: named_config.as_deref(), describe: &reason::brief };
+        let (selected, plan) = pipeline::plan(context, planning)?;
+        for group in policy.runners.keys().filter(|group| !plan.groups.contains(*group)) {
+            say(format_args!(
+                "warning: a runner is named for {group:?}, which is no group of this plan"
+            ));
+        }
+        statuses::post(context, &selected, plan.checks().cloned());
+        leave_to_exit(selected);
+        Ok(plan)
+    })?;
     redact_plan(&mut plan);
     say(plan::summary(&plan));
 
     let document = json_line(&plan::document(&plan))?;
-    let pipeline = |(system, name): (System, &Path)| {
-        downwind_ci::pipeline(system, &plan::jobs(&plan), &name.to_string_lossy())
+    let output = match system.zip(name) {
+        Some((system, name)) => {
+            downwind_ci::pipeline(system, &plan::jobs(&plan), &name.to_string_lossy())? + "\n"
+        }
+        None => document.clone(),
     };
-    let pipeline = system.zip(name).map(pipeline).transpose()?;
     if let Some(path) = &path {
         write_whole(path, &document)?;
     }
-    print(&pipeline.map_or(document, |pipeline| pipeline + "\n"))?;
+    print(&output)?;
     Ok(Exit::Done)
 }
 
@@ -64,94 +77,24 @@ fn clear(path: &Path) -> Result<(), Failure> {
     }
 }
 
-fn by_graph(global: &Global, args: &PlanArgs) -> Result<Option<PlanFile>, Failure> {
-    let project = Project::open(global, &args.patterns, &args.selection)?;
-    let (setup, git) = (&project.setup, &project.git);
-    let options = setup.options(Some(git), &args.patterns, &args.trust);
-    let request =
-        for_working_tree(git, setup.request(&args.patterns, &args.selection, FEW_REASONS))?;
-    project.select(&request, &args.trust, |system, selected| {
-        say(summary::selection(selected, &setup.config.folder));
-        if is_refused(&args.selection, selected) {
-            return Ok(None);
-        }
-        let call = Call {
-            build_system: project.system_name().to_owned(),
-            ..call(global, args, setup, git, &options)
-        };
-        project.with_tester(system, selected, &options, |tester| {
-            let plan = with_planning(args, setup, &call, |planning| tester.plan_file(planning))?;
-            statuses::post(tester, plan.checks().cloned());
-            Ok(Some(plan))
-        })
-    })
-}
-
-/// What the shards must repeat, but for the build system.
-pub(super) fn call(
-    global: &Global,
-    args: &PlanArgs,
-    setup: &Setup,
-    git: &Git,
-    options: &Options,
-) -> Call {
-    let place = |path: &Path| Some(inside(git, path)?.to_text().into_owned());
-    let shown = downwind_process::redact_arguments(&args.selection.args);
-    let has_credentials = shown != args.selection.args;
-    if has_credentials {
-        say(format_args!(
-            "note: the plan keeps no value that may be a credential, so give each shard the same arguments: {}",
-            shown.join(" ")
-        ));
-    }
-    let reported_commit = match options.origin.pipeline {
-        Some(_) => None,
-        None => downwind_ci::reported_commit(&variable),
-    };
-    Call {
-        folder: place(&setup.here).unwrap_or_default(),
-        config: global.config.as_ref().and_then(|path| place(&located(&setup.here.join(path))?)),
-        config_digest: setup.config.digest,
-        patterns: args.patterns.clone(),
-        args: shown,
-        has_credentials,
-        all_kinds: args.selection.kind == TargetKind::All,
-        configurations: args.selection.configuration.clone(),
-        shadow: options.trust.shadow,
-        no_cache: options.trust.no_cache,
-        precise: options.precise,
-        hermetic: options.hermetic,
-        reported_commit,
-        ..Call::default()
-    }
-}
-
-pub(super) fn with_planning(
-    args: &PlanArgs,
-    setup: &Setup,
-    call: &Call,
-    work: impl FnOnce(Planning<'_>) -> Result<PlanFile, Failure>,
-) -> Result<PlanFile, Failure> {
-    let mut policy = ShardPolicy {
-        most_jobs: args.format.system().map(System::most_jobs),
-        ..setup.config.shards.clone()
-    };
+/// The config's policy, with what the flags replace.
+fn shard_policy(args: &PlanArgs, configured: &ShardPolicy) -> ShardPolicy {
+    let most_jobs = args.format.system().map(System::most_jobs);
+    let mut policy = ShardPolicy { most_jobs, ..configured.clone() };
     // A size in the arguments replaces the config's, however that is stated.
     if args.shards.is_some() || args.shard_duration.is_some() {
-        (policy.shards, policy.duration) = (args.shards.map(usize::from), args.shard_duration);
+        policy.shards = args.shards.map(usize::from);
+        policy.duration = args.shard_duration;
     }
-    policy.group_by = args.group_by.clone().unwrap_or(policy.group_by);
+    if let Some(group_by) = &args.group_by {
+        policy.group_by = group_by.clone();
+    }
     for runner in &args.runner {
-        match runner.rsplit_once('=') {
-            Some((group, label)) => drop(policy.runners.insert(group.to_owned(), label.to_owned())),
-            None => policy.runner = Some(runner.clone()),
+        if let Some((group, label)) = runner.rsplit_once('=') {
+            policy.runners.insert(group.to_owned(), label.to_owned());
+        } else {
+            policy.runner = Some(runner.clone());
         }
     }
-    let plan = work(Planning { policy: &policy, call, describe: &reason::brief })?;
-    for group in policy.runners.keys().filter(|group| !plan.groups.contains(*group)) {
-        say(format_args!(
-            "warning: a runner is named for {group:?}, which is no group of this plan"
-        ));
-    }
-    Ok(plan)
+    policy
 }

@@ -4,33 +4,32 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use clap::ValueEnum;
-use downwind_core::plan_file::{Call, ShardResult};
-use downwind_engine::{Assignment, Failure, Source};
+use downwind_engine::failure::Failure;
+use downwind_engine::pipeline;
+use downwind_engine::repository::Repository;
+use downwind_engine::request::{Assignment, Request};
+use downwind_engine::shard::shard_request;
+use downwind_engine::text_file::{remove, write_whole};
 use downwind_git::Git;
-use downwind_process::{hide_arguments, redact_output};
+use downwind_os::redact_output;
+use downwind_schema::plan_file::{PlanArguments, ShardResult};
 
-use super::test::TestRun;
-use crate::cli::{
-    BuildSystemName, Format, Global, Mode, RESULTS_FOLDER, SelectionArgs, TargetKind, TestArgs,
-    TrustArgs, Via,
-};
+use crate::args::{Format, Global, Mode, RESULTS_FOLDER, SelectionArgs, TargetKind, TestArgs, Via};
 use crate::clock::clock;
 use crate::exit::Exit;
 use crate::output::{json_line, print, say};
 use crate::plan_files::{make_results_folder, read_plan, result_paths};
 use crate::redaction::redact_finished;
-use crate::render::{junit, plan};
-use crate::setup::{starting_folder, variable};
-use crate::text_file::{remove, write_whole};
+use crate::render::{json, junit, plan, tested};
+use crate::setup::{Setup, variable};
 
-pub(super) fn test(
+pub(crate) fn shard(
     global: &Global,
     args: &TestArgs,
     plan_file: &Path,
     index: usize,
 ) -> Result<Exit, Failure> {
-    let here = starting_folder(global)?;
+    let here = global.starting_folder()?;
     let plan_file = here.join(plan_file);
     let plan = read_plan(&plan_file)?;
     // The attempts of different CI runs are numbered apart.
@@ -38,38 +37,41 @@ pub(super) fn test(
     let attempt = if is_plans_run { downwind_ci::attempt(&variable) } else { None };
     let assignment = Arc::new(Assignment::new(plan, index)?.with_attempt(attempt));
     let plan = assignment.plan();
+    let given = args.request(global)?;
 
+    // Should this process be killed, the gate finds a result that says so.
     let folder = here.join(args.shard.results.as_deref().unwrap_or(Path::new(RESULTS_FOLDER)));
     let [result_file, junit_file] = result_paths(&folder, index);
-    let (mut result, began) = (ShardResult::unfinished(plan, index, clock()?()), Instant::now());
-    result.attempt = attempt;
-    hide_arguments(&args.selection.args);
+    let began = Instant::now();
+    let mut result = ShardResult { attempt, ..ShardResult::unfinished(plan, index, clock()?()) };
     make_results_folder(&folder)?;
     write_whole(&result_file, &json_line(&result)?)?;
     remove(&junit_file)?;
 
     say(plan::shard(plan, assignment.shard()));
-    let mut global = as_planned(global, &here, &plan.call)?;
+    let checkout = Git::open(&here)?.root().to_owned();
+    let mut global = as_planned(global, &checkout, &plan.call)?;
     global.own_files.push(plan_file);
-    global.own_files.extend(plan.shards.iter().flat_map(|it| result_paths(&folder, it.index)));
-    let finished = planned_args(args, &assignment).and_then(|args| {
-        TestRun { global: &global, args: &args, assignment: Some(&assignment) }.run()
+    global
+        .own_files
+        .extend(plan.shards.iter().flat_map(|shard| result_paths(&folder, shard.index)));
+    let ran = shard_request(assignment.clone(), &checkout, given).and_then(|request| {
+        warn_of_overruled_flags(&args.selection, &plan.call);
+        run(&global, request, &mut result)
     });
     result.ms = began.elapsed().as_millis() as u64;
-    let finished = match finished {
-        Ok(Some(finished)) => finished,
-        Ok(None) => return Ok(Exit::Unknown),
+    let tested = match ran {
+        Ok(tested) => tested,
         Err(failure) => {
-            if downwind_process::interrupted().is_none() {
+            if downwind_os::interrupted().is_none() {
                 result.refusal = Some(redact_output(&failure.cause));
                 write_whole(&result_file, &json_line(&result)?)?;
             }
             return Err(failure);
         }
     };
-    result.ending = finished.ending;
-    result.checks = finished.checks.into_iter().map(redact_finished).collect();
-    let document = json_line(&plan::result(&finished.document, plan, &result))?;
+
+    let document = json_line(&plan::result(&tested, plan, &result))?;
     write_whole(&junit_file, &junit::of_shard(&result))?;
     write_whole(&result_file, &document)?;
     if args.format == Format::Json {
@@ -78,63 +80,56 @@ pub(super) fn test(
     Ok(result.ending.into())
 }
 
-/// Starts where the plan started, wherever in the checkout this job is.
-fn as_planned(global: &Global, here: &Path, call: &Call) -> Result<Global, Failure> {
-    let root = Git::open(here)?.root().to_owned();
-    let build_system = BuildSystemName::from_str(&call.build_system, false).map_err(|_| {
-        Failure::usage(
-            format!("the plan is for the build system {:?}", call.build_system),
-            "run the plan and its shards with the same downwind",
-        )
-    })?;
-    let named = global.config.as_ref().map(|path| here.join(path));
-    Ok(Global {
-        folder: Some(root.join(&call.folder)),
-        config: named.or_else(|| Some(root.join(call.config.as_ref()?))),
-        build_system: Some(build_system),
-        ..global.anchored_at(here)
+/// Puts what came of the shard into `result`, and gives what `test --format json` would print.
+fn run(global: &Global, request: Request, result: &mut ShardResult) -> Result<String, Failure> {
+    Setup::new(global, request)?.with_context(|context| {
+        let run = pipeline::test(context)?;
+        say(tested::summary(&run));
+        let document = json_line(&json::tested(&run, &context.config.folder))?;
+        result.ending = run.ending;
+        result.checks = run.plan.checks().map(|check| redact_finished(check.finished())).collect();
+        Ok(document)
     })
 }
 
-fn planned_args(args: &TestArgs, assignment: &Assignment) -> Result<TestArgs, Failure> {
-    let call = &assignment.plan().call;
-    if !args.patterns.is_empty() && args.patterns != call.patterns {
+/// The options, with the plan's build system and its config file.
+fn as_planned(
+    global: &Global,
+    checkout: &Path,
+    planned: &PlanArguments,
+) -> Result<Global, Failure> {
+    if global.backends.iter().all(|backend| backend.name() != planned.build_system) {
         return Err(Failure::usage(
-            "a shard runs what its plan gives it, and takes no patterns",
-            "give them to `downwind plan`",
+            format!("the plan is for the build system {:?}", planned.build_system),
+            "run the plan and its shards with the same downwind",
         ));
     }
-    let selection = SelectionArgs {
-        via: if call.via_cache { Via::Cache } else { Via::Graph },
-        mode: if call.precise { Mode::Precise } else { Mode::Overreport },
-        args: assignment.arguments(&args.selection.args)?,
-        kind: if call.all_kinds { TargetKind::All } else { TargetKind::Test },
-        configuration: call.configurations.clone(),
-        ..SelectionArgs::default()
-    };
-    let given = &args.selection;
-    let overruled = [
+    Ok(Global {
+        config: global.config.clone().or_else(|| Some(checkout.join(planned.config.as_ref()?))),
+        build_system: Some(planned.build_system.clone()),
+        ..global.clone()
+    })
+}
+
+fn warn_of_overruled_flags(given: &SelectionArgs, planned: &PlanArguments) {
+    let has_other_configurations =
+        !given.configuration.is_empty() && given.configuration != planned.configurations;
+    let flags = [
         ("--base", given.base.is_some()),
         ("--all", given.all),
         ("--head", given.head.is_some()),
-        ("--via", given.via == Via::Cache && !call.via_cache),
-        ("--mode", given.mode == Mode::Precise && !call.precise),
+        ("--via", given.via == Via::Cache && !planned.via_cache),
+        ("--mode", given.mode == Mode::Precise && !planned.precise),
         ("--fresh", given.fresh),
-        ("--kind", given.kind == TargetKind::All && !call.all_kinds),
-        (
-            "--configuration",
-            !given.configuration.is_empty() && given.configuration != call.configurations,
-        ),
+        ("--kind", given.kind == TargetKind::All && !planned.all_kinds),
+        ("--configuration", has_other_configurations),
         ("--strict", given.strict),
     ];
-    for (flag, _) in overruled.iter().filter(|(_, is_overruled)| *is_overruled) {
-        say(format_args!("warning: `{flag}` has no effect on a shard; give it to `downwind plan`"));
+    for (flag, is_overruled) in flags {
+        if is_overruled {
+            say(format_args!(
+                "warning: `{flag}` has no effect on a shard; give it to `downwind plan`"
+            ));
+        }
     }
-    let trust = TrustArgs {
-        shadow: args.trust.shadow || call.shadow,
-        no_cache: args.trust.no_cache || call.no_cache,
-        hermetic: args.trust.hermetic || call.hermetic,
-        ..args.trust.clone()
-    };
-    Ok(TestArgs { patterns: call.patterns.clone(), selection, trust, ..args.clone() })
 }

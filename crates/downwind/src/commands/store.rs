@@ -4,41 +4,41 @@ use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::Path;
 
-use downwind_core::NamePatterns;
-use downwind_engine::{Failure, Stats, Store, scratch_failure};
-use downwind_git::Git;
+use downwind_core::repo::NamePatterns;
+use downwind_engine::failure::Failure;
+use downwind_engine::ports::Store;
+use downwind_engine::repository::scratch_failure;
+use downwind_engine::text_file;
 use downwind_report::counted;
+use downwind_schema::documents::Versioned;
+use downwind_schema::store_stats::Stats;
 use downwind_store::Address;
 use jiff::Timestamp;
 
-use crate::bazel_project::{BazelProject, is_bazel};
-use crate::cargo_project;
-use crate::cli::{Format, Global, SelectionArgs, StoreCommand};
+use crate::args::{Format, Global, StoreCommand};
 use crate::clock::clock;
 use crate::exit::Exit;
 use crate::output::{Stdout, print, print_json, say};
 use crate::progress::Wait;
-use crate::render::json;
-use crate::setup::{Setup, named_store, starting_folder};
-use crate::text_file;
+use crate::setup::{Setup, named_store};
 
 pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Failure> {
-    let here = starting_folder(global)?;
+    let here = global.starting_folder()?;
     let (address, setup) = address_and_setup(global)?;
-    let stand_in = match (absence(global, &here, &address), command) {
+    let stand_in = match (absence(global, &address), command) {
         (None, _) | (_, StoreCommand::Import { .. }) => None,
         // The green that was to go would stand.
         (Some(failure), StoreCommand::Forget { .. }) => return Err(failure),
         (Some(failure), _) => {
             say(format_args!("warning: {}; {}", failure.cause, failure.fix));
-            Some(downwind_process::ScratchFolder::new().map_err(scratch_failure)?)
+            Some(downwind_os::ScratchFolder::new().map_err(scratch_failure)?)
         }
     };
     let empty = stand_in.as_ref().map(|folder| Address::File(folder.path().join("store")));
     let store = &mut *empty.as_ref().unwrap_or(&address).open()?;
     match command {
         StoreCommand::Stats { format: Format::Json } => {
-            print_json(&json::versioned(store.stats()?))?
+            print_json(&Versioned::new(store.stats()?))?
         }
         StoreCommand::Stats { format: Format::Text } => {
             let Stats { greens, reds, flaky, runs, checks, bytes } = store.stats()?;
@@ -47,10 +47,11 @@ pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Fai
             ))?;
         }
         StoreCommand::Prune { keep } => {
-            let (now, _wait) = (clock()?(), Wait::new("Pruning"));
+            let now = clock()?();
+            let _wait = Wait::new("Pruning");
             let before = |age| now.checked_sub(age).unwrap_or(Timestamp::MIN);
             // Without config, nothing says which greens have expired.
-            let ttl = setup.map_or(*keep, |(_, setup)| setup.config.options.trust.ttl);
+            let ttl = setup.map_or(*keep, |setup| setup.config.trust.ttl);
             let removed = store.prune(before(ttl), before(*keep))?;
             say(format_args!("Removed {}", counted(removed, "record")));
         }
@@ -72,28 +73,28 @@ pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Fai
     Ok(Exit::Done)
 }
 
-/// The repository and the config of the workspace, if the command was started in one.
-type Surroundings = Result<(Option<Git>, Setup), Failure>;
-
-/// A named store can be used from anywhere.
-pub(super) fn address_and_setup(global: &Global) -> Result<(Address, Surroundings), Failure> {
-    let setup = match is_bazel(global, None)? {
-        true => BazelProject::open(global).map(|it| (it.git, it.setup)),
-        false => cargo_project::open(global, &SelectionArgs::default())
-            .map(|it| (Some(it.git), it.setup)),
-    };
-    let named = named_store(global, &starting_folder(global)?);
-    let address =
-        named.map_or_else(|| setup.as_ref().map_err(Failure::clone)?.1.address.clone(), Ok)?;
-    Ok((address, setup))
+/// A named store can be used from anywhere, so there may be no workspace to set up.
+pub(super) fn address_and_setup(global: &Global) -> Result<(Address, Option<Setup>), Failure> {
+    let setup = Setup::new(global, global.request(&[], &[])?);
+    match named_store(global)? {
+        Some(address) => Ok((address, setup.ok())),
+        None => {
+            let setup = setup?;
+            Ok((setup.store.address.clone()?, Some(setup)))
+        }
+    }
 }
 
 /// The error for a store that the user named, if its file is not there.
-pub(super) fn absence(global: &Global, here: &Path, address: &Address) -> Option<Failure> {
-    let Address::File(path) = address else { return None };
-    let cause = format!("there is no store at {}", path.display());
-    (!path.exists() && named_store(global, here).is_some())
-        .then(|| Failure::usage(cause, "check `--store`"))
+pub(super) fn absence(global: &Global, address: &Address) -> Option<Failure> {
+    let is_named = global.store.as_ref().is_some_and(|text| !text.is_empty());
+    match address {
+        Address::File(path) if is_named && !path.exists() => Some(Failure::usage(
+            format!("there is no store at {}", path.display()),
+            "check `--store`",
+        )),
+        _ => None,
+    }
 }
 
 fn refuse_own_file(address: &Address, file: &Path) -> Result<(), Failure> {

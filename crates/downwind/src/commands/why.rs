@@ -1,45 +1,51 @@
 //! `downwind why`.
 
-use downwind_engine::{Checkout, Failure};
+use downwind_engine::failure::Failure;
+use downwind_engine::pipeline;
+use downwind_engine::request::{Request, Usage};
+use downwind_engine::selected::{Evidence, Selected};
 
-use super::is_refused;
-use crate::bazel_project::is_by_cache;
-use crate::cli::{Global, WhyArgs};
+use crate::args::{Global, WhyArgs};
 use crate::exit::Exit;
-use crate::output::{print, say};
-use crate::project::Project;
-use crate::render::{decision, explanation, summary};
-
-const MOST_REASONS: usize = 10;
+use crate::output::print;
+use crate::render::{decision, explanation, probe_text};
+use crate::setup::Setup;
 
 pub(crate) fn why(global: &Global, args: &WhyArgs) -> Result<Exit, Failure> {
-    if is_by_cache(global, &args.selection)? {
-        return super::by_cache::why(global, args);
-    }
-    let project = Project::open(global, &args.patterns, &args.selection)?;
-    let request = project.setup.request(&args.patterns, &args.selection, MOST_REASONS);
-    project.select(&request, &args.trust, |system, selected| {
-        if selected.selection.verdicts.is_empty() && selected.units.is_empty() {
-            return Err(Failure::usage(
-                format!("there is no test to explain in {}", args.patterns.join(" ")),
-                "name a test that the filters and the platform allow, or add `--kind all`",
-            ));
+    let request = Request {
+        usage: Usage::Explaining,
+        ..global.request(&args.patterns, &args.selection.args)?
+    };
+    let request = args.trust.apply_to(args.selection.apply_to(request));
+    Setup::new(global, request)?.with_context(|context| {
+        let (selected, plan) = pipeline::why(context)?;
+        if selected.is_empty() {
+            return Err(nothing_to_explain(&selected, &args.patterns));
         }
-        summary::context(selected).iter().for_each(say);
-        let folder = &project.setup.config.folder;
-        print(&match selected.head.checkout {
-            // Fingerprints describe this machine and its working tree.
-            Checkout::Absent => explanation::of_selection(selected, folder, |_| Vec::new()),
+        let text = match (selected.probe(), &plan) {
+            (Some(_), Some(plan)) => probe_text::explanation(plan),
             _ => {
-                let options = project.setup.options(Some(&project.git), &[], &args.trust);
-                project.with_tester(system, selected, &options, |tester| {
-                    let decisions = decision::by_target(&tester.plan()?, tester);
-                    Ok(explanation::of_selection(selected, folder, |id| {
-                        decisions.get(id).cloned().unwrap_or_default()
-                    }))
-                })?
+                let decisions =
+                    plan.map(|plan| decision::by_target(context, &plan)).unwrap_or_default();
+                explanation::of_selection(&selected, &context.config.folder, &decisions)
             }
-        })?;
-        Ok(if is_refused(&args.selection, selected) { Exit::Unknown } else { Exit::Done })
+        };
+        print(&text)?;
+        context.request.check_outcome(selected.selection.outcome)?;
+        Ok(Exit::Done)
     })
+}
+
+fn nothing_to_explain(selected: &Selected, patterns: &[String]) -> Failure {
+    let patterns = patterns.join(" ");
+    match selected.evidence {
+        Evidence::Cache(_) => Failure::usage(
+            format!("`bazel test` would run no test for {patterns}"),
+            "name a test that the filters and the platform allow",
+        ),
+        Evidence::Graphs => Failure::usage(
+            format!("there is no test to explain in {patterns}"),
+            "name a test that the filters and the platform allow, or add `--kind all`",
+        ),
+    }
 }

@@ -1,8 +1,11 @@
 //! The whole way from a target to what changed, for `why`.
 
-use downwind_core::{Hop, Link, Reason, RepoPath, Trace, Verdict};
+use std::collections::BTreeMap;
 
-use downwind_engine::Selected;
+use downwind_core::graph::EdgeKind;
+use downwind_core::select::{ChangeTrace, Hop, Reason, Verdict};
+use downwind_engine::selected::Selected;
+use downwind_schema::path::RepoPath;
 
 use super::reason;
 
@@ -10,11 +13,11 @@ use super::reason;
 pub(crate) fn of_selection(
     selected: &Selected,
     config_folder: &RepoPath,
-    decisions: impl Fn(&str) -> Vec<String>,
+    decisions: &BTreeMap<String, Vec<String>>,
 ) -> String {
     let mut text = String::new();
     for (target, verdict) in selected.selection.verdicts.iter().chain(&selected.units) {
-        text += &match selected.revised.contains(&target.id) {
+        text += &match selected.left_out.contains(&target.id) {
             true => format!(
                 "{} is unchanged: it is widened to files that differ, and its tests are known to read none of them\n",
                 target.id
@@ -25,7 +28,9 @@ pub(crate) fn of_selection(
         text.extend(
             configurations.map(|names| format!("  It is affected under {}\n", names.join(", "))),
         );
-        text.extend(decisions(&target.id).into_iter().map(|line| line + "\n"));
+        text.extend(
+            decisions.get(&*target.id).into_iter().flatten().map(|line| format!("{line}\n")),
+        );
     }
     text
 }
@@ -38,9 +43,10 @@ fn of_verdict(id: &str, verdict: &Verdict, config_folder: &RepoPath) -> String {
     for cause in reasons {
         let (title, details) = match cause {
             Reason::InputChanged(trace) => (reason::change(&trace.change), steps(id, trace)),
-            Reason::Invalidator(watch) => {
-                (reason::invalidator(watch), Vec::from_iter(reason::hint(watch, config_folder)))
-            }
+            Reason::Invalidator(watch) => (
+                reason::invalidator(watch),
+                reason::hint(watch, config_folder).into_iter().collect::<Vec<_>>(),
+            ),
             other => (reason::brief(id, other), Vec::new()),
         };
         text += &format!("  {title}\n");
@@ -49,26 +55,27 @@ fn of_verdict(id: &str, verdict: &Verdict, config_folder: &RepoPath) -> String {
     text
 }
 
-fn steps(id: &str, trace: &Trace) -> Vec<String> {
-    let (mut from, mut steps) = (id, Vec::new());
-    for Hop { link, label, origin } in trace.hops() {
+fn steps(id: &str, trace: &ChangeTrace) -> Vec<String> {
+    let mut from = id;
+    let mut steps = Vec::new();
+    for Hop { kind, label, origin } in trace.hops() {
         let to = label.as_deref().map_or_else(|| origin.to_string(), str::to_owned);
-        steps.extend(match link {
-            Link::Part => label.as_deref().filter(|label| *label != from).map(|label| format!("that includes {label}")),
-            Link::Configuration(name) => Some(format!("in the configuration {name}")),
-            Link::Dependency => Some(format!("{from} depends on {to}")),
-            Link::DevDependency => Some(format!("{from} has a dev-dependency on {to}")),
-            Link::BuildDependency => Some(format!("{from} has a build-dependency on {to}")),
-            Link::Assumed(why) => Some(format!("{from} may depend on it: {why}")),
-            Link::Starts(site) => Some(format!("{site} starts a program of the workspace")),
-            Link::Names(site) => Some(format!("{site} names {to}")),
-            Link::Widens(site) | Link::Roams(site) => {
+        steps.extend(match kind {
+            EdgeKind::Part => label.as_deref().filter(|label| *label != from).map(|label| format!("that includes {label}")),
+            EdgeKind::Configuration(name) => Some(format!("in the configuration {name}")),
+            EdgeKind::Dependency => Some(format!("{from} depends on {to}")),
+            EdgeKind::DevDependency => Some(format!("{from} has a dev-dependency on {to}")),
+            EdgeKind::BuildDependency => Some(format!("{from} has a build-dependency on {to}")),
+            EdgeKind::Assumed(why) => Some(format!("{from} may depend on it: {why}")),
+            EdgeKind::Starts(site) => Some(format!("{site} starts a program of the workspace")),
+            EdgeKind::NamedPath(site) => Some(format!("{site} names {to}")),
+            EdgeKind::FolderAtBuild(site) | EdgeKind::FolderAtRun(site) => {
                 let area = if origin.is_root() { "the repository".to_owned() } else { to };
                 Some(format!("{site} has a path that cannot be resolved, so all of {area} counts; declare the crate's `inputs` or `test_inputs` to narrow it"))
             }
-            Link::Declared => Some(format!("config declares that {from} needs {}", label.as_deref().unwrap_or("it"))),
-            Link::Learned { .. } => Some(format!("an earlier build or run has shown that {from} needs it")),
-            Link::Invalidator(rule) => Some(format!("{to} counts for {} (`{}`)", rule.scope, rule.id)),
+            EdgeKind::Declared => Some(format!("config declares that {from} needs {}", label.as_deref().unwrap_or("it"))),
+            EdgeKind::Learned { .. } => Some(format!("an earlier build or run has shown that {from} needs it")),
+            EdgeKind::Invalidator(rule) => Some(format!("{to} counts for {} (`{}`)", rule.scope, rule.id)),
         });
         from = label.as_deref().unwrap_or(from);
     }

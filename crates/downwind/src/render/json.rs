@@ -1,317 +1,64 @@
-//! The JSON documents. Their fields are part of the public contract: add, but never change one.
+//! Fills in the JSON documents of `affected` and `test`.
 
-use std::borrow::Cow;
-use std::sync::Arc;
-
-use downwind_core::records::Ending;
-use downwind_core::{
-    Digest, Gate, Lookups, ObstacleKind, Outcome, Probe, Reads, Reason, RepoPath, Status,
-    SuiteResult, Target, Unit, Verdict, registry,
+use downwind_core::graph::{RULES_VERSION, Target};
+use downwind_core::select::{ObstacleKind, Reason, Verdict};
+use downwind_engine::decide::{CheckSummary, DecidedCheck, UnitPlan};
+use downwind_engine::pipeline::Tested;
+use downwind_engine::selected::{Evidence, Selected};
+use downwind_schema::documents::{
+    AffectedBody, AffectedEntry, BaseEntry, CheckEntry, DOCUMENT_SCHEMA, DecisionEntry, Document,
+    InvalidatorEntry, ReasonEntry, TargetEntry, TestedBody, UnitEntry,
 };
-use downwind_engine::{Check, Fate, Kind, ProbeTested, Selected, Tested};
-use schemars::JsonSchema;
-use serde::Serialize;
+use downwind_schema::ids::{CheckKind, UnitName};
+use downwind_schema::path::RepoPath;
+use downwind_schema::reads::Reads;
+use downwind_schema::records::{Ending, UnitRecord};
+use downwind_schema::results::Status;
 
+use super::tested::is_worth_showing;
 use super::{probe_text, reason};
-
-const SCHEMA: u32 = 1;
-
-/// What every document about a selection has.
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Document<'a, Body> {
-    schema: u32,
-    outcome: Outcome,
-    /// How many targets were considered.
-    total: usize,
-    #[serde(flatten)]
-    body: Body,
-    invalidators: Vec<Invalidator<'a>>,
-    registry_version: u32,
-    /// `null` with `--all` or `--via cache`, or if none was found.
-    base: Option<Base<'a>>,
-    notes: Vec<String>,
-    /// With `--via cache`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lookups: Option<&'a Lookups>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Base<'a> {
-    name: &'a str,
-    commit: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Invalidator<'a> {
-    id: &'a str,
-    path: Cow<'a, str>,
-    boundary: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    detail: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct AffectedBody<'a> {
-    affected: Vec<Affected<'a>>,
-    units: Vec<Affected<'a>>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Affected<'a> {
-    id: &'a str,
-    reasons: Vec<Cause<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    configurations: Option<&'a Vec<Arc<str>>>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Cause<'a> {
-    kind: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path: Option<Cow<'a, str>>,
-    via: Vec<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    target: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    mnemonic: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    detail: Option<&'a str>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct TestedBody<'a> {
-    run: &'a str,
-    succeeded: bool,
-    targets: Vec<DecidedTarget<'a>>,
-    units: Vec<UnitReport<'a>>,
-    gates: Vec<DecidedCheck<'a>>,
-    built: Option<Share>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Share {
-    packages: usize,
-    total: usize,
-}
-
-#[derive(Default, Serialize, JsonSchema)]
-struct Decided {
-    decision: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Status>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    flaky: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    proof: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cause: Option<downwind_core::Cause>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    would_skip: Option<&'static str>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct DecidedTarget<'a> {
-    id: &'a str,
-    #[serde(flatten)]
-    decided: Decided,
-    reasons: Vec<Cause<'a>>,
-    /// Empty with `--via cache`.
-    suites: Vec<DecidedCheck<'a>>,
-    /// With `--via cache`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    failed_tests: Option<Vec<&'a str>>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct DecidedCheck<'a> {
-    id: &'a str,
-    name: &'a str,
-    unit: &'a str,
-    #[serde(flatten)]
-    decided: Decided,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<Digest>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    binary_key: Option<Digest>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    same_reads: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    earlier_run: Option<&'a str>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    failed_tests: Vec<&'a str>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct UnitReport<'a> {
-    name: &'a str,
-    result: &'static str,
-    timed_out: bool,
-    blamed: &'a [String],
-    reruns: usize,
-    commands: Vec<DecidedCheck<'a>>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Versioned<Body> {
-    schema: u32,
-    #[serde(flatten)]
-    body: Body,
-}
-
-pub(crate) fn versioned(body: impl Serialize) -> impl Serialize {
-    Versioned { schema: SCHEMA, body }
-}
 
 pub(crate) fn affected<'a>(
     selected: &'a Selected,
     config_folder: &RepoPath,
-) -> impl Serialize + 'a {
-    let list = |verdicts: &'a [(Target, Verdict)]| {
-        let affected =
-            verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Affected(_)));
-        affected
-            .map(|(target, verdict)| Affected {
-                id: &target.id,
-                reasons: causes(&target.id, verdict),
-                configurations: selected.selection.configurations.get(&target.id),
-            })
-            .collect()
+) -> Document<'a, AffectedBody<'a>> {
+    let entry = |(target, reasons): (&'a Target, &'a [Reason])| AffectedEntry {
+        id: &target.id,
+        reasons: reason_entries(&target.id, reasons),
+        configurations: selected.selection.configurations.get(&target.id),
     };
-    document(
-        selected,
-        config_folder,
-        AffectedBody { affected: list(&selected.selection.verdicts), units: list(&selected.units) },
-    )
-}
-
-pub(crate) fn tested<'a>(
-    selected: &'a Selected,
-    tested: &'a Tested,
-    config_folder: &RepoPath,
-) -> impl Serialize + 'a {
-    let (plan, suites) = (&tested.plan, tested.plan.by_target(Kind::Tests));
-    let targets = selected.selection.verdicts.iter().filter_map(|(target, verdict)| {
-        // A shard has only some of them.
-        let checks = suites.get(&*target.id)?;
-        Some(DecidedTarget {
-            id: &target.id,
-            decided: decided(Fate::of(checks.iter().map(|(_, check)| *check))),
-            reasons: causes(&target.id, verdict),
-            suites: checks.iter().map(|(unit, check)| decided_check(unit, check)).collect(),
-            failed_tests: None,
-        })
-    });
-    let units = plan.groups.iter().filter(|group| &*group.unit.name != Gate::UNIT).map(|group| {
-        let record = tested.units.iter().find(|record| *record.name == *group.unit.name);
-        let commands = group.checks.iter().filter(|check| check.kind == Kind::Command);
-        UnitReport {
-            name: &group.unit.name,
-            result: record
-                .map_or("not-run", |record| if record.failed { "failed" } else { "passed" }),
-            timed_out: record.is_some_and(|record| record.timed_out),
-            blamed: record.map_or(&[], |record| &record.blamed),
-            reruns: record.map_or(0, |record| record.reruns),
-            commands: commands.map(|check| decided_check(&group.unit, check)).collect(),
-        }
-    });
-    let body = TestedBody {
-        run: &tested.run,
-        succeeded: tested.ending == Ending::Passed,
-        targets: targets.collect(),
-        units: units.collect(),
-        gates: plan
-            .by_target(Kind::Gate)
-            .into_values()
-            .flatten()
-            .map(|(unit, check)| decided_check(unit, check))
-            .collect(),
-        built: tested.built.map(|(packages, total)| Share { packages, total }),
+    let units = selected.units.iter().filter(|(_, verdict)| verdict.is_affected());
+    let body = AffectedBody {
+        affected: selected.affected().map(entry).collect(),
+        units: units.map(|(unit, verdict)| entry((unit, verdict.reasons()))).collect(),
     };
     document(selected, config_folder, body)
 }
 
-pub(crate) fn probed<'a>(
-    probe: &'a Probe,
-    verdicts: &'a [(Arc<str>, Verdict)],
-) -> impl Serialize + 'a {
-    let affected = verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Affected(_)));
-    let affected = affected.map(|(id, verdict)| Affected {
-        id,
-        reasons: causes(id, verdict),
-        configurations: None,
-    });
-    probe_document(probe, AffectedBody { affected: affected.collect(), units: Vec::new() })
-}
-
-pub(crate) fn probe_tested<'a>(probe: &'a Probe, tested: &'a ProbeTested) -> impl Serialize + 'a {
-    let targets = tested.tests.iter().map(|test| DecidedTarget {
-        id: &test.id,
-        decided: decided(test.fate()),
-        reasons: causes(&test.id, &test.verdict),
-        suites: Vec::new(),
-        failed_tests: Some(failed_tests(&test.result)),
+pub(crate) fn tested<'a>(
+    tested: &'a Tested,
+    config_folder: &RepoPath,
+) -> Document<'a, TestedBody<'a>> {
+    let Tested { selected, plan, .. } = tested;
+    let suites = plan.by_target(CheckKind::Test);
+    // A shard has only some of the targets.
+    let targets = selected.selection.verdicts.iter().filter_map(|(target, verdict)| {
+        Some(target_entry(selected, target, verdict, suites.get(&*target.id)?))
     });
     let body = TestedBody {
         run: &tested.run,
         succeeded: tested.ending == Ending::Passed,
         targets: targets.collect(),
-        units: Vec::new(),
-        gates: Vec::new(),
-        built: None,
+        units: plan.units.iter().filter_map(|unit| unit_entry(tested, unit)).collect(),
+        gates: plan
+            .by_target(CheckKind::Compile)
+            .into_values()
+            .flatten()
+            .map(check_entry)
+            .collect(),
+        built: tested.built,
     };
-    probe_document(probe, body)
-}
-
-fn probe_document<Body>(probe: &Probe, body: Body) -> Document<'_, Body> {
-    Document {
-        schema: SCHEMA,
-        outcome: probe.outcome(),
-        total: probe.answers.len(),
-        body,
-        invalidators: Vec::new(),
-        registry_version: registry::VERSION,
-        base: None,
-        notes: probe_text::notes(probe),
-        lookups: Some(&probe.lookups),
-    }
-}
-
-fn failed_tests(result: &Option<SuiteResult>) -> Vec<&str> {
-    let tests = result.iter().flat_map(|result| &result.tests);
-    tests.filter(|test| test.status == Status::Failed).map(|test| &*test.name).collect()
-}
-
-fn decided_check<'a>(unit: &'a Unit, check: &'a Check) -> DecidedCheck<'a> {
-    DecidedCheck {
-        id: &check.suite.target,
-        name: &check.suite.name,
-        unit: &unit.name,
-        decided: decided(Fate::of([check].into_iter())),
-        key: check.key().map(|key| key.digest),
-        binary_key: check.binary_key().map(|key| key.digest),
-        same_reads: check.same_reads().map(Reads::file_count),
-        earlier_run: check.decision.mark().map(|mark| &*mark.run),
-        failed_tests: failed_tests(&check.result),
-    }
-}
-
-fn decided(fate: Fate) -> Decided {
-    match fate {
-        Fate::Run { status, cause, despite } => Decided {
-            decision: "run",
-            result: Some(if status == Status::Flaky { Status::Passed } else { status }),
-            flaky: status == Status::Flaky,
-            proof: None,
-            cause: Some(cause),
-            would_skip: despite.map(|proof| proof.name()),
-        },
-        Fate::Skip(proof) => {
-            Decided { decision: "skip", proof: Some(proof.name()), ..Decided::default() }
-        }
-        Fate::Unchecked => Decided { decision: "unchecked", ..Decided::default() },
-    }
+    document(selected, config_folder, body)
 }
 
 fn document<'a, Body>(
@@ -319,51 +66,146 @@ fn document<'a, Body>(
     config_folder: &RepoPath,
     body: Body,
 ) -> Document<'a, Body> {
-    let invalidators = selected.selection.invalidators.iter().map(|watch| Invalidator {
-        id: watch.rule.id,
-        path: watch.path.to_text(),
-        boundary: watch.boundary.to_string(),
-        detail: watch.detail.as_deref(),
-        hint: reason::hint(watch, config_folder),
+    let invalidators = selected.selection.invalidators.iter().map(|invalidator| InvalidatorEntry {
+        id: invalidator.rule.id,
+        path: invalidator.path.to_text(),
+        boundary: invalidator.boundary.to_string(),
+        detail: invalidator.detail.as_deref(),
+        hint: reason::hint(invalidator, config_folder),
+    });
+    let base = selected.base.as_ref().map(|base| BaseEntry {
+        name: &base.name,
+        commit: base.commit.map(|commit| commit.to_string()),
     });
     Document {
-        schema: SCHEMA,
+        schema: DOCUMENT_SCHEMA,
         outcome: selected.selection.outcome,
         total: selected.selection.verdicts.len(),
         body,
         invalidators: invalidators.collect(),
-        registry_version: registry::VERSION,
-        base: selected
-            .base
-            .as_ref()
-            .map(|(name, commit)| Base { name, commit: commit.map(|commit| commit.to_string()) }),
-        notes: selected.notes.clone(),
-        lookups: None,
+        registry_version: RULES_VERSION,
+        base,
+        notes: selected.probe().map_or_else(|| selected.notes.clone(), probe_text::notes),
+        lookups: selected.probe().map(|probe| &probe.lookups),
     }
 }
 
-fn causes<'a>(id: &str, verdict: &'a Verdict) -> Vec<Cause<'a>> {
-    let Verdict::Affected(reasons) = verdict else { return Vec::new() };
-    let cause = |reason: &'a Reason| {
-        let (kind, path, detail) = match reason {
-            Reason::InputChanged(trace) => {
-                ("input-changed", Some(&trace.change.path), trace.change.detail.as_deref())
-            }
-            Reason::NewTarget => ("new-target", None, None),
-            Reason::Invalidator(watch) => ("invalidator", Some(&watch.path), Some(watch.rule.id)),
-            Reason::Gap(gap) => ("gap", None, Some(&**gap)),
-            Reason::Uncached(it) => (obstacle_name(it.kind), None, it.detail.as_deref()),
-            Reason::Unknown(cause) => ("unknown", None, Some(&**cause)),
-            Reason::All(why) => ("all", None, Some(&**why)),
-        };
-        let via = if let Reason::InputChanged(trace) = reason { trace.via(id) } else { Vec::new() };
-        let (target, mnemonic) = match reason {
-            Reason::Uncached(it) => (Some(&*it.target), it.mnemonic.as_deref()),
-            _ => (None, None),
-        };
-        Cause { kind, path: path.map(RepoPath::to_text), via, target, mnemonic, detail }
+fn target_entry<'a>(
+    selected: &Selected,
+    target: &'a Target,
+    verdict: &'a Verdict,
+    checks: &[&'a DecidedCheck],
+) -> TargetEntry<'a> {
+    let mut entry = TargetEntry {
+        id: &target.id,
+        decided: decision_entry(CheckSummary::of(checks)),
+        reasons: reason_entries(&target.id, verdict.reasons()),
+        suites: Vec::new(),
+        failed_tests: None,
     };
-    reasons.iter().map(cause).collect()
+    match selected.evidence {
+        Evidence::Graphs => entry.suites = checks.iter().copied().map(check_entry).collect(),
+        // A cached test is its target's only suite.
+        Evidence::Cache(_) => {
+            entry.failed_tests = Some(checks.iter().copied().flat_map(failed_tests).collect());
+        }
+    }
+    entry
+}
+
+fn unit_entry<'a>(tested: &'a Tested, plan: &'a UnitPlan) -> Option<UnitEntry<'a>> {
+    let name = &*plan.unit.name;
+    let record = tested.units.iter().find(|record| record.name == name);
+    if name == UnitName::COMPILE_CHECKS
+        || !is_worth_showing(tested, record.unwrap_or(&UnitRecord::default()))
+    {
+        return None;
+    }
+    let commands = plan.checks.iter().filter(|check| check.id().kind() == CheckKind::Command);
+    Some(UnitEntry {
+        name,
+        result: match record {
+            None => "not-run",
+            Some(record) if record.failed => "failed",
+            Some(_) => "passed",
+        },
+        timed_out: record.is_some_and(|record| record.timed_out),
+        blamed: record.map_or(&[], |record| &record.blamed),
+        reruns: record.map_or(0, |record| record.reruns),
+        commands: commands.map(check_entry).collect(),
+    })
+}
+
+fn check_entry(check: &DecidedCheck) -> CheckEntry<'_> {
+    let id = check.id();
+    CheckEntry {
+        id: &id.target,
+        name: &id.suite,
+        unit: &id.unit,
+        decided: decision_entry(CheckSummary::of(&[check])),
+        key: check.key().map(|key| key.digest),
+        binary_key: check.binary_key().map(|key| key.digest),
+        same_reads: check.same_reads().map(Reads::file_count),
+        earlier_run: check.earlier.as_ref().map(|earlier| &*earlier.run),
+        failed_tests: failed_tests(check).collect(),
+    }
+}
+
+fn failed_tests(check: &DecidedCheck) -> impl Iterator<Item = &str> {
+    let tests = check.result.iter().flat_map(|result| &result.tests);
+    tests.filter(|test| test.status == Status::Failed).map(|test| &*test.name)
+}
+
+fn decision_entry(summary: CheckSummary) -> DecisionEntry {
+    match summary {
+        CheckSummary::Run { status, cause, would_skip } => DecisionEntry {
+            decision: "run",
+            result: Some(if status == Status::Flaky { Status::Passed } else { status }),
+            flaky: status == Status::Flaky,
+            proof: None,
+            cause: Some(cause),
+            would_skip,
+        },
+        CheckSummary::Skip(proof) => {
+            DecisionEntry { decision: "skip", proof: Some(proof), ..DecisionEntry::default() }
+        }
+        CheckSummary::Capped => DecisionEntry { decision: "unchecked", ..DecisionEntry::default() },
+    }
+}
+
+fn reason_entries<'a>(id: &str, reasons: &'a [Reason]) -> Vec<ReasonEntry<'a>> {
+    reasons.iter().map(|reason| reason_entry(id, reason)).collect()
+}
+
+fn reason_entry<'a>(id: &str, reason: &'a Reason) -> ReasonEntry<'a> {
+    let plain = |kind, detail| ReasonEntry {
+        kind,
+        path: None,
+        via: Vec::new(),
+        target: None,
+        mnemonic: None,
+        detail,
+    };
+    match reason {
+        Reason::InputChanged(trace) => ReasonEntry {
+            path: Some(trace.change.path.to_text()),
+            via: trace.via(id),
+            ..plain("input-changed", trace.change.detail.as_deref())
+        },
+        Reason::NewTarget => plain("new-target", None),
+        Reason::Invalidator(invalidator) => ReasonEntry {
+            path: Some(invalidator.path.to_text()),
+            ..plain("invalidator", Some(invalidator.rule.id))
+        },
+        Reason::Unmodelled(cause) => plain("gap", Some(cause)),
+        Reason::Uncached(obstacle) => ReasonEntry {
+            target: Some(&obstacle.target),
+            mnemonic: obstacle.mnemonic.as_deref(),
+            ..plain(obstacle_name(obstacle.kind), obstacle.detail.as_deref())
+        },
+        Reason::Unknown(cause) => plain("unknown", Some(cause)),
+        Reason::All(why) => plain("all", Some(why)),
+    }
 }
 
 fn obstacle_name(kind: ObstacleKind) -> &'static str {

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use downwind_core::plan_file::{FinishedCheck, ShardResult};
-use downwind_core::{Judgement, Standing, Status, TestResult, Unit};
+use downwind_core::shard::{GateVerdict, ShardStatus};
+use downwind_schema::decisions::ProofKind;
+use downwind_schema::ids::UnitName;
+use downwind_schema::plan_file::{FinishedCheck, ShardResult};
+use downwind_schema::results::{Status, TestResult};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::gate::{refusal, standing};
@@ -15,8 +18,8 @@ pub(crate) fn of_shard(result: &ShardResult) -> String {
 }
 
 /// Whatever makes the gate red is a failure here too, so that no viewer shows it as green.
-pub(crate) fn merged(judgement: &Judgement<'_>) -> String {
-    let red = judgement.shards.iter().filter(|it| it.standing != Standing::Passed);
+pub(crate) fn merged(judgement: &GateVerdict<'_>) -> String {
+    let red = judgement.shards.iter().filter(|it| it.standing != ShardStatus::Passed);
     let unexplained = red.filter(|judged| {
         let mut checks = judged.result.iter().flat_map(|result| &result.checks);
         !checks.any(|check| check.status() == Some(Status::Failed))
@@ -50,7 +53,8 @@ fn is_allowed_in_xml(character: char) -> bool {
 fn trouble(name: &str, message: &str) -> TestSuite {
     let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
     status.set_message(message);
-    let (mut suite, mut case) = (TestSuite::new(NAME), TestCase::new(name, status));
+    let mut suite = TestSuite::new(NAME);
+    let mut case = TestCase::new(name, status);
     case.set_classname(NAME);
     suite.add_test_case(case);
     suite
@@ -59,11 +63,11 @@ fn trouble(name: &str, message: &str) -> TestSuite {
 fn suite(finished: &FinishedCheck) -> TestSuite {
     let id = &finished.check.id;
     let name = match &*id.unit {
-        Unit::CATCH_ALL => format!("{}::{}", id.target, id.suite),
+        UnitName::CATCH_ALL => format!("{}::{}", id.target, id.suite),
         unit => format!("{}::{} ({unit})", id.target, id.suite),
     };
     let tests = finished.result.as_ref().map_or(&[][..], |result| &result.tests);
-    let mut cases = Vec::from_iter(tests.iter().map(case));
+    let mut cases: Vec<_> = tests.iter().map(case).collect();
     // A build, a crash or a skip has no test to show it.
     if tests.iter().map(|test| test.status).max() < finished.status().or(Some(Status::Passed)) {
         cases.push(whole(finished));
@@ -87,7 +91,7 @@ fn whole(FinishedCheck { check, result }: &FinishedCheck) -> TestCase {
         });
     }
     let mut status = TestCaseStatus::skipped();
-    status.set_message(check.proof.as_deref().unwrap_or("unchecked"));
+    status.set_message(check.proof.map_or("unchecked", ProofKind::name));
     TestCase::new(&*check.id.suite, status)
 }
 

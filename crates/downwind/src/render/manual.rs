@@ -26,7 +26,8 @@ fn write_command(command: &Command, out: &mut dyn Write) -> io::Result<()> {
         let is_shared = arg.is_global_set() || arg.is_hide_set() || arg.get_id() == "help";
         arg.hide(is_shared).help_heading(None)
     });
-    let (page, mut sections) = (Man::new(own), Vec::new());
+    let page = Man::new(own);
+    let mut sections = Vec::new();
     page.render_description_section(&mut sections)?;
     page.render_synopsis_section(&mut sections)?;
     page.render_options_section(&mut sections)?;

@@ -2,12 +2,15 @@
 //!
 //! Every name from the repository is in a code span, where Markdown reads nothing.
 
-use downwind_core::plan_file::{FinishedCheck, PlannedCheck, by_target};
-use downwind_core::{Cause, Gate, Judged, Judgement, Outcome, Status};
+use downwind_core::shard::{GateVerdict, ShardVerdict};
+use downwind_schema::decisions::{Cause, Outcome, ProofKind};
+use downwind_schema::ids::UnitName;
+use downwind_schema::plan_file::{FinishedCheck, PlannedCheck, by_target};
+use downwind_schema::results::Status;
 
 use super::gate::{groups, refusal, standing, tally};
 use super::plan::duration;
-use super::summary::word;
+use super::words::word;
 
 /// With these limits, a summary fits the megabyte that GitHub and Buildkite take.
 const MOST_ITEMS: usize = 200;
@@ -18,7 +21,7 @@ pub(crate) fn without_plan(cause: &str) -> String {
     format!("## downwind: failed\n\nThere is no plan: {}\n", code(cause))
 }
 
-pub(crate) fn summary(judgement: &Judgement<'_>) -> String {
+pub(crate) fn summary(judgement: &GateVerdict<'_>) -> String {
     let plan = judgement.plan;
     let verdict = if judgement.passed() { "passed" } else { "failed" };
     let mut text = format!("## downwind: {verdict}\n\n");
@@ -44,7 +47,7 @@ pub(crate) fn summary(judgement: &Judgement<'_>) -> String {
     }
     text += &section("Shards", judgement.shards.iter().map(shard).collect());
 
-    let finished = Vec::from_iter(judgement.checks());
+    let finished: Vec<_> = judgement.checks().collect();
     let (ran, skipped): (Vec<_>, Vec<_>) = finished.iter().partition(|it| it.check.runs());
     let failed = ran.iter().filter(|it| it.status() == Some(Status::Failed));
     text += &section("Failed", failed.map(|it| failure(it)).collect());
@@ -53,10 +56,10 @@ pub(crate) fn summary(judgement: &Judgement<'_>) -> String {
 
     let (unchecked, skipped): (Vec<_>, Vec<_>) =
         skipped.into_iter().map(|it| &it.check).partition(|it| it.unchecked);
-    let mut skipped = Vec::from_iter(by_target(skipped.into_iter(), |it| it));
+    let mut skipped: Vec<_> = by_target(skipped.into_iter(), |it| it).into_iter().collect();
     // A gate that is not triggered says nothing about a target that ran.
     skipped.retain(|(id, checks)| {
-        !ran.contains_key(id) || checks.iter().any(|it| *it.id.unit != *Gate::UNIT)
+        !ran.contains_key(id) || checks.iter().any(|it| *it.id.unit != *UnitName::COMPILE_CHECKS)
     });
     skipped.sort_by_key(|(_, checks)| PlannedCheck::proof_for_all(checks));
     let skip = |(id, checks): &(&str, Vec<&PlannedCheck>)| {
@@ -76,25 +79,32 @@ fn section(title: &str, items: Vec<String>) -> String {
     }
     let more = (items.len() > MOST_ITEMS).then(|| format!("and {} more", items.len() - MOST_ITEMS));
     let lines = items.iter().take(MOST_ITEMS).chain(&more).map(|item| format!("- {item}\n"));
-    format!("\n### {title} ({})\n\n{}", items.len(), String::from_iter(lines))
+    format!("\n### {title} ({})\n\n{}", items.len(), lines.into_iter().collect::<String>())
 }
 
-fn shard(judged: &Judged<'_>) -> String {
+fn shard(judged: &ShardVerdict<'_>) -> String {
     let detail = match (refusal(judged), judged.result.filter(|it| !it.checks.is_empty())) {
         (Some(cause), _) => format!(": {}", code(cause)),
         (None, Some(result)) => format!(", after {}", duration(result.ms)),
         (None, None) => String::new(),
     };
-    let (index, group) = (judged.shard.index, code(&judged.shard.group));
+    let index = judged.shard.index;
+    let group = code(&judged.shard.group);
     format!("Shard {index} ({group}) {}{detail}", standing(judged))
 }
 
 fn failure(finished: &FinishedCheck) -> String {
-    let (id, tests) = (&finished.check.id, finished.result.iter().flat_map(|it| &it.tests));
-    let failed = Vec::from_iter(tests.filter(|test| test.status == Status::Failed));
+    let id = &finished.check.id;
+    let tests = finished.result.iter().flat_map(|it| &it.tests);
+    let failed: Vec<_> = tests.filter(|test| test.status == Status::Failed).collect();
     let names = failed.iter().take(MOST_TESTS).map(|test| format!(" {}", code(&test.name)));
     let more = if failed.len() > MOST_TESTS { " …" } else { "" };
-    format!("{} ({}){}{more}", code(&id.target), code(&id.suite), String::from_iter(names))
+    format!(
+        "{} ({}){}{more}",
+        code(&id.target),
+        code(&id.suite),
+        names.into_iter().collect::<String>()
+    )
 }
 
 fn run(id: &str, checks: &[&FinishedCheck]) -> String {
@@ -118,10 +128,10 @@ fn run(id: &str, checks: &[&FinishedCheck]) -> String {
 
 fn proof(checks: &[&PlannedCheck]) -> String {
     match PlannedCheck::proof_for_all(checks) {
-        Some("unchanged") => "unchanged since the base".to_owned(),
-        Some("remote-hit") => "remote-hit, since Bazel's cache holds its pass".to_owned(),
-        Some("green") => {
-            let green = checks.iter().filter(|it| it.proof.as_deref() == Some("green"));
+        Some(ProofKind::Unchanged) => "unchanged since the base".to_owned(),
+        Some(ProofKind::RemoteHit) => "remote-hit, since Bazel's cache holds its pass".to_owned(),
+        Some(ProofKind::Green) => {
+            let green = checks.iter().filter(|it| it.proof == Some(ProofKind::Green));
             let latest = green.max_by_key(|it| &it.earlier_run);
             let run = code(latest.and_then(|it| it.earlier_run.as_deref()).unwrap_or("unknown"));
             match latest.and_then(|it| it.link.as_deref()).filter(|link| is_plain_link(link)) {
@@ -129,7 +139,7 @@ fn proof(checks: &[&PlannedCheck]) -> String {
                 None => format!("green, having passed in run {run}"),
             }
         }
-        other => code(other.unwrap_or("no proof")),
+        None => code("no proof"),
     }
 }
 
@@ -142,7 +152,7 @@ fn is_plain_link(link: &str) -> bool {
 
 fn code(text: &str) -> String {
     let printable = |it: char| if it.is_control() { ' ' } else { it };
-    let text = String::from_iter(text.chars().take(MOST_CHARACTERS).map(printable));
+    let text: String = text.chars().take(MOST_CHARACTERS).map(printable).collect();
     match text.split(|it| it != '`').map(str::len).max().unwrap_or(0) {
         0 if !text.is_empty() => format!("`{text}`"),
         longest => format!("{fence} {text} {fence}", fence = "`".repeat(longest + 1)),

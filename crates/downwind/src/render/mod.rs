@@ -1,8 +1,8 @@
-//! Turns decisions and results into text and JSON.
+//! Turns events, decisions and results into text and JSON.
 
-pub(crate) mod cache_diff;
 pub(crate) mod decision;
 pub(crate) mod diagnosis;
+pub(crate) mod events;
 pub(crate) mod explanation;
 pub(crate) mod gate;
 pub(crate) mod json;
@@ -13,4 +13,6 @@ pub(crate) mod plan;
 pub(crate) mod probe_text;
 pub(crate) mod reason;
 pub(crate) mod schema;
-pub(crate) mod summary;
+pub(crate) mod selection;
+pub(crate) mod tested;
+mod words;

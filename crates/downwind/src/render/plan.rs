@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use downwind_ci::Job;
-use downwind_core::plan_file::{PlanFile, PlannedCheck, Shard, ShardResult, by_target};
-use downwind_core::sharding::GroupBy;
+use downwind_core::shard::GroupBy;
 use downwind_report::counted;
+use downwind_schema::decisions::ProofKind;
+use downwind_schema::ids::CheckKind;
+use downwind_schema::plan_file::{PlanFile, PlannedCheck, Shard, ShardResult, by_target};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::summary::{MOST_TARGETS, breakdown, cut};
+use super::words::{MOST_TARGETS, breakdown, cut};
 use crate::redaction::redact_tested;
 
 #[derive(Serialize, JsonSchema)]
@@ -25,7 +27,8 @@ struct Target<'a> {
     id: &'a str,
     decision: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    proof: Option<&'a str>,
+    #[schemars(with = "Option<String>")]
+    proof: Option<ProofKind>,
 }
 
 /// The plan file, with the decisions rolled up as `test` gives them.
@@ -34,7 +37,8 @@ pub(crate) fn document(plan: &PlanFile) -> impl Serialize {
 }
 
 fn targets(plan: &PlanFile) -> Vec<Target<'_>> {
-    let tests = by_target(plan.checks().filter(|check| check.id.is_test()), |check| check);
+    let tests =
+        by_target(plan.checks().filter(|check| check.id.kind() == CheckKind::Test), |check| check);
     let target = |(id, checks): (_, Vec<_>)| match PlannedCheck::proof_for_all(&checks) {
         None => Target { id, decision: "run", proof: None },
         proof => Target { id, decision: "skip", proof },
@@ -72,10 +76,11 @@ pub(crate) fn jobs(plan: &PlanFile) -> Vec<Job> {
 
 pub(crate) fn summary(plan: &PlanFile) -> String {
     let shards = plan.shards.iter().map(|it| format!("  {}", shard(plan, it)));
-    let mut lines = Vec::from_iter(cut(shards, plan.shards.len(), MOST_TARGETS));
-    let (targets, mut proofs) = (targets(plan), BTreeMap::new());
+    let mut lines = cut(shards, MOST_TARGETS);
+    let targets = targets(plan);
+    let mut proofs = BTreeMap::new();
     for proof in targets.iter().filter_map(|target| target.proof) {
-        *proofs.entry(proof).or_default() += 1;
+        *proofs.entry(proof.name()).or_default() += 1;
     }
     let skipped: usize = proofs.values().sum();
     lines.push(format!(
@@ -93,8 +98,8 @@ pub(crate) fn shard(plan: &PlanFile, shard: &Shard) -> String {
         GroupBy::WHOLE => String::new(),
         group => format!(" ({})", group.escape_debug()),
     };
-    let (targets, time) =
-        (counted(shard.targets.len() as u64, "target"), duration(shard.estimate_ms));
+    let targets = counted(shard.targets.len() as u64, "target");
+    let time = duration(shard.estimate_ms);
     format!("Shard {} of {}{group}: {targets}, about {time}", shard.index, plan.shards.len())
 }
 

@@ -1,9 +1,9 @@
 //! Reasons in a few words.
 
-use downwind_core::{
-    Change, Difference, Link, Obstacle, ObstacleKind, PathGlobs, Reason, RepoPath, Trace, Watch,
-    registry,
-};
+use downwind_core::graph::{EdgeKind, Invalidator, UNOWNED_FILE};
+use downwind_core::repo::{Difference, PathGlobs};
+use downwind_core::select::{Change, ChangeTrace, Obstacle, ObstacleKind, Reason};
+use downwind_schema::path::RepoPath;
 
 /// One line on why the target `id` is affected.
 pub(crate) fn brief(id: &str, reason: &Reason) -> String {
@@ -11,22 +11,24 @@ pub(crate) fn brief(id: &str, reason: &Reason) -> String {
         Reason::InputChanged(trace) => route(id, trace),
         Reason::NewTarget => "it is new".to_owned(),
         Reason::Invalidator(watch) => invalidator(watch),
-        Reason::Gap(gap) => format!("nothing can be proved about it: {gap}"),
+        Reason::Unmodelled(unmodelled) => format!("nothing can be proved about it: {unmodelled}"),
         Reason::Uncached(it) => obstacle(it),
         Reason::Unknown(cause) => format!("the outcome is unknown: {cause}"),
         Reason::All(why) => format!("every target is a candidate: {why}"),
     }
 }
 
-fn route(id: &str, trace: &Trace) -> String {
+fn route(id: &str, trace: &ChangeTrace) -> String {
     let via = match &trace.via(id)[..] {
         [] => String::new(),
         via @ ([_] | [_, _] | [_, _, _]) => format!(", via {}", via.join(" → ")),
         [first, .., last] => format!(", via {first} → … → {last}"),
     };
     // Otherwise a crate would seem to be selected by a file that has nothing to do with it.
-    let widening = trace.hops().find_map(|hop| match &hop.link {
-        Link::Widens(site) | Link::Roams(site) => Some(format!(", and {site} may read it")),
+    let widening = trace.hops().find_map(|hop| match &hop.kind {
+        EdgeKind::FolderAtBuild(site) | EdgeKind::FolderAtRun(site) => {
+            Some(format!(", and {site} may read it"))
+        }
         _ => None,
     });
     change(&trace.change) + &via + &widening.unwrap_or_default()
@@ -59,15 +61,15 @@ pub(super) fn change(change: &Change) -> String {
     }
 }
 
-pub(super) fn invalidator(watch: &Watch) -> String {
+pub(super) fn invalidator(watch: &Invalidator) -> String {
     let detail = watch.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
     format!("{} changed (`{}`{detail})", watch.path, watch.rule.id)
 }
 
 /// The config that would narrow a broadened selection. `folder` is where the config is.
-pub(super) fn hint(watch: &Watch, folder: &RepoPath) -> Option<String> {
+pub(super) fn hint(watch: &Invalidator, folder: &RepoPath) -> Option<String> {
     let pattern = serde_json::Value::from(PathGlobs::pattern_for(&watch.path, folder));
-    (*watch.rule == registry::UNOWNED_FILE).then(|| {
+    (*watch.rule == UNOWNED_FILE).then(|| {
         format!("if no test needs it, put `inert = [{pattern}]` in downwind.toml; if one does, add it to that crate's `inputs`")
     })
 }

@@ -205,9 +205,12 @@ fn a_plan_splits_the_misses_and_the_gate_judges_them(repo: &BazelRepo) {
     repo.package("web", "script_test(name = 'ui', size = 'small', tags = ['browser'])");
     let plan = |args| Planned::of(repo, &downwind(repo, format!("plan --via cache {args}")));
     let groups = |args| {
-        Vec::from_iter(
-            plan(args).plan["shards"].as_array().unwrap().iter().map(|it| it["group"].clone()),
-        )
+        plan(args).plan["shards"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["group"].clone())
+            .collect::<Vec<_>>()
     };
     assert_eq!(groups("--group-by tag"), ["browser", "other"]);
     assert_eq!(groups("--group-by size"), ["medium", "small"]);

@@ -95,7 +95,7 @@ fn case_67_a_base_from_a_scratch_copy_has_the_digests_of_the_checkout(repo: &Mon
     assert!(!used_scratch(repo.affected_by("//new/...").assert_mapped(&["//new:test"])));
     let cached =
         repo.at("../home/.cache").files().into_iter().flat_map(|file| fs::read(file).unwrap());
-    assert!(!String::from_utf8_lossy(&Vec::from_iter(cached)).contains("s3cret"));
+    assert!(!String::from_utf8_lossy(&cached.into_iter().collect::<Vec<_>>()).contains("s3cret"));
     repo.remove("user.bazelrc");
 }
 
@@ -127,7 +127,8 @@ fn a_source_edit_needs_no_bazel_while_the_premises_hold(repo: &Monorepo) {
 
 fn case_64_a_damaged_or_foreign_snapshot_is_rebuilt(repo: &Monorepo) {
     let store = repo.scratch_folder().join("store.sqlite");
-    let (view, bazel) = (repo.with_env("DOWNWIND_STORE", &store), Wrapper::new(repo, "exec BAZEL"));
+    let view = repo.with_env("DOWNWIND_STORE", &store);
+    let bazel = Wrapper::new(repo, "exec BAZEL");
     let asked = |bazel: &Wrapper| {
         let (selection, asked) = bazel.affected(&view);
         selection.assert_mapped(CORE_USERS);
@@ -154,9 +155,11 @@ fn case_62_declared_configurations_take_their_own_branches(repo: &Monorepo) {
     fs::write(&config, CONFIGURATIONS).unwrap();
     let declared = |args: &str| repo.affected_by(&format!("--config {} {args}", config.display()));
     let under = |selection: Selection| {
-        Vec::from_iter(
-            selection.affected.iter().map(|it| format!("{} {:?}", it.id, it.configurations)),
-        )
+        selection
+            .affected
+            .iter()
+            .map(|it| format!("{} {:?}", it.id, it.configurations))
+            .collect::<Vec<_>>()
     };
     assert_eq!(under(declared("")), [r#"//pick:test ["mac"]"#]);
     declared("--configuration linux").assert_mapped(&[]);

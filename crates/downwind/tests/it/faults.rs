@@ -36,7 +36,8 @@ impl Victim {
     /// Every other version is broken. Cargo alone would not see the edit, which is dated long ago.
     fn survives(&mut self, fault: &str, run: impl FnOnce(&Repo) -> Option<i32>) {
         self.version += 1;
-        let (repo, is_broken) = (&self.repo, self.version.is_multiple_of(2));
+        let repo = &self.repo;
+        let is_broken = self.version.is_multiple_of(2);
         let entry = self.version.to_string();
         let code = format!("pub fn check() {{ {} assert!(!{is_broken}); }}", journal_entry(&entry));
         repo.write(A_LIB, code);
@@ -122,7 +123,8 @@ fn a_killed_child(runner: Runner) {
 }
 
 fn sigterm_at_a_random_point(runner: Runner) {
-    let (mut victim, mut length) = (Victim::new(runner), Duration::ZERO);
+    let mut victim = Victim::new(runner);
+    let mut length = Duration::ZERO;
     victim.survives("no signal", |repo| {
         let start = Instant::now();
         let code = repo.downwind(TEST).code;
@@ -151,7 +153,8 @@ fn no_jump_of_the_clock_lets_a_pass_hide_a_later_failure() {
     let repo = trusting(Workspace::new().with(switched("a")), config).build();
     let shell = |script| Run::of(repo.command("sh").args(["-c", script])).assert_success().code;
     for seed in seeds(6) {
-        let (mut random, store) = (Rng::with_seed(seed), repo.scratch_folder().join("store"));
+        let mut random = Rng::with_seed(seed);
+        let store = repo.scratch_folder().join("store");
         let mut run = |args: &str| {
             let minutes = MINUTES[random.usize(..MINUTES.len())];
             let now = jiff::Timestamp::from_second(1_900_000_000 + 60 * minutes).unwrap();

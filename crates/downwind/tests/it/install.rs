@@ -51,7 +51,8 @@ fn the_archive_runs_the_main_job_also_as_a_cargo_command() {
 
 #[test]
 fn the_action_fits_its_schema_and_keeps_arguments_as_text() {
-    let (repo, action) = (with_a_green(switched("a"), ""), own_file("action.yml"));
+    let repo = with_a_green(switched("a"), "");
+    let action = own_file("action.yml");
     let checker = |name| repo.command(tool("check-jsonschema").join("bin").join(name));
     let schema = ["--no-cache", "--builtin-schema", "vendor.github-actions"];
     Run::of(checker("check-jsonschema").args(schema).arg(&action)).assert_success();

@@ -9,7 +9,7 @@ pub const UNUSED: &str = "pub fn unused() -> String { format!(\"{:?}\", vec![1u8
 
 /// A path from a test's folder to the repository's root, which no scan can see.
 pub fn hidden(path: &str) -> String {
-    let reversed = String::from_iter(format!("../../{path}").chars().rev()).replace('.', "*");
+    let reversed = format!("../../{path}").chars().rev().collect::<String>().replace('.', "*");
     format!("String::from_iter({reversed:?}.chars().rev()).replace('*', \"\\x2e\")")
 }
 

@@ -19,8 +19,10 @@ fn a_nextest_run_records_its_origin_decisions_results_and_costs() {
         .with_env("DOWNWIND_RUN_URL", "https://ci.example/77");
     repo.test_with("--base main --lane nightly").assert_code(1);
 
-    let (start, end) = (&repo.records("start")[0], &repo.records("end")[0]);
-    let (branch, commit) = (repo.git("branch --show-current"), repo.git("rev-parse HEAD"));
+    let start = &repo.records("start")[0];
+    let end = &repo.records("end")[0];
+    let branch = repo.git("branch --show-current");
+    let commit = repo.git("rev-parse HEAD");
     let origin = json!({"commit": commit.trim(), "tree": start["origin"]["tree"], "branch": branch.trim(), "scope": branch.trim(),
         "lane": "nightly", "ci_run": "77", "pipeline": "77", "link": "https://ci.example/77"});
     assert_eq!((&start["origin"], &end["origin"], &end["run"]), (&origin, &origin, &start["run"]));
@@ -30,7 +32,7 @@ fn a_nextest_run_records_its_origin_decisions_results_and_costs() {
         .unwrap()
         .iter()
         .map(|package| json!([package["package"], package["first_party"]]));
-    assert_eq!(Vec::from_iter(compiled), [json!(["a", true]), json!(["x", false])]);
+    assert_eq!(compiled.into_iter().collect::<Vec<_>>(), [json!(["a", true]), json!(["x", false])]);
     assert!(end["units"][0]["sccache"].is_null());
 
     let checks = repo.records("check");
@@ -83,7 +85,7 @@ fn sccache_counts_are_recorded() {
     repo.cargo("clean");
     repo.test_with("--all --no-cache");
     server("--stop-server");
-    let counts =
-        Vec::from_iter(repo.records("end").iter().map(|end| end["units"][0]["sccache"].clone()));
+    let counts: Vec<_> =
+        repo.records("end").iter().map(|end| end["units"][0]["sccache"].clone()).collect();
     assert_eq!(counts, [json!({"hits": 0, "misses": 2}), json!({"hits": 2, "misses": 0})]);
 }

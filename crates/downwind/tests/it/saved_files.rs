@@ -44,7 +44,8 @@ fn config() {
 #[test]
 fn a_shard_takes_a_config_that_was_saved_in_another_way() {
     let repo = chain().build();
-    let (config, plan) = (repo.scratch_folder().join("config"), repo.scratch_folder().join("plan"));
+    let config = repo.scratch_folder().join("config");
+    let plan = repo.scratch_folder().join("plan");
     let text = "[units.lines]\npaths = ['crates']\ntest = '''\ncd crates\ntest -d a\n'''\n";
     let with_files =
         |args| format!("{args} --plan {} --config {}", plan.display(), config.display());

@@ -92,7 +92,8 @@ fn both_verdicts(repo: &Repo, arguments: &str, check: impl Fn(&TestResults)) {
 fn a_read_only_slow_or_dead_store_changes_no_verdict(server: &impl SharedStore) {
     let repo = with_greens(server);
     repo.edit(A_LIB);
-    let (before, reader) = (repo.records("mark"), repo.with_store(&server.reader()));
+    let before = repo.records("mark");
+    let reader = repo.with_store(&server.reader());
     both_verdicts(&reader, "--all", |results| {
         let run = &results.assert_skipped("b", "green").run;
         assert_warnings(run.assert_stderr_has("note: using earlier results, and saving none"), 0);

@@ -100,7 +100,7 @@ fn play(version: &str) {
     assert!(token.contains("drop `STABLE_`") && !tree.contains("drop `STABLE_`"));
     let targets = |list: &str| {
         let rows = proven["experiment"][list].as_array().unwrap().iter();
-        std::collections::BTreeSet::from_iter(rows.map(|it| it["target"].as_str().unwrap()))
+        rows.map(|it| it["target"].as_str().unwrap()).collect::<std::collections::BTreeSet<_>>()
     };
     assert_eq!(targets("ran_again"), ["//app:app", "//app:version"].into());
     assert_eq!(targets("predicted"), targets("ran_again"));

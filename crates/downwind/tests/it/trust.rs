@@ -127,9 +127,11 @@ fn shadow_mode_decides_as_usual_and_runs_everything() {
         check["proof"] == "unchanged" && check["result"]["status"] == "failed"
     };
     assert_eq!(
-        Vec::from_iter(
-            repo.records("check").iter().filter(is_false_skip).map(|check| &check["target"])
-        ),
+        repo.records("check")
+            .iter()
+            .filter(is_false_skip)
+            .map(|check| &check["target"])
+            .collect::<Vec<_>>(),
         ["b"]
     );
 }
@@ -138,7 +140,8 @@ fn shadow_mode_decides_as_usual_and_runs_everything() {
 fn no_green_counts_on_an_unknown_outcome() {
     for mode in ["overreport", "precise"] {
         let repo = trusting(Workspace::new().with(switched("a")), "").build();
-        let (all, lost) = (format!("--all --mode {mode}"), format!("--base gone --mode {mode}"));
+        let all = format!("--all --mode {mode}");
+        let lost = format!("--base gone --mode {mode}");
         repo.test_with(&*all).assert_journal(&["a:unit"]);
         repo.affected_with(&*lost).assert_unknown();
         repo.test_with(&*lost).assert_journal(&["a:unit"]).assert_cause("a", "unknown");

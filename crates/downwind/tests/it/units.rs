@@ -150,7 +150,8 @@ fn a_feature_lost_within_a_unit_selects_its_users_there() {
 
 #[test]
 fn a_service_that_goes_down_before_or_during_its_unit_leaves_no_green() {
-    let (up, down) = ("touch \"$FIXTURE_JOURNAL-db\"", "rm \"$FIXTURE_JOURNAL-db\"");
+    let up = "touch \"$FIXTURE_JOURNAL-db\"";
+    let down = "rm \"$FIXTURE_JOURNAL-db\"";
     for (earlier, own) in [(down, up), ("true", down)] {
         let repo = configured(&format!(
             "[units.a]\ncrates = ['a']\ntest = '{earlier}'\n\

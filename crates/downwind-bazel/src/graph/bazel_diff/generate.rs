@@ -4,28 +4,31 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use downwind_core::{Digest, Encoder, RepoPath, Snapshot, Tree};
-use downwind_engine::{Failure, Source};
+use downwind_core::graph::Snapshot;
+use downwind_core::repo::Tree;
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::{Repository, read_links};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 
 use super::hash_file::Hashes;
 use super::{Edges, HashFile, TargetType};
 use crate::call::Targets;
 use crate::error::Error;
 use crate::graph::assemble::{Assembler, Evidence};
-use crate::graph::declared::{Declared, read_links};
 use crate::graph::drafter::{Drafter, Named};
 use crate::graph::inquiry::{Inquiry, KEEP_STATE, unlisted};
+use crate::graph::invalidators::{self, InvalidatorFinder};
 use crate::graph::label::{self, Label};
 use crate::graph::model::{Kind, Model, Role};
 use crate::graph::names::Names;
 use crate::graph::place::{Place, Site};
 use crate::graph::query::Described;
-use crate::graph::settings::{GraphSettings, Universe};
+use crate::graph::settings::Universe;
 use crate::graph::sources::hash_file;
 use crate::graph::surroundings::Surroundings;
 use crate::graph::syntax::rc;
 use crate::graph::toolchains::Registrations;
-use crate::graph::watches::{self, Watcher};
 use crate::lockfile::LockfileGuard;
 use crate::survey::Survey;
 use crate::{Bazel, BazelArgs};
@@ -41,7 +44,7 @@ pub struct Workspace<'a> {
     /// Its canonical top folder.
     pub folder: &'a Path,
     /// The repository around it. Without one, every source is hashed from disk.
-    pub source: Option<&'a dyn Source>,
+    pub source: Option<&'a dyn Repository>,
     /// The Bazel program.
     pub program: PathBuf,
     /// Bazel's startup options.
@@ -76,7 +79,7 @@ pub struct Generated {
     /// The edges among the targets.
     pub edges: Edges,
     /// Why every hash is one that no other run gives.
-    pub doubt: Option<Failure>,
+    pub evidence_lost: Option<Failure>,
 }
 
 /// Asks Bazel in the workspace itself.
@@ -84,7 +87,8 @@ pub fn generate_hashes(
     workspace: &Workspace<'_>,
     request: &HashRequest,
 ) -> Result<Generated, Failure> {
-    let (folder, source) = (workspace.folder, workspace.source);
+    let folder = workspace.folder;
+    let source = workspace.source;
     let head = source.map(|source| source.head(None)).transpose()?;
     let tree: Arc<Tree> = head.as_ref().map(|head| head.tree.clone()).unwrap_or_default();
     let root = source.map_or(folder, |source| source.root());
@@ -92,18 +96,23 @@ pub fn generate_hashes(
     let below = RepoPath::new(below.as_os_str().as_encoded_bytes());
     let site = Site { root, tree: &tree, workspace: &below, beside: None, hashes_untracked: true };
 
-    let private = downwind_process::ScratchFolder::new().map_err(Error::from)?;
+    let private = downwind_os::ScratchFolder::new().map_err(Error::from)?;
     let mut bazel = call(workspace, request, &private.path().join("options.rc"))?;
     let lockfile = LockfileGuard::new(folder);
     let model = model(&mut bazel, site, request)?;
     drop(lockfile);
 
     let links = source.map(|source| read_links(source, &tree)).transpose()?.unwrap_or_default();
-    let declared = &Declared { links, ..Declared::default() };
-    let mut watcher = Watcher { source, tree: &tree, declared, changed: None, watches: Vec::new() };
+    let mut watcher = InvalidatorFinder {
+        source,
+        tree: &tree,
+        links: &links,
+        changed: None,
+        invalidators: Vec::new(),
+    };
     watcher.add_files_of(&model)?;
     let mut seed = Encoder::new("seed");
-    for watch in watcher.watches.iter().chain(&watches::of_graph(&model, None, &below)) {
+    for watch in watcher.invalidators.iter().chain(&invalidators::of_graph(&model, None, &below)) {
         seed.digest(&watch.digest);
     }
     let named = model
@@ -119,11 +128,12 @@ pub fn generate_hashes(
         };
         seed.digest(&hash_file(&path).map_err(unreadable)?);
     }
-    let (settings, changed) = (&GraphSettings::default(), Some(&Default::default()));
-    let snapshot = Drafter { tree: &tree, workspace: &below, settings, declared, changed }
-        .snapshot(&[Named { name: None, model: &model, needed: None }], Vec::new());
-    let doubt = model.doubt.clone().or(head.and_then(|head| head.doubt));
-    Ok(list(&model, &snapshot, seed.digest(&model.identity).finish(), doubt))
+    let changed = Some(&Default::default());
+    let snapshot = Drafter { tree: &tree, workspace: &below, changed }
+        .graph(&[Named { name: None, model: &model, needed: None }], Vec::new())
+        .build(tree.clone());
+    let evidence_lost = model.evidence_lost.clone().or(head.and_then(|head| head.evidence_lost));
+    Ok(list(&model, &snapshot, seed.digest(&model.identity).finish(), evidence_lost))
 }
 
 /// The flags go in `rc`, since only there does a command pass over those of other commands.
@@ -134,11 +144,12 @@ fn call(workspace: &Workspace<'_>, request: &HashRequest, rc: &Path) -> Result<B
     {
         flags.splice(..0, request.flags.iter().cloned());
     } else if !request.flags.is_empty() {
-        let words = Vec::from_iter(request.flags.iter().map(|flag| rc::quoted(flag)));
+        let words: Vec<_> = request.flags.iter().map(|flag| rc::quoted(flag)).collect();
         std::fs::write(rc, format!("common {}\n", words.join(" ")))?;
         startup_options.push(format!("--bazelrc={}", rc.display()));
     }
-    let (program, folder) = (workspace.program.clone(), workspace.folder.to_owned());
+    let program = workspace.program.clone();
+    let folder = workspace.folder.to_owned();
     Ok(Bazel {
         program,
         folder,
@@ -162,7 +173,7 @@ fn model(bazel: &mut Bazel, site: Site<'_>, request: &HashRequest) -> Result<Mod
         Some(_) if !configured_only => querier.loaded_alone(EVERY_TARGET)?.trouble,
         trouble => trouble.clone(),
     };
-    let doubt = match trouble.map(Error::Loading) {
+    let evidence_lost = match trouble.map(Error::Loading) {
         Some(error) if !request.keeps_going => return Err(error),
         trouble => trouble.or(inquiry.check_options().err()),
     };
@@ -177,12 +188,12 @@ fn model(bazel: &mut Bazel, site: Site<'_>, request: &HashRequest) -> Result<Mod
             && !excluded.contains(&target.label)
             && included.as_ref().is_none_or(|included| included.contains(&target.label))
     };
-    let mut listed = Vec::from_iter(loaded.targets.iter().filter(is_listed));
+    let mut listed: Vec<_> = loaded.targets.iter().filter(is_listed).collect();
     listed.sort_by_key(|target| &target.label);
 
     // Analysis finds the toolchains, which no `query` shows.
     let built = listed.iter().filter(|target| target.kind != Kind::SourceFile);
-    let built = Vec::from_iter(built.map(|target| target.label.clone()));
+    let built: Vec<_> = built.map(|target| target.label.clone()).collect();
     let flags = [&ANY_LABEL[..], &[Universe::All.flag()]].concat();
     let analysis = inquiry.analyse(&flags, Targets::Labels(&built))?.targets;
     let is_incompatible =
@@ -190,13 +201,15 @@ fn model(bazel: &mut Bazel, site: Site<'_>, request: &HashRequest) -> Result<Mod
     let is_analysed = |label: &&Arc<str>| {
         analysis.get(*label).is_some_and(|it| it.unanalysed.is_none() && !it.is_incompatible)
     };
-    let analysed = BTreeSet::from_iter(built.iter().filter(is_analysed));
+    let analysed: BTreeSet<_> = built.iter().filter(is_analysed).collect();
     let targets = (!analysed.is_empty()).then(|| label::set(analysed.iter().copied()));
     let status_readers = &inquiry.status_readers(targets.as_deref())?;
     let configured = targets.map(|it| querier.configured(&it)).transpose()?.unwrap_or_default();
     listed.retain(|target| !configured_only || !is_incompatible(&target.label));
 
-    let (survey, place, names) = (&survey, &place, &Names::ask(querier)?);
+    let survey = &survey;
+    let place = &place;
+    let names = &Names::ask(querier)?;
     let evidence = Evidence {
         place,
         survey,
@@ -215,7 +228,7 @@ fn model(bazel: &mut Bazel, site: Site<'_>, request: &HashRequest) -> Result<Mod
             assembler.root(label, analysed.contains(label)).ok_or_else(|| unlisted(label))?;
         let is_unexplored =
             configured_only && *kind != Kind::SourceFile && !analysed.contains(label);
-        root.gap = is_unexplored.then(String::new);
+        root.unmodelled = is_unexplored.then(String::new);
         roots.push(root);
     }
     let mut surroundings = Surroundings::new(&inquiry);
@@ -223,16 +236,22 @@ fn model(bazel: &mut Bazel, site: Site<'_>, request: &HashRequest) -> Result<Mod
     let mut model = surroundings.complete(model, None);
     let is_volatile = |tag: &Arc<str>| request.volatile_tags.iter().any(|it| **it == **tag);
     let volatile = loaded.targets.iter().filter(|target| target.tags.iter().any(is_volatile));
-    let volatile = BTreeSet::from_iter(volatile.map(|target| &target.label));
+    let volatile: BTreeSet<_> = volatile.map(|target| &target.label).collect();
     for vertex in model.vertices.iter_mut().filter(|vertex| volatile.contains(&vertex.label)) {
-        vertex.gap = Some(String::new());
+        vertex.unmodelled = Some(String::new());
     }
-    Ok(Model { doubt: doubt.map(Failure::from).or(model.doubt), ..model })
+    Ok(Model { evidence_lost: evidence_lost.map(Failure::from).or(model.evidence_lost), ..model })
 }
 
-fn list(model: &Model, snapshot: &Snapshot, seed: Digest, doubt: Option<Failure>) -> Generated {
+fn list(
+    model: &Model,
+    snapshot: &Snapshot,
+    seed: Digest,
+    evidence_lost: Option<Failure>,
+) -> Generated {
     let unrepeatable = Digest::of("this run", uuid::Uuid::now_v7());
-    let (mut hashes, mut edges) = (HashFile::default(), Edges::new());
+    let mut hashes = HashFile::default();
+    let mut edges = Edges::new();
     for (root, target) in model.roots.iter().zip(snapshot.targets()) {
         let vertices = || root.vertices.iter().map(|&at| &model.vertices[at as usize]);
         let kind = match vertices().next().map(|vertex| vertex.kind) {
@@ -241,16 +260,17 @@ fn list(model: &Model, snapshot: &Snapshot, seed: Digest, doubt: Option<Failure>
             _ => TargetType::Rule,
         };
         let hash = |mut parts: Vec<Digest>, has_gap: bool| {
-            let is_unprovable = has_gap || doubt.is_some();
+            let is_unprovable = has_gap || evidence_lost.is_some();
             parts.sort_unstable();
             parts.extend([seed].into_iter().chain(is_unprovable.then_some(unrepeatable)));
             parts.iter().fold(&mut Encoder::new("target hash"), Encoder::digest).finish()
         };
         let own =
             snapshot.nodes()[target.node].edges.iter().map(|edge| snapshot.own_digest(edge.to));
-        let whole = hash(vec![snapshot.digest(target.node)], snapshot.gap(target.node).is_some());
-        let has_own_gap =
-            snapshot.nodes()[target.node].gap.is_some() || vertices().any(|it| it.gap.is_some());
+        let whole =
+            hash(vec![snapshot.digest(target.node)], snapshot.unmodelled(target.node).is_some());
+        let has_own_gap = snapshot.nodes()[target.node].unmodelled.is_some()
+            || vertices().any(|it| it.unmodelled.is_some());
         let direct = hash(own.collect(), has_own_gap);
         hashes.0.insert(root.label.to_string(), Hashes::new(kind, whole, direct));
         let deps = vertices()
@@ -258,8 +278,8 @@ fn list(model: &Model, snapshot: &Snapshot, seed: Digest, doubt: Option<Failure>
             .map(|&at| &*model.vertices[at as usize].label);
         edges.insert(
             root.label.to_string(),
-            BTreeSet::from_iter(deps).into_iter().map(str::to_owned).collect(),
+            deps.into_iter().collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect(),
         );
     }
-    Generated { hashes, edges, doubt }
+    Generated { hashes, edges, evidence_lost }
 }

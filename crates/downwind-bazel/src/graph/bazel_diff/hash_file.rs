@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use downwind_core::{Digest, Encoder, registry};
+use downwind_core::graph::RULES_VERSION;
+use downwind_schema::digest::{Digest, Encoder};
 use serde::Deserialize;
 
 use crate::graph::model::FORMAT;
@@ -65,7 +66,7 @@ impl Hashes {
 /// A flat file has no other place to say who made it.
 fn mark() -> String {
     let versions =
-        Encoder::new("producer").number(FORMAT.into()).number(registry::VERSION.into()).finish();
+        Encoder::new("producer").number(FORMAT.into()).number(RULES_VERSION.into()).finish();
     format!("{versions:.MARK_LENGTH$}")
 }
 

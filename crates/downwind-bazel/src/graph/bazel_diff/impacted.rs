@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use downwind_engine::Failure;
+use downwind_engine::failure::Failure;
 use serde::Serialize;
 
 use super::{Edges, HashFile, TargetType};
@@ -40,7 +40,7 @@ pub fn impacted_targets<'a>(
     let mut starts = Vec::new();
     for (&label, &is_own_change) in &is_direct {
         let deps = edges.get(label).into_iter().flatten().filter(|_| !is_own_change);
-        let deps = Vec::from_iter(deps.filter(|dep| is_direct.contains_key(&***dep)));
+        let deps: Vec<_> = deps.filter(|dep| is_direct.contains_key(&***dep)).collect();
         // What changed may be in another repository, or of a type that the file leaves out.
         starts.extend(deps.is_empty().then_some(label));
         deps.into_iter().for_each(|dep| dependents.entry(dep).or_default().push(label));
@@ -77,7 +77,7 @@ fn distances<'l>(
     counts: impl Fn(&str, &str) -> bool,
 ) -> BTreeMap<&'l str, usize> {
     let mut found = BTreeMap::new();
-    let mut pending = VecDeque::from_iter(starts.iter().map(|&label| (label, 0)));
+    let mut pending: VecDeque<_> = starts.iter().map(|&label| (label, 0)).collect();
     while let Some((label, distance)) = pending.pop_front() {
         if found.contains_key(label) {
             continue;
@@ -95,7 +95,7 @@ fn distances<'l>(
 
 #[cfg(test)]
 mod tests {
-    use downwind_core::Digest;
+    use downwind_schema::digest::Digest;
 
     use super::super::hash_file::Hashes;
     use super::*;
@@ -119,8 +119,8 @@ mod tests {
                         "//a:top": ["//a:2", "//b:0"]}"#;
         let found =
             impacted_targets(&start, &end, &serde_json::from_str(edges).unwrap(), &[]).unwrap();
-        let distances =
-            Vec::from_iter(found.iter().map(|it| (it.target_distance, it.package_distance)));
+        let distances: Vec<_> =
+            found.iter().map(|it| (it.target_distance, it.package_distance)).collect();
         assert_eq!(distances, [(0, 0), (1, 0), (2, 0), (2, 0), (1, 1)]);
     }
 
@@ -128,7 +128,8 @@ mod tests {
     fn equal_hashes_prove_nothing_unless_downwind_made_them() {
         let foreign =
             br#"{"hashes": {"//a:a": "Rule#00~00"}, "metadata": {"moduleGraphJson": "{}"}}"#;
-        let (foreign, own) = (HashFile::parse(foreign).unwrap(), file(&[("//a:a", 0, 0)]));
+        let foreign = HashFile::parse(foreign).unwrap();
+        let own = file(&[("//a:a", 0, 0)]);
         let count =
             |file| impacted_targets(file, file, &Edges::new(), &[TargetType::Rule]).unwrap().len();
         assert_eq!((count(&foreign), count(&own)), (1, 0));

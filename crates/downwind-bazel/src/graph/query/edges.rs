@@ -55,10 +55,14 @@ pub(super) struct Edges {
 
 impl EdgeReader {
     pub(super) fn new(listing: &Listing) -> Self {
-        let targets = Vec::from_iter(listing.targets.iter().map(|target| {
-            let short = target.configuration.get(..SHORT_CHECKSUM).unwrap_or(NO_CONFIGURATION);
-            (target.label.clone(), short.into())
-        }));
+        let targets: Vec<_> = listing
+            .targets
+            .iter()
+            .map(|target| {
+                let short = target.configuration.get(..SHORT_CHECKSUM).unwrap_or(NO_CONFIGURATION);
+                (target.label.clone(), short.into())
+            })
+            .collect();
         Self {
             nodes: targets.iter().cloned().zip((0..).map(Node::Target)).collect(),
             deps: vec![Vec::new(); targets.len()],
@@ -137,10 +141,12 @@ impl EdgeReader {
     }
 
     fn pass_on_additions(&mut self) {
-        let mut pending =
-            Vec::from_iter(self.aspects.iter().enumerate().flat_map(|(position, aspect)| {
-                aspect.adds.iter().map(move |&added| (position, added))
-            }));
+        let mut pending: Vec<_> = self
+            .aspects
+            .iter()
+            .enumerate()
+            .flat_map(|(position, aspect)| aspect.adds.iter().map(move |&added| (position, added)))
+            .collect();
         let mut gained = vec![BTreeSet::new(); self.deps.len()];
         while let Some((aspect, added)) = pending.pop() {
             for position in 0..self.aspects[aspect].users.len() {

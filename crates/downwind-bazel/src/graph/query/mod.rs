@@ -8,11 +8,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 use foldhash::{HashMap, HashSet};
-
-pub(super) use target::{Described, Describer};
-pub(crate) use wire::Stream;
 
 use super::inquiry::{KEEP_STATE, unlisted};
 use super::label::{self, Label};
@@ -22,6 +19,9 @@ use crate::Bazel;
 use crate::call::{Call, Reply, UNREPORTED, exit};
 use crate::error::Error;
 use edges::{EdgeReader, Edges};
+
+pub(super) use target::{Described, Describer};
+pub(crate) use wire::Stream;
 
 /// Overrides each option by which an rc file could thin out or redirect the answer.
 const WHOLE_ANSWER: [&str; 13] = [
@@ -91,11 +91,12 @@ impl Listing {
 
     /// Covers the definitions of a target and of all that it reaches.
     pub(super) fn digest_of_closure(&self, position: usize) -> Digest {
-        let (mut seen, mut pending) = (HashSet::default(), vec![position]);
+        let mut seen = HashSet::default();
+        let mut pending = vec![position];
         while let Some(next) = pending.pop() {
             pending.extend(seen.insert(next).then(|| &self.deps[next]).into_iter().flatten());
         }
-        let parts = BTreeSet::from_iter(seen.into_iter().map(|at| self.targets[at].definition));
+        let parts: BTreeSet<_> = seen.into_iter().map(|at| self.targets[at].definition).collect();
         parts.iter().fold(&mut Encoder::new("closure"), Encoder::digest).finish()
     }
 }
@@ -112,7 +113,7 @@ impl Querier<'_> {
     pub(super) fn loaded(&self, targets: &str) -> Result<Listing, Error> {
         let mut listing = self.loaded_alone(&format!("deps({targets})"))?;
         let labels = listing.targets.iter().map(|target| target.label.clone());
-        let positions = HashMap::from_iter(labels.zip(0..));
+        let positions: HashMap<_, _> = labels.zip(0..).collect();
         let is_built_in = |label: &str| Label::parse(label).repository == BUILT_IN_REPOSITORY;
         for (position, target) in listing.targets.iter_mut().enumerate() {
             let inputs = std::mem::take(&mut target.inputs);
@@ -129,7 +130,8 @@ impl Querier<'_> {
 
     /// Some targets, with no edges.
     pub(super) fn loaded_alone(&self, targets: &str) -> Result<Listing, Error> {
-        let (mut listing, mut stream) = (Listing::default(), Stream::default());
+        let mut listing = Listing::default();
+        let mut stream = Stream::default();
         let mut take = |target| self.describer.describe(target).map(|it| listing.targets.push(it));
         let reply = self.query(targets, "streamed_proto", &mut |chunk| {
             stream.feed(chunk, |target| take(target).is_some());
@@ -147,7 +149,8 @@ impl Querier<'_> {
     /// Some targets and all that they do depend on. Each must pass analysis.
     pub(super) fn configured(&self, targets: &str) -> Result<Listing, Error> {
         let expression = format!("deps({targets})");
-        let (mut listing, mut stream) = (Listing::default(), Stream::default());
+        let mut listing = Listing::default();
+        let mut stream = Stream::default();
         let mut seen = HashSet::default();
         let mut take = |result: wire::ConfiguredTarget| {
             let mut described = self.describer.describe(result.target?)?;
@@ -181,10 +184,10 @@ impl Querier<'_> {
 
     /// Describes targets by label and configuration, where `cquery` cannot.
     fn as_loaded(&self, names: &[(Arc<str>, Arc<str>)]) -> Result<Vec<Described>, Error> {
-        let labels = BTreeSet::from_iter(names.iter().map(|(label, _)| label));
+        let labels: BTreeSet<_> = names.iter().map(|(label, _)| label).collect();
         let loaded = (!labels.is_empty()).then(|| self.loaded_alone(&label::set(labels)));
         let loaded = loaded.transpose()?.unwrap_or_default();
-        let by_label = HashMap::from_iter(loaded.targets.iter().map(|it| (&it.label, it)));
+        let by_label: HashMap<_, _> = loaded.targets.iter().map(|it| (&it.label, it)).collect();
         let configured = |(label, configuration): &(Arc<str>, Arc<str>)| {
             let target = (*by_label.get(label).ok_or_else(|| unlisted(label))?).clone();
             Ok(Described { configuration: configuration.clone(), inputs: Vec::new(), ..target })
@@ -203,7 +206,7 @@ impl Querier<'_> {
         std::fs::write(&rc, &self.loading_rc)?;
         let words = words.iter().map(|&word| word.to_owned());
         let rc = format!("--bazelrc={}", rc.display());
-        call.read(&Vec::from_iter([rc].into_iter().chain(words)), stdout)
+        call.read(&[rc].into_iter().chain(words).collect::<Vec<_>>(), stdout)
     }
 
     fn query(
@@ -249,7 +252,8 @@ impl Querier<'_> {
     /// Those among some targets and their dependencies that have an action on the stable status.
     pub(super) fn status_readers(&self, targets: &str) -> Result<HashSet<Arc<str>>, Error> {
         let expression = format!("inputs('.*/stable-status[.]txt', deps({targets}))");
-        let (mut readers, mut lines) = (HashSet::default(), Lines::default());
+        let mut readers = HashSet::default();
+        let mut lines = Lines::default();
         self.analyse("aquery", &AQUERY, &expression, "text", &mut |chunk| {
             lines.feed(chunk, |line| {
                 readers.extend(line.trim_ascii().strip_prefix(b"Target: ").map(label::from_query));

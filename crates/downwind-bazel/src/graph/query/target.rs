@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use downwind_core::{Digest, Encoder, RepoPath};
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 
@@ -65,13 +66,13 @@ impl Describer<'_> {
         } else if let Some(file) = target.generated_file {
             Some(Described {
                 inputs: vec![label::from_query(&file.generating_rule)],
-                defined_in: Vec::from_iter(self.file_of(&file.location)),
+                defined_in: self.file_of(&file.location).into_iter().collect::<Vec<_>>(),
                 ..plain(&file.name, Kind::GeneratedFile, &[])
             })
         } else {
             let group = target.package_group.or(target.environment_group)?;
             let described = plain(&group.name, Kind::Group, &[&group.members, &group.others]);
-            let defined_in = Vec::from_iter(self.build_file_of(&described.label));
+            let defined_in: Vec<_> = self.build_file_of(&described.label).into_iter().collect();
             Some(Described { defined_in, ..described })
         }
     }

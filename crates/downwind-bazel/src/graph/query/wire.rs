@@ -2,7 +2,7 @@
 //!
 //! Attributes stay encoded, so that a type which a later Bazel adds is still hashed.
 
-use downwind_core::limits::{self, Excess};
+use downwind_core::repo::limits::{self, Excess};
 use prost::Message;
 
 #[derive(Message)]
@@ -163,7 +163,8 @@ mod tests {
     #[test]
     fn a_stream_is_whole_only_between_messages_however_it_is_chunked() {
         let one = Configuration { checksum: "c".repeat(200) }.encode_length_delimited_to_vec();
-        let (mut stream, mut seen) = (Stream::default(), 0);
+        let mut stream = Stream::default();
+        let mut seen = 0;
         for (position, byte) in one.repeat(2).into_iter().enumerate() {
             stream.feed(&[byte], |message: Configuration| {
                 seen += 1;
@@ -178,7 +179,8 @@ mod tests {
 
     #[test]
     fn a_stream_past_a_limit_is_not_kept() {
-        let (mut long, endless) = (Stream::default(), [0xff, 0xff, 0xff, 0xff, 0x7f]);
+        let mut long = Stream::default();
+        let endless = [0xff, 0xff, 0xff, 0xff, 0x7f];
         long.feed(&endless, |_: Configuration| true);
         long.feed(&[0; 1000], |_: Configuration| true);
         assert!(long.excess().is_some() && long.pending.len() == endless.len());

@@ -1,7 +1,7 @@
 //! git's attribute files, as far as they change the bytes that a checkout writes.
 
 use bstr::ByteSlice;
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 
 const CONVERSIONS: [&str; 7] =
     ["binary", "crlf", "eol", "filter", "ident", "text", "working-tree-encoding"];
@@ -14,13 +14,16 @@ pub(crate) fn meaning(text: &[u8]) -> Option<Digest> {
         CONVERSIONS.iter().any(|known| Some(known.as_bytes()) == name)
     };
     let has_macros = text.contains_str("[attr]");
-    let lines = text.lines().map(|line| Vec::from_iter(line.fields()));
-    let lines = Vec::from_iter(lines.filter(|words| match &words[..] {
-        [pattern, rest @ ..] => {
-            !pattern.starts_with(b"#") && (has_macros || rest.iter().any(|it| is_conversion(it)))
-        }
-        [] => false,
-    }));
+    let lines = text.lines().map(|line| line.fields().collect::<Vec<_>>());
+    let lines: Vec<_> = lines
+        .filter(|words| match &words[..] {
+            [pattern, rest @ ..] => {
+                !pattern.starts_with(b"#")
+                    && (has_macros || rest.iter().any(|it| is_conversion(it)))
+            }
+            [] => false,
+        })
+        .collect();
     let digest =
         lines.iter().fold(&mut Encoder::new("attributes"), |it, line| it.list(line)).finish();
     (!lines.is_empty()).then_some(digest)

@@ -1,7 +1,7 @@
 //! The words of an rc file.
 
 use bstr::ByteSlice;
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 
 type Line = Vec<Vec<u8>>;
 
@@ -31,7 +31,9 @@ fn lines(text: &[u8]) -> Vec<Line> {
 }
 
 fn words(line: &[u8]) -> Line {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
+    let mut words = Vec::new();
+    let mut word = None::<Vec<u8>>;
+    let mut quote = None;
     let mut bytes = line.iter().copied();
     while let Some(byte) = bytes.next() {
         match (byte, quote) {

@@ -1,6 +1,6 @@
 //! The tokens of `MODULE.bazel` and `WORKSPACE`, in which indentation means nothing.
 
-use downwind_core::{Digest, Encoder};
+use downwind_schema::digest::{Digest, Encoder};
 
 /// Covers every token; `None` if there are none.
 pub(crate) fn meaning(text: &[u8]) -> Option<Digest> {
@@ -25,7 +25,7 @@ fn arguments<'t>(tokens: &[&'t [u8]], function: &str) -> Vec<&'t [u8]> {
             depth > 0
         })
     };
-    let found = Vec::from_iter(calls.flat_map(within_brackets));
+    let found: Vec<_> = calls.flat_map(within_brackets).collect();
     // An argument that is not spelt out depends on the rest of the file.
     let is_literal = |token: &&[u8]| b"\"'(,".contains(&token[0]);
     if found.iter().all(is_literal) { found } else { tokens.to_vec() }

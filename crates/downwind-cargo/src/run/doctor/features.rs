@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use downwind_core::Finding;
+use downwind_schema::doctor::Finding;
 
+use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
 use crate::run::feature_cover::{Cover, Feature};
+use crate::settings::FeatureMode;
 use crate::tool::CargoVersion;
-use crate::{Cargo, FeatureMode};
 
 /// A large workspace has hundreds, and one fix for all.
 const MOST_LISTED: usize = 5;
@@ -28,7 +29,8 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
     {
         let version = CargoVersion::ask(&cargo.folder(&side.workspace), &call.env)?;
         let resolver = cargo.resolver(side, side, call)?;
-        let (full, sandbox) = (resolver.resolve(&version)?.units, resolver.sandbox(&version)?);
+        let full = resolver.resolve(&version)?.units;
+        let sandbox = resolver.sandbox(&version)?;
         let cover = Cover::new(
             &sandbox.metadata(&version.host)?,
             &resolver,
@@ -48,7 +50,7 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
             };
             for feature in needed.flat_map(|unit| Feature::of(&full.all[unit])).filter(is_lacking) {
                 let others = cover.members.iter().filter(|other| other.features.contains(&feature));
-                let others = Vec::from_iter(others.map(|other| other.name.clone()));
+                let others: Vec<_> = others.map(|other| other.name.clone()).collect();
                 if !others.is_empty() {
                     let drift = drifts.entry(feature.package).or_default();
                     drift.features.insert(feature.name);
@@ -58,7 +60,7 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
             }
         }
     }
-    let mut drifts = Vec::from_iter(drifts);
+    let mut drifts: Vec<_> = drifts.into_iter().collect();
     drifts.sort_by_key(|(_, drift)| Reverse(drift.lacking.len()));
     let effect = match cargo.settings.features {
         FeatureMode::Full => {
@@ -83,7 +85,7 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
             .with_figure("targets", drift.lacking.len())
             .with_figure("packages_with_drift", drifts.len())
     };
-    let mut findings = Vec::from_iter(drifts.iter().take(MOST_LISTED).map(finding));
+    let mut findings: Vec<_> = drifts.iter().take(MOST_LISTED).map(finding).collect();
     if let Some((last, rest)) =
         findings.last_mut().zip(drifts.get(MOST_LISTED..)).filter(|it| !it.1.is_empty())
     {

@@ -47,8 +47,8 @@ impl UnitGraph {
         }
         let is_script =
             |&it: &usize| self.units[it].pkg_id == package_id && self.units[it].mode == RUNS_SCRIPT;
-        let (mut pending, mut dirty) =
-            (Vec::from_iter((0..users.len()).filter(is_script)), HashSet::default());
+        let mut pending = (0..users.len()).filter(is_script).collect::<Vec<_>>();
+        let mut dirty = HashSet::default();
         while let Some(unit) = pending.pop() {
             pending.extend(users[unit].iter().filter(|user| dirty.insert(**user)));
         }
@@ -56,6 +56,6 @@ impl UnitGraph {
             .iter()
             .map(|&it| &self.units[it])
             .filter(|it| matches!(&*it.mode, "build" | "test"));
-        [compiled.clone().count(), HashSet::from_iter(compiled.map(|unit| &unit.pkg_id)).len()]
+        [compiled.clone().count(), compiled.map(|unit| &unit.pkg_id).collect::<HashSet<_>>().len()]
     }
 }

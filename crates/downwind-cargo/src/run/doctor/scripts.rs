@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cargo_metadata::Message;
-use downwind_core::Finding;
+use downwind_engine::backend::Examination;
+use downwind_schema::doctor::Finding;
 use downwind_trace::Watched;
 use tempfile::TempPath;
 
-use super::Examination;
 use super::rebuilds::UnitGraph;
 use super::watches::Judge;
-use crate::Cargo;
+use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
 use crate::resolve::package_flags;
@@ -35,15 +35,17 @@ struct Run<'a> {
 pub(super) fn findings(
     cargo: &Cargo<'_>,
     side: &Side<'_>,
-    examination: Examination<'_>,
+    examination: &Examination<'_>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Finding>, Error> {
-    let (workspace, args, checkout) =
-        (&*side.workspace, &cargo.settings.args, cargo.contents.source.root());
-    let scripted = Vec::from_iter(workspace.members().filter(|it| it.has(TargetKind::BuildScript)));
+    let workspace = &*side.workspace;
+    let args = &cargo.settings.args;
+    let checkout = cargo.contents.source.root();
+    let scripted: Vec<_> =
+        workspace.members().filter(|it| it.has(TargetKind::BuildScript)).collect();
     if scripted.is_empty() {
         return Ok(Vec::new());
-    } else if !examination.builds {
+    } else if !examination.may_build {
         return Err(Error::Usage("`--no-build` and `--fix` build nothing".to_owned(), ""));
     }
     let folder = cargo.folder(workspace);
@@ -84,10 +86,12 @@ pub(super) fn findings(
     second?;
 
     let graph = UnitGraph::of(
-        command("test", &Vec::from_iter(workspace.members())).arg("--no-run").args(&args.selectors),
+        command("test", &workspace.members().collect::<Vec<_>>())
+            .arg("--no-run")
+            .args(&args.selectors),
     )?;
     let places = Places::new(checkout, &Folders { target, build: own.clone() });
-    let judge = Judge { workspace, tree: &examination.head.tree, places: &places };
+    let judge = Judge { workspace, tree: side.files.tree, places: &places };
     let mut findings = Vec::new();
     for (position, run) in first.iter().enumerate() {
         let trace = traces.iter().flatten().nth(position).filter(|it| it.binary.is_some());
@@ -109,8 +113,7 @@ fn runs<'a>(
     packages: &[&'a Package],
     checkout: &Path,
 ) -> Result<Vec<Run<'a>>, Error> {
-    let output =
-        downwind_process::capture(check.args(["--message-format=json", "--keep-going"]), &[])?;
+    let output = downwind_os::capture(check.args(["--message-format=json", "--keep-going"]), &[])?;
     if output.stdout.is_empty() {
         tool::answer(check, "check")?;
     }

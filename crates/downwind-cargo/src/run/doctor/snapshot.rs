@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use downwind_core::{Dependents, External, Finding, Link, NodeId, Snapshot};
+use downwind_core::graph::{Dependents, EdgeKind, External, NodeId, Snapshot};
+use downwind_schema::doctor::Finding;
 
 use crate::graph::Part;
 use crate::workspace::Workspace;
@@ -36,14 +37,17 @@ fn targets_behind(
 
 /// The crates that any change in the workspace selects, those with most dependents first.
 pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding> {
-    let (nodes, dependents, mut findings) =
-        (snapshot.nodes(), Dependents::new(snapshot), Vec::new());
+    let nodes = snapshot.nodes();
+    let dependents = Dependents::new(snapshot);
+    let mut findings = Vec::new();
     for package in workspace.packages.iter().filter(|_| snapshot.targets().len() > 1) {
-        let (mut readers, mut sites, mut key) = (Vec::new(), BTreeSet::new(), "test_inputs");
+        let mut readers = Vec::new();
+        let mut sites = BTreeSet::new();
+        let mut key = "test_inputs";
         for part in [Part::Library, Part::Binaries, Part::Tests] {
             let Some(node) = snapshot.find(&part.key(package)) else { continue };
             for edge in &nodes[node].edges {
-                if let Link::Widens(site) | Link::Roams(site) = &edge.link
+                if let EdgeKind::FolderAtBuild(site) | EdgeKind::FolderAtRun(site) = &edge.kind
                     && workspace.folder.is_within(&nodes[edge.to].origin)
                 {
                     readers.push(node);
@@ -55,7 +59,8 @@ pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding
         if readers.is_empty() {
             continue;
         }
-        let (name, targets) = (&package.name, targets_behind(snapshot, &dependents, readers));
+        let name = &package.name;
+        let targets = targets_behind(snapshot, &dependents, readers);
         let fix = format!(
             "list what it reads outside its folder as `{key}` under `[crates.{name}]`; `--hermetic` then checks the list"
         );
@@ -86,11 +91,10 @@ pub(super) fn variables(snapshot: &Snapshot, counts: &dyn Fn(&str) -> bool) -> V
     let dependents = Dependents::new(snapshot);
     let finding = |(pattern, nodes): (&str, Vec<NodeId>)| {
         let example = PER_RUN.iter().find(|name| External::names(pattern, name) && counts(name))?;
-        let crates = BTreeSet::from_iter(
-            nodes.iter().filter_map(|&it| snapshot.nodes()[it].label.as_deref()),
-        );
-        let (crates, targets) =
-            (Finding::some_of(crates), targets_behind(snapshot, &dependents, nodes));
+        let crates: BTreeSet<_> =
+            nodes.iter().filter_map(|&it| snapshot.nodes()[it].label.as_deref()).collect();
+        let crates = Finding::some_of(crates);
+        let targets = targets_behind(snapshot, &dependents, nodes);
         let evidence = match pattern == *example {
             true => format!("CI gives it a new value each time, and the code of {crates} names it"),
             false => format!(

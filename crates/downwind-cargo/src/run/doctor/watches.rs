@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use downwind_core::{Finding, Found, RepoPath, Tree};
+use downwind_core::repo::Tree;
+use downwind_schema::doctor::Finding;
+use downwind_schema::path::RepoPath;
+use downwind_schema::reads::PathState;
 use downwind_trace::{Seen, Trace};
 
 use crate::run::build_reads::{self, BuildReads};
@@ -42,16 +45,16 @@ impl Judge<'_> {
         if let Some(path) = paths.iter().find(|path| !on_disk(path).exists()) {
             let summary = format!("the build script of {name} reruns in every build");
             let fix = "print that line only if the path exists, or watch the folder above it";
-            let path = downwind_process::redact_output(&path.to_string_lossy());
+            let path = downwind_os::redact_output(&path.to_string_lossy());
             let evidence = format!("it watches {path}, which does not exist");
             return Some(
                 Finding::new("missing-watch", name, summary, fix).with_evidence([evidence]),
             );
         }
         let is_default = paths.is_empty() && variables.is_empty();
-        let places = Vec::from_iter(paths.iter().flat_map(|path| on_disk(path).canonicalize()));
+        let places: Vec<_> = paths.iter().flat_map(|path| on_disk(path).canonicalize()).collect();
         let roots = places.iter().filter_map(|place| self.places.source(place));
-        let roots = BTreeSet::from_iter(roots.chain(is_default.then(|| folder.clone())));
+        let roots: BTreeSet<_> = roots.chain(is_default.then(|| folder.clone())).collect();
         let watched = match is_default {
             true => self.files_of(package),
             false => places.iter().flat_map(|place| self.files_below(place)).collect(),
@@ -63,8 +66,8 @@ impl Judge<'_> {
                 || used.folders.contains(&path.parent())
                 || roots.contains(path)
         };
-        let unused =
-            Vec::from_iter(watched.iter().filter(|it| !is_needed(it) && !is_source(package, it)));
+        let unused: Vec<_> =
+            watched.iter().filter(|it| !is_needed(it) && !is_source(package, it)).collect();
         let is_wide = trace.is_some() && unused.len() >= FEWEST_UNUSED.max(2 * used.files.len());
         let (id, fault) = match is_default {
             true => ("default-watch", "watches the whole crate, since it names nothing"),
@@ -95,9 +98,8 @@ impl Judge<'_> {
     /// By default Cargo leaves out ignored files and other packages.
     fn files_of(&self, package: &Package) -> BTreeSet<RepoPath> {
         let folders = self.workspace.packages.iter().map(|other| &other.folder);
-        let nested = Vec::from_iter(
-            folders.filter(|it| **it != package.folder && it.is_within(&package.folder)),
-        );
+        let nested: Vec<_> =
+            folders.filter(|it| **it != package.folder && it.is_within(&package.folder)).collect();
         let files = self.tree.below(&package.folder).map(|file| self.tree[file].path.clone());
         files.filter(|path| !nested.iter().any(|folder| path.is_within(folder))).collect()
     }
@@ -116,7 +118,7 @@ impl Judge<'_> {
             let path = self.places.source(place).filter(|_| !trace.written.contains(place));
             match seen {
                 Seen::File { .. } => usage.files.extend(path),
-                Seen::Whole(Found::Listing(_)) => usage.folders.extend(path),
+                Seen::Whole(PathState::Listing(_)) => usage.folders.extend(path),
                 Seen::Whole(_) => {}
             }
         }
@@ -127,9 +129,8 @@ impl Judge<'_> {
 impl Usage {
     fn fix(&self, package_folder: &RepoPath) -> String {
         let singly = self.files.iter().filter(|path| !self.folders.contains(&path.parent()));
-        let paths = Vec::from_iter(
-            self.folders.iter().chain(singly).map(|it| it.spelt_from(package_folder)),
-        );
+        let paths: Vec<_> =
+            self.folders.iter().chain(singly).map(|it| it.spelt_from(package_folder)).collect();
         let listed = if self.folders.is_empty() {
             ""
         } else {

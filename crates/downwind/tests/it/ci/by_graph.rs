@@ -23,8 +23,8 @@ pub fn a_sharded_push_becomes_the_base_of_the_next(repo: &Monorepo) {
     repo.edit("core/a.txt");
     repo.commit();
     let pushed = push_to_main(&view, &first);
-    let (same, wider) =
-        (pushed.affected_with(args), pushed.affected_with(format!("{args} --configuration b")));
+    let same = pushed.affected_with(args);
+    let wider = pushed.affected_with(format!("{args} --configuration b"));
     repo.git("reset --hard main");
     same.assert_mapped(&["//core:test"]);
     wider.assert_everything();

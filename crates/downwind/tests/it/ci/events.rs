@@ -142,7 +142,8 @@ fn a_pass_with_another_config_or_value_of_a_variable_that_a_test_reads_is_no_bas
 fn a_shard_in_other_surroundings_makes_no_base_and_its_reds_reach_the_next_plan() {
     let (repo, first) = passed_main();
     let second = edited(&repo, A_LIB);
-    let (pushed, gpu) = (push_to_main(&repo, &first), repo.with_env("DOWNWIND_IMAGE", "gpu"));
+    let pushed = push_to_main(&repo, &first);
+    let gpu = repo.with_env("DOWNWIND_IMAGE", "gpu");
     Planned::new(&pushed, "").run_all(&gpu).gate(&pushed, "").assert_success();
     edited(&repo, B_LIB);
     push_to_main(&repo, &second).affected_with("").assert_mapped(&["a", "b"]);

@@ -90,9 +90,12 @@ fn each_group_has_its_own_shards_and_runner() {
 
     let runners = |args: &str| {
         let matrix: Value = repo.downwind(format!("plan --all --format github {args}")).json();
-        Vec::from_iter(
-            matrix["include"].as_array().unwrap().iter().map(|job| job["runner"].clone()),
-        )
+        matrix["include"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|job| job["runner"].clone())
+            .collect::<Vec<_>>()
     };
     assert_eq!(runners(""), ["large", "small"]);
     assert_eq!(runners("--runner db=gpu --runner any"), ["gpu", "any"]);

@@ -15,8 +15,9 @@ fn on_branch(repo: &Repo, name: &str) -> Repo {
 #[test]
 fn a_branch_reads_the_trusted_scope_and_its_own() {
     let repo = with_named_store(&crates("a", ""));
-    let (main, one, two) =
-        (push_to_main(&repo, ""), on_branch(&repo, "one"), on_branch(&repo, "two"));
+    let main = push_to_main(&repo, "");
+    let one = on_branch(&repo, "one");
+    let two = on_branch(&repo, "two");
     one.test_with("--all").assert_code(0);
     assert_eq!([&main, &one, &two].map(is_green), [false, true, false]);
     two.downwind("why a --all").assert_stdout_has("does not read that scope");
@@ -30,7 +31,8 @@ fn a_branch_reads_the_trusted_scope_and_its_own() {
 #[test]
 fn sharing_lets_the_trusted_branch_read_its_pull_requests_and_never_a_forks() {
     let repo = with_named_store(&crates("a", "share = true"));
-    let (main, fork) = (push_to_main(&repo, ""), pull_request(&repo, "other/app", "main", "main"));
+    let main = push_to_main(&repo, "");
+    let fork = pull_request(&repo, "other/app", "main", "main");
     fork.test_with("--all").assert_code(0);
     assert_eq!([&main, &fork].map(is_green), [false, false]);
     on_branch(&repo, "one").test_with("--all").assert_journal(&["a:unit"]);

@@ -12,7 +12,8 @@ use crate::fixtures::{A_LIB, switched, trusting};
 fn a_shard_runs_only_its_own_targets_and_needs_no_base() {
     let repo = crates("a b", "");
     let planned = Planned::new(&repo, "--all --shards 2");
-    let (shallow, index) = (repo.cloned("--depth 1"), planned.shard_of("b"));
+    let shallow = repo.cloned("--depth 1");
+    let index = planned.shard_of("b");
     let result: Value =
         shallow.downwind(format!("test {} --shard {index} --format json", planned.files())).json();
     assert_eq!(repo.journal(), ["b:unit"]);
@@ -73,7 +74,8 @@ fn a_shard_names_the_flags_that_its_plan_overrules() {
 
 #[test]
 fn a_plan_keeps_no_credentials_so_its_shards_need_them_again() {
-    let (repo, args) = (crates("a", ""), "-- --config env.API_TOKEN='s3cret'");
+    let repo = crates("a", "");
+    let args = "-- --config env.API_TOKEN='s3cret'";
     let planned = Planned::new(&repo, format!("--all {args}"));
     assert!(!planned.plan.to_string().contains("s3cret"));
     planned.run(&repo, 1).assert_code(2).assert_stderr_has("repeat them after `--`");

@@ -19,7 +19,8 @@ with_each_runner!(a_superseded_shard_ends_its_children_and_keeps_its_finished_gr
 fn a_superseded_shard_ends_its_children_and_keeps_its_finished_greens(runner: Runner) {
     let workspace = Workspace::new().with(switched("a")).with(Crate::lib("z").test(&blocking()));
     let repo = trusting(workspace, "").build().with_runner(runner);
-    let (lock_path, scratch) = (repo.scratch_folder().join("lock"), repo.scratch_folder());
+    let lock_path = repo.scratch_folder().join("lock");
+    let scratch = repo.scratch_folder();
     let lock = File::create(&lock_path).unwrap();
     // With one test at a time, that of `a` is over once the other blocks.
     let repo = repo

@@ -1,8 +1,10 @@
 //! The references that are made from the code. `DOWNWIND_UPDATE_DOCS=1` writes them.
 
+use std::fmt::Write;
 use std::{env, fs};
 
-use downwind_core::registry;
+use downwind_core::graph::{Fallback, Recognised, Rule, SHARED_RULES};
+use downwind_engine::backend::Backend;
 use downwind_testkit::{Repo, Workspace};
 use serde_json::Value;
 
@@ -31,7 +33,37 @@ fn anywhere() -> Repo {
 
 #[test]
 fn invalidators() {
-    assert_ends_with("docs/invalidators.md", "## Cargo", &registry::markdown());
+    let sections = [
+        ("Cargo", downwind_cargo::CargoBackend.rules()),
+        ("Bazel", downwind_bazel::BazelBackend.rules()),
+        ("Cargo and Bazel", SHARED_RULES),
+    ];
+    let sections =
+        sections.map(|(title, rules)| format!("## {title}\n\n{}", markdown_table(rules)));
+    assert_ends_with("docs/invalidators.md", "## Cargo", &sections.join("\n"));
+}
+
+fn markdown_table(rules: &[&Rule]) -> String {
+    let mut table = String::from(
+        "| Rule | Recognised by | Evidence | Widest scope | Without the evidence |\n|---|---|---|---|---|\n",
+    );
+    for rule in rules {
+        let patterns = format!("`{}`", rule.patterns().join("`, `"));
+        let recognised = match rule.recognised {
+            Recognised::Paths(_) => patterns,
+            Recognised::RootKeys(_) => format!("{patterns} in the root manifest"),
+            Recognised::Found(words) => words.to_owned(),
+        };
+        let fallback = match rule.fallback {
+            Fallback::Broaden => "all, `broadened`",
+            Fallback::Unknown => "all, `unknown`",
+        };
+        let id = rule.id;
+        let evidence = rule.evidence.unwrap_or("None");
+        let scope = rule.scope;
+        let _ = writeln!(table, "| `{id}` | {recognised} | {evidence} | {scope} | {fallback} |");
+    }
+    table
 }
 
 #[test]
@@ -52,10 +84,11 @@ fn commands() {
 /// Leaves out the groups of options that are already `shown`.
 fn help_of(repo: &Repo, command: &str, shown: &mut Vec<String>) -> String {
     let help = repo.downwind(format!("{} -h", command.trim_start_matches("downwind")));
-    let help = String::from_iter(
-        help.assert_success().lines().iter().flat_map(|it| [it.trim_end(), "\n"]),
-    );
-    let (mut kept, mut repeated, mut inner) = (Vec::new(), Vec::new(), Vec::new());
+    let help: String =
+        help.assert_success().lines().iter().flat_map(|it| [it.trim_end(), "\n"]).collect();
+    let mut kept = Vec::new();
+    let mut repeated = Vec::new();
+    let mut inner = Vec::new();
     for paragraph in help.trim_end().split("\n\n") {
         let (title, lines) = paragraph.split_once(":\n").unwrap_or_default();
         if title == "Commands" {
@@ -112,7 +145,11 @@ fn defined<'a>(schema: &'a Value, item: &'a Value) -> &'a Value {
 
 fn type_of(item: &Value) -> String {
     if let Some(choices) = item["oneOf"].as_array() {
-        return Vec::from_iter(choices.iter().map(|it| format!("`{}`", it["const"]))).join(", ");
+        return choices
+            .iter()
+            .map(|it| format!("`{}`", it["const"]))
+            .collect::<Vec<_>>()
+            .join(", ");
     }
     match item["type"].as_str().or(item["type"][0].as_str()).unwrap() {
         "array" => "list".to_owned(),

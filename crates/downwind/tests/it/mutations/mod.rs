@@ -6,7 +6,7 @@ mod cargo;
 use std::collections::BTreeSet;
 use std::ops::Deref;
 
-use downwind_core::registry::SECTIONS;
+use downwind_core::graph::SHARED_RULES;
 use downwind_testkit::{Expected, Mutation, Repo};
 
 /// Makes a list of mutations from rows of `rule, name => expected, change;`.
@@ -15,6 +15,7 @@ macro_rules! mutations {
         vec![$(downwind_testkit::Mutation { rule: $rule, name: $name, expected: $expected, apply: $apply }),+]
     };
 }
+
 use mutations;
 
 /// A workspace whose config makes `seed.cfg` a global input.
@@ -38,9 +39,9 @@ fn every_rule_has_a_mutation_on_each_system_that_applies_it() {
     fn rules<M>(mutations: &[Mutation<M>]) -> BTreeSet<&'static str> {
         mutations.iter().map(|it| it.rule).filter(|rule| *rule != "source").collect()
     }
-    for (system, mutated) in [("Cargo", rules(&cargo::all())), ("Bazel", rules(&bazel::all()))] {
-        let sections = SECTIONS.iter().filter(|(title, _)| title.contains(system));
-        let registered = sections.flat_map(|(_, rules)| rules.iter().map(|rule| rule.id));
+    for (system, mutated) in [("cargo", rules(&cargo::all())), ("bazel", rules(&bazel::all()))] {
+        let backend = downwind::BACKENDS.iter().find(|backend| backend.name() == system).unwrap();
+        let registered = backend.rules().iter().chain(SHARED_RULES).map(|rule| rule.id);
         assert_eq!(mutated, registered.collect(), "the rules of {system}");
     }
 }

@@ -11,7 +11,8 @@ const EDITS_PER_WORKSPACE: usize = 8;
 
 #[test]
 fn selection_holds_all_that_cargo_rebuilds() {
-    let (mut partial_rebuilds, mut partial_selections) = (0, 0);
+    let mut partial_rebuilds = 0;
+    let mut partial_selections = 0;
     for seed in seeds(WORKSPACES) {
         let mut rng = Rng::with_seed(seed);
         let mut model = Model::random(&mut rng);

@@ -57,7 +57,7 @@ impl Run {
         });
         let unit = json!({
             "name": "default", "failed": ending == "failed", "timed_out": false, "blamed": [], "reruns": 0,
-            "ms": 1000 * (seconds - 1), "compiled": Vec::from_iter(compiled), "sccache": sccache,
+            "ms": 1000 * (seconds - 1), "compiled": compiled.into_iter().collect::<Vec<_>>(), "sccache": sccache,
         });
         let at = self.start["at"].as_str().unwrap().replace(":00Z", &format!(":{seconds:02}Z"));
         self.others.push(json!({
@@ -74,9 +74,11 @@ impl Run {
 
 pub fn export(runs: impl IntoIterator<Item = Run>) -> String {
     let records = runs.into_iter().flat_map(|run| [run.start].into_iter().chain(run.others));
-    String::from_iter(
-        [json!({"downwind_export": 1})].into_iter().chain(records).map(|it| format!("{it}\n")),
-    )
+    [json!({"downwind_export": 1})]
+        .into_iter()
+        .chain(records)
+        .map(|it| format!("{it}\n"))
+        .collect::<String>()
 }
 
 pub fn known() -> String {

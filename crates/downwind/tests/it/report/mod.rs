@@ -28,7 +28,7 @@ fn report(repo: &Repo, args: &str) -> Value {
 fn known_figures_in_sqlite_in_any_order() {
     assert_known_figures(&report(&importing(empty(), &known()), ""));
     let known = known();
-    let mut lines = Vec::from_iter(known.split_inclusive('\n'));
+    let mut lines: Vec<_> = known.split_inclusive('\n').collect();
     lines[1..].reverse();
     assert_known_figures(&report(&importing(empty(), &lines.concat()), ""));
 }

@@ -1,0 +1,159 @@
+//! Answers the engine's questions about an open Cargo workspace.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use downwind_core::graph::{SnapshotBuilder, Target, TargetInfo, Unit};
+use downwind_engine::backend::{
+    EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, Job, JobReport,
+    KeyEnvironment, Observer, Purpose,
+};
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::{Revision, scratch_root};
+use downwind_engine::request::ToolCall;
+use downwind_engine::selected::Selected;
+use downwind_schema::digest::Digest;
+use downwind_schema::doctor::Diagnosis;
+use downwind_schema::ids::Suite;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::reads::PathProbe;
+use foldhash::HashSet;
+
+use crate::cargo::Cargo;
+use crate::model::Side;
+use crate::resolve::Lockfile;
+use crate::workspace::{Origin, Package};
+use crate::{conditions, run};
+
+impl downwind_engine::backend::Workspace for Cargo<'_> {
+    fn evidence(&self) -> EvidenceSource<'_> {
+        EvidenceSource::Graphs(self)
+    }
+
+    fn suites(
+        &self,
+        head: &Revision,
+        unit: &Unit,
+        targets: &[&Target],
+    ) -> Result<Vec<Suite>, Failure> {
+        let side = self.side(head)?;
+        let args = self.settings.args_for(Purpose::Tests(unit))?;
+        let members = side.workspace.members_named(targets.iter().map(|target| &*target.id));
+        Ok(members.into_iter().flat_map(|package| run::suites(package, &args)).collect())
+    }
+
+    fn target_info(&self, selected: &Selected, target: &Target) -> TargetInfo {
+        let folder = selected.snapshot.nodes()[target.node].origin.parent();
+        TargetInfo { folder, kind: "rust".into(), ..TargetInfo::default() }
+    }
+
+    fn arguments(&self, head: &Revision, targets: &[&Target]) -> Result<Vec<Vec<String>>, Failure> {
+        let side = self.side(head)?;
+        let third_party = third_party_names(self, &side);
+        let flag = |package: &Package| {
+            vec!["-p".to_owned(), self.package_spec(package, third_party.contains(&package.name))]
+        };
+        let members = side.workspace.members_named(targets.iter().map(|target| &*target.id));
+        Ok(members.into_iter().map(flag).collect())
+    }
+
+    fn toolchain(&self, head: &Revision) -> Result<Digest, Failure> {
+        Ok(self.key_environment(head, Purpose::Tests(&Unit::catch_all()))?.toolchain)
+    }
+
+    fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure> {
+        Ok(run::run(self, job)?)
+    }
+
+    fn diagnose(&self, examination: &Examination<'_>) -> Result<Diagnosis, Failure> {
+        run::diagnose(self, examination)
+    }
+
+    fn close(&self) {
+        // The memo only saves time.
+        let _ = self.contents.memo.save();
+    }
+}
+
+impl GraphSource for Cargo<'_> {
+    fn graphs(&self, request: GraphRequest<'_>) -> Result<Graphs, Failure> {
+        Ok(self.model(request)?)
+    }
+
+    fn key_graph(
+        &self,
+        head: &Revision,
+        learned_inputs: &BTreeSet<LearnedInput>,
+    ) -> Result<SnapshotBuilder, Failure> {
+        Ok(self.complete_model(head, learned_inputs)?)
+    }
+
+    fn key_environment(
+        &self,
+        head: &Revision,
+        purpose: Purpose<'_>,
+    ) -> Result<KeyEnvironment, Failure> {
+        Ok(conditions::key_environment(self, head, purpose)?)
+    }
+
+    fn reads_variable(&self, name: &str) -> bool {
+        conditions::is_read_by_tools(name)
+    }
+
+    fn isolate(&self, scratch: &Path, tool: &ToolCall) -> Result<Isolation, Failure> {
+        let repository = self.contents.source;
+        let root = scratch_root(scratch, repository.root())?;
+        let start = crate::workspace::top_folder(repository, &self.start);
+        let output = start.child("target");
+        let folder = root.join(&*output.to_text()).display().to_string();
+        let own_folders = [
+            format!("--target-dir={folder}"),
+            format!("--config=build.build-dir={}", toml::Value::from(&*folder)),
+        ];
+        // What follows a second `--` is for the tests themselves.
+        let mut tool = tool.clone();
+        let end = tool.args.iter().position(|arg| arg == "--").unwrap_or(tool.args.len());
+        tool.args.splice(end..end, own_folders);
+        Ok(Isolation { root, start, output, tool, resources: None })
+    }
+
+    fn observer(&self) -> Option<&dyn Observer> {
+        Some(self)
+    }
+}
+
+impl Observer for Cargo<'_> {
+    fn obstacle(&self, head: &Revision, unit: &Unit) -> Result<Option<String>, Failure> {
+        let workspace = self.side(head)?.workspace;
+        let folder = self.folder(&workspace);
+        let call = self.settings.call(&workspace, Purpose::Tests(unit))?;
+        let uses_nextest = run::nextest_version(self.settings.runner, &folder, &call)?.is_some();
+        Ok(run::obstacle(&folder, &call, uses_nextest)?)
+    }
+
+    fn is_binary(&self, suite: &Suite) -> bool {
+        run::is_binary(suite)
+    }
+
+    fn path_probe(&self, head: &Revision, unit: &Unit) -> Result<Box<PathProbe<'_>>, Failure> {
+        Ok(run::look(self, head, unit)?)
+    }
+}
+
+/// The names that `-p NAME` could also take for a third-party crate.
+fn third_party_names(cargo: &Cargo<'_>, side: &Side<'_>) -> HashSet<String> {
+    let workspace = &side.workspace;
+    let text = cargo.lockfile(&workspace.lockfile_place, side, side).ok().flatten();
+    if let Some(lockfile) = text.and_then(|text| Lockfile::parse(&workspace.lockfile(), &text).ok())
+    {
+        let third_party = lockfile.packages.iter().filter(|package| package.source.is_some());
+        return third_party.map(|package| package.name.to_string()).collect();
+    }
+    // A patch can make any of the dependencies a member again.
+    if !workspace.patches.is_empty() {
+        return HashSet::default();
+    }
+    let dependencies = workspace.packages.iter().flat_map(|package| &package.dependencies);
+    let third_party = dependencies.filter(|dependency| dependency.origin == Origin::ThirdParty);
+    third_party.map(|dependency| dependency.name.to_string()).collect()
+}

@@ -1,0 +1,98 @@
+//! Cargo as a plug-in.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use downwind_core::graph::Rule;
+use downwind_engine::backend::{Backend, Location, Services, Workspace};
+use downwind_engine::config::Config;
+use downwind_engine::failure::Failure;
+use downwind_engine::repository::Repository;
+use downwind_engine::request::{Request, Usage};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
+use crate::cargo::Cargo;
+use crate::memo::Memo;
+use crate::settings::{CONFIG_KEYS, CargoConfig, Settings};
+use crate::workspace::{LOCKFILE, MANIFEST, nearest_manifest, top_folder};
+use crate::{resolve, rules, run};
+
+/// Cargo, with cargo-nextest or `cargo test` as the runner.
+pub struct CargoBackend;
+
+impl Backend for CargoBackend {
+    fn name(&self) -> &'static str {
+        "cargo"
+    }
+
+    fn rules(&self) -> &'static [&'static Rule] {
+        rules::ALL
+    }
+
+    fn recognises(&self, folder: &Path) -> bool {
+        folder.join(MANIFEST).is_file()
+    }
+
+    fn config_keys(&self) -> &'static [&'static str] {
+        CONFIG_KEYS
+    }
+
+    fn config_schema(&self, generator: &mut SchemaGenerator) -> Option<Schema> {
+        Some(CargoConfig::json_schema(generator))
+    }
+
+    fn check_config(&self, config: &Config) -> Result<(), Failure> {
+        Settings::new(config, &Request::default()).map(drop)
+    }
+
+    fn locate(
+        &self,
+        request: &Request,
+        repository: Result<&dyn Repository, &Failure>,
+    ) -> Result<Location, Failure> {
+        refuse_foreign_flags(request)?;
+        let repository = repository.map_err(Failure::clone)?;
+        let here = repository.inside(&request.folder).unwrap_or_default();
+        let start = nearest_manifest(repository, &here)?;
+        let root = repository.on_disk(&top_folder(repository, &start));
+        let start = repository.on_disk(&start);
+        let mut outputs = vec![start.join("target"), root.join("target")];
+        outputs.extend(std::env::var_os("CARGO_TARGET_DIR").map(|path| root.join(path)));
+        Ok(Location { root, start, outputs, generated_names: vec![LOCKFILE.to_owned()] })
+    }
+
+    fn open<'a>(
+        &self,
+        location: &Location,
+        request: &Request,
+        config: &Config,
+        services: &'a Services,
+    ) -> Result<Box<dyn Workspace + 'a>, Failure> {
+        let repository = services.repository()?;
+        let start = repository.inside(&location.start).unwrap_or_default();
+        let settings = Settings::new(config, request)?;
+        let memo = Memo::open(services.cache_folder.as_ref().map(|folder| folder.join("memo")));
+        Ok(Box::new(Cargo::new(repository, start, settings, memo)))
+    }
+
+    fn run_as_helper(&self) -> Option<ExitCode> {
+        resolve::run_as_rustc_wrapper().or_else(run::run_as_helper)
+    }
+}
+
+fn refuse_foreign_flags(request: &Request) -> Result<(), Failure> {
+    if request.via_cache || request.fresh {
+        let cause = "`--via cache` and `--fresh` are for Bazel";
+        return Err(Failure::usage(cause, "leave them out for Cargo"));
+    }
+    if !request.configurations.is_empty() {
+        return Err(Failure::usage("`--configuration` is for Bazel", "leave it out for Cargo"));
+    }
+    if let Usage::Diagnosis { has_experiment } = request.usage
+        && (has_experiment || !request.patterns.is_empty())
+    {
+        let cause = "`--experiment` and patterns are for Bazel";
+        return Err(Failure::usage(cause, "leave them out for Cargo"));
+    }
+    Ok(())
+}

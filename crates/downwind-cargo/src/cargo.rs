@@ -1,0 +1,56 @@
+//! An open Cargo workspace.
+
+use std::path::PathBuf;
+
+use downwind_engine::repository::Repository;
+use downwind_schema::path::RepoPath;
+use url::Url;
+
+use crate::contents::Contents;
+use crate::memo::Memo;
+use crate::run;
+use crate::settings::Settings;
+use crate::workspace::{Package, Workspace};
+
+/// One Cargo workspace in a repository.
+pub(crate) struct Cargo<'a> {
+    pub(crate) contents: Contents<'a>,
+    /// The folder of any manifest in the workspace.
+    pub(crate) start: RepoPath,
+    pub(crate) settings: Settings,
+    /// What the last build for precise mode has made.
+    pub(crate) inspected: std::sync::Mutex<run::KnownOutputs>,
+}
+
+impl<'a> Cargo<'a> {
+    /// The workspace that holds the manifest in the folder `start`.
+    pub(crate) fn new(
+        source: &'a dyn Repository,
+        start: RepoPath,
+        settings: Settings,
+        memo: Memo,
+    ) -> Self {
+        Self {
+            contents: Contents::new(source, memo),
+            start,
+            settings,
+            inspected: Default::default(),
+        }
+    }
+
+    pub(crate) fn folder(&self, workspace: &Workspace) -> PathBuf {
+        self.contents.source.on_disk(&workspace.folder)
+    }
+
+    /// The package's name, or its full id if a third-party crate has the same name.
+    pub(crate) fn package_spec(&self, package: &Package, is_ambiguous: bool) -> String {
+        if !is_ambiguous {
+            return package.name.clone();
+        }
+        match Url::from_file_path(self.contents.source.on_disk(&package.folder)) {
+            Ok(url) => format!("path+{url}#{}@{}", package.name, package.version),
+            // The checkout's path is absolute. Were it not, Cargo would report the ambiguity.
+            Err(()) => package.name.clone(),
+        }
+    }
+}

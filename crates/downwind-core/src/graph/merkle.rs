@@ -1,0 +1,77 @@
+//! Digests over a graph that may have cycles.
+
+use downwind_schema::digest::{Digest, Encoder};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::node::{Node, NodeId};
+use crate::repo::Tree;
+
+/// What sealing derives for one node.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sealed {
+    /// Covers the node's own inputs and which nodes it has edges to.
+    pub(crate) local: Digest,
+    /// Covers everything that the node reaches.
+    pub(crate) digest: Digest,
+    /// A node with a gap that this one reaches.
+    pub(crate) unmodelled: Option<NodeId>,
+}
+
+/// Nodes on a cycle all reach the same inputs, so they share one digest. No digest depends on the
+/// order in which nodes or edges were added.
+pub(crate) fn seal(nodes: &[Node], tree: &Tree) -> Vec<Sealed> {
+    let mut sealed: Vec<Sealed> = nodes
+        .iter()
+        .map(|node| Sealed { local: local_digest(node, nodes, tree), ..Sealed::default() })
+        .collect();
+    for component in components_leaves_first(nodes) {
+        let mut parts = Vec::new();
+        let mut unmodelled = None;
+        for node in component.iter().map(|index| index.index()) {
+            parts.push(sealed[node].local);
+            unmodelled = unmodelled.or(nodes[node].unmodelled.as_ref().map(|_| node));
+            // An edge within the component adds only the digest that stands for "not sealed yet".
+            for edge in &nodes[node].edges {
+                parts.push(sealed[edge.to].digest);
+                unmodelled = unmodelled.or(sealed[edge.to].unmodelled);
+            }
+        }
+        parts.sort_unstable();
+        let digest = parts.iter().fold(&mut Encoder::new("component"), Encoder::digest).finish();
+        for node in component {
+            sealed[node.index()].digest = digest;
+            sealed[node.index()].unmodelled = unmodelled;
+        }
+    }
+    sealed
+}
+
+fn local_digest(node: &Node, nodes: &[Node], tree: &Tree) -> Digest {
+    let mut encoder = Encoder::new("node");
+    encoder.bytes(&*node.key).number(node.files.len() as u64);
+    for &file in &node.files {
+        tree[file].encode(&mut encoder);
+    }
+    encoder.number(node.facts.len() as u64);
+    for fact in &node.facts {
+        encoder.bytes(&*fact.name).digest(&fact.digest);
+    }
+    let mut keys: Vec<&str> = node.edges.iter().map(|edge| &*nodes[edge.to].key).collect();
+    keys.sort_unstable();
+    encoder.list(&keys).finish()
+}
+
+fn components_leaves_first(nodes: &[Node]) -> Vec<Vec<NodeIndex>> {
+    let mut graph = DiGraph::<(), ()>::with_capacity(nodes.len(), nodes.len() * 4);
+    for _ in nodes {
+        graph.add_node(());
+    }
+    for (from, node) in nodes.iter().enumerate() {
+        for edge in &node.edges {
+            graph.add_edge(NodeIndex::new(from), NodeIndex::new(edge.to), ());
+        }
+    }
+    // Unlike Tarjan's, this implementation does not recurse, so depth cannot overflow the stack.
+    kosaraju_scc(&graph)
+}

@@ -1,0 +1,227 @@
+//! What a build system knows about one revision: a graph of inputs.
+
+use std::sync::Arc;
+
+use downwind_schema::digest::Digest;
+use downwind_schema::path::RepoPath;
+use foldhash::HashMap;
+
+use super::compile_check::CompileCheck;
+use super::external::External;
+use super::invalidator::Invalidator;
+use super::merkle::{self, Sealed};
+use super::node::{Edge, EdgeKind, Node, NodeId};
+use super::target::Target;
+use super::unit::PlacedUnit;
+use crate::repo::{FileId, Tree};
+
+/// A [`Snapshot`] under construction.
+#[derive(Debug, Default)]
+pub struct SnapshotBuilder {
+    nodes: Vec<Node>,
+    by_key: HashMap<Arc<str>, NodeId>,
+    /// Names the rules and settings that it is made by. Only snapshots with the same can be compared.
+    pub identity: Digest,
+    /// The files that the build system can say nothing about. A change to one selects everything,
+    /// unless config accounts for it.
+    pub unowned_files: Vec<FileId>,
+    /// The things that can be selected.
+    pub targets: Vec<Target>,
+    /// The units that config defines.
+    pub units: Vec<PlacedUnit>,
+    /// The binaries that are compiled by themselves.
+    pub compile_checks: Vec<CompileCheck>,
+    /// Inputs that only fingerprints cover, each of one node or else of every target.
+    pub externals: Vec<(Option<NodeId>, External)>,
+    /// The inputs that widen.
+    pub invalidators: Vec<Invalidator>,
+    /// Inputs that git does not track, such as an ignored lockfile. They have no base, so
+    /// `unchanged` does not cover them.
+    pub unversioned: Vec<RepoPath>,
+    /// What the user should know about the model's limits on this revision.
+    pub notes: Vec<String>,
+    /// Whether facts alone can define a target. If not, one with no files is taken for a mistake.
+    pub facts_suffice: bool,
+}
+
+impl SnapshotBuilder {
+    /// The node with this key, and whether this call created it.
+    pub fn node(&mut self, key: &str) -> (NodeId, bool) {
+        if let Some(&node) = self.by_key.get(key) {
+            return (node, false);
+        }
+        let key: Arc<str> = key.into();
+        self.by_key.insert(key.clone(), self.nodes.len());
+        self.nodes.push(Node { key, ..Node::default() });
+        (self.nodes.len() - 1, true)
+    }
+
+    /// Makes `from` depend on `to`.
+    pub fn link(&mut self, from: NodeId, to: NodeId, kind: EdgeKind) {
+        self.nodes[from].edges.push(Edge { to, kind });
+    }
+
+    /// The nodes so far.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// Computes every digest.
+    pub fn build(mut self, tree: Arc<Tree>) -> Snapshot {
+        for node in &mut self.nodes {
+            node.files.sort_unstable();
+            node.files.dedup();
+            node.facts.sort();
+            // Stable, so that the first reason given for an edge is the one shown. Narrowing goes
+            // by that reason, so one that keeps more comes first.
+            node.edges.sort_by_key(|edge| match edge.kind {
+                EdgeKind::BuildDependency | EdgeKind::Assumed(_) => (edge.to, 0),
+                EdgeKind::FolderAtRun(_) => (edge.to, 2),
+                _ => (edge.to, 1),
+            });
+            node.edges.dedup_by_key(|edge| edge.to);
+        }
+        self.targets.sort_by(|a, b| a.id.cmp(&b.id));
+        self.invalidators.sort_by(|a, b| a.key().cmp(&b.key()));
+        self.invalidators.dedup_by(|a, b| a.key() == b.key());
+        self.unversioned.sort();
+        self.unversioned.dedup();
+        let sealed = merkle::seal(&self.nodes, &tree);
+        Snapshot { identity: self.identity, tree, graph: self, sealed }
+    }
+}
+
+impl std::ops::Index<NodeId> for SnapshotBuilder {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.nodes[node]
+    }
+}
+
+impl std::ops::IndexMut<NodeId> for SnapshotBuilder {
+    fn index_mut(&mut self, node: NodeId) -> &mut Node {
+        &mut self.nodes[node]
+    }
+}
+
+/// The input graph of one revision, with a Merkle digest for each node.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub(crate) identity: Digest,
+    pub(crate) tree: Arc<Tree>,
+    pub(crate) graph: SnapshotBuilder,
+    pub(crate) sealed: Vec<Sealed>,
+}
+
+impl Snapshot {
+    /// The files that [`Node::files`] index.
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// Every node; the index is its [`NodeId`].
+    pub fn nodes(&self) -> &[Node] {
+        &self.graph.nodes
+    }
+
+    /// The node with this key.
+    pub fn find(&self, key: &str) -> Option<NodeId> {
+        self.graph.by_key.get(key).copied()
+    }
+
+    /// Every target, sorted by id.
+    pub fn targets(&self) -> &[Target] {
+        &self.graph.targets
+    }
+
+    /// The target with this id.
+    pub fn target(&self, id: &str) -> Option<&Target> {
+        let targets = self.targets();
+        targets.binary_search_by(|target| (*target.id).cmp(id)).ok().map(|at| &targets[at])
+    }
+
+    /// The units that config defines.
+    pub fn units(&self) -> &[PlacedUnit] {
+        &self.graph.units
+    }
+
+    /// The binaries that are compiled by themselves.
+    pub fn compile_checks(&self) -> &[CompileCheck] {
+        &self.graph.compile_checks
+    }
+
+    /// The digest of everything that a node reaches.
+    pub fn digest(&self, node: NodeId) -> Digest {
+        self.sealed[node].digest
+    }
+
+    /// The digest of a node's own inputs, and of which nodes it has edges to.
+    pub fn own_digest(&self, node: NodeId) -> Digest {
+        self.sealed[node].local
+    }
+
+    /// A gap that a node reaches, if there is one.
+    pub fn unmodelled(&self, node: NodeId) -> Option<&str> {
+        self.graph.nodes[self.sealed[node].unmodelled?].unmodelled.as_deref()
+    }
+
+    /// The inputs that git does not track.
+    pub fn unversioned(&self) -> &[RepoPath] {
+        &self.graph.unversioned
+    }
+
+    /// The inputs that widen.
+    pub fn invalidators(&self) -> &[Invalidator] {
+        &self.graph.invalidators
+    }
+
+    /// The inputs that only fingerprints cover, each of one node or else of every target.
+    pub fn externals(&self) -> &[(Option<NodeId>, External)] {
+        &self.graph.externals
+    }
+
+    /// Whether a node that `is_reader` accepts is known to read a variable.
+    pub fn is_variable_of(&self, name: &str, is_reader: &dyn Fn(NodeId) -> bool) -> bool {
+        self.externals().iter().any(|(reader, external)| {
+            matches!(external, External::Variable(pattern) if External::names(pattern, name))
+                && reader.is_none_or(is_reader)
+        })
+    }
+
+    /// The pattern of each variable that any node reads, perhaps repeated.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.graph.externals.iter().filter_map(|(_, external)| match external {
+            External::Variable(pattern) => Some(&**pattern),
+            _ => None,
+        })
+    }
+
+    /// The model's limits on this revision.
+    pub fn notes(&self) -> &[String] {
+        &self.graph.notes
+    }
+
+    /// The nodes that `roots` reach, themselves included, nearest first.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        self.reachable_by(roots, |_| true)
+    }
+
+    /// The same, by only some edges.
+    pub fn reachable_by(
+        &self,
+        roots: impl IntoIterator<Item = NodeId>,
+        is_followed: impl Fn(&EdgeKind) -> bool,
+    ) -> Vec<NodeId> {
+        let mut seen = vec![false; self.nodes().len()];
+        let mut unseen = |node: &NodeId| !std::mem::replace(&mut seen[*node], true);
+        let mut found: Vec<NodeId> = roots.into_iter().filter(&mut unseen).collect();
+        let mut next = 0;
+        while let Some(&node) = found.get(next) {
+            let edges = self.nodes()[node].edges.iter().filter(|edge| is_followed(&edge.kind));
+            found.extend(edges.map(|edge| edge.to).filter(&mut unseen));
+            next += 1;
+        }
+        found
+    }
+}

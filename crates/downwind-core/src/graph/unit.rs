@@ -1,0 +1,111 @@
+//! Groups of targets that are built and tested in one call, with commands of their own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::ids::{TargetId, UnitName};
+use downwind_schema::path::RepoPath;
+
+use super::external::External;
+use super::target::Target;
+use crate::repo::{FileId, NamePatterns, PathGlobs, Tree};
+
+/// A unit as config defines it.
+#[derive(Clone, Debug, Default)]
+pub struct Unit {
+    /// Unique among units.
+    pub name: UnitName,
+    /// The targets that it owns. A target may be in several units.
+    pub targets: NamePatterns,
+    /// Files whose change selects it and its targets.
+    pub paths: PathGlobs,
+    /// Arguments for the runner, features included.
+    pub args: Vec<String>,
+    /// Set for its build, its tests and its commands.
+    pub env: BTreeMap<String, String>,
+    /// For all of its work together.
+    pub timeout: Option<Duration>,
+    /// It never skips on a green.
+    pub always_run: bool,
+    /// Where its commands start.
+    pub folder: RepoPath,
+    /// Succeeds if the service that it needs is there.
+    pub ready: Option<String>,
+    /// Tests that the build system does not know.
+    pub test: Option<String>,
+    /// Runs whenever the unit is selected.
+    pub build: Option<String>,
+    /// Checks what `build` made.
+    pub smoke: Option<String>,
+}
+
+/// A [`Unit`] in one snapshot.
+#[derive(Clone, Debug)]
+pub struct PlacedUnit {
+    /// Its definition.
+    pub unit: Arc<Unit>,
+    /// Stands for its commands, which depend on its paths and its members.
+    pub target: Target,
+    /// The ids of the targets that it owns.
+    pub members: Vec<TargetId>,
+}
+
+impl Unit {
+    /// The unit of all targets that no other owns.
+    pub fn catch_all() -> Self {
+        Self { name: UnitName::CATCH_ALL.into(), ..Self::default() }
+    }
+
+    /// Its commands by name, in the order in which they run.
+    pub fn commands(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let commands = [("test", &self.test), ("build", &self.build), ("smoke", &self.smoke)];
+        commands.into_iter().filter_map(|(name, command)| Some((name, command.as_deref()?)))
+    }
+
+    /// The files that its commands name.
+    pub fn command_files(&self, tree: &Tree) -> Vec<FileId> {
+        self.command_paths().filter_map(|path| tree.find(&path)).collect()
+    }
+
+    /// Each word of its commands, taken as a path.
+    pub(crate) fn command_paths(&self) -> impl Iterator<Item = RepoPath> {
+        let is_in_path = |it: char| it.is_alphanumeric() || "._-/+@".contains(it);
+        let words =
+            self.commands().flat_map(move |(_, script)| script.split(move |it| !is_in_path(it)));
+        words.filter_map(|word| self.folder.join(word))
+    }
+
+    /// The variables that its `test` expands. Its other commands never skip on a green.
+    pub fn command_variables(&self) -> impl Iterator<Item = External> {
+        let is_in_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
+        let expanded = self.test.iter().flat_map(|script| script.split('$').skip(1));
+        let names = expanded.filter_map(move |rest| {
+            rest.trim_start_matches('{').split(|it| !is_in_name(it)).next()
+        });
+        names.filter(|name| !name.is_empty()).map(|name| External::Variable(name.into()))
+    }
+
+    /// Whether a green can never stand for its tests. A smoke test looks at more than content.
+    pub fn is_exempt(&self) -> bool {
+        self.always_run || self.smoke.is_some()
+    }
+
+    /// Covers the whole definition.
+    pub fn digest(&self) -> Digest {
+        let mut encoder = Encoder::new("unit");
+        encoder
+            .bytes(&*self.name)
+            .list(&self.targets.texts())
+            .list(&self.args)
+            .bytes(self.folder.as_bytes());
+        encoder.list(&self.paths.patterns().iter().map(RepoPath::as_bytes).collect::<Vec<_>>());
+        encoder.list(&self.env.iter().flat_map(|(name, value)| [name, value]).collect::<Vec<_>>());
+        encoder.number(self.timeout.map_or(0, |timeout| timeout.as_millis() as u64));
+        for command in [&self.ready, &self.test, &self.build, &self.smoke] {
+            encoder.list(command.as_slice());
+        }
+        encoder.finish()
+    }
+}

@@ -1,0 +1,14 @@
+//! Splitting a run over CI jobs, and judging their results.
+
+mod affinity;
+mod attempts;
+mod balance;
+mod gate_verdict;
+mod groups;
+mod split;
+
+pub use affinity::build_order;
+pub use attempts::{Attempts, FailedCheck};
+pub use gate_verdict::{GateJob, GateVerdict, ShardStatus, ShardVerdict};
+pub use groups::{GroupBy, GroupByError, Prefix};
+pub use split::{ShardHints, ShardPolicy, TooManyGroups};

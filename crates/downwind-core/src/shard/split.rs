@@ -1,0 +1,205 @@
+//! Splits the checks that are to run over CI jobs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use downwind_schema::ids::TargetId;
+use downwind_schema::plan_file::{PlannedCheck, Shard};
+use downwind_schema::records::Timing;
+use foldhash::HashMap;
+
+use super::groups::GroupBy;
+use crate::graph::TargetInfo;
+
+/// The guess for a target when no time at all is on record.
+const FIRST_GUESS_MS: u64 = 10_000;
+/// A month. It keeps sums of damaged times from overflowing.
+const LONGEST_MS: u64 = 30 * 24 * 3_600_000;
+
+/// How the user wants the work split.
+#[derive(Clone, Debug, Default)]
+pub struct ShardPolicy {
+    /// How many shards there are, or with a `duration`, may be at most.
+    pub shards: Option<usize>,
+    /// How long a shard should take at most.
+    pub duration: Option<Duration>,
+    /// How many jobs the CI system allows.
+    pub most_jobs: Option<usize>,
+    /// What may share a shard.
+    pub group_by: GroupBy,
+    /// The runner of each group that has its own.
+    pub runners: BTreeMap<String, String>,
+    /// The runner of the other groups.
+    pub runner: Option<String>,
+}
+
+/// What is known about the targets.
+#[derive(Clone, Copy)]
+pub struct ShardHints<'a> {
+    /// The recorded times.
+    pub timings: &'a [Timing],
+    /// The traits of a target.
+    pub target_info: &'a dyn Fn(&str) -> TargetInfo,
+    /// A target's place in an order in which those that share a build are neighbours.
+    pub rank: &'a dyn Fn(&str) -> usize,
+}
+
+/// Each group needs a job, and the CI system does not allow that many.
+#[derive(Debug, thiserror::Error)]
+#[error("there are {groups} groups, and the CI system allows {most} jobs")]
+pub struct TooManyGroups {
+    groups: usize,
+    most: usize,
+}
+
+/// The checks of one target in one group. They share a build, so they are never divided.
+struct TargetBatch {
+    target: TargetId,
+    ms: u64,
+    checks: Vec<PlannedCheck>,
+}
+
+impl ShardPolicy {
+    /// Puts every check into exactly one shard. No shard is empty, and each group has at least one.
+    pub fn split(
+        &self,
+        checks: Vec<PlannedCheck>,
+        knowledge: ShardHints<'_>,
+    ) -> Result<Vec<Shard>, TooManyGroups> {
+        let groups = self.parcels(checks, knowledge);
+        if let Some(most) = self.most_jobs.filter(|&most| groups.len() > most) {
+            return Err(TooManyGroups { groups: groups.len(), most });
+        }
+        let weights =
+            |parcels: &Vec<TargetBatch>| parcels.iter().map(|it| it.ms).collect::<Vec<_>>();
+        let weights: Vec<_> = groups.values().map(weights).collect();
+        let counts = self.counts(&weights);
+        let mut shards = Vec::new();
+        for (((group, mut parcels), weights), count) in groups.into_iter().zip(weights).zip(counts)
+        {
+            for mut bin in super::balance::split(&weights, count) {
+                bin.sort_by(|&a, &b| parcels[a].target.cmp(&parcels[b].target));
+                shards.push(Shard {
+                    index: shards.len() + 1,
+                    runner: self.runners.get(&group).or(self.runner.as_ref()).cloned(),
+                    group: group.clone(),
+                    estimate_ms: bin.iter().map(|&at| weights[at]).sum(),
+                    targets: bin.iter().map(|&at| parcels[at].target.clone()).collect(),
+                    checks: (bin.iter().flat_map(|&at| std::mem::take(&mut parcels[at].checks)))
+                        .collect(),
+                });
+            }
+        }
+        Ok(shards)
+    }
+
+    /// The parcels of each group, in the order of their builds.
+    fn parcels(
+        &self,
+        checks: Vec<PlannedCheck>,
+        knowledge: ShardHints<'_>,
+    ) -> BTreeMap<String, Vec<TargetBatch>> {
+        let times = Times::new(knowledge.timings);
+        let mut by_target = HashMap::<TargetId, Vec<PlannedCheck>>::default();
+        checks
+            .into_iter()
+            .for_each(|it| by_target.entry(it.id.target.clone()).or_default().push(it));
+        let mut targets: Vec<_> = by_target.into_iter().collect();
+        targets.sort_by_cached_key(|(target, _)| ((knowledge.rank)(target), target.clone()));
+
+        let mut groups = BTreeMap::<String, Vec<TargetBatch>>::new();
+        for (target, checks) in targets {
+            let whole = times.of(&checks);
+            let mut parts = BTreeMap::<String, Vec<PlannedCheck>>::new();
+            for check in checks {
+                let group =
+                    self.group_by.group(&check.id, || (knowledge.target_info)(&target), whole);
+                parts.entry(group).or_default().push(check);
+            }
+            let is_undivided = parts.len() == 1;
+            for (group, checks) in parts {
+                let ms = if is_undivided { whole } else { times.of(&checks) };
+                groups.entry(group).or_default().push(TargetBatch {
+                    target: target.clone(),
+                    ms,
+                    checks,
+                });
+            }
+        }
+        groups
+    }
+
+    /// How many shards each group gets. Each further one goes to the group that would end last.
+    fn counts(&self, groups: &[Vec<u64>]) -> Vec<usize> {
+        let wanted = |weights: &Vec<u64>| match self.duration {
+            Some(limit) => {
+                shards_within(weights, u64::try_from(limit.as_millis()).unwrap_or(u64::MAX))
+            }
+            None => weights.len(),
+        };
+        let wanted: Vec<_> = groups.iter().map(wanted).collect();
+        let unstated = if self.duration.is_some() { usize::MAX } else { 1 };
+        let total = self.shards.unwrap_or(unstated).min(self.most_jobs.unwrap_or(usize::MAX));
+        let sizes = |weights: &Vec<u64>| (weights.iter().sum(), weights.iter().copied().max());
+        let sizes: Vec<(u64, Option<u64>)> = groups.iter().map(sizes).collect();
+        // Another shard is no help to a group that waits for one long target.
+        let need = |group: usize, count: usize| {
+            let load = sizes[group].0 / count as u64;
+            (count < wanted[group]).then_some((Some(load) > sizes[group].1, load, group))
+        };
+        let mut counts = vec![1; groups.len()];
+        let mut needs: std::collections::BinaryHeap<_> =
+            (0..groups.len()).filter_map(|it| need(it, 1)).collect();
+        for _ in groups.len()..total {
+            let Some((.., group)) = needs.pop() else { break };
+            counts[group] += 1;
+            needs.extend(need(group, counts[group]));
+        }
+        counts
+    }
+}
+
+/// About the fewest shards of which none takes longer than `limit`, unless one target does.
+fn shards_within(weights: &[u64], limit: u64) -> usize {
+    let limit = limit.max(1);
+    let capped: Vec<_> = weights.iter().map(|&weight| weight.min(limit)).collect();
+    let mut count = capped.iter().sum::<u64>().div_ceil(limit).max(1) as usize;
+    let fits = |bin: &Vec<usize>| {
+        bin.len() == 1 || bin.iter().map(|&at| weights[at]).sum::<u64>() <= limit
+    };
+    while count < weights.len() && !super::balance::split(weights, count).iter().all(fits) {
+        count += count.div_ceil(20);
+    }
+    count.min(weights.len())
+}
+
+/// Recorded times, and a guess for the targets that have none.
+struct Times<'a> {
+    suites: HashMap<(&'a str, &'a str, &'a str), u64>,
+    /// The median over the targets on record.
+    guess: u64,
+}
+
+impl<'a> Times<'a> {
+    fn new(timings: &'a [Timing]) -> Self {
+        let (mut suites, mut targets) = (HashMap::default(), HashMap::<&str, u64>::default());
+        for timing in timings {
+            let ms = timing.ms.min(LONGEST_MS);
+            suites.insert((&*timing.unit, &*timing.target, &*timing.suite), ms);
+            *targets.entry(&timing.target).or_default() += ms;
+        }
+        let mut totals: Vec<_> = targets.into_values().collect();
+        let middle = totals.len() / 2;
+        let guess =
+            if totals.is_empty() { FIRST_GUESS_MS } else { *totals.select_nth_unstable(middle).1 };
+        Self { suites, guess }
+    }
+
+    fn of(&self, checks: &[PlannedCheck]) -> u64 {
+        let time = |it: &PlannedCheck| {
+            self.suites.get(&(&it.id.unit, &it.id.target, &it.id.suite)).copied()
+        };
+        let share_of_guess = self.guess / checks.len() as u64;
+        checks.iter().map(|check| time(check).unwrap_or(share_of_guess)).sum::<u64>().max(1)
+    }
+}

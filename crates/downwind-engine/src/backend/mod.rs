@@ -1,0 +1,14 @@
+//! What a build system implements to plug in.
+
+mod job;
+mod plugin;
+mod services;
+mod workspace;
+
+pub use job::{Job, JobReport, Purpose, RunMode, Stop};
+pub use plugin::{Backend, Location, choose_backend};
+pub use services::Services;
+pub use workspace::{
+    EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, KeyEnvironment,
+    Observer, ResultCache, Workspace,
+};

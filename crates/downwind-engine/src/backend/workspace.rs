@@ -1,0 +1,199 @@
+//! An open workspace: the questions that the stages put to a build system.
+
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use downwind_core::graph::{Snapshot, SnapshotBuilder, Target, TargetInfo, Unit};
+use downwind_core::key::Parts;
+use downwind_core::select::Probe;
+use downwind_schema::digest::Digest;
+use downwind_schema::doctor::Diagnosis;
+use downwind_schema::ids::Suite;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::path::RepoPath;
+use downwind_schema::reads::PathProbe;
+
+use super::job::{Job, JobReport, Purpose};
+use crate::failure::Failure;
+use crate::repository::Revision;
+use crate::request::ToolCall;
+use crate::selected::Selected;
+
+/// One workspace of a build system.
+pub trait Workspace {
+    /// What its selections rest on.
+    fn evidence(&self) -> EvidenceSource<'_>;
+
+    /// The suites of these targets. Each target has at least one, since it must compile.
+    fn suites(
+        &self,
+        head: &Revision,
+        unit: &Unit,
+        targets: &[&Target],
+    ) -> Result<Vec<Suite>, Failure>;
+
+    /// What a plan can group a target by.
+    fn target_info(&self, selected: &Selected, target: &Target) -> TargetInfo;
+
+    /// The arguments that name each target on the build tool's own command line.
+    fn arguments(&self, head: &Revision, targets: &[&Target]) -> Result<Vec<Vec<String>>, Failure>;
+
+    /// The versions of the build tools. A shard must have those of its plan.
+    fn toolchain(&self, head: &Revision) -> Result<Digest, Failure>;
+
+    /// Keeps other runs away from the build's outputs until the result is dropped, and waits for
+    /// them if need be. The engine holds it for all of a unit's jobs and commands.
+    fn lock_outputs(
+        &self,
+        _head: &Revision,
+        _purpose: Purpose<'_>,
+    ) -> Result<Option<Box<dyn Any>>, Failure> {
+        Ok(None)
+    }
+
+    /// Builds and runs suites, in the working tree. There is at least one.
+    fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure>;
+
+    /// What makes the workspace build or test more than it must.
+    fn diagnose(&self, examination: &Examination<'_>) -> Result<Diagnosis, Failure>;
+
+    /// Saves what only spares later runs some time. It is called last.
+    fn close(&self) {}
+}
+
+/// The two kinds of evidence that a workspace can offer.
+#[derive(Clone, Copy)]
+pub enum EvidenceSource<'a> {
+    /// It models the inputs of each revision.
+    Graphs(&'a dyn GraphSource),
+    /// Its tool caches test results under keys of its own.
+    Cache(&'a dyn ResultCache),
+}
+
+/// Models revisions as graphs of inputs.
+///
+/// The graphs lack units, `global_inputs`, the config file and CI files. The engine adds those.
+pub trait GraphSource {
+    /// The graphs of the head and the base, made so that they can be compared. It is an error only
+    /// if not even the head's targets can be listed.
+    fn graphs(&self, request: GraphRequest<'_>) -> Result<Graphs, Failure>;
+
+    /// The graph of the working tree for fingerprints. It has all that a comparison can take as
+    /// equal on both sides, such as third-party code.
+    fn key_graph(
+        &self,
+        head: &Revision,
+        learned_inputs: &BTreeSet<LearnedInput>,
+    ) -> Result<SnapshotBuilder, Failure>;
+
+    /// The parts of a fingerprint that no revision holds.
+    fn key_environment(
+        &self,
+        head: &Revision,
+        purpose: Purpose<'_>,
+    ) -> Result<KeyEnvironment, Failure>;
+
+    /// Whether this environment variable can change what the build tools make or run.
+    fn reads_variable(&self, name: &str) -> bool;
+
+    /// Whether the graphs hold only the targets that the request's patterns name.
+    fn applies_patterns(&self) -> bool {
+        false
+    }
+
+    /// How to test a copy of the checkout, below `scratch`, without touching the user's outputs.
+    fn isolate(&self, scratch: &Path, tool: &ToolCall) -> Result<Isolation, Failure>;
+
+    /// Itself, if it can observe its tests.
+    fn observer(&self) -> Option<&dyn Observer> {
+        None
+    }
+}
+
+/// The revisions to model.
+#[derive(Clone, Copy)]
+pub struct GraphRequest<'a> {
+    /// The head.
+    pub head: &'a Revision,
+    /// The base, if there is one to compare with.
+    pub base: Option<&'a Revision>,
+    /// The inputs that the store has learned.
+    pub learned_inputs: &'a BTreeSet<LearnedInput>,
+    /// A change selects every target anyway, so the base need not be modelled closely.
+    pub is_everything_affected: bool,
+}
+
+/// The two sides of a comparison.
+#[derive(Debug)]
+pub struct Graphs {
+    /// The head.
+    pub head: SnapshotBuilder,
+    /// The base, if one was given. An error here is lost evidence, on either side.
+    pub base: Result<Option<SnapshotBuilder>, Failure>,
+}
+
+/// What decides a result beside the files and the variables.
+#[derive(Clone, Debug, Default)]
+pub struct KeyEnvironment {
+    /// The versions of the build tools.
+    pub toolchain: Digest,
+    /// The rest, such as arguments, by the names that `why` shows.
+    pub parts: Parts,
+}
+
+/// A place for a copy of the checkout, and how to call the build tool there.
+pub struct Isolation {
+    /// The empty folder for the copy.
+    pub root: PathBuf,
+    /// Where in it to start.
+    pub start: RepoPath,
+    /// The folder in it that holds the build's output, and is kept from one commit to the next.
+    pub output: RepoPath,
+    /// The user's call, with what keeps it apart.
+    pub tool: ToolCall,
+    /// What must be kept until the copy is done with, such as a server.
+    pub resources: Option<Box<dyn Any>>,
+}
+
+/// Observes what test binaries are and what they read. Its workspace honours every [`RunMode`].
+pub trait Observer {
+    /// Why the tests of a unit cannot be traced here, if they cannot.
+    fn obstacle(&self, head: &Revision, unit: &Unit) -> Result<Option<String>, Failure>;
+
+    /// Whether a suite is a program that is built, and can be traced.
+    fn is_binary(&self, suite: &Suite) -> bool;
+
+    /// Looks at what is now on disk for a unit's tests to read.
+    fn path_probe(&self, head: &Revision, unit: &Unit) -> Result<Box<PathProbe<'_>>, Failure>;
+}
+
+/// A build tool's own cache of test results.
+pub trait ResultCache {
+    /// What the cache holds for each test. It is an error only if there is no cache, or the tests
+    /// cannot be listed.
+    fn probe(&self) -> Result<Probe, Failure>;
+
+    /// A hash of the value of each option that goes into the cache's keys, by the option's name.
+    /// `None` if no cache is set up.
+    fn key_options(&self) -> Result<Option<BTreeMap<String, Digest>>, Failure>;
+
+    /// Whether a pass is written to the cache.
+    fn is_filled(&self) -> Result<bool, Failure>;
+}
+
+/// What `doctor` asks of a build system.
+pub struct Examination<'a> {
+    /// The working tree with every target selected, if the evidence is graphs.
+    pub selected: Option<&'a Selected>,
+    /// Gives the graph for fingerprints, which alone has the variables that sources read.
+    pub key_graph: &'a dyn Fn(&Selected) -> Result<Snapshot, Failure>,
+    /// Whether it may build to find out.
+    pub may_build: bool,
+    /// Whether to build twice, and see what runs again.
+    pub has_experiment: bool,
+    /// Whether a finding on a variable is wanted.
+    pub counts_variable: &'a dyn Fn(&str) -> bool,
+    /// Tells the user what is going on.
+    pub progress: &'a dyn Fn(&str),
+}

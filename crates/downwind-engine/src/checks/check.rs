@@ -1,0 +1,72 @@
+//! One thing that runs or is skipped.
+
+use std::sync::Arc;
+
+use downwind_core::graph::Unit;
+use downwind_core::select::Verdict;
+use downwind_schema::ids::{CheckId, CheckKind, TargetId};
+use downwind_schema::plan_file::PlannedCheck;
+
+use crate::backend::Purpose;
+
+/// A suite of tests, a compile check or a command, before anything is decided about it.
+#[derive(Clone, Debug)]
+pub struct Check {
+    /// Its name, which also tells its kind.
+    pub id: CheckId,
+    /// What selection found for its target.
+    pub verdict: Verdict,
+    /// What an earlier pass of it can be found by.
+    pub reuse: Reuse,
+    /// The check that must have passed before it, and that so runs whenever it does.
+    pub needs: Option<CheckId>,
+    /// What the plan says of it, if this is a shard.
+    pub planned: Option<PlannedCheck>,
+}
+
+/// What can stand for a run of a check.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reuse {
+    /// A green at its fingerprint.
+    ByKey(KeySubject),
+    /// No green. It still has a fingerprint, at which a red can stand.
+    Never(KeySubject),
+    /// A pass in the build tool's own cache.
+    ByBuildTool,
+}
+
+/// What a fingerprint is made for. The suites of one target share it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KeySubject {
+    /// The target.
+    pub target: TargetId,
+    /// The key of the node that reaches its inputs. Unlike its position, that is the same in every
+    /// graph.
+    pub node: Arc<str>,
+}
+
+/// The checks of one unit, or all the compile checks, in the order in which they run.
+pub(crate) struct UnitChecks {
+    pub(crate) unit: Arc<Unit>,
+    pub(crate) checks: Vec<Check>,
+}
+
+impl Check {
+    /// `None` if it has no fingerprint of downwind's.
+    pub(crate) fn key_subject(&self) -> Option<&KeySubject> {
+        match &self.reuse {
+            Reuse::ByKey(subject) | Reuse::Never(subject) => Some(subject),
+            Reuse::ByBuildTool => None,
+        }
+    }
+
+    /// What the build system is asked to do for the unit that this check is the first of. `None`
+    /// if the unit has only commands.
+    pub(crate) fn purpose<'u>(&self, unit: &'u Unit) -> Option<Purpose<'u>> {
+        match self.id.kind() {
+            CheckKind::Test => Some(Purpose::Tests(unit)),
+            CheckKind::Compile => Some(Purpose::CompileChecks),
+            CheckKind::Command => None,
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The user's config, checked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use downwind_core::decide::{CompileCap, Trust};
+use downwind_core::graph::Unit;
+use downwind_core::repo::{NamePatterns, PathGlobs};
+use downwind_core::shard::ShardPolicy;
+use downwind_schema::digest::Digest;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::path::RepoPath;
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+
+use super::text::ConfigText;
+use crate::failure::Failure;
+
+/// The name of the config file.
+pub const CONFIG_FILE: &str = "downwind.toml";
+/// How long the store may take, unless config says.
+pub const STORE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The user's config, checked. The keys of a build system are read with [`Config::section`].
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    /// Where the file is, or would be.
+    pub path: PathBuf,
+    /// The file, if it is in the repository.
+    pub file: Option<RepoPath>,
+    /// What the paths in it are relative to.
+    pub folder: RepoPath,
+    /// Stands for the file's keys and values.
+    pub digest: Digest,
+    /// Files that affect no test unless something names them.
+    pub inert: PathGlobs,
+    /// Files that affect every test.
+    pub global_inputs: PathGlobs,
+    /// The units.
+    pub units: Vec<Arc<Unit>>,
+    /// What is declared about single packages, by name.
+    pub packages: BTreeMap<String, DeclaredInputs>,
+    /// The inputs that runs have shown, as far as the file has them.
+    pub learned_inputs: BTreeSet<LearnedInput>,
+    /// The file and line at which each package is named, for messages.
+    pub places: BTreeMap<String, String>,
+    /// The binaries that are compiled by themselves.
+    pub compile_checks: CompileCheckConfig,
+    /// The rules for greens, before flags and the CI system add theirs.
+    pub trust: Trust,
+    /// The branch whose greens every other reads, if it is not the default one.
+    pub trusted_branch: Option<String>,
+    /// Whether all of the repository's branches read each other's greens.
+    pub shares_greens: bool,
+    /// Variables that are part of every fingerprint.
+    pub declared_variables: NamePatterns,
+    /// Variables that are part of none, unless they are declared.
+    pub ignored_variables: NamePatterns,
+    /// The ports and sockets of services that read no file of the repository.
+    pub harmless_services: NamePatterns,
+    /// Changing it changes every fingerprint.
+    pub salt: Option<String>,
+    /// The label that runs are recorded under.
+    pub lane: Option<String>,
+    /// How long one write to the store, or all reads together, may take.
+    pub store_timeout: Duration,
+    /// How to split a plan.
+    pub shards: ShardPolicy,
+    /// The arguments of each unit and of the compile checks, for the build system to check.
+    pub argument_lists: Vec<Vec<Spanned<String>>>,
+    pub(super) text: ConfigText,
+}
+
+/// The inputs of one package that config declares. Each list that is given replaces a guess.
+#[derive(Clone, Debug, Default)]
+pub struct DeclaredInputs {
+    /// Inputs of the package and so of its dependents.
+    pub inputs: Option<PathGlobs>,
+    /// Inputs of its tests alone.
+    pub test_inputs: Option<PathGlobs>,
+    /// Packages that it needs without a dependency in its manifest.
+    pub depends_on: Option<Vec<String>>,
+    /// Environment variables that it reads.
+    pub env: Vec<String>,
+}
+
+/// The table `[gates]`.
+#[derive(Clone, Debug, Default)]
+pub struct CompileCheckConfig {
+    /// Their order and number.
+    pub cap: CompileCap,
+    /// Binaries that are not deployed, and so are not checked.
+    pub excluded: NamePatterns,
+    /// Arguments for their builds.
+    pub args: Vec<String>,
+}
+
+impl Config {
+    /// Reads the top-level `keys` that belong to a build system.
+    pub fn section<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<T, Failure> {
+        self.text.parse(|key| keys.contains(&key), &[])
+    }
+
+    /// An error that names and quotes the line of a value.
+    pub fn refuse<T>(&self, value: &Spanned<T>, cause: &str, fix: &str) -> Failure {
+        self.text.refuse(value.span(), cause, fix)
+    }
+
+    /// Whether a variable is left in the fingerprints of those who read it.
+    pub fn counts_variable(&self, name: &str) -> bool {
+        !self.ignored_variables.matches(name) || self.declared_variables.matches(name)
+    }
+}

@@ -1,0 +1,31 @@
+//! Limits a shard to the checks that its plan gives it.
+
+use downwind_core::decide::Decision;
+
+use crate::checks::{Check, Reuse, UnitChecks};
+use crate::failure::Failure;
+use crate::request::Assignment;
+
+/// Keeps those of the checks that are the shard's, each with what the plan says of it.
+pub(super) fn keep_assigned(
+    assignment: &Assignment,
+    units: &mut Vec<UnitChecks>,
+) -> Result<(), Failure> {
+    for unit in units.iter_mut() {
+        for check in &mut unit.checks {
+            check.planned = assignment.check(&check.id).cloned();
+        }
+        unit.checks.retain(|check| check.planned.is_some());
+    }
+    units.retain(|unit| !unit.checks.is_empty());
+    assignment.verify_count(units.iter().map(|unit| unit.checks.len()).sum())
+}
+
+/// The plan's decision, where a shard cannot make it again: it has no base to find a proof by, and
+/// does not ask the build tool's cache. Otherwise it decides anew, so that a retry skips what its
+/// first attempt has passed.
+pub(crate) fn planned_decision(check: &Check) -> Option<Decision> {
+    let planned = check.planned.as_ref()?;
+    let is_final = planned.proof.is_some() || check.reuse == Reuse::ByBuildTool;
+    is_final.then(|| Decision::as_planned(planned))
+}

@@ -1,0 +1,223 @@
+//! What is decided for every check, and what then comes of it.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use downwind_core::decide::{Decision, EmptySuite, ReadsMatch};
+use downwind_core::graph::{Snapshot, Unit};
+use downwind_core::key::{Key, NoKeyReason};
+use downwind_core::select::NearestChange;
+use downwind_schema::digest::Digest;
+use downwind_schema::documents::BuiltShare;
+use downwind_schema::ids::{CheckId, CheckKind, TargetId};
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::plan_file::{FinishedCheck, PlannedCheck};
+use downwind_schema::reads::{Observed, Reads};
+use downwind_schema::records::{StoredResult, UnitRecord};
+use downwind_schema::results::{Status, SuiteResult};
+
+use crate::backend::Purpose;
+use crate::checks::Check;
+use crate::context::Context;
+use crate::graphs::load_key_graph;
+use crate::keys::{Keyed, no_key};
+use crate::selected::Selected;
+
+/// What is to be done.
+pub struct Plan {
+    /// Each unit, and last the compile checks.
+    pub units: Vec<UnitPlan>,
+    /// The graph that the keys were made from. It is loaded when the first key is needed.
+    pub(crate) key_graph: KeyGraph,
+    /// The inputs that this run has found that graph to lack.
+    pub(crate) new_inputs: BTreeSet<LearnedInput>,
+}
+
+/// The checks of one unit, or all the compile checks.
+pub struct UnitPlan {
+    /// The unit.
+    pub unit: Arc<Unit>,
+    /// In the order in which they run.
+    pub checks: Vec<DecidedCheck>,
+    /// Whether what its test binaries read is to be observed.
+    pub(crate) is_traced: bool,
+    /// What it has cost to build its binaries, if they were built to decide.
+    pub(crate) early_build: Option<UnitOutcome>,
+}
+
+/// What building and running one unit has cost, and who is to blame if it failed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct UnitOutcome {
+    pub(crate) record: UnitRecord,
+    pub(crate) built: Option<BuiltShare>,
+}
+
+/// A check with its decision and, later, its result.
+pub struct DecidedCheck {
+    /// What it is.
+    pub check: Check,
+    /// Whether it runs.
+    pub decision: Decision,
+    /// The latest result at its key.
+    pub earlier: Option<StoredResult>,
+    /// What building it has shown, if it was built to decide.
+    pub built: Option<Built>,
+    /// What happened, once it has run.
+    pub result: Option<SuiteResult>,
+    /// `None` if its decision needed no fingerprint.
+    pub(crate) key: Option<Keyed>,
+}
+
+/// What building a check has shown.
+pub enum Built {
+    /// It is this binary.
+    Binary {
+        /// Its fingerprint, which leaves out its reads.
+        key: Key,
+        /// What earlier runs show about it.
+        reads: ReadsMatch,
+    },
+    /// It holds no tests.
+    Empty(EmptySuite),
+    /// It did not build, or its sources were written meanwhile.
+    Nothing,
+}
+
+/// The graph for fingerprints, or why there is none.
+#[derive(Default)]
+pub(crate) struct KeyGraph(OnceCell<Result<Snapshot, NoKeyReason>>);
+
+impl KeyGraph {
+    pub(crate) fn load(
+        &self,
+        context: &Context<'_>,
+        selected: &Selected,
+    ) -> Result<&Snapshot, NoKeyReason> {
+        let load =
+            || load_key_graph(context, &selected.head, &selected.learned_inputs).map_err(no_key);
+        self.0.get_or_init(load).as_ref().map_err(NoKeyReason::clone)
+    }
+
+    /// `None` if nothing has needed it, or it could not be made.
+    pub(crate) fn loaded(&self) -> Option<&Snapshot> {
+        self.0.get()?.as_ref().ok()
+    }
+}
+
+impl Plan {
+    /// Every check.
+    pub fn checks(&self) -> impl Iterator<Item = &DecidedCheck> {
+        self.units.iter().flat_map(|unit| &unit.checks)
+    }
+
+    /// The checks of one kind, by target.
+    pub fn by_target(&self, kind: CheckKind) -> BTreeMap<&str, Vec<&DecidedCheck>> {
+        let mut targets: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for check in self.checks().filter(|check| check.id().kind() == kind) {
+            targets.entry(&check.id().target).or_default().push(check);
+        }
+        targets
+    }
+
+    /// The affected targets of which nothing would run, but for rechecks and shadow mode.
+    pub(crate) fn proven_targets(&self) -> BTreeSet<TargetId> {
+        let is_proven = |checks: &Vec<&DecidedCheck>| {
+            checks.iter().all(|check| check.decision.is_proven())
+                && checks.iter().any(|check| check.check.verdict.is_affected())
+        };
+        let targets = self.by_target(CheckKind::Test).into_iter();
+        targets.filter(|(_, checks)| is_proven(checks)).map(|(id, _)| id.into()).collect()
+    }
+}
+
+impl UnitPlan {
+    /// What the build system does for it. `None` if it has only commands.
+    pub(crate) fn purpose(&self) -> Option<Purpose<'_>> {
+        self.checks.first()?.check.purpose(&self.unit)
+    }
+}
+
+impl DecidedCheck {
+    /// Its name.
+    pub fn id(&self) -> &CheckId {
+        &self.check.id
+    }
+
+    /// Whether it is to run.
+    pub fn runs(&self) -> bool {
+        self.decision.runs()
+    }
+
+    /// `NotRun` until there is a result.
+    pub fn status(&self) -> Status {
+        self.result.as_ref().map_or(Status::NotRun, |result| result.status)
+    }
+
+    /// The fingerprint of its sources, if it has one.
+    pub fn key(&self) -> Option<&Key> {
+        self.key.as_ref()?.as_deref().ok()
+    }
+
+    /// Why it could not be given one.
+    pub fn no_key_reason(&self) -> Option<&NoKeyReason> {
+        self.key.as_ref()?.as_ref().err()
+    }
+
+    /// The fingerprint of its binary, if that was built to decide.
+    pub fn binary_key(&self) -> Option<&Key> {
+        match self.built.as_ref()? {
+            Built::Binary { key, .. } => Some(key),
+            Built::Empty(_) | Built::Nothing => None,
+        }
+    }
+
+    /// The pass that gives it a proof, whether or not it is skipped on that.
+    pub fn proving_pass(&self) -> Option<&StoredResult> {
+        self.decision.proof_kind().and(self.earlier.as_ref())
+    }
+
+    /// What its binary read in that pass.
+    pub fn same_reads(&self) -> Option<&Reads> {
+        self.binary_key().and(self.proving_pass()?.reads())
+    }
+
+    /// Why its reads are not known, if that pass is of a run that tried to observe them.
+    pub fn blind_spot(&self) -> Option<&str> {
+        match self.proving_pass()?.observed.as_ref()? {
+            Observed::Incomplete(cause) => Some(cause),
+            Observed::Reads(_) => None,
+        }
+    }
+
+    /// Every fingerprint of its sources at which a later run may look for it. In a shard, the plan's
+    /// can differ from its own.
+    pub(crate) fn source_digests(&self) -> BTreeSet<Digest> {
+        let planned = self.check.planned.as_ref().and_then(|planned| planned.key);
+        self.key().map(|key| key.digest).into_iter().chain(planned).collect()
+    }
+
+    /// As it is written to a plan, a result file or the store.
+    pub fn finished(&self) -> FinishedCheck {
+        let change = match &self.check.planned {
+            Some(planned) => {
+                NearestChange { file: planned.changed.clone(), owner: planned.changed_in.clone() }
+            }
+            None => self.check.verdict.nearest_change(&self.id().target),
+        };
+        let check = PlannedCheck {
+            id: self.id().clone(),
+            cause: self.decision.cause(),
+            proof: self.decision.proof_kind(),
+            unchecked: matches!(self.decision, Decision::Capped { .. }),
+            key: self.key().map(|key| key.digest),
+            reason: None,
+            changed: change.file,
+            changed_in: change.owner,
+            earlier_run: self.earlier.as_ref().map(|earlier| earlier.run.clone()),
+            link: self.earlier.as_ref().and_then(|earlier| earlier.link.clone()),
+        };
+        let not_run = self.runs().then(|| Status::NotRun.into());
+        FinishedCheck { check, result: self.result.clone().or(not_run) }
+    }
+}

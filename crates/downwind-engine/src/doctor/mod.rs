@@ -1,0 +1,73 @@
+//! Finds what makes builds and tests run more than they must.
+
+mod baseline;
+mod history;
+mod learned;
+mod variables;
+
+use downwind_schema::doctor::Diagnosis;
+
+use crate::backend::{EvidenceSource, Examination};
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::graphs::load_key_graph;
+use crate::request::Usage;
+use crate::select::select;
+use baseline::compare_with_baseline;
+use history::StoreHistory;
+use learned::{missing_from_config, report_missing, write_into_config};
+
+/// What the user has asked of `doctor`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DoctorRequest {
+    /// Write the learned inputs into config.
+    pub fix: bool,
+    /// Build nothing.
+    pub no_build: bool,
+}
+
+/// Joins what the build system finds with what the store's records show.
+pub fn diagnose(context: &Context<'_>, request: DoctorRequest) -> Result<Diagnosis, Failure> {
+    let config = context.config;
+    let (history, store_note) = match StoreHistory::read(context) {
+        Ok(history) => (history, None),
+        Err(failure) => (
+            StoreHistory::default(),
+            Some(format!("the store was not examined: {}", failure.cause)),
+        ),
+    };
+    let varying = history.variables.findings(&|name| config.counts_variable(name));
+    let selected = match context.workspace.evidence() {
+        EvidenceSource::Graphs(_) => Some(select(context, 1)?),
+        EvidenceSource::Cache(_) => None,
+    };
+
+    let mut diagnosis = context.workspace.diagnose(&Examination {
+        selected: selected.as_ref(),
+        key_graph: &|selected| load_key_graph(context, &selected.head, &selected.learned_inputs),
+        may_build: !request.no_build && !request.fix,
+        has_experiment: context.request.usage == Usage::Diagnosis { has_experiment: true },
+        // The records say more about a variable than a source can.
+        counts_variable: &|name| {
+            config.counts_variable(name) && varying.iter().all(|finding| finding.subject != name)
+        },
+        progress: &|line| context.services.progress(line),
+    })?;
+
+    if let Some(selected) = &selected {
+        let missing = missing_from_config(history.learned_inputs, config, &selected.snapshot);
+        if !missing.is_empty() && request.fix {
+            write_into_config(&missing, config, &mut diagnosis)?;
+        } else if !missing.is_empty() {
+            report_missing(&missing, &mut diagnosis);
+        }
+    }
+    if let EvidenceSource::Cache(cache) = context.workspace.evidence()
+        && let Some(options) = cache.key_options()?
+    {
+        compare_with_baseline(history.baseline.as_ref(), &options, &mut diagnosis);
+    }
+    diagnosis.findings.extend(varying);
+    diagnosis.notes.splice(0..0, store_note);
+    Ok(diagnosis)
+}

@@ -1,0 +1,187 @@
+//! Runs one unit: first its suites, then its commands. Each is recorded as soon as it has ended.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use downwind_core::graph::Snapshot;
+use downwind_schema::ids::{CheckId, CheckKind, Suite};
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::records::UnitRecord;
+use downwind_schema::results::Status;
+
+use super::blame::{Blame, unexplained_suites};
+use super::commands::run_commands;
+use super::jobs::{JobSpec, deadline_of, with_job};
+use super::reads::{fail_undeclared_reads, report_incomplete_reads};
+use crate::backend::{JobReport, Purpose, RunMode, Stop};
+use crate::context::Context;
+use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan};
+use crate::failure::Failure;
+use crate::ports::Event;
+use crate::record::{EarlyReds, FinishedJob, Recorder, record_learned_inputs, record_results};
+use crate::repository::WriteDetector;
+use crate::selected::{Evidence, Selected};
+use crate::shell::check_ready;
+use crate::storage::Batch;
+
+/// What the units of a run share.
+pub(super) struct UnitRunner<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) selected: &'a Selected,
+    pub(super) recorder: &'a Recorder<'a>,
+    /// The graph that the plan's keys were made from, or else the selection's.
+    pub(super) graph: &'a Snapshot,
+    /// The inputs that it has turned out to lack.
+    pub(super) new_inputs: &'a mut BTreeSet<LearnedInput>,
+    /// Started before the first thing runs.
+    pub(super) writes: OnceCell<WriteDetector>,
+}
+
+/// What a job has shown.
+#[derive(Default)]
+struct Ran {
+    report: JobReport,
+    /// The suites whose greens must go, although they have not failed themselves.
+    revoked: BTreeSet<Suite>,
+    /// The reds that stand in for a failure until it is recorded.
+    provisional_reds: Option<Batch>,
+}
+
+impl UnitRunner<'_> {
+    #[tracing::instrument(level = "info", name = "run", skip_all, fields(unit = %plan.unit.name))]
+    pub(super) fn run(&mut self, plan: &mut UnitPlan) -> Result<UnitOutcome, Failure> {
+        let mut outcome = plan.early_build.take().unwrap_or_default();
+        outcome.record.name = plan.unit.name.to_string();
+        if !plan.checks.iter().any(DecidedCheck::runs) {
+            return Ok(outcome);
+        }
+        // The wait for another run is no part of the unit's time.
+        let purpose = plan.purpose().unwrap_or(Purpose::Tests(&plan.unit));
+        let _lock = self.context.workspace.lock_outputs(&self.selected.head, purpose)?;
+        // The plan has asked the service before anything ran, which is recent enough for the first unit.
+        let was_ready =
+            self.writes.get().is_none() || check_ready(self.context, &plan.unit).is_ok();
+        self.writes();
+        let start = Instant::now();
+        let mut deadline = deadline_of(&plan.unit);
+        let reds = EarlyReds::prepare(self.context, self.recorder, plan);
+
+        let is_suite = |check: &DecidedCheck| check.id().kind() != CheckKind::Command;
+        let record = &mut outcome.record;
+        let mut ran = self.run_suites(plan, deadline, &reds, record)?;
+        for check in plan.checks.iter_mut().filter(|check| check.runs() && is_suite(check)) {
+            let result = ran.report.results.remove(&check.id().to_suite());
+            check.result = Some(result.unwrap_or_else(|| Status::NotRun.into()));
+        }
+        record_learned_inputs(self.context, &ran.report.learned_inputs, self.new_inputs);
+        self.record(plan, is_suite, was_ready, &ran);
+        if let Some(batch) = ran.provisional_reds {
+            batch.remove();
+        }
+        record.add_build(ran.report.compiled, ran.report.sccache);
+        outcome.built = outcome.built.or(ran.report.built);
+
+        let mut stop = ran.report.stop;
+        if matches!(stop, None | Some(Stop::Refused)) {
+            // Looking for the cause of a failure must not use up the time of the commands.
+            if record.reruns > 0 {
+                deadline = deadline_of(&plan.unit);
+            }
+            stop = run_commands(self.context, plan, deadline, &reds);
+            self.record(plan, |check| !is_suite(check), was_ready, &Ran::default());
+        }
+        let mut commands = plan.checks.iter().filter(|check| !is_suite(check));
+        if let Some(failed) = commands.find(|check| check.status() == Status::Failed) {
+            record.blamed.push(failed.id().target.to_string());
+        }
+        record.timed_out = stop == Some(Stop::TimedOut);
+        record.failed |= !record.blamed.is_empty() || record.timed_out;
+        record.ms += start.elapsed().as_millis() as u64;
+        Ok(outcome)
+    }
+
+    /// Has the build system run the unit's suites, and notes in `record` who is to blame for a failure.
+    fn run_suites(
+        &self,
+        plan: &UnitPlan,
+        deadline: Option<Instant>,
+        reds: &EarlyReds<'_>,
+        record: &mut UnitRecord,
+    ) -> Result<Ran, Failure> {
+        let running = plan.checks.iter().filter(|check| check.runs()).map(DecidedCheck::id);
+        let suites: Vec<Suite> =
+            running.filter(|id| id.kind() != CheckKind::Command).map(CheckId::to_suite).collect();
+        let Some(purpose) = plan.purpose() else { return Ok(Ran::default()) };
+        if suites.is_empty() {
+            return Ok(Ran::default());
+        }
+        let context = self.context;
+        let unit = &*plan.unit;
+        if !self.graph.units().is_empty() && matches!(purpose, Purpose::Tests(_)) {
+            context.emit(Event::UnitStarted(&unit.name));
+        }
+        let mode = if plan.is_traced { RunMode::Trace } else { RunMode::Run };
+        let on_failure = &|suite: &Suite| reds.report([suite]);
+        let spec = JobSpec { unit, purpose, mode, suites: &suites, deadline, on_failure };
+        with_job(context, self.selected, self.graph, self.writes(), spec, |job| {
+            let mut report = context.workspace.run(&job)?;
+            let mut provisional_reds = reds.keep_provisionally(&unexplained_suites(&job, &report));
+            if report.stop == Some(Stop::TimedOut) {
+                context.emit(Event::UnitTimedOut(&unit.name));
+            }
+            let mut blame = Blame::find(context, unit, job, &report);
+            let revoked = blame.apply(&job, &mut report);
+            report_incomplete_reads(context, &report);
+            if context.request.hermetic {
+                blame.targets.extend(fail_undeclared_reads(context, &mut report));
+            }
+            // Verifying the passes takes a while, and the failures need not wait for that.
+            let failed =
+                report.results.iter().filter(|(_, result)| result.status == Status::Failed);
+            let failed: Vec<&Suite> = failed.map(|(suite, _)| suite).chain(&revoked).collect();
+            // The suspects that are cleared must leave the outbox before it is delivered.
+            if let Some(suspects) = provisional_reds.take() {
+                provisional_reds = reds.keep_provisionally(&failed);
+                suspects.remove();
+            }
+            reds.report(failed);
+
+            record.failed = !report.succeeded;
+            record.blamed = blame.targets.into_iter().collect();
+            record.reruns = blame.reruns;
+            Ok(Ran { report, revoked, provisional_reds })
+        })
+    }
+
+    /// Stores the results of the checks that `is_meant` accepts.
+    fn record(
+        &self,
+        plan: &UnitPlan,
+        is_meant: impl Fn(&DecidedCheck) -> bool,
+        was_ready: bool,
+        ran: &Ran,
+    ) {
+        let finished = plan.checks.iter().filter(|check| is_meant(check) && check.result.is_some());
+        let job = FinishedJob {
+            selected: self.selected,
+            graph: self.graph,
+            new_inputs: self.new_inputs,
+            writes: self.writes(),
+            unit: plan,
+            was_ready,
+            checks: &finished.collect::<Vec<_>>(),
+            report: &ran.report,
+            revoked: &ran.revoked,
+        };
+        record_results(self.context, self.recorder, job);
+    }
+
+    /// A cache has keys of its own, so with that evidence no file of the checkout matters here.
+    fn writes(&self) -> &WriteDetector {
+        self.writes.get_or_init(|| match (&self.selected.evidence, self.context.repository()) {
+            (Evidence::Graphs, Ok(repository)) => WriteDetector::start(repository, self.graph),
+            _ => WriteDetector::default(),
+        })
+    }
+}

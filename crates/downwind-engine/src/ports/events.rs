@@ -1,0 +1,98 @@
+//! What the engine has to tell while it works. Others put it into words.
+
+use std::collections::BTreeSet;
+
+use downwind_core::key::NoKeyReason;
+use downwind_schema::ids::{CheckId, Suite, TargetId, UnitName};
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::path::RepoPath;
+
+use crate::failure::Failure;
+use crate::selected::Selected;
+
+/// Receives events, perhaps from several threads.
+pub trait Events: Send + Sync {
+    /// Tells the user.
+    fn emit(&self, event: Event<'_>);
+}
+
+/// Something that the user should hear of.
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// The build system says what it is doing, in its own words.
+    BuildSystem(&'a str),
+    /// A base was named, and the evidence is a cache, which needs none.
+    BaseIgnored,
+    /// The selection is made.
+    Selected {
+        /// What it has found.
+        selected: &'a Selected,
+        /// What the paths in config are relative to.
+        config_folder: &'a RepoPath,
+    },
+    /// The selection that `why` is to explain is made.
+    Explaining(&'a Selected),
+    /// Some checks that are to run have no fingerprint, and so will leave no green.
+    NoKey(&'a NoKeyReason),
+    /// A shard's fingerprints are not those of its plan.
+    KeysDifferFromPlan,
+    /// The plan leaves out of these arguments what may be a credential.
+    ArgumentsMasked(&'a [String]),
+    /// Test binaries are being built, to decide by what they are.
+    BuildingBinaries,
+    /// What tests read cannot be observed here, for this reason.
+    CannotTrace(&'a str),
+    /// The tests of a unit begin.
+    UnitStarted(&'a UnitName),
+    /// A unit has reached its time limit.
+    UnitTimedOut(&'a UnitName),
+    /// A command of a unit begins.
+    CommandStarted(&'a CheckId),
+    /// A command could not be started, for this reason.
+    CommandNotStarted(&'a str),
+    /// Some targets run again, to find the one behind a failure that names none.
+    Bisecting {
+        /// How many run now.
+        rerun: usize,
+        /// How many are under suspicion.
+        suspects: usize,
+    },
+    /// Not all that some suites read could be observed.
+    ReadsIncomplete {
+        /// Which ones.
+        suites: &'a [&'a Suite],
+        /// Why.
+        cause: &'a str,
+    },
+    /// A test fails the check of `--hermetic`. This is the message in its result.
+    UndeclaredReads(&'a str),
+    /// A build or a run has shown inputs that config lacks.
+    InputsLearned(&'a [&'a LearnedInput]),
+    /// Some passes leave no green, since their inputs changed while they ran.
+    InputsChanged {
+        /// Their targets.
+        targets: &'a BTreeSet<&'a TargetId>,
+        /// Whether their unit needs a service, which may be what changed.
+        needs_service: bool,
+    },
+    /// Some passes leave no green, since the build system cannot tell what it has run.
+    PassUnverified {
+        /// Their targets.
+        targets: &'a BTreeSet<&'a TargetId>,
+        /// Why.
+        reason: &'a str,
+    },
+    /// The store has failed, and is not read any more. Only its first failure is reported.
+    StoreFailed(&'a Failure),
+    /// The store's permissions refuse writes. This is reported once.
+    StoreReadOnly(&'a Failure),
+    /// Some failures have not reached the store.
+    FailuresUndelivered {
+        /// The ids of their targets.
+        targets: &'a BTreeSet<&'a str>,
+        /// Whether the outbox holds them for the next run on this machine.
+        is_kept: bool,
+    },
+    /// The run stops for a newer one, which has this link or id.
+    Superseded(&'a str),
+}

@@ -1,0 +1,20 @@
+//! The last stage: writes what has happened to the store.
+
+mod commit;
+mod early_reds;
+mod gate_reds;
+mod reads;
+mod recorder;
+mod results;
+mod supersede;
+mod verify;
+
+pub use commit::clean_commit;
+pub(crate) use commit::{pending_commit_result, record_commit_result};
+pub(crate) use early_reds::EarlyReds;
+pub use gate_reds::GateResults;
+pub(crate) use reads::carry_reads;
+pub(crate) use recorder::{Recorder, record_learned_inputs};
+pub(crate) use results::record_results;
+pub(crate) use supersede::SupersedeMonitor;
+pub(crate) use verify::FinishedJob;

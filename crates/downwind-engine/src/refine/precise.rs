@@ -1,0 +1,177 @@
+//! Decides test binaries by what they are and what they read, and not by their sources.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use downwind_core::decide::{DecisionInput, EmptySuite, ReadsMatch};
+use downwind_core::graph::{Dependents, Snapshot, Unit};
+use downwind_schema::ids::CheckKind;
+use downwind_schema::learned::LearnedInput;
+use downwind_schema::records::UnitRecord;
+
+use crate::backend::{JobReport, Observer, Purpose, RunMode};
+use crate::checks::Check;
+use crate::context::Context;
+use crate::decide::{
+    Built, DecidedCheck, StoredResults, UnitOutcome, UnitPlan, planned_decision, trust_for,
+};
+use crate::execute::{JobSpec, deadline_of, with_job};
+use crate::failure::Failure;
+use crate::keys::KeyFactory;
+use crate::ports::Event;
+use crate::record::record_learned_inputs;
+use crate::repository::WriteDetector;
+use crate::selected::Selected;
+
+/// Builds the affected test binaries of a unit, and decides each at a key made from the binary.
+pub(super) struct PreciseDecider<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) selected: &'a Selected,
+    pub(super) observer: &'a dyn Observer,
+    /// The graph that the plan's keys were made from.
+    pub(super) graph: &'a Snapshot,
+}
+
+impl PreciseDecider<'_> {
+    /// What the build shows the graph to lack is added to `new_inputs`.
+    pub(super) fn decide(
+        &self,
+        plan: &mut UnitPlan,
+        new_inputs: &mut BTreeSet<LearnedInput>,
+    ) -> Result<(), Failure> {
+        let unit = &*plan.unit;
+        let mut checks: Vec<&mut DecidedCheck> =
+            plan.checks.iter_mut().filter(|check| is_open(check)).collect();
+        if !checks.iter().any(|check| self.is_binary(check)) {
+            return Ok(());
+        }
+        let _lock =
+            self.context.workspace.lock_outputs(&self.selected.head, Purpose::Tests(unit))?;
+        self.context.emit(Event::BuildingBinaries);
+        let start = Instant::now();
+        let writes = WriteDetector::start(self.context.repository()?, self.graph);
+        let spec = JobSpec {
+            unit,
+            purpose: Purpose::Tests(unit),
+            mode: RunMode::BuildOnly,
+            suites: &checks.iter().map(|check| check.id().to_suite()).collect::<Vec<_>>(),
+            deadline: deadline_of(unit),
+            // What does not build now is built again when it runs, and fails then.
+            on_failure: &|_| {},
+        };
+        let report = with_job(self.context, self.selected, self.graph, &writes, spec, |job| {
+            self.context.workspace.run(&job)
+        })?;
+        record_learned_inputs(self.context, &report.learned_inputs, new_inputs);
+
+        self.identify(unit, &mut checks, &report, &writes);
+        checks
+            .retain(|check| self.is_binary(check) && !matches!(check.built, Some(Built::Empty(_))));
+        self.decide_binaries(unit, checks)?;
+        self.skip_empty_suites(&mut plan.checks);
+
+        let mut record = UnitRecord {
+            name: unit.name.to_string(),
+            ms: start.elapsed().as_millis() as u64,
+            ..UnitRecord::default()
+        };
+        record.add_build(report.compiled, report.sccache);
+        plan.early_build = Some(UnitOutcome { record, built: report.built });
+        Ok(())
+    }
+
+    fn is_binary(&self, check: &DecidedCheck) -> bool {
+        self.observer.is_binary(&check.id().to_suite())
+    }
+
+    /// Notes in each check what the build has made of it.
+    fn identify(
+        &self,
+        unit: &Unit,
+        checks: &mut [&mut DecidedCheck],
+        report: &JobReport,
+        writes: &WriteDetector,
+    ) {
+        let purpose = Some(Purpose::Tests(unit));
+        let factory = KeyFactory::new(self.context, &self.selected.head, self.graph, unit, purpose);
+        let is_disturbed = Dependents::new(self.graph).of_files(&writes.written());
+        let built = |check: &Check| {
+            let suite = check.id.to_suite();
+            let node = self.graph.find(&check.key_subject()?.node)?;
+            if is_disturbed[node] || report.unverified.contains_key(&suite) {
+                return None;
+            }
+            match report.binaries.get(&suite) {
+                Some(binary) => {
+                    let key = factory.as_ref().ok()?.binary_key(check, binary)?;
+                    Some(Built::Binary { key, reads: ReadsMatch::NoPass })
+                }
+                None => {
+                    EmptySuite::shown_by(&check.id, report.results.get(&suite)?).map(Built::Empty)
+                }
+            }
+        };
+        for check in checks {
+            check.built = Some(built(&check.check).unwrap_or(Built::Nothing));
+        }
+    }
+
+    /// A green at the source key has no say here, since it does not cover the reads.
+    fn decide_binaries(&self, unit: &Unit, checks: Vec<&mut DecidedCheck>) -> Result<(), Failure> {
+        let keys = checks.iter().filter_map(|check| check.binary_key()).map(|key| key.digest);
+        let stored = StoredResults::fetch(self.context, keys.collect());
+        let probe = self.observer.path_probe(&self.selected.head, unit)?;
+        let trust = trust_for(self.context, self.selected);
+        let now = self.context.now();
+        for check in checks {
+            let key = check.binary_key().or(check.key()).map(|key| key.digest);
+            let input = DecisionInput {
+                check: check.id(),
+                verdict: &check.check.verdict,
+                key,
+                stored: stored.at(check.binary_key().and(key)),
+                is_exempt: false,
+            };
+            let (ruling, reads_match) = trust.decide_binary(input, &probe, now);
+            check.decision = ruling.decision;
+            check.earlier = ruling.earlier;
+            if let Some(Built::Binary { reads, .. }) = &mut check.built {
+                *reads = reads_match;
+            }
+        }
+        Ok(())
+    }
+
+    /// A suite with no tests is skipped only along with all other suites of its target. If one of
+    /// those runs, it runs too, and so gets a green of its own.
+    fn skip_empty_suites(&self, checks: &mut [DecidedCheck]) {
+        let trust = trust_for(self.context, self.selected);
+        let has_proof = |check: &DecidedCheck| check.decision.proof_kind().is_some();
+        let is_empty = |check: &DecidedCheck| matches!(check.built, Some(Built::Empty(_)));
+        for of_target in checks.chunk_by_mut(|one, next| one.id().target == next.id().target) {
+            let is_proven = of_target.iter().any(|check| check.same_reads().is_some())
+                && of_target.iter().all(|check| is_empty(check) || has_proof(check));
+            for check in of_target {
+                if let Some(Built::Empty(evidence)) = &check.built
+                    && is_proven
+                    && !has_proof(check)
+                {
+                    check.decision = trust.decide_empty(evidence);
+                    check.earlier = None;
+                }
+            }
+        }
+    }
+}
+
+/// Whether a build could change the decision about a check.
+fn is_open(check: &DecidedCheck) -> bool {
+    let is_final = planned_decision(&check.check).is_some()
+        || check.decision.has_stored_failure()
+        // Its reads could not be observed last time, so building it would show nothing.
+        || check.blind_spot().is_some();
+    check.id().kind() == CheckKind::Test
+        && check.check.verdict.is_affected()
+        && check.key().is_some()
+        && !is_final
+}

@@ -1,0 +1,120 @@
+//! Selects for past commits, and can hold each selection against a run of everything.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use downwind_core::replay::{Backtest, FullRun, ReplayedCommit};
+use downwind_core::repo::Tree;
+use downwind_schema::path::RepoPath;
+
+use crate::backend::{Backend, Isolation};
+use crate::context::Context;
+use crate::failure::{Failure, FailureKind};
+use crate::repository::Repository;
+use crate::request::{Against, Request};
+use crate::select::select;
+use crate::selected::Selected;
+
+/// More reasons tell better whether only a widening selects a target.
+const REASONS: usize = 8;
+
+/// Runs every test of past commits, apart from the user's checkout.
+pub trait FullRunner {
+    /// There are no results for a tree whose targets cannot be listed.
+    fn run(&mut self, tree: Arc<Tree>) -> Result<FullRun, Failure>;
+}
+
+/// The last `most` first-parent commits up to `head` and the parent of the first, oldest first.
+pub fn commits_to_replay(
+    repository: &dyn Repository,
+    head: &str,
+    most: usize,
+) -> Result<Vec<String>, Failure> {
+    let commits = match repository.head(Some(head))?.commit {
+        Some(tip) => repository.first_parents(tip, most + 1)?,
+        None => Vec::new(),
+    };
+    if commits.len() < 2 {
+        return Err(Failure::usage(
+            format!("`{head}` has no parent here, so there is nothing to replay"),
+            "it needs two commits; if this clone is shallow, run `git fetch --deepen=100`",
+        ));
+    }
+    Ok(commits.iter().rev().map(ToString::to_string).collect())
+}
+
+/// Compares each of `commits` with the one before it. `on_commit` hears of each that is done.
+pub fn replay(
+    backend: &dyn Backend,
+    context: &Context<'_>,
+    commits: &[String],
+    mut full_runner: Option<&mut dyn FullRunner>,
+    on_commit: &dyn Fn(),
+) -> Result<Vec<ReplayedCommit>, Failure> {
+    let repository = context.repository()?;
+    let Some(first) = commits.first() else { return Ok(Vec::new()) };
+    let mut parent_tree = repository.head(Some(first))?.tree;
+    let mut parent_run = match &mut full_runner {
+        Some(runner) => runner.run(parent_tree.clone())?,
+        None => FullRun::new(),
+    };
+    let mut replayed = Vec::new();
+    for [parent, commit] in commits.array_windows() {
+        let is_last = Some(commit) == commits.last();
+        let (backtest, error, tree) = match select_commit(backend, context, parent, commit) {
+            Ok(selected) => {
+                let Selected { selection, units, compile_checks, snapshot, head, .. } = selected;
+                let others = [&units[..], &compile_checks[..]];
+                let folder = &context.config.folder;
+                let backtest = Backtest::of(&selection, others, &snapshot, &parent_tree, folder);
+                (Some(backtest), selection.unknown_cause.map(|cause| cause.to_string()), head.tree)
+            }
+            Err(failure) if context.services.signals.is_interrupted() => return Err(failure),
+            // A pattern may match nothing in an early commit, but must in the last.
+            Err(failure) if failure.kind == FailureKind::Usage && is_last => return Err(failure),
+            Err(failure) => (None, Some(failure.cause), repository.head(Some(commit))?.tree),
+        };
+        let mut audited = None;
+        if let Some(runner) = &mut full_runner {
+            let own_run = runner.run(tree.clone())?;
+            if let Some(backtest) = &backtest {
+                audited = Some(backtest.audit(&parent_run, &own_run, || runner.run(tree.clone()))?);
+            }
+            parent_run = own_run;
+        }
+        replayed.push(ReplayedCommit { commit: commit.clone(), backtest, error, audited });
+        parent_tree = tree;
+        on_commit();
+    }
+    Ok(replayed)
+}
+
+/// The workspace is opened anew for each commit, so that what it caches does not grow with their number.
+fn select_commit(
+    backend: &dyn Backend,
+    context: &Context<'_>,
+    parent: &str,
+    commit: &str,
+) -> Result<Selected, Failure> {
+    let request = Request {
+        against: Some(Against::Revision(parent.to_owned())),
+        head: Some(commit.to_owned()),
+        ..context.request.clone()
+    };
+    let context =
+        Context::open(backend, context.location, &request, context.config, context.services)?;
+    let selected = select(&context, REASONS);
+    context.workspace.close();
+    selected
+}
+
+/// Where and how the workspace's build system can test a copy of the checkout.
+pub fn isolate(context: &Context<'_>, scratch: &Path) -> Result<Isolation, Failure> {
+    context.graph_source()?.isolate(scratch, &context.request.tool)
+}
+
+/// The inputs of the working tree that git does not track. A copy of a commit must borrow them.
+pub fn untracked_inputs(context: &Context<'_>) -> Vec<RepoPath> {
+    let selected = select(context, 1);
+    selected.map(|selected| selected.snapshot.unversioned().to_vec()).unwrap_or_default()
+}

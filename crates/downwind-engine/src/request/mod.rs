@@ -1,0 +1,7 @@
+//! What the user has asked for.
+
+mod arguments;
+mod assignment;
+
+pub use arguments::{Against, Request, ToolCall, Usage};
+pub use assignment::Assignment;

@@ -1,0 +1,86 @@
+//! What the first stage has found.
+
+use std::collections::BTreeSet;
+
+use downwind_core::graph::{Snapshot, Target};
+use downwind_core::repo::ObjectId;
+use downwind_core::select::{Probe, Reason, Selection, Verdict};
+use downwind_schema::ids::TargetId;
+use downwind_schema::learned::LearnedInput;
+
+use crate::repository::{Checkout, Revision};
+
+/// A selection, with what it was made from.
+#[derive(Debug)]
+pub struct Selected {
+    /// What the verdicts rest on.
+    pub evidence: Evidence,
+    /// The head's files.
+    pub head: Revision,
+    /// The head's graph.
+    pub snapshot: Snapshot,
+    /// The base, if one was found.
+    pub base: Option<ComparedBase>,
+    /// Whether a pass of the selection shows that all of the head passes, whatever its base did.
+    pub covers_whole_commit: bool,
+    /// The verdict on each target.
+    pub selection: Selection,
+    /// The verdict on each unit's commands.
+    pub units: Vec<(Target, Verdict)>,
+    /// The verdict on what triggers each compile check.
+    pub compile_checks: Vec<(Target, Verdict)>,
+    /// The targets that the graphs call affected, and that earlier runs show to need no run.
+    pub left_out: BTreeSet<TargetId>,
+    /// The inputs that the store had learned, and that the graphs include.
+    pub learned_inputs: BTreeSet<LearnedInput>,
+    /// What the user should know about the evidence.
+    pub notes: Vec<String>,
+}
+
+/// What a selection rests on.
+#[derive(Debug)]
+pub enum Evidence {
+    /// The graphs of the head and the base.
+    Graphs,
+    /// What the build tool's cache holds.
+    Cache(Probe),
+}
+
+/// The revision that the head was compared with.
+#[derive(Clone, Debug)]
+pub struct ComparedBase {
+    /// The name that resolved, such as `origin/main`.
+    pub name: String,
+    /// The merge base of that name and the head.
+    pub commit: Option<ObjectId>,
+}
+
+impl Selected {
+    /// The cache's answers, if those are the evidence.
+    pub fn probe(&self) -> Option<&Probe> {
+        match &self.evidence {
+            Evidence::Graphs => None,
+            Evidence::Cache(probe) => Some(probe),
+        }
+    }
+
+    /// The affected targets that are not left out, with their reasons.
+    pub fn affected(&self) -> impl Iterator<Item = (&Target, &[Reason])> {
+        self.selection.affected().filter(|(target, _)| !self.left_out.contains(&target.id))
+    }
+
+    /// Whether no target and no unit is in scope.
+    pub fn is_empty(&self) -> bool {
+        self.selection.verdicts.is_empty() && self.units.is_empty()
+    }
+
+    /// Whether the head's files are known. A cache can be asked outside a repository.
+    pub(crate) fn knows_files(&self) -> bool {
+        self.probe().is_none() || self.head.checkout != Checkout::Absent
+    }
+
+    /// Every verdict: on targets, on units and on the triggers of compile checks.
+    pub(crate) fn verdicts(&self) -> impl DoubleEndedIterator<Item = &(Target, Verdict)> {
+        self.selection.verdicts.iter().chain(&self.units).chain(&self.compile_checks)
+    }
+}

@@ -1,0 +1,262 @@
+//! The files that pass between CI jobs: a plan, and the result of each of its shards.
+//!
+//! Their fields are part of the public contract, so they are only ever added, with defaults.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::decisions::{Cause, Outcome, ProofKind};
+use crate::digest::Digest;
+use crate::ids::{CheckId, TargetId};
+use crate::records::{Ending, Origin, StoredResult};
+use crate::results::{Status, SuiteResult};
+
+/// The version of both files.
+pub const SCHEMA: u32 = 1;
+
+/// What is to run, split over jobs, and what need not.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PlanFile {
+    /// The version of the file.
+    pub schema: u32,
+    /// The id of the planning run. It is new every time, so that no earlier result fits.
+    pub id: String,
+    /// When it was made.
+    pub at: Timestamp,
+    /// How well the changes were understood.
+    pub outcome: Outcome,
+    /// The commit that the head was compared with.
+    pub base: Option<String>,
+    /// Where and on what it was made.
+    pub origin: Origin,
+    /// What each shard must repeat.
+    pub call: PlanArguments,
+    /// The versions of the build tools.
+    pub toolchain: Digest,
+    /// What the gate records, if a pass of every shard shows that the whole commit passed.
+    pub commit_mark: Option<StoredResult>,
+    /// The name of every group, also of those that have nothing to run.
+    pub groups: BTreeSet<String>,
+    /// In the order of their indexes.
+    pub shards: Vec<Shard>,
+    /// What has a proof, and the gates that the cap leaves out.
+    pub skipped: Vec<PlannedCheck>,
+}
+
+/// The arguments that a plan was made with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Call")]
+pub struct PlanArguments {
+    /// `cargo` or `bazel`.
+    pub build_system: String,
+    /// Whether the build tool's cache was the evidence.
+    pub via_cache: bool,
+    /// Where in the repository it started.
+    pub folder: String,
+    /// Where in the repository the config is, if an argument named it.
+    pub config: Option<String>,
+    /// The config's keys and values.
+    pub config_digest: Digest,
+    /// The target patterns.
+    pub patterns: Vec<String>,
+    /// The arguments for the build tool, with every value masked that may be a credential.
+    pub args: Vec<String>,
+    /// Some were masked, so each shard must be given the arguments again.
+    pub has_credentials: bool,
+    /// Targets that are no tests are candidates too.
+    pub all_kinds: bool,
+    /// The declared configurations that it was limited to.
+    pub configurations: Vec<String>,
+    /// Everything runs, whatever is decided.
+    pub shadow: bool,
+    /// Greens are not used.
+    pub no_cache: bool,
+    /// Test binaries are keyed on what they are and what they read.
+    #[serde(default)]
+    pub precise: bool,
+    /// A test that reads a file outside its inputs fails.
+    #[serde(default)]
+    pub hermetic: bool,
+    /// The commit that the CI system said the run was for, if it gave the run no id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reported_commit: Option<String>,
+}
+
+/// The work of one job.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Shard {
+    /// Counted from 1, over all groups.
+    pub index: usize,
+    /// The group that it passes or fails for.
+    pub group: String,
+    /// The kind of machine that it needs.
+    pub runner: Option<String>,
+    /// The sum of the recorded or guessed times of its checks.
+    pub estimate_ms: u64,
+    /// The ids of its targets.
+    pub targets: Vec<TargetId>,
+    /// What it runs.
+    pub checks: Vec<PlannedCheck>,
+}
+
+/// What was decided for one check.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PlannedCheck {
+    /// Which it is.
+    #[serde(flatten)]
+    pub id: CheckId,
+    /// Why it is to run. With none, it is skipped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The proof on which it is skipped, or would have been.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub proof: Option<ProofKind>,
+    /// It has a cause, and the cap on gates leaves it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unchecked: bool,
+    /// The target's fingerprint, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<Digest>,
+    /// Why its target is affected, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The nearest changed file among its inputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<String>,
+    /// The package or label that has that change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_in: Option<String>,
+    /// The run that left the mark at its key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_run: Option<String>,
+    /// That run's page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+}
+
+/// What came of one shard.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ShardResult {
+    /// The version of the file.
+    pub schema: u32,
+    /// The plan's id.
+    pub plan: String,
+    /// The shard's index.
+    pub shard: usize,
+    /// The CI system's number for this attempt. A retry has a higher one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u64>,
+    /// The id under which this attempt is recorded, once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    /// When this attempt began, by its runner's clock.
+    pub at: Timestamp,
+    /// How it ended.
+    pub ending: Ending,
+    /// How many milliseconds it took.
+    pub ms: u64,
+    /// Why it could not run, if it could not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+    /// What it decided and ran.
+    pub checks: Vec<FinishedCheck>,
+}
+
+/// A check, with what came of it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct FinishedCheck {
+    /// The decision.
+    #[serde(flatten)]
+    pub check: PlannedCheck,
+    /// A check that was not to run has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<SuiteResult>,
+}
+
+impl PlannedCheck {
+    /// Whether it is to run.
+    pub fn runs(&self) -> bool {
+        self.cause.is_some() && !self.unchecked
+    }
+
+    /// The proof on which these count as skipped together, if every one is.
+    pub fn proof_for_all(checks: &[&Self]) -> Option<ProofKind> {
+        if checks.iter().any(|check| check.cause.is_some()) {
+            return None;
+        }
+        checks.iter().map(|check| check.proof).min()?
+    }
+}
+
+impl FinishedCheck {
+    /// Whether, in a run that passed, it may count towards a pass of the whole commit.
+    pub fn counts_for_commit(&self) -> bool {
+        !self.check.unchecked && self.status() != Some(Status::Flaky)
+    }
+
+    /// `None` if it was not to run.
+    pub fn status(&self) -> Option<Status> {
+        self.result.as_ref().map(|result| result.status)
+    }
+}
+
+/// Sorts anything that has a check by that check's target.
+pub fn by_target<'a, T>(
+    items: impl Iterator<Item = &'a T>,
+    check: impl Fn(&'a T) -> &'a PlannedCheck,
+) -> BTreeMap<&'a str, Vec<&'a T>> {
+    let mut targets = BTreeMap::<_, Vec<_>>::new();
+    items.for_each(|item| targets.entry(&*check(item).id.target).or_default().push(item));
+    targets
+}
+
+impl PlanFile {
+    /// The shard with this index.
+    pub fn shard(&self, index: usize) -> Option<&Shard> {
+        self.shards.iter().find(|shard| shard.index == index)
+    }
+
+    /// Every check, whether it runs or not.
+    pub fn checks(&self) -> impl Iterator<Item = &PlannedCheck> + Clone {
+        self.shards.iter().flat_map(|shard| &shard.checks).chain(&self.skipped)
+    }
+}
+
+impl ShardResult {
+    /// What stands for an attempt until it has ended, so that a killed one leaves no earlier pass.
+    pub fn unfinished(plan: &PlanFile, shard: usize, at: Timestamp) -> Self {
+        Self {
+            schema: SCHEMA,
+            plan: plan.id.clone(),
+            shard,
+            attempt: None,
+            run: None,
+            at,
+            ending: Ending::Cancelled,
+            ms: 0,
+            refusal: None,
+            checks: Vec::new(),
+        }
+    }
+}
+
+/// The units that ran nothing and have a green to thank for it, each with one such check.
+pub fn units_skipped_on_greens<'a>(
+    checks: impl Iterator<Item = &'a PlannedCheck>,
+) -> Vec<&'a PlannedCheck> {
+    let mut units = BTreeMap::<&str, (bool, Option<&PlannedCheck>)>::new();
+    for check in checks {
+        let (has_work, green) = units.entry(&check.id.unit).or_default();
+        *has_work |= check.cause.is_some() && !check.id.is_build_command();
+        let is_green = check.cause.is_none() && check.proof == Some(ProofKind::Green);
+        // Run ids are ordered by time.
+        if is_green && green.is_none_or(|known| known.earlier_run < check.earlier_run) {
+            *green = Some(check);
+        }
+    }
+    units.into_values().filter_map(|(has_work, green)| green.filter(|_| !has_work)).collect()
+}

@@ -1,0 +1,125 @@
+//! The engine's events, in words.
+
+use downwind_engine::failure::Failure;
+use downwind_engine::ports::{Event, Events};
+use downwind_schema::abridge::abridged_list;
+use downwind_schema::doctor::Finding;
+use downwind_schema::learned::LearnedInput;
+
+use super::{probe_text, selection};
+use crate::output::say;
+
+/// How many targets or suites a message names.
+const MOST_NAMED: usize = 10;
+
+/// Prints events on standard error.
+pub(crate) struct Terminal {
+    /// False where a selection is only a step towards something else.
+    pub(crate) shows_selection: bool,
+}
+
+impl Events for Terminal {
+    fn emit(&self, event: Event<'_>) {
+        if matches!(event, Event::Selected { .. }) && !self.shows_selection {
+            return;
+        }
+        let message = message(event);
+        if !message.is_empty() {
+            say(message);
+        }
+    }
+}
+
+fn message(event: Event<'_>) -> String {
+    match event {
+        Event::BuildSystem(line) => line.to_owned(),
+        Event::BaseIgnored => {
+            "note: `--base` has no effect here, since the cache is the baseline".to_owned()
+        }
+        Event::Selected { selected, config_folder } => match selected.probe() {
+            Some(probe) => probe_text::selection(probe),
+            None => selection::summary(selected, config_folder),
+        },
+        Event::Explaining(selected) => match selected.probe() {
+            Some(probe) => probe_text::note_lines(probe).join("\n"),
+            None => selection::context(selected).join("\n"),
+        },
+        Event::NoKey(reason) => {
+            format!("note: some targets have no fingerprint, and leave no green: {reason}")
+        }
+        Event::KeysDifferFromPlan => {
+            "note: fingerprints here differ from the plan's, so later plans \
+             will find neither these greens nor that the commit passed; give both jobs the same \
+             runner, image and variables"
+                .to_owned()
+        }
+        Event::ArgumentsMasked(args) => format!(
+            "note: the plan keeps no value that may be a credential, so give each shard the same \
+             arguments: {}",
+            args.join(" ")
+        ),
+        Event::BuildingBinaries => {
+            "Building the test binaries, to see which of them have changed".to_owned()
+        }
+        Event::CannotTrace(obstacle) => {
+            format!(
+                "note: tests keep their source keys, since their reads cannot be seen: {obstacle}"
+            )
+        }
+        Event::UnitStarted(unit) => format!("Testing the unit {unit}"),
+        Event::UnitTimedOut(unit) => format!("error: the unit {unit} reached its time limit"),
+        Event::CommandStarted(check) => {
+            format!("Running the {} command of {}", check.suite, check.unit)
+        }
+        Event::CommandNotStarted(cause) | Event::UndeclaredReads(cause) => {
+            format!("error: {cause}")
+        }
+        Event::Bisecting { rerun, suspects } => {
+            format!("Looking for the cause: rerunning {rerun} of {suspects} targets")
+        }
+        Event::ReadsIncomplete { suites, cause } => {
+            let names = suites.iter().map(|suite| format!("{} ({})", suite.target, suite.name));
+            format!(
+                "note: {} keeps its source key, since not all its reads are known: {}",
+                abridged_list(names, MOST_NAMED),
+                cause.escape_debug()
+            )
+        }
+        Event::InputsLearned(inputs) => {
+            format!(
+                "warning: {}",
+                LearnedInput::reminder(inputs.iter().copied()).unwrap_or_default()
+            )
+        }
+        Event::InputsChanged { targets, needs_service } => format!(
+            "warning: inputs{} changed during the run, so no green is recorded for {}",
+            if needs_service { " or the service" } else { "" },
+            abridged_list(targets, MOST_NAMED)
+        ),
+        Event::PassUnverified { targets, reason } => {
+            format!(
+                "warning: no green is recorded for {}: {reason}",
+                abridged_list(targets, MOST_NAMED)
+            )
+        }
+        Event::StoreFailed(Failure { cause, fix, .. }) => {
+            format!("warning: going on without earlier results: {cause}; {fix}")
+        }
+        Event::StoreReadOnly(failure) => {
+            format!("note: using earlier results, and saving none: {failure}")
+        }
+        Event::FailuresUndelivered { targets, is_kept: true } => format!(
+            "note: the store has not taken the failures of {}; the next run on this machine delivers \
+             them, and so does `downwind gate` for a shard",
+            Finding::some_of(targets)
+        ),
+        Event::FailuresUndelivered { targets, is_kept: false } => format!(
+            "warning: the failures of {} could be neither stored nor kept; remove their greens with \
+             `downwind store forget`",
+            Finding::some_of(targets)
+        ),
+        Event::Superseded(run) => {
+            format!("Stopping: superseded by the newer run {}", run.escape_debug())
+        }
+    }
+}

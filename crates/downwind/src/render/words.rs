@@ -1,0 +1,31 @@
+//! Words and lists that several kinds of output share.
+
+use downwind_schema::abridge::abridged;
+use downwind_schema::results::Status;
+
+/// Longer lists are cut; JSON and `why` have the rest.
+pub(super) const MOST_TARGETS: usize = 40;
+
+pub(super) fn list(ids: &[String]) -> String {
+    cut(ids, MOST_TARGETS).join(", ")
+}
+
+/// The first `most` lines, and one more that counts the rest.
+pub(super) fn cut(lines: impl IntoIterator<Item = impl ToString>, most: usize) -> Vec<String> {
+    abridged(lines, most, |count| format!("  … and {count} more"))
+}
+
+pub(super) fn word(status: Status) -> &'static str {
+    match status {
+        Status::Passed => "passed",
+        Status::Flaky => "flaky",
+        Status::NotRun => "unfinished",
+        Status::Failed => "failed",
+    }
+}
+
+/// Counts in brackets after a space, as in ` (2 green, 1 unchanged)`; nothing if there are none.
+pub(super) fn breakdown<'a>(counts: impl Iterator<Item = (&'a str, usize)>) -> String {
+    let parts: Vec<_> = counts.map(|(name, count)| format!("{count} {name}")).collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}
