@@ -20,7 +20,7 @@ use downwind_schema::reads::PathProbe;
 use foldhash::HashSet;
 
 use crate::cargo::Cargo;
-use crate::model::Side;
+use crate::model::{self, Side};
 use crate::resolve::Lockfile;
 use crate::workspace::{Origin, Package};
 use crate::{conditions, run};
@@ -36,7 +36,7 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
         unit: &Unit,
         targets: &[&Target],
     ) -> Result<Vec<Suite>, Failure> {
-        let side = self.side(head)?;
+        let side = Side::load(self, head)?;
         let args = self.settings.args_for(Purpose::Tests(unit))?;
         let members = side.workspace.members_named(targets.iter().map(|target| &*target.id));
         Ok(members.into_iter().flat_map(|package| run::suites(package, &args)).collect())
@@ -48,8 +48,8 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
     }
 
     fn arguments(&self, head: &Revision, targets: &[&Target]) -> Result<Vec<Vec<String>>, Failure> {
-        let side = self.side(head)?;
-        let third_party = third_party_names(self, &side);
+        let side = Side::load(self, head)?;
+        let third_party = third_party_names(&side);
         let flag = |package: &Package| {
             vec!["-p".to_owned(), self.package_spec(package, third_party.contains(&package.name))]
         };
@@ -77,7 +77,7 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
 
 impl GraphSource for Cargo<'_> {
     fn graphs(&self, request: GraphRequest<'_>) -> Result<Graphs, Failure> {
-        Ok(self.model(request)?)
+        Ok(model::graphs(self, request)?)
     }
 
     fn key_graph(
@@ -85,7 +85,7 @@ impl GraphSource for Cargo<'_> {
         head: &Revision,
         learned_inputs: &BTreeSet<LearnedInput>,
     ) -> Result<SnapshotBuilder, Failure> {
-        Ok(self.complete_model(head, learned_inputs)?)
+        Ok(model::key_graph(self, head, learned_inputs)?)
     }
 
     fn key_environment(
@@ -124,7 +124,7 @@ impl GraphSource for Cargo<'_> {
 
 impl Observer for Cargo<'_> {
     fn obstacle(&self, head: &Revision, unit: &Unit) -> Result<Option<String>, Failure> {
-        let workspace = self.side(head)?.workspace;
+        let workspace = Side::load(self, head)?.workspace;
         let folder = self.folder(&workspace);
         let call = self.settings.call(&workspace, Purpose::Tests(unit))?;
         let uses_nextest = run::nextest_version(self.settings.runner, &folder, &call)?.is_some();
@@ -141,9 +141,9 @@ impl Observer for Cargo<'_> {
 }
 
 /// The names that `-p NAME` could also take for a third-party crate.
-fn third_party_names(cargo: &Cargo<'_>, side: &Side<'_>) -> HashSet<String> {
+fn third_party_names(side: &Side<'_>) -> HashSet<String> {
     let workspace = &side.workspace;
-    let text = cargo.lockfile(&workspace.lockfile_place, side, side).ok().flatten();
+    let text = side.lockfile_text(side).ok().flatten();
     if let Some(lockfile) = text.and_then(|text| Lockfile::parse(&workspace.lockfile(), &text).ok())
     {
         let third_party = lockfile.packages.iter().filter(|package| package.source.is_some());

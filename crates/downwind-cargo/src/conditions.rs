@@ -17,6 +17,7 @@ use crate::args::{CargoArgs, TAKE_A_VALUE};
 use crate::cargo::Cargo;
 use crate::cargo_config::{Layer, Layers};
 use crate::error::Error;
+use crate::model::Side;
 use crate::run;
 use crate::tool::{self, CargoVersion};
 use crate::unit_call::UnitCall;
@@ -147,7 +148,7 @@ pub(crate) fn key_environment(
     head: &Revision,
     purpose: Purpose<'_>,
 ) -> Result<KeyEnvironment, Error> {
-    let side = cargo.side(head)?;
+    let side = Side::load(cargo, head)?;
     let folder = cargo.folder(&side.workspace);
     let call = cargo.settings.call(&side.workspace, purpose)?;
     let toolchain = || {

@@ -16,15 +16,15 @@ use crate::workspace::{Package, Workspace};
 
 /// Which edges to follow.
 #[derive(Clone, Copy)]
-pub(crate) struct Reach {
+pub(crate) struct FollowedEdges {
     /// Also those that recorded reads can narrow away.
-    pub(crate) roams: bool,
+    pub(crate) run_time_folders: bool,
     /// Also those that only the store knows.
-    pub(crate) remembered: bool,
+    pub(crate) stored_inputs: bool,
 }
 
 /// A snapshot, with what it takes to tell whose a path would be.
-pub(crate) struct Territory<'a> {
+pub(crate) struct OwnershipIndex<'a> {
     snapshot: &'a Snapshot,
     settings: &'a Settings,
     owners: BTreeMap<RepoPath, &'a Package>,
@@ -34,12 +34,12 @@ pub(crate) struct Territory<'a> {
 
 /// The inputs of one node.
 pub(crate) struct Coverage<'a> {
-    territory: &'a Territory<'a>,
+    ownership: &'a OwnershipIndex<'a>,
     nodes: HashSet<NodeId>,
     files: HashSet<usize>,
 }
 
-impl<'a> Territory<'a> {
+impl<'a> OwnershipIndex<'a> {
     pub(crate) fn new(
         snapshot: &'a Snapshot,
         workspace: &'a Workspace,
@@ -60,17 +60,17 @@ impl<'a> Territory<'a> {
         Self { snapshot, settings, owners, global }
     }
 
-    pub(crate) fn coverage(&self, root: NodeId, reach: Reach) -> Coverage<'_> {
+    pub(crate) fn coverage(&self, root: NodeId, followed: FollowedEdges) -> Coverage<'_> {
         let is_followed = |link: &EdgeKind| {
-            reach.remembered || *link != EdgeKind::Learned { is_in_config: false }
+            followed.stored_inputs || *link != EdgeKind::Learned { is_in_config: false }
         };
-        let nodes = match reach.roams {
+        let nodes = match followed.run_time_folders {
             true => self.snapshot.reachable_by([root], is_followed),
             false => self.snapshot.narrowly_reachable(root, is_followed),
         };
         let files =
             nodes.iter().flat_map(|&node| &self.snapshot.nodes()[node].files).copied().collect();
-        Coverage { territory: self, nodes: nodes.into_iter().collect::<HashSet<_>>(), files }
+        Coverage { ownership: self, nodes: nodes.into_iter().collect::<HashSet<_>>(), files }
     }
 
     fn owner(&self, path: &RepoPath) -> Option<&Package> {
@@ -80,18 +80,18 @@ impl<'a> Territory<'a> {
 
 impl Coverage<'_> {
     pub(crate) fn has_node(&self, key: &str) -> bool {
-        self.territory.snapshot.find(key).is_some_and(|node| self.nodes.contains(&node))
+        self.ownership.snapshot.find(key).is_some_and(|node| self.nodes.contains(&node))
     }
 
     /// For a file that git knows, or else one that it ignores.
     pub(crate) fn has_file(&self, path: &RepoPath) -> bool {
-        let snapshot = self.territory.snapshot;
+        let snapshot = self.ownership.snapshot;
         let is_named = |(reader, external): &(Option<NodeId>, External)| {
             matches!(external, External::File(place) | External::Ignored(place) if path.is_within(place))
                 && reader.is_none_or(|node| self.nodes.contains(&node))
         };
         match snapshot.tree().find(path) {
-            Some(file) => self.files.contains(&file) || self.territory.global.contains(path),
+            Some(file) => self.files.contains(&file) || self.ownership.global.contains(path),
             None => snapshot.externals().iter().any(is_named),
         }
     }
@@ -99,7 +99,7 @@ impl Coverage<'_> {
     /// For a file that may come to be at or below a path. `part` is what its owner would use it for.
     pub(crate) fn has_place(&self, path: &RepoPath, part: Part) -> bool {
         let owner =
-            self.territory.owner(path).filter(|_| !self.territory.settings.inert.matches(path));
+            self.ownership.owner(path).filter(|_| !self.ownership.settings.inert.matches(path));
         owner.is_some_and(|owner| self.has_node(&part.key(owner)))
             || path.ancestors().any(|folder| self.has_node(&format!("{FILES_AT}{folder}")))
     }
@@ -108,8 +108,8 @@ impl Coverage<'_> {
     pub(crate) fn has_absence(&self, path: &RepoPath, part: Part) -> bool {
         let is_inert = inert::is_prose(path)
             || inert::is_ci_file(path)
-            || self.territory.settings.inert.matches(path);
-        self.has_place(path, part) || self.territory.owner(path).is_none() && !is_inert
+            || self.ownership.settings.inert.matches(path);
+        self.has_place(path, part) || self.ownership.owner(path).is_none() && !is_inert
     }
 
     pub(crate) fn has_names(&self, folder: &RepoPath) -> bool {

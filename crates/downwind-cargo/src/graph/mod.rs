@@ -41,7 +41,7 @@ use crate::resolve::{Lockfile, Resolution};
 use crate::settings::Settings;
 use crate::workspace::{MANIFEST, Package, TargetKind, Workspace};
 
-pub(crate) use coverage::{Coverage, Reach, Territory};
+pub(crate) use coverage::{Coverage, FollowedEdges, OwnershipIndex};
 pub(crate) use externals::is_replaced_for_children;
 pub(crate) use ignored::is_tools_own;
 pub(crate) use programs::{Artifact, started_artifacts};

@@ -37,7 +37,7 @@ type Doubts = BTreeMap<Suite, PathBuf>;
 
 pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> {
     let stopped = |stop| JobReport { stop: Some(stop), ..JobReport::default() };
-    let side = cargo.side(job.head)?;
+    let side = Side::load(cargo, job.head)?;
     let unit = cargo.settings.call(&side.workspace, job.purpose)?;
     let folders = match Folders::ask(&cargo.folder(&side.workspace), &unit.args, &unit.env) {
         Ok(folders) => folders,
@@ -96,8 +96,7 @@ impl Attempts<'_, '_> {
         )?;
         let foretell = |names: &[&str]| {
             let members = side.workspace.members_named(names.iter().copied());
-            let resolver =
-                cargo.resolver(side, side, UnitCall { members, ..context.unit.clone() })?;
+            let resolver = side.resolver(side, UnitCall { members, ..context.unit.clone() })?;
             Ok(resolver.resolve(&CargoVersion::ask(&context.folder, &context.unit.env)?)?.units)
         };
         // The files that an outer run's tests are using must stay where they are.

@@ -16,7 +16,7 @@ use super::call::Context;
 use super::compiler::Built;
 use super::layout::Originals;
 use crate::graph::{
-    Artifact, Coverage, Part, Reach, Territory, is_replaced_for_children, is_tools_own,
+    Artifact, Coverage, FollowedEdges, OwnershipIndex, Part, is_replaced_for_children, is_tools_own,
 };
 use crate::workspace::{CargoTarget, MANIFEST, Package, TargetKind};
 
@@ -25,19 +25,19 @@ const MOST_SINGLY: usize = 16;
 /// A suite that reads more ignored files than this has a cache of its own, or a tool's.
 const MOST_IGNORED: usize = 32;
 
-const NARROW: Reach = Reach { roams: false, remembered: true };
+const NARROW: FollowedEdges = FollowedEdges { run_time_folders: false, stored_inputs: true };
 
 pub(super) struct Learner<'a> {
     context: &'a Context<'a>,
-    territory: Territory<'a>,
+    ownership: OwnershipIndex<'a>,
     tree: &'a Tree,
 }
 
 impl<'a> Learner<'a> {
     pub(super) fn new(context: &'a Context<'a>) -> Self {
         let snapshot = context.job.snapshot;
-        let territory = Territory::new(snapshot, context.workspace, context.settings);
-        Self { context, territory, tree: snapshot.tree() }
+        let ownership = OwnershipIndex::new(snapshot, context.workspace, context.settings);
+        Self { context, ownership, tree: snapshot.tree() }
     }
 
     fn node(&self, package: &Package, part: Part) -> Option<NodeId> {
@@ -87,7 +87,7 @@ impl<'a> Learner<'a> {
         let settings = self.context.settings;
         let Some(node) = self.node(package, part) else { return };
         let own = [Some(node), self.node(package, Part::Library)];
-        let coverage = LazyCell::new(|| self.territory.coverage(node, NARROW));
+        let coverage = LazyCell::new(|| self.ownership.coverage(node, NARROW));
         // Declared inputs replace a build script's wide watch, as they do a widening.
         let is_declared = settings.crates.get(&package.name).is_some_and(|it| it.inputs.is_some());
         let is_lacking = |path: &RepoPath| match self.tree.find(path) {
@@ -140,7 +140,7 @@ impl<'a> Learner<'a> {
         let is_it = |node: NodeId| snapshot.nodes()[node].label.as_deref() == Some(name);
         for target in snapshot.targets().iter().filter(|_| !paths.is_empty()) {
             if snapshot.narrowly_reachable(target.node, |_| true).into_iter().any(is_it) {
-                let coverage = self.territory.coverage(target.node, NARROW);
+                let coverage = self.ownership.coverage(target.node, NARROW);
                 let lacks = |path: &&RepoPath| {
                     self.tree.at_or_below(path).any(|it| !coverage.has_file(&self.tree[it].path))
                 };
@@ -173,8 +173,9 @@ impl<'a> Learner<'a> {
             return Default::default();
         };
         let places = self.context.places();
-        let coverage =
-            |roams, remembered| self.territory.coverage(target.node, Reach { roams, remembered });
+        let coverage = |run_time_folders, stored_inputs| {
+            self.ownership.coverage(target.node, FollowedEdges { run_time_folders, stored_inputs })
+        };
         let stated = coverage(true, false);
         let known = coverage(true, true);
         let is_written = |path: &Path| {

@@ -54,6 +54,7 @@ use downwind_trace::Trace;
 
 use crate::cargo::Cargo;
 use crate::error::Error;
+use crate::model::Side;
 use folders::Folders;
 use places::Places;
 
@@ -83,7 +84,7 @@ pub(crate) fn look<'a>(
     head: &Revision,
     unit: &Unit,
 ) -> Result<Box<PathProbe<'a>>, Error> {
-    let folder = cargo.folder(&cargo.side(head)?.workspace);
+    let folder = cargo.folder(&Side::load(cargo, head)?.workspace);
     let args = cargo.settings.args_for(Purpose::Tests(unit))?;
     let places =
         Places::new(cargo.contents.source.root(), &Folders::ask(&folder, &args, &unit.env)?);

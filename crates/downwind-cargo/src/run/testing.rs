@@ -51,11 +51,8 @@ pub(super) fn run_tests<'a>(
             let names = packages.iter().map(|package| &*package.name);
             workspace.members_named(names.chain(started.iter().map(|(name, _)| *name)))
         };
-        let resolver = cargo.resolver(
-            side,
-            side,
-            UnitCall { members: with_started(&unit.members), ..unit.clone() },
-        )?;
+        let resolver =
+            side.resolver(side, UnitCall { members: with_started(&unit.members), ..unit.clone() })?;
         let set = build_set::choose(
             &resolver,
             &version,

@@ -28,7 +28,7 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
         cargo.settings.calls(&side.workspace)?.into_iter().filter(|(_, it)| it.members.len() > 1)
     {
         let version = CargoVersion::ask(&cargo.folder(&side.workspace), &call.env)?;
-        let resolver = cargo.resolver(side, side, call)?;
+        let resolver = side.resolver(side, call)?;
         let full = resolver.resolve(&version)?.units;
         let sandbox = resolver.sandbox(&version)?;
         let cover = Cover::new(

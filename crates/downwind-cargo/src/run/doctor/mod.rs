@@ -11,6 +11,7 @@ use downwind_engine::failure::Failure;
 use downwind_schema::doctor::{Diagnosis, Finding};
 
 use crate::cargo::Cargo;
+use crate::model::Side;
 
 /// The findings, and a note on each thing that could not be examined.
 pub(crate) fn diagnose(
@@ -19,7 +20,7 @@ pub(crate) fn diagnose(
 ) -> Result<Diagnosis, Failure> {
     let mut diagnosis = Diagnosis::default();
     let Some(selected) = examination.selected else { return Ok(diagnosis) };
-    let side = cargo.side(&selected.head)?;
+    let side = Side::load(cargo, &selected.head)?;
     let of_scripts = scripts::findings(cargo, &side, examination, &mut diagnosis.notes);
     let mut add = |what: &str, findings: Result<Vec<Finding>, Failure>| match findings {
         Ok(findings) => diagnosis.findings.extend(findings),
