@@ -4,9 +4,23 @@ use crate::Environment;
 use crate::context::is_ci;
 use crate::report::{Report, commit};
 
-/// Set by systems that may not set `CI`: Jenkins, Azure Pipelines, TeamCity, CodeBuild and Bamboo.
-const SYSTEMS: &[&str] =
-    &["JENKINS_URL", "TF_BUILD", "TEAMCITY_VERSION", "CODEBUILD_BUILD_ID", "bamboo_buildKey"];
+/// Set by systems that may not set `CI`.
+const SYSTEMS: &[&str] = &[
+    "JENKINS_URL",
+    "HUDSON_URL",
+    // Jenkins sets this one even if it does not know its own address.
+    "JENKINS_SERVER_COOKIE",
+    "TF_BUILD",
+    "TEAMCITY_VERSION",
+    "CODEBUILD_BUILD_ID",
+    "bamboo_buildKey",
+    "bamboo_planKey",
+    "GO_PIPELINE_LABEL",
+    "BUDDY_WORKSPACE_ID",
+    "TASKCLUSTER_ROOT_URL",
+    "AGOLA_GIT_REF",
+    "CONTINUOUS_INTEGRATION",
+];
 
 /// The commit that a run is for. Jenkins comes last, since scripts also use its name for others.
 const COMMITS: &[&str] = &[
@@ -19,21 +33,6 @@ const COMMITS: &[&str] = &[
     "CODEBUILD_RESOLVED_SOURCE_VERSION",
     "BUILD_VCS_NUMBER",
     "GIT_COMMIT",
-];
-
-/// Set, and not to `false`, in the run of a pull request.
-const PULL_REQUESTS: &[&str] = &[
-    "CHANGE_ID",
-    "ghprbPullId",
-    "GERRIT_CHANGE_NUMBER",
-    "CIRCLE_PULL_REQUEST",
-    "CIRCLE_PR_NUMBER",
-    "SYSTEM_PULLREQUEST_PULLREQUESTID",
-    "BITBUCKET_PR_ID",
-    "TRAVIS_PULL_REQUEST",
-    "DRONE_PULL_REQUEST",
-    "CI_COMMIT_PULL_REQUEST",
-    "CODEBUILD_WEBHOOK_BASE_REF",
 ];
 
 /// A number that is higher in each retry of this job, if the CI system has one.
@@ -57,10 +56,4 @@ pub fn reported_commit(variable: Environment<'_>) -> Option<String> {
         return None;
     }
     COMMITS.iter().find_map(|name| commit(variable(name)))
-}
-
-/// Whether a system whose events are not read says that this is a pull request.
-pub(crate) fn is_other_pull_request(variable: Environment<'_>) -> bool {
-    is_job(variable)
-        && PULL_REQUESTS.iter().any(|name| variable(name).is_some_and(|value| value != "false"))
 }

@@ -9,6 +9,7 @@ mod forge;
 mod init;
 mod job;
 mod origin;
+mod other_systems;
 mod pipeline;
 mod report;
 mod text;

@@ -4,8 +4,8 @@ use downwind_core::decide::{FORK_SCOPE, PULL_REQUEST_SCOPE};
 use downwind_schema::records::Origin;
 
 use crate::Environment;
-use crate::context::is_ci;
-use crate::job::is_other_pull_request;
+use crate::job::{is_job, reported_commit};
+use crate::other_systems;
 use crate::report::{Report, Source};
 
 const IMAGE: &[&str] = &[
@@ -25,33 +25,54 @@ pub fn origin(
     checked_out: impl FnOnce() -> Option<String>,
     commit: impl FnOnce() -> Option<String>,
 ) -> Origin {
-    let report = Report::read(variable);
-    let is_pull_request = match &report {
-        Some(report) => matches!(report.source, Source::PullRequest(_)),
-        None => is_other_pull_request(variable),
+    let mut origin = Origin::default();
+    let source = if let Some(report) = Report::read(variable) {
+        origin.ci_run = report.context.pipeline;
+        origin.link = report.link;
+        Some(report.source)
+    } else {
+        origin.branch = checked_out();
+        if is_job(variable) {
+            other_systems::source(variable)
+        } else {
+            origin.branch.clone().map(Source::Branch)
+        }
     };
-    let (source, pipeline, link) = match report {
-        Some(report) => (Some(report.source), report.context.pipeline, report.link),
-        None => (checked_out().map(Source::Branch), None, None),
-    };
-    let link = variable("DOWNWIND_RUN_URL").or(link);
-    // Otherwise every pull request would share a scope with the trusted branch.
-    let detached = || match is_ci(variable).then(commit).flatten() {
-        Some(commit) => format!("commit:{commit}"),
-        None => "HEAD".to_owned(),
-    };
-    let found = source.as_ref().map_or_else(detached, Source::scope);
-    let named = variable("DOWNWIND_SCOPE").filter(|_| !found.starts_with(FORK_SCOPE));
-    let mut scope = named.unwrap_or(found);
-    if is_pull_request && !scope.starts_with(FORK_SCOPE) && !scope.starts_with(PULL_REQUEST_SCOPE) {
-        scope.insert_str(0, PULL_REQUEST_SCOPE);
-    }
+    let found = source.as_ref().map_or_else(|| unproven_scope(variable, commit), Source::scope);
+    let link = variable("DOWNWIND_RUN_URL").or(origin.link);
     Origin {
-        scope,
-        branch: source.and_then(Source::into_branch),
-        ci_run: variable("DOWNWIND_RUN_ID").or(pipeline),
+        scope: with_named_scope(found, variable("DOWNWIND_SCOPE")),
+        branch: source.and_then(Source::into_branch).or(origin.branch),
+        ci_run: variable("DOWNWIND_RUN_ID").or(origin.ci_run),
         link: link.map(|link| downwind_os::redact_link(&link)),
-        ..Origin::default()
+        ..origin
+    }
+}
+
+/// The scope of code whose source nothing names. In CI it may be any pull request's, so it shares a
+/// scope only with the runs of its own series or commit.
+fn unproven_scope(variable: Environment<'_>, commit: impl FnOnce() -> Option<String>) -> String {
+    if !is_job(variable) {
+        return "HEAD".to_owned();
+    }
+    // A run looks for a newer one of its series in its own scope.
+    if let Some(series) = variable("DOWNWIND_SERIES") {
+        return format!("series:{series}");
+    }
+    let commit = commit().or_else(|| reported_commit(variable));
+    format!("commit:{}", commit.as_deref().unwrap_or("unknown"))
+}
+
+/// The user's name for the scope replaces the one that was `found`, but frees no fork or pull request.
+fn with_named_scope(found: String, named: Option<String>) -> String {
+    let Some(named) = named else { return found };
+    let is_confined = named.starts_with(FORK_SCOPE) || named.starts_with(PULL_REQUEST_SCOPE);
+    if found.starts_with(FORK_SCOPE) {
+        found
+    } else if found.starts_with(PULL_REQUEST_SCOPE) && !is_confined {
+        format!("{PULL_REQUEST_SCOPE}{named}")
+    } else {
+        named
     }
 }
 

@@ -15,6 +15,7 @@ mod progress;
 mod redaction;
 mod render;
 mod setup;
+mod shard_arguments;
 mod statuses;
 
 use std::panic::{self, AssertUnwindSafe};

@@ -47,6 +47,8 @@ pub(crate) enum Source {
     Branch(String),
     /// A pull request from this branch of the repository itself.
     PullRequest(String),
+    /// A pull request of which only the number is known.
+    NumberedPullRequest(String),
     /// A fork's branch, or one that cannot be shown to be anything else.
     Fork {
         repository: Option<String>,
@@ -78,6 +80,7 @@ impl Source {
         match self {
             Self::Branch(name) => name.clone(),
             Self::PullRequest(branch) => format!("{PULL_REQUEST_SCOPE}{branch}"),
+            Self::NumberedPullRequest(number) => format!("{PULL_REQUEST_SCOPE}number:{number}"),
             Self::Fork { repository, branch } => {
                 format!("fork:{}:{}", known(repository), known(branch))
             }
@@ -90,7 +93,7 @@ impl Source {
         match self {
             Self::Branch(name) | Self::PullRequest(name) => Some(name),
             Self::Fork { branch, .. } => branch,
-            Self::Tag(_) | Self::Queue { .. } => None,
+            Self::NumberedPullRequest(_) | Self::Tag(_) | Self::Queue { .. } => None,
         }
     }
 }

@@ -96,11 +96,76 @@ fn the_image_is_the_same_for_every_job_on_it() {
     assert_eq!(Variables::default().image(), None);
 }
 
+/// The scope of a job with these `NAME=VALUE` words, whose checkout is `main` at the commit `abc`.
+fn scope_of(assignments: &str) -> String {
+    let values: Vec<_> = assignments.split(' ').filter_map(|word| word.split_once('=')).collect();
+    let job = Variables::of(&values);
+    let branch = || Some("main".to_owned());
+    downwind_ci::origin(&|name| job.get(name), branch, || Some("abc".to_owned())).scope
+}
+
 #[test]
-fn a_pull_request_in_another_system_does_not_get_the_scope_of_its_checkout() {
-    let jenkins = Variables::of(&[("JENKINS_URL", "https://ci.example"), ("CHANGE_ID", "7")]);
-    assert_eq!(jenkins.scope(), "pr:main");
-    assert_eq!(Variables::of(&[("CI", "true"), ("TRAVIS_PULL_REQUEST", "false")]).scope(), "main");
+fn a_job_that_nothing_calls_a_push_stays_out_of_the_scope_of_its_checkout() {
+    for job in [
+        "CI=true",
+        "CI=true SOME_NEW_SYSTEM_PR=7",
+        "CI=true TRAVIS_PULL_REQUEST=false",
+        "CI=true TRAVIS_EVENT_TYPE=push TRAVIS_BRANCH=main TRAVIS_TAG=main",
+        "TEAMCITY_VERSION=1",
+        "JENKINS_URL=x BRANCH_NAME=main",
+        "TF_BUILD=True BUILD_REASON=IndividualCI BUILD_SOURCEBRANCH=refs/tags/main",
+    ] {
+        assert_eq!(scope_of(job), "commit:abc", "{job}");
+    }
+    assert_eq!(scope_of("CI=true DOWNWIND_SERIES=7"), "series:7");
+}
+
+#[test]
+fn a_push_in_another_system_gets_the_scope_of_its_branch() {
+    for job in [
+        "CI=true DOWNWIND_SCOPE=dev",
+        "JENKINS_URL=x BRANCH_IS_PRIMARY=true BRANCH_NAME=dev",
+        "JENKINS_URL=x gitlabActionType=PUSH gitlabBranch=dev",
+        "TF_BUILD=True BUILD_REASON=BatchedCI BUILD_SOURCEBRANCH=refs/heads/dev SYSTEM_PULLREQUEST_ISFORK=False",
+        "CI=true CIRCLECI=true CIRCLE_BRANCH=dev",
+        "CI=true TRAVIS_EVENT_TYPE=push TRAVIS_BRANCH=dev TRAVIS_PULL_REQUEST=false",
+        "CODEBUILD_BUILD_ID=1 CODEBUILD_WEBHOOK_EVENT=PUSH CODEBUILD_WEBHOOK_TRIGGER=branch/dev",
+    ] {
+        assert_eq!(scope_of(job), "dev", "{job}");
+    }
+}
+
+#[test]
+fn a_pull_request_in_another_system_gets_a_scope_of_its_own() {
+    for job in [
+        "JENKINS_URL=x CHANGE_ID=7",
+        "JENKINS_URL=x gitlabMergeRequestIid=7",
+        "bamboo_buildKey=x bamboo_repository_pr_key=7",
+        "CI=true APPVEYOR_PULL_REQUEST_NUMBER=7",
+        "CI=true BITBUCKET_BRANCH=main BITBUCKET_PR_ID=7",
+        "CI=true CIRCLECI=true CIRCLE_BRANCH=main CIRCLE_PULL_REQUEST=https://a.test/pull/7",
+        "CODEBUILD_BUILD_ID=1 CODEBUILD_WEBHOOK_TRIGGER=pr/7",
+    ] {
+        assert_eq!(scope_of(job), "pr:number:7", "{job}");
+        assert_eq!(scope_of(&format!("{job} DOWNWIND_SCOPE=main")), "pr:main", "{job}");
+    }
+}
+
+#[test]
+fn a_fork_in_another_system_keeps_a_forks_scope() {
+    for job in [
+        "CI=true CIRCLE_PR_NUMBER=7",
+        "CI=true CIRRUS_PR=7 CIRRUS_BRANCH=pull/7",
+        "TF_BUILD=True SYSTEM_PULLREQUEST_PULLREQUESTID=7 SYSTEM_PULLREQUEST_ISFORK=True",
+        "JENKINS_URL=x CHANGE_ID=7 CHANGE_FORK=eve",
+        "CI=true TRAVIS_PULL_REQUEST=7 TRAVIS_PULL_REQUEST_SLUG=eve/app TRAVIS_REPO_SLUG=acme/app",
+    ] {
+        assert_eq!(
+            scope_of(&format!("{job} DOWNWIND_SCOPE=main")),
+            "fork:unknown:unknown",
+            "{job}"
+        );
+    }
 }
 
 #[test]

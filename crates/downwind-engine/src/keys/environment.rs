@@ -24,6 +24,7 @@ const OWN_VARIABLES: &[&str] = &[
     "DOWNWIND_RUN_URL",
     "DOWNWIND_SCOPE",
     "DOWNWIND_SERIES",
+    "DOWNWIND_SHARD_ARGS",
     "DOWNWIND_STORE",
 ];
 /// The name of the part that holds the unit's definition.

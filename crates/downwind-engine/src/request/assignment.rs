@@ -53,24 +53,26 @@ impl Assignment {
     /// The arguments for the build tool, of which this job was `given` either none or the plan's.
     pub fn arguments(&self, given: &[String]) -> Result<Vec<String>, Failure> {
         let call = &self.plan.call;
-        match given.is_empty() {
-            true if !call.has_credentials => Ok(call.args.clone()),
-            false if given == call.args && !call.has_credentials => Ok(call.args.clone()),
-            false if call.has_credentials && fits_redacted_arguments(given, &call.args) => {
-                Ok(given.to_vec())
+        if call.has_credentials {
+            if fits_redacted_arguments(given, &call.args) {
+                return Ok(given.to_vec());
             }
-            true => Err(Failure::usage(
+            return Err(Failure::usage(
                 "the plan does not keep those of its arguments that may be credentials",
                 format!(
-                    "repeat them after `--`, or move them to the build tool's own config: {}",
+                    "repeat them after `--` or in DOWNWIND_SHARD_ARGS, or move them to the build \
+                     tool's own config: {}",
                     call.args.join(" ")
                 ),
-            )),
-            false => Err(Failure::usage(
-                "the arguments after `--` differ from those that the plan was made with",
-                "leave them out, since a shard takes them from its plan",
-            )),
+            ));
         }
+        if given.is_empty() || given == call.args {
+            return Ok(call.args.clone());
+        }
+        Err(Failure::usage(
+            "the arguments after `--` differ from those that the plan was made with",
+            "leave them out, since a shard takes them from its plan",
+        ))
     }
 
     /// It is an error if this job's config is not the plan's.

@@ -8,14 +8,17 @@ const SWITCHES: &str = "-- -q -v -vv -r -k -s --quiet --verbose --release --all-
     --no-default-features --locked --frozen --offline --workspace --all --lib --bins --tests \
     --benches --examples --all-targets --doc --no-run --no-fail-fast --fail-fast --nocapture \
     --no-capture --show-output --exact --ignored --include-ignored --ignore-rust-version \
-    --ignore-default-filter --keep_going --build_tests_only --verbose_failures";
+    --ignore-default-filter --keep-going --timings --future-incompat-report --unit-graph --list \
+    --report-time --ensure-time --shuffle --exclude-should-panic --force-run-in-process \
+    --hide-progress-bar --cargo-quiet --cargo-verbose --keep_going --build_tests_only \
+    --verbose_failures";
 
 /// Flags whose value is a name, a number, a path or a filter.
 const WITH_HARMLESS_VALUE: &[&str] = &[
     // Cargo, nextest and libtest.
     "-F -p -j -E -P -Z --features --package --exclude --profile --cargo-profile --target \
      --target-dir --manifest-path --bin --test --bench --example --jobs --build-jobs --color \
-     --message-format --timings --filterset --filter-expr --partition --run-ignored --retries \
+     --message-format --timings --logfile --filterset --filter-expr --partition --run-ignored --retries \
      --test-threads --max-fail --no-tests --failure-output --success-output --status-level \
      --final-status-level --show-progress --config-file --skip --format --shuffle-seed",
     // Bazel.
@@ -40,17 +43,26 @@ const WITH_VARIABLE: &str = "--test_env --action_env --host_action_env --repo_en
 const WITH_COMPILER_OPTION: &str = "--copt --cxxopt --conlyopt --linkopt --javacopt --host_copt \
     --host_cxxopt --host_linkopt";
 /// How the harmless keys of Cargo's `--config` start.
-const CARGO_KEYS: [&str; 9] = [
+const CARGO_KEYS: &[&str] = &[
     "profile.",
     "term.",
     "resolver.",
     "build.jobs",
     "build.target",
     "build.incremental",
+    "build.build-dir",
+    "build.rustc",
+    "build.rustdoc",
     "build.rustflags",
-    "build.rustdocflags",
     "net.offline",
+    "unstable.",
 ];
+/// How the harmless keys under `target.` end.
+const CARGO_TARGET_KEYS: &[&str] = &[".linker", ".rustflags", ".rustdocflags"];
+/// A name with one of these in it does not even keep a value that looks like a number or a flag.
+const HINTS_OF_SECRET: &str = "key token secret pass pwd pin otp auth cred code sign salt";
+/// Shorter numbers equal some variable's value by chance, such as `HISTSIZE=1000`.
+const SHORTEST_SECRET_NUMBER: usize = 6;
 
 /// Masks every value but those of flags that are known to be harmless, and filters.
 pub fn redact_arguments(words: &[String]) -> Vec<String> {
@@ -96,11 +108,18 @@ impl Reader {
     fn redact(&mut self, word: &str) -> String {
         let (flag, value) = split_flag(word);
         match self.open_flag.take() {
-            // An unknown flag may be a switch, so what looks like a flag after it is one.
-            Some(open) if takes_value(&open) || !is_flag(flag) => self.value(&open, word),
+            Some(open) if takes_value(&open) || !is_flag(flag) || is_number(word) => {
+                self.value(&open, word)
+            }
+            // An unknown flag may be a switch, or take a value that starts with a dash.
+            Some(open) if !is_known(&open) && !is_surely_flag(word, &open) => {
+                // If this word was a flag after all, the next one may be its value.
+                self.open_flag = Some(open);
+                MASK.to_owned()
+            }
             _ if !is_flag(flag) => filter(word),
             _ if value.is_empty() => {
-                if !lists(SWITCHES, flag) {
+                if !is_switch(flag) {
                     self.open_flag = Some(flag.to_owned());
                 }
                 word.to_owned()
@@ -116,7 +135,7 @@ impl Reader {
         if flag == "--test_arg" {
             return self.of_test.get_or_insert_default().redact(value);
         }
-        if has_harmless_value(flag) || harmless::is_setting(value) {
+        if has_harmless_value(flag) || is_plain_value(flag, value) {
             return value.to_owned();
         }
         if lists(WITH_ADDRESS, flag) && (value.contains("://") || !value.contains('@')) {
@@ -124,11 +143,11 @@ impl Reader {
         }
         let (name, assigned) = value.split_once('=').unwrap_or((value, ""));
         let is_harmless = if flag == "--config" {
-            CARGO_KEYS.iter().any(|key| name.starts_with(key)) || harmless::is_setting(assigned)
+            is_harmless_cargo_key(name.trim()) || is_plain_value(name, assigned)
         } else if lists(WITH_VARIABLE, flag) {
-            harmless::is_assignment(name, assigned)
+            harmless::is_assignment(name, assigned) || is_plain_value(name, assigned)
         } else if lists(WITH_COMPILER_OPTION, flag) {
-            !value.contains("-D") || harmless::is_setting(assigned)
+            !value.contains("-D") || is_plain_value(name, assigned)
         } else {
             return MASK.to_owned();
         };
@@ -148,6 +167,55 @@ fn split_flag(word: &str) -> (&str, &str) {
 fn is_flag(word: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_/:@.+".contains(&byte);
     word.starts_with('-') && word.bytes().all(is_plain)
+}
+
+fn is_switch(flag: &str) -> bool {
+    lists(SWITCHES, flag) || flag.starts_with("--no-")
+}
+
+fn is_known(flag: &str) -> bool {
+    let others = ["--config --test_arg", WITH_ADDRESS, WITH_VARIABLE, WITH_COMPILER_OPTION];
+    lists(SWITCHES, flag) || has_harmless_value(flag) || others.iter().any(|list| lists(list, flag))
+}
+
+/// Whether `word`, which follows the unknown flag `open`, cannot be a secret value of that one.
+fn is_surely_flag(word: &str, open: &str) -> bool {
+    let (flag, value) = split_flag(word);
+    let is_in_words = flag.starts_with("--")
+        && flag.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_/:@".contains(&byte));
+    // A known short flag may be just the first letter of a value, as in `-pQ7x`.
+    let is_whole = flag.starts_with("--") || value.is_empty() || is_number(value);
+    is_known(flag) && is_whole || is_in_words && !hints_at_secret(open)
+}
+
+fn hints_at_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    HINTS_OF_SECRET.split(' ').any(|hint| name.contains(hint))
+}
+
+/// Whether a value is a word such as `true`, or a number that nothing shows to be a secret.
+fn is_plain_value(name: &str, value: &str) -> bool {
+    if harmless::is_setting(value) {
+        return true;
+    }
+    is_number(value)
+        && !hints_at_secret(name)
+        && (value.len() < SHORTEST_SECRET_NUMBER || redact_output(value) == value)
+}
+
+/// Whether a word is like `12345`, `-0.5` or `30s`, with no more digits than a 64-bit seed.
+fn is_number(word: &str) -> bool {
+    let unsigned = word.strip_prefix('-').unwrap_or(word);
+    let digits = unsigned.trim_end_matches(|last: char| last.is_ascii_alphabetic() || last == '%');
+    let unit = &unsigned[digits.len()..];
+    (1..=20).contains(&digits.len())
+        && digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        && (unit.is_empty() || lists("ns us ms s m h d k K M G KB MB GB KiB MiB GiB %", unit))
+}
+
+fn is_harmless_cargo_key(key: &str) -> bool {
+    CARGO_KEYS.iter().any(|start| key.starts_with(start))
+        || key.starts_with("target.") && CARGO_TARGET_KEYS.iter().any(|end| key.ends_with(end))
 }
 
 fn has_harmless_value(flag: &str) -> bool {
@@ -206,8 +274,28 @@ mod tests {
             "--config=ci -c opt --test_output=errors --test_tag_filters -manual,-gpu --nostamp",
             "--test_env=TZ=UTC --test_env=HOME --test_arg=--nocapture --copt=-O2 --new_flag=true",
             "--remote_cache=grpcs://cache.test:443 --cxxopt=-std=c++17",
+            "-- --seed=12345 --seed 18446744073709551615 --offset -0.5 --limit=30s",
+            "--keep-going parse_1 --config target.x86_64-unknown-linux-gnu.linker='cc'",
+            "--nostamp --incompatible_strict_action_env -k --test_env=SEED=12345",
         ] {
             assert_eq!(redact_arguments(&words(line)), words(line));
+        }
+    }
+
+    #[test]
+    fn a_secret_that_looks_like_a_flag_or_a_number_is_masked() {
+        hide("90210473");
+        for (line, kept) in [
+            ("--api-key --hunter2Xy9 --exact", "--api-key *** --exact"),
+            ("--api-key --hunter", "--api-key ***"),
+            ("--api-key -pQ7x", "--api-key ***"),
+            ("--login -Xy9_hunter2", "--login ***"),
+            ("--stamp --s3_login hunter2", "--stamp *** ***"),
+            ("--pin=4711 --test_env=DB_PASS=4711", "--pin=*** --test_env=DB_PASS=***"),
+            ("--account=90210473", "--account=***"),
+        ] {
+            assert_eq!(redact_arguments(&words(line)), words(kept));
+            assert!(fits_redacted_arguments(&words(line), &words(kept)), "{line}");
         }
     }
 

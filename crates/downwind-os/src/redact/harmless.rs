@@ -25,6 +25,8 @@ const VARIABLES: &[&str] = &[
     // What downwind records anyway.
     "DOWNWIND_SCOPE DOWNWIND_SERIES DOWNWIND_RUN_ID DOWNWIND_ATTEMPT DOWNWIND_IMAGE DOWNWIND_CLOCK \
      DOWNWIND_FORGE DOWNWIND_FORGE_REPOSITORY DOWNWIND_PARENT_PIPELINE",
+    // Its secret words are masked as those of any other arguments are.
+    "DOWNWIND_SHARD_ARGS",
     // GitHub Actions.
     "GITHUB_ACTION GITHUB_ACTOR GITHUB_TRIGGERING_ACTOR GITHUB_API_URL GITHUB_GRAPHQL_URL \
      GITHUB_SERVER_URL GITHUB_BASE_REF GITHUB_HEAD_REF GITHUB_REF GITHUB_REF_NAME GITHUB_REF_TYPE \
@@ -70,11 +72,12 @@ pub(super) fn is_assignment(name: &str, value: &str) -> bool {
 
 /// Whether a variable is harmless on this machine.
 pub(super) fn is_variable(name: &str, value: &str) -> bool {
-    is_assignment(name, value) || is_place(Path::new(value))
+    is_assignment(name, value) || is_place(value)
 }
 
 /// Masking the name of a file or a folder would garble every path near it.
-fn is_place(path: &Path) -> bool {
+pub(super) fn is_place(value: &str) -> bool {
+    let path = Path::new(value);
     // A secret in base64 may start with a slash, so the root does not count as its folder.
     let is_folder = |folder: &Path| folder.parent().is_some() && folder.is_dir();
     path.is_absolute() && (path.exists() || path.parent().is_some_and(is_folder))

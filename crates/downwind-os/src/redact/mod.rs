@@ -5,6 +5,7 @@
 
 mod arguments;
 mod escapes;
+mod fields;
 mod harmless;
 mod secrets;
 mod urls;

@@ -9,6 +9,7 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::escapes::spellings;
+use super::fields::fields;
 use super::{MASK, harmless, urls};
 
 /// A shorter value would match ordinary text.
@@ -95,8 +96,8 @@ fn parts(value: &str) -> impl Iterator<Item = &str> {
         Some((scheme, rest)) if scheme.bytes().all(|byte| byte.is_ascii_lowercase()) => rest,
         _ => value,
     };
-    let parts =
-        [whole].into_iter().chain(whole.lines().map(str::trim)).chain(urls::password(value));
+    let lines = whole.lines().map(str::trim);
+    let parts = [whole].into_iter().chain(lines).chain(fields(whole)).chain(urls::password(value));
     parts.filter(|part| part.len() >= SHORTEST_SECRET && !harmless::is_setting(part))
 }
 
@@ -133,6 +134,30 @@ mod tests {
     fn each_line_of_a_value_and_the_password_of_a_url_are_masked_alone() {
         let values = ["BEGIN\r\n  hunter2\r\nEND", "postgres://me:s3cret@db.test/app"];
         assert_eq!(masked(&values, "> hunter2, s3cret."), "> ***, ***.");
+    }
+
+    #[test]
+    fn a_password_among_other_fields_is_masked_alone() {
+        for (value, password) in [
+            ("host=x password=s3cr3tpw", "s3cr3tpw"),
+            ("Server=x;Pwd=sunshine;Port=1", "sunshine"),
+            ("Server=x;Pwd=a&b c1;Port=1", "a&b c1"),
+            ("a=1&sig=k9Zq&b=2", "k9Zq"),
+            ("host=x password='a b;c' port=1", "a b;c"),
+            (r#"{"user": "app", "pass": "sunshine"}"#, "sunshine"),
+            ("-u app --password sunshine -v", "sunshine"),
+            ("app:sunshine", "sunshine"),
+            ("Bearer k9ZqT", "k9ZqT"),
+        ] {
+            assert_eq!(masked(&[value], &format!("got <{password}>")), "got <***>", "{value}");
+        }
+    }
+
+    #[test]
+    fn the_names_and_ordinary_words_of_a_value_stay_readable() {
+        let values = ["host=backend user=admin port=5432 password=s3cr3tpw", "Make this test fail"];
+        let text = "this user, admin, has no password for backend:5432, so host checks fail";
+        assert_eq!(masked(&values, text), text);
     }
 
     #[test]

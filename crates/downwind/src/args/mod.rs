@@ -110,6 +110,7 @@ impl Global {
             args: args.to_vec(),
         };
         downwind_os::hide_arguments(args);
+        crate::shard_arguments::hide();
         Ok(Request { folder, patterns: patterns.to_vec(), tool, ..Request::default() })
     }
 }

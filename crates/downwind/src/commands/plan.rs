@@ -17,7 +17,7 @@ use crate::plan_files::read_plan;
 use crate::redaction::redact_plan;
 use crate::render::{plan, reason};
 use crate::setup::{Setup, leave_to_exit};
-use crate::statuses;
+use crate::{shard_arguments, statuses};
 
 pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
     let here = global.starting_folder()?;
@@ -31,6 +31,9 @@ pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
     let request =
         Request { usage: Usage::Testing, ..global.request(&args.patterns, &args.selection.args)? };
     let request = args.trust.apply_to(args.selection.apply_to(request));
+    if let Some(system) = system {
+        shard_arguments::verify_reach_shards(system, &args.selection.args)?;
+    }
     let named_config = global.config.as_ref().map(|path| here.join(path));
 
     let mut plan = Setup::new(global, request)?.with_context(|context| {

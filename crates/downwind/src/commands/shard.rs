@@ -22,6 +22,7 @@ use crate::plan_files::{make_results_folder, read_plan, result_paths};
 use crate::redaction::redact_finished;
 use crate::render::{json, junit, plan, tested};
 use crate::setup::{Setup, variable};
+use crate::shard_arguments;
 
 pub(crate) fn shard(
     global: &Global,
@@ -37,7 +38,10 @@ pub(crate) fn shard(
     let attempt = if is_plans_run { downwind_ci::attempt(&variable) } else { None };
     let assignment = Arc::new(Assignment::new(plan, index)?.with_attempt(attempt));
     let plan = assignment.plan();
-    let given = args.request(global)?;
+    let mut given = args.request(global)?;
+    if plan.call.has_credentials && given.tool.args.is_empty() {
+        given.tool.args = shard_arguments::read()?;
+    }
 
     // Should this process be killed, the gate finds a result that says so.
     let folder = here.join(args.shard.results.as_deref().unwrap_or(Path::new(RESULTS_FOLDER)));

@@ -55,7 +55,7 @@ fn message(event: Event<'_>) -> String {
         }
         Event::ArgumentsMasked(args) => format!(
             "note: the plan keeps no value that may be a credential, so give each shard the same \
-             arguments: {}",
+             arguments, after `--` or in DOWNWIND_SHARD_ARGS: {}",
             args.join(" ")
         ),
         Event::BuildingBinaries => {

@@ -80,6 +80,13 @@ fn a_plan_keeps_no_credentials_so_its_shards_need_them_again() {
     assert!(!planned.plan.to_string().contains("s3cret"));
     planned.run(&repo, 1).assert_code(2).assert_stderr_has("repeat them after `--`");
     repo.downwind(format!("test {} --shard 1 {args}", planned.files())).assert_success();
+
+    let plan_file = planned.path("pipeline-plan.json");
+    let pipeline = format!("plan --all --format gitlab --plan {} {args}", plan_file.display());
+    repo.downwind(pipeline.as_str()).assert_code(2).assert_stderr_has("set DOWNWIND_SHARD_ARGS");
+    let job = repo.with_env("DOWNWIND_SHARD_ARGS", r#"--config "env.API_TOKEN='s3cret'""#);
+    job.downwind(pipeline.as_str()).assert_success();
+    planned.run(&job, 1).assert_success();
 }
 
 #[test]
