@@ -35,6 +35,7 @@ mod stand_ins;
 mod stores;
 mod synthetic;
 mod tools;
+pub mod toy;
 mod workspace;
 
 pub use bazel::{BazelRepo, BuildGrid, HttpCache, Scenario, synthetic_packages};

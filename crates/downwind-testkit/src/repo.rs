@@ -28,6 +28,18 @@ impl Repo {
         repo
     }
 
+    /// A repository with these files in one commit of `main`. The branch `feature` is checked out.
+    pub fn with_files(files: &[(&str, &str)]) -> Self {
+        let sandbox = Arc::new(Sandbox::new());
+        let repo = Self::init(sandbox.path("repo"), sandbox);
+        for (path, content) in files {
+            repo.write(path, content);
+        }
+        repo.commit();
+        repo.git("switch --create feature");
+        repo
+    }
+
     /// The same repository, seen from another folder.
     pub fn at(&self, folder: impl AsRef<Path>) -> Self {
         Self { folder: self.path(folder).components().collect(), ..self.clone() }
