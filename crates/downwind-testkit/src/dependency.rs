@@ -94,7 +94,9 @@ impl Dep {
             Origin::Path => format!("path = {:?}", locate(&self.package)),
             Origin::Key(key) => key.clone(),
         }];
-        keys.extend(self.alias.as_ref().map(|_| format!("package = {:?}", self.package)));
+        if self.alias.is_some() {
+            keys.push(format!("package = {:?}", self.package));
+        }
         keys.extend(self.extra_keys.iter().cloned());
         format!("{} = {{ {} }}\n", self.alias.as_ref().unwrap_or(&self.package), keys.join(", "))
     }

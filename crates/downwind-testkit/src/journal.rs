@@ -31,7 +31,11 @@ impl Repo {
     /// Turns a [`switch`] on or off.
     pub fn set_switch(&self, name: &str, is_on: bool) {
         let file = self.sandbox.path(&format!("journal-{name}"));
-        if is_on { fs::write(file, "") } else { fs::remove_file(file) }.unwrap();
+        if is_on {
+            fs::write(file, "").unwrap();
+        } else {
+            fs::remove_file(file).unwrap();
+        }
     }
 
     /// The journal's entries, sorted.

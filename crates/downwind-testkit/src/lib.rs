@@ -1,6 +1,7 @@
 //! Internal to downwind: throwaway repositories, and the means to run downwind in them.
 //!
-//! Fixtures use real git and real Cargo, in a cleared environment and with no network.
+//! Fixtures use real git and real Cargo, in a cleared environment and with no network. Tests that
+//! need no real build tool use the [`toy`] build system, which is much faster.
 //!
 //! ```no_run
 //! use downwind_testkit::{Crate, Workspace};

@@ -56,7 +56,9 @@ pub fn check_mutations<M: Mutant>(mutant: &M, mutations: &[Mutation<M>]) {
         if wanted.split(',').any(|part| title.contains(part)) {
             let passed = catch_unwind(AssertUnwindSafe(|| mutation.check(mutant))).is_ok();
             eprintln!("{title}: {:.1?}", start.elapsed());
-            failed.extend((!passed).then_some(title));
+            if !passed {
+                failed.push(title);
+            }
         }
     }
     assert!(failed.is_empty(), "these mutations failed: {failed:#?}");
@@ -68,7 +70,8 @@ impl<M: Mutant> Mutation<M> {
         (self.apply)(mutant);
         let selection = mutant.select();
         let truth = mutant.rerun();
-        if let Some(fault) = lost_target(&selection, &truth).or_else(|| self.misjudged(&selection))
+        if let Some(fault) =
+            lost_target(&selection, &truth).or_else(|| self.misclassified(&selection))
         {
             panic!("{fault}; the build tool reran {truth:?}\n{selection}");
         }
@@ -85,38 +88,47 @@ impl<M: Mutant> Mutation<M> {
             faulty.affected.retain(|target| target.id != *id);
             assert!(lost_target(&faulty, truth).is_some(), "the loss of {id} went unnoticed");
         }
-        for outcome in
-            ["mapped", "broadened", "unknown"].into_iter().filter(|it| *it != selection.outcome)
-        {
+        for outcome in ["mapped", "broadened", "unknown"] {
+            if outcome == selection.outcome {
+                continue;
+            }
             let mut faulty = selection.clone();
             faulty.outcome = outcome.to_owned();
-            assert!(self.misjudged(&faulty).is_some(), "a false `{outcome}` went unnoticed");
+            assert!(self.misclassified(&faulty).is_some(), "a false `{outcome}` went unnoticed");
         }
         if selection.outcome == "broadened" {
             let mut renamed = selection.clone();
             let mut moved = selection.clone();
-            renamed.invalidators.iter_mut().for_each(|it| it.id.push('?'));
-            moved.invalidators.iter_mut().for_each(|it| it.boundary.push('?'));
-            assert!(self.misjudged(&renamed).is_some(), "a false invalidator went unnoticed");
-            assert!(self.misjudged(&moved).is_some(), "a false boundary went unnoticed");
+            for invalidator in &mut renamed.invalidators {
+                invalidator.id.push('?');
+            }
+            for invalidator in &mut moved.invalidators {
+                invalidator.boundary.push('?');
+            }
+            assert!(self.misclassified(&renamed).is_some(), "a false invalidator went unnoticed");
+            assert!(self.misclassified(&moved).is_some(), "a false boundary went unnoticed");
         }
     }
 
-    fn misjudged(&self, selection: &Selection) -> Option<String> {
+    fn misclassified(&self, selection: &Selection) -> Option<String> {
         let (outcome, boundary, ids) = match self.expected {
             Expected::Mapped(ids) | Expected::MappedUnseen(ids) => ("mapped", None, Some(ids)),
             Expected::BroadenedToAll => ("broadened", Some("all"), None),
             Expected::Broadened(boundary, ids) => ("broadened", Some(boundary), Some(ids)),
             Expected::Unknown => ("unknown", None, None),
         };
-        let named = selection.invalidators.iter().map(|it| (&*it.id, &*it.boundary));
-        let is_right = selection.outcome == outcome
-            && named.into_iter().collect::<BTreeSet<_>>()
-                == boundary.map(|it| (self.rule, it)).into_iter().collect::<BTreeSet<_>>()
-            && ids.map_or(selection.affected.len() == selection.total, |ids| {
-                selection.ids() == ids.iter().copied().collect()
-            });
-        (!is_right).then(|| format!("expected {:?}", self.expected))
+        let invalidators = selection.invalidators.iter();
+        let named: BTreeSet<_> = invalidators.map(|named| (&*named.id, &*named.boundary)).collect();
+        let expected: BTreeSet<_> =
+            boundary.iter().map(|&boundary| (self.rule, boundary)).collect();
+        let has_right_targets = match ids {
+            Some(ids) => selection.ids() == ids.iter().copied().collect(),
+            None => selection.affected.len() == selection.total,
+        };
+        if selection.outcome == outcome && named == expected && has_right_targets {
+            return None;
+        }
+        Some(format!("expected {:?}", self.expected))
     }
 }
 

@@ -29,7 +29,9 @@ impl Repo {
     pub fn rebuilt_members(&self) -> BTreeSet<String> {
         let build = self.cargo("test --workspace --no-run --message-format json");
         assert!(build.succeeded(), "bad fixture: it does not build\n{build}");
-        let rebuilt: BTreeSet<_> = (build.stdout.lines())
+        let rebuilt: BTreeSet<_> = build
+            .stdout
+            .lines()
             .map(|line| serde_json::from_str::<BuildMessage>(line).unwrap())
             .filter(|message| message.fresh == Some(false))
             .filter_map(|message| message.package_id)

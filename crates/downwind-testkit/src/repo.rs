@@ -155,7 +155,7 @@ impl Repo {
     pub fn symlink(&self, path: &str, target: &str) {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::os::unix::fs::symlink(target, path).unwrap();
+        downwind_os::symlink(target, path).unwrap();
     }
 
     /// Every file below the working folder, those of git included, sorted.
@@ -164,8 +164,11 @@ impl Repo {
         let mut folders = vec![self.folder.clone()];
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-                let is_folder = entry.file_type().unwrap().is_dir();
-                if is_folder { &mut folders } else { &mut files }.push(entry.path());
+                if entry.file_type().unwrap().is_dir() {
+                    folders.push(entry.path());
+                } else {
+                    files.push(entry.path());
+                }
             }
         }
         files.sort();

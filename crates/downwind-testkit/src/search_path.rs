@@ -1,7 +1,6 @@
 //! The `PATH` that fixtures see.
 
 use std::ffi::OsString;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -55,7 +54,7 @@ fn mirror_without_nextest(folder: &Path, mirror: PathBuf) -> PathBuf {
     fs::create_dir_all(&mirror).unwrap();
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
         if entry.file_name() != NEXTEST {
-            symlink(entry.path(), mirror.join(entry.file_name())).unwrap();
+            downwind_os::symlink(entry.path(), mirror.join(entry.file_name())).unwrap();
         }
     }
     mirror

@@ -1,16 +1,19 @@
 //! Scripts in the place of programs.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::io::Write;
 use std::path::Path;
 
-use crate::sandbox::write_file;
 use crate::{Repo, Run};
 
 /// Writes an executable file, and the folders above it.
 pub fn write_program(path: &Path, script: impl AsRef<[u8]>) {
-    write_file(path, script);
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    // A file that is written over would keep its old mode.
+    if path.exists() {
+        fs::remove_file(path).unwrap();
+    }
+    downwind_os::create_new(path, true).unwrap().write_all(script.as_ref()).unwrap();
 }
 
 impl Repo {

@@ -151,8 +151,8 @@ impl Workspace {
     fn way_to(&self, name: &str, from: &Crate) -> String {
         let to = self.crates.iter().find(|package| package.name == name);
         let to = to.unwrap_or_else(|| panic!("{} depends on unknown crate {name}", from.name));
-        let [from, to] =
-            [from, to].map(|package| package.folder.split_terminator('/').collect::<Vec<_>>());
+        let from: Vec<&str> = from.folder.split_terminator('/').collect();
+        let to: Vec<&str> = to.folder.split_terminator('/').collect();
         let shared = from.iter().zip(&to).take_while(|(left, right)| left == right).count();
         [&vec![".."; from.len() - shared], &to[shared..]].concat().join("/")
     }

@@ -35,7 +35,7 @@ struct Options {
     /// How many crates to generate
     #[arg(long, value_name = "N", default_value_t = 1000)]
     generate: usize,
-    /// How many other records the store holds: half marks, half history
+    /// How many other records the store holds: half results, half history
     #[arg(long, value_name = "N", default_value_t = 1_000_000)]
     records: usize,
     /// How many times each command is timed
@@ -54,8 +54,8 @@ fn main() {
     )
     .unwrap();
     let store = subject.scratch_path("store");
-    let marks = greens(&subject, &store);
-    fill(&mut *Address::File(store.clone()).open().unwrap(), &marks, options.records);
+    let results = greens(&subject, &store);
+    fill(&mut *Address::File(store.clone()).open().unwrap(), &results, options.records);
 
     let cached = Measurement {
         name: format!("`downwind test --all`, all green, {} records", options.records),
@@ -135,7 +135,6 @@ fn fill(store: &mut dyn Store, greens: &[StoredResult], count: usize) {
         let key = Digest::of(&run, &green.target);
         let state = if number.is_multiple_of(50) { ResultState::Red } else { ResultState::Green };
         let StoredResult { at, unit, target, suite, .. } = green.clone();
-        let (proof, cause, earlier_run, changed, changed_in, result) = Default::default();
         let check = CheckRecord {
             run: run.clone(),
             at,
@@ -143,12 +142,12 @@ fn fill(store: &mut dyn Store, greens: &[StoredResult], count: usize) {
             target,
             suite,
             key: Some(key),
-            proof,
-            cause,
-            earlier_run,
-            changed,
-            changed_in,
-            result,
+            proof: None,
+            cause: None,
+            earlier_run: None,
+            changed: None,
+            changed_in: None,
+            result: None,
         };
         [Record::Result(StoredResult { key, run, state, ..green.clone() }), Record::Check(check)]
     };

@@ -53,7 +53,8 @@ fn main() {
     for (targets, shards) in [(50, 4), (200, 16), (2_000, 16), (2_000, 64), (10_000, 256)] {
         let excess = |seed| {
             let case = CacheMisses::new(targets, seed);
-            let slowest = case.plan(shards).shards.iter().map(|it| it.estimate_ms).max().unwrap();
+            let slowest =
+                case.plan(shards).shards.iter().map(|shard| shard.estimate_ms).max().unwrap();
             let even = case.times.iter().sum::<u64>().div_ceil(shards as u64);
             slowest as f64 / case.times.iter().copied().fold(even, u64::max) as f64
         };
@@ -70,7 +71,7 @@ fn main() {
             samples.push(start.elapsed());
         }
     }
-    let [small, large] = samples.map(|mut it| *it.select_nth_unstable(REPETITIONS / 2).1);
+    let [small, large] = samples.map(|mut times| *times.select_nth_unstable(REPETITIONS / 2).1);
     let growth = large.as_secs_f64() / small.as_secs_f64();
     println!("A plan for 10,000 targets: {small:.1?}; for 100,000: {large:.1?}, {growth:.1}×");
 }

@@ -49,9 +49,10 @@ fn main() {
     samples.iter_mut().for_each(|samples| samples.sort());
     println!("| Records | Runs | Median wall time | Ratio | Peak memory |\n|--:|--:|--:|--:|--:|");
     for ((_, runs), own) in stores.iter().zip(&samples) {
-        let [time, unit] = [own, &samples[0]].map(|it| it[REPETITIONS / 2].0.as_secs_f64());
+        let time = own[REPETITIONS / 2].0.as_secs_f64();
+        let unit = samples[0][REPETITIONS / 2].0.as_secs_f64();
         let records = runs * (options.checks_per_run + 2);
-        let peak = own.iter().map(|it| it.1).max().unwrap();
+        let peak = own.iter().map(|&(_, peak)| peak).max().unwrap();
         println!(
             "| {records} | {runs} | {time:.2} s | {:.1}× | {} MB |",
             time / unit,
@@ -100,17 +101,18 @@ fn fill(store: &Path, runs: usize, checks: usize) {
         }));
         let changed = format!("crates/c{}/src/lib.rs", random.usize(..5000));
         let mut compiled = Vec::new();
-        for target in (0..checks).map(|it| format!("crate-{it}")) {
+        for target in (0..checks).map(|index| format!("crate-{index}")) {
             let mut check = json!({"kind": "check", "run": run, "at": at, "unit": "default", "target": target, "suite": "lib"});
             if random.usize(..3) == 0 {
                 let status = if random.usize(..50) == 0 { "failed" } else { "passed" };
                 let tests: Vec<_> = (0..5)
-                    .map(|it| json!({"name": format!("tests::case_{it}"), "status": status}))
+                    .map(|index| json!({"name": format!("tests::test_{index}"), "status": status}))
                     .collect();
                 check["result"] =
                     json!({"status": status, "ms": random.u64(..60_000), "tests": tests});
-                (check["cause"], check["changed"], check["changed_in"]) =
-                    (json!("no-green"), json!(changed), json!("c"));
+                check["cause"] = json!("no-green");
+                check["changed"] = json!(changed);
+                check["changed_in"] = json!("c");
                 compiled.push(
                     json!({"package": target, "version": "1.0.0", "first_party": true, "ms": 900}),
                 );

@@ -59,10 +59,13 @@ fn main() {
     for (name, is_cold) in [("Empty", true), ("Warm", false)] {
         let measurements = subjects.each_ref().map(|subject| affected(subject, is_cold));
         let summaries = timing::interleaved(&measurements, options.repetitions);
-        let [small, large] = [0, 1].map(|it| (summaries[it].median, peak_bytes(&measurements[it])));
-        let [time, memory] = [large.0.div_duration_f64(small.0), large.1 as f64 / small.1 as f64];
-        let [small, large] = [small, large]
-            .map(|(time, peak)| format!("{} ms, {} MB", time.as_millis(), peak / 1_000_000));
+        let [small_peak, large_peak] = measurements.each_ref().map(peak_bytes);
+        let time = summaries[1].median.div_duration_f64(summaries[0].median);
+        let memory = large_peak as f64 / small_peak as f64;
+        let small =
+            format!("{} ms, {} MB", summaries[0].median.as_millis(), small_peak / 1_000_000);
+        let large =
+            format!("{} ms, {} MB", summaries[1].median.as_millis(), large_peak / 1_000_000);
         println!("| {name} | {small} | {large} | {time:.1}× | {memory:.1}× |");
     }
 }

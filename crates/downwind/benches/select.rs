@@ -40,7 +40,10 @@ struct Options {
 fn main() {
     let Some(options) = invocation::options::<Options>() else { return };
     let rail = options.rail.or_else(rail_on_path);
-    let generate = options.generate.or(options.paths.is_empty().then_some(1000));
+    let generate = match options.generate {
+        None if options.paths.is_empty() => Some(1000),
+        given => given,
+    };
     let clones = options.paths.iter().map(|path| Subject::clone_of(path));
 
     let mut rows = Vec::new();

@@ -7,7 +7,9 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use super::{Access, SharedStore, StoreServer};
+use super::access::Access;
+use super::server::StoreServer;
+use super::shared_store::SharedStore;
 use crate::tools::tool;
 
 const WRITER: &str = "hunter2_writer";

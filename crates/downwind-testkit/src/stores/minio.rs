@@ -5,7 +5,9 @@ use std::ops::Deref;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Access, SharedStore, StoreServer};
+use super::access::Access;
+use super::server::StoreServer;
+use super::shared_store::SharedStore;
 use crate::Run;
 use crate::tools::tool;
 

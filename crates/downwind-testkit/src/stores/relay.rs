@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use super::{Access, StoreServer};
+use super::access::Access;
+use super::server::StoreServer;
 
-/// It ends the first line of each request.
+/// The end of the first line of a request, by which requests are counted.
 const VERSION: &[u8] = b" HTTP/1.1\r\n";
 
 /// A relay of plain HTTP on the loopback address, which lasts as long as the process.

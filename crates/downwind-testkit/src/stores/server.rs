@@ -8,10 +8,11 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::{Access, certificate};
+use super::access::Access;
+use super::certificate;
+use crate::Run;
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 /// Another test may take a port between its choice and the server's start.
@@ -93,9 +94,10 @@ impl StoreServer {
         self.access.clone()
     }
 
-    /// Stops it in its tracks: connections are still accepted, and never answered.
+    /// Suspends the server: connections are still accepted, and never answered.
     pub fn freeze(&self) {
-        kill_process(Pid::from_child(&self.process.lock().unwrap()), Signal::STOP).unwrap();
+        let stop = format!("kill -s STOP {}", self.process.lock().unwrap().id());
+        Run::of(&mut downwind_os::shell_script(&stop)).assert_success();
     }
 
     /// Kills it, and waits until it is gone.

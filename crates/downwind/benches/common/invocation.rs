@@ -9,7 +9,10 @@ use clap::Parser;
 pub fn options<T: Parser>() -> Option<T> {
     let (bench_flags, arguments): (Vec<_>, Vec<_>) =
         env::args_os().partition(|argument| argument == "--bench");
-    (!bench_flags.is_empty()).then(|| T::parse_from(arguments))
+    if bench_flags.is_empty() {
+        return None;
+    }
+    Some(T::parse_from(arguments))
 }
 
 /// Cargo runs a benchmark in its package's folder, but a path is meant from the user's.

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use crate::timing::Measurement;
 
 /// Git rereads a file that is about as new as the index, which a real checkout seldom has.
-const SETTLING_TIME: Duration = Duration::from_millis(2500);
+const WAIT_BEFORE_INDEXING: Duration = Duration::from_millis(2500);
 
 pub struct Subject {
     pub name: String,
@@ -47,7 +47,7 @@ impl Subject {
         let source = subject.typical_source();
         eprintln!("{}: editing {}", subject.name, source.display());
         fs::write(&source, fs::read_to_string(&source).unwrap() + "\nconst _: () = ();\n").unwrap();
-        thread::sleep(SETTLING_TIME);
+        thread::sleep(WAIT_BEFORE_INDEXING);
         git(&subject.workspace, &["update-index", "-q", "--refresh"]);
         subject
     }

@@ -37,7 +37,9 @@ pub fn interleaved(measurements: &[Measurement], repetitions: u16) -> Vec<Summar
     for round in 0..=repetitions {
         for (measurement, samples) in measurements.iter().zip(&mut samples) {
             let sample = sample(measurement);
-            samples.extend((round > 0).then_some(sample));
+            if round > 0 {
+                samples.push(sample);
+            }
         }
     }
     measurements.iter().zip(samples).map(summarise).collect()
@@ -45,7 +47,8 @@ pub fn interleaved(measurements: &[Measurement], repetitions: u16) -> Vec<Summar
 
 fn sample(measurement: &Measurement) -> Sample {
     // Files, unlike pipes, need no reader to compete for a core.
-    let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+    let stdout = NamedTempFile::new().unwrap();
+    let stderr = NamedTempFile::new().unwrap();
     let mut command = (measurement.prepare)();
     command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
 

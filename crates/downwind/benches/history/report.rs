@@ -9,7 +9,8 @@ const CAUSES_PER_REPLAY: usize = 15;
 const CAUSES_PER_COMMIT: usize = 3;
 
 pub fn print(name: &str, selections: &[Selection], errors: usize) {
-    let count = |outcome: &str| selections.iter().filter(|one| one.outcome == outcome).count();
+    let count =
+        |outcome: &str| selections.iter().filter(|selection| selection.outcome == outcome).count();
     let mut shares: Vec<_> = selections.iter().map(percent_selected).collect();
     shares.sort_by(f64::total_cmp);
     let mean = shares.iter().sum::<f64>() / shares.len() as f64;
@@ -73,7 +74,9 @@ fn widest_causes<'a>(selections: impl IntoIterator<Item = &'a Selection>) -> Vec
 fn targets_by_cause(selection: &Selection) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
     for target in &selection.affected {
-        let causes: BTreeSet<_> = (target.reasons.iter())
+        let causes: BTreeSet<_> = target
+            .reasons
+            .iter()
             .flat_map(|reason| match (&*reason.kind, &reason.path) {
                 ("invalidator", _) => invalidators(selection),
                 ("input-changed", Some(path)) => vec![format!("`{path}`")],
@@ -88,7 +91,9 @@ fn targets_by_cause(selection: &Selection) -> BTreeMap<String, usize> {
 }
 
 fn invalidators(selection: &Selection) -> Vec<String> {
-    (selection.invalidators.iter())
+    selection
+        .invalidators
+        .iter()
         .map(|cause| format!("{}: `{}`", cause.id, cause.path.as_deref().unwrap_or_default()))
         .collect()
 }

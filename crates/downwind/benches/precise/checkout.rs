@@ -125,7 +125,9 @@ impl Checkout {
                 continue;
             };
             if suite["decision"] == "skip" {
-                decided.identical.extend(suite.get("same_reads").map(|_| binary.clone()));
+                if suite.get("same_reads").is_some() {
+                    decided.identical.insert(binary.clone());
+                }
                 decided.skipped.insert(binary);
             } else if suite.get("failed_tests").is_some() {
                 decided.failed.insert(binary);
@@ -157,7 +159,7 @@ impl Checkout {
         let truth = |suite: quick_junit::TestSuite| {
             let tests = || suite.test_cases.iter();
             let has_failed =
-                tests().any(|it| matches!(it.status, TestCaseStatus::NonSuccess { .. }));
+                tests().any(|test| matches!(test.status, TestCaseStatus::NonSuccess { .. }));
             let time = tests().filter_map(|test| test.time).sum();
             (suite.name.as_str().to_owned(), Truth { has_failed, time })
         };
@@ -167,7 +169,8 @@ impl Checkout {
 
 /// Counts the skipped binaries that fail, and names each.
 pub fn misses(decided: &Decided, truth: &BTreeMap<String, Truth>) -> usize {
-    let missed = truth.iter().filter(|(name, it)| it.has_failed && decided.skipped.contains(*name));
+    let missed =
+        truth.iter().filter(|(name, result)| result.has_failed && decided.skipped.contains(*name));
     missed.inspect(|(name, _)| eprintln!("MISS: {name} was skipped, and fails")).count()
 }
 

@@ -17,7 +17,10 @@ pub fn measure(checkout: &Checkout, count: usize) -> usize {
     let commits = checkout.git(&["rev-list", "--first-parent", "--reverse", &most, &checkout.tip]);
     let commits: Vec<_> = commits.lines().collect();
     checkout.start_at(commits[0]);
-    let [mut full, mut overreport, mut precise] = [(); 3].map(|()| Work::default());
+    let mut full = Work::default();
+    let mut overreport = Work::default();
+    let mut precise = Work::default();
+
     let mut misses = 0;
     let mut failures = 0;
     for [base, commit] in commits.array_windows() {
@@ -27,10 +30,10 @@ pub fn measure(checkout: &Checkout, count: usize) -> usize {
         assert!(decided.has_built, "{commit} does not build");
         let truth = checkout.truth(None);
         misses += checkout::misses(&decided, &truth);
-        failures += truth.values().filter(|it| it.has_failed).count();
+        failures += truth.values().filter(|result| result.has_failed).count();
         let add = |work: &mut Work, runs: &dyn Fn(&String) -> bool| {
             let run: Vec<_> = truth.iter().filter(|(name, _)| runs(name)).collect();
-            work.time += run.iter().map(|(_, it)| it.time).sum();
+            work.time += run.iter().map(|(_, result)| result.time).sum();
             work.binaries += run.len();
             run.len()
         };

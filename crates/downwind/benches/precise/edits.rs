@@ -40,7 +40,7 @@ struct Tally {
     tried: usize,
     built: usize,
     breaking: usize,
-    /// Of the breaking edits.
+    /// How many binaries were skipped under the edits that broke a test.
     skipped: usize,
     identical: usize,
     misses: usize,
@@ -50,7 +50,7 @@ struct Tally {
 pub fn measure(checkout: &Checkout, wanted: usize, seed: u64) -> usize {
     checkout.start_at(&checkout.tip);
     let clean = checkout.truth(None);
-    assert!(!clean.values().any(|it| it.has_failed), "tests fail with no edit");
+    assert!(!clean.values().any(|result| result.has_failed), "tests fail with no edit");
     let mut random = fastrand::Rng::with_seed(seed);
     let mut edits = possible(checkout);
     let mut tally = Tally::default();
@@ -88,11 +88,13 @@ fn try_out(checkout: &Checkout, edit: &Edit, shifts_lines: bool, tally: &mut Tal
     if decided.has_built {
         let truth = checkout.truth(Some(&decided.skipped));
         let misses = checkout::misses(&decided, &truth);
-        (tally.built, tally.misses) = (tally.built + 1, tally.misses + misses);
+        tally.built += 1;
+        tally.misses += misses;
         if misses > 0 || !decided.failed.is_empty() {
             tally.breaking += 1;
             tally.skipped += truth.len();
-            tally.identical += truth.keys().filter(|it| decided.identical.contains(*it)).count();
+            tally.identical +=
+                truth.keys().filter(|name| decided.identical.contains(*name)).count();
         }
     }
     let line = before.lines().count();
@@ -101,7 +103,7 @@ fn try_out(checkout: &Checkout, edit: &Edit, shifts_lines: bool, tally: &mut Tal
     fs::write(&file, original).unwrap();
 }
 
-/// In the code of libraries and programs, outside comments and unit tests.
+/// The edits that can be made in the code of libraries and programs, outside comments and unit tests.
 fn possible(checkout: &Checkout) -> Vec<Edit> {
     let mut edits = Vec::new();
     for path in checkout.git(&["ls-files", "*.rs"]).lines() {

@@ -1,4 +1,4 @@
-//! What it costs to watch tests, and to hash their binaries.
+//! What it costs to trace tests, and to hash their binaries.
 
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -30,25 +30,26 @@ pub fn measure(checkout: &Checkout, repetitions: usize) {
     let mut samples = [const { Vec::new() }; 5];
     for _ in 0..repetitions {
         let empty_cache = TempDir::new().unwrap();
-        let [known, mut unknown] = [(); 2].map(|()| call("affected --all --mode precise"));
+        let known = call("affected --all --mode precise");
+        let mut unknown = call("affected --all --mode precise");
         unknown.env("XDG_CACHE_HOME", empty_cache.path());
-        let watched = call(&format!("{EVERYTHING} --mode precise"));
-        let commands = [call(EVERYTHING), watched, under_strace(), known, unknown];
+        let traced = call(&format!("{EVERYTHING} --mode precise"));
+        let commands = [call(EVERYTHING), traced, under_strace(), known, unknown];
         for (samples, command) in samples.iter_mut().zip(commands) {
             samples.push(time(command));
         }
     }
-    let [plain, watched, traced, known, unknown] = samples.map(|mut times| {
+    let [plain, traced, straced, known, unknown] = samples.map(|mut times| {
         times.sort();
         times[times.len() / 2].as_secs_f64()
     });
-    let [watched, traced] = [watched, traced].map(|time| 100.0 * (time / plain - 1.0));
+    let [traced, straced] = [traced, straced].map(|time| 100.0 * (time / plain - 1.0));
     println!(
         "| Repository | All tests | Watched | Under `strace` | Deciding on known binaries | On new ones |"
     );
     println!("|---|--:|--:|--:|--:|--:|");
     println!(
-        "| {} | {plain:.1} s | {watched:+.1}% | {traced:+.0}% | {known:.1} s | {unknown:.1} s |\n",
+        "| {} | {plain:.1} s | {traced:+.1}% | {straced:+.0}% | {known:.1} s | {unknown:.1} s |\n",
         checkout.name
     );
 }

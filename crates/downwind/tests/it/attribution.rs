@@ -62,7 +62,9 @@ fn a_failed_build_script_is_found_by_bisection_and_the_passing_reruns_leave_no_g
         results.run
     );
     assert!(
-        repo.records("mark").iter().all(|mark| mark["target"] == "c" && mark["state"] == "red")
+        repo.records("mark")
+            .iter()
+            .all(|result| result["target"] == "c" && result["state"] == "red")
     );
 }
 

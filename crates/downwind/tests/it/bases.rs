@@ -88,13 +88,13 @@ fn all_makes_every_target_a_candidate() {
 }
 
 #[test]
-fn case_35_shallow_clone_is_deepened() {
+fn shallow_clone_is_deepened() {
     let clone = diverged().cloned("--depth 1 --no-single-branch --branch feature");
     clone.affected().assert_mapped(&["a", "b"]);
 }
 
 #[test]
-fn case_35_shallow_clone_that_cannot_be_deepened_is_unknown() {
+fn shallow_clone_that_cannot_be_deepened_is_unknown() {
     let origin = diverged();
     let clone = origin.cloned("--depth 1 --no-single-branch --branch feature");
     origin.remove(".git");
@@ -109,8 +109,8 @@ fn missing_base_is_unknown(base: &str) {
 }
 
 table!(missing_base_is_unknown {
-    case_38_base_that_is_not_in_the_clone_is_unknown: "0123456789abcdef0123456789abcdef01234567";
-    case_38_all_zero_base_is_unknown: &"0".repeat(40);
+    base_that_is_not_in_the_clone_is_unknown: "0123456789abcdef0123456789abcdef01234567";
+    all_zero_base_is_unknown: &"0".repeat(40);
     base_name_that_does_not_exist_is_unknown: "no-such-branch";
 });
 

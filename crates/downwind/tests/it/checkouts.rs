@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use downwind_testkit::{Crate, Dep, Lockfile, Repo, Selection};
+use downwind_testkit::{Crate, Dep, Lockfile, Repo, Selection, write_program};
 
 use crate::fixtures::{A_LIB, A_MANIFEST, OTHER_LIB, chain, chain_from, table};
 
@@ -86,9 +85,8 @@ fn workspace_in_a_folder_with_an_odd_name() {
 }
 
 fn odd_name_is_owned(name: &[u8]) {
-    use std::os::unix::ffi::OsStrExt;
     let repo = chain().build();
-    repo.write(repo.path("crates/a/tests").join(std::ffi::OsStr::from_bytes(name)), "1");
+    repo.write(repo.path("crates/a/tests").join(downwind_os::path_of_bytes(name)), "1");
     repo.affected().assert_mapped(&["a"]);
     repo.commit();
     repo.affected().assert_mapped(&["a"]);
@@ -110,8 +108,7 @@ table!(odd_name_is_owned {
 #[test]
 fn mode_change_is_a_change() {
     let repo = chain_from(Crate::lib("a").file("tests/run.sh", "true\n")).build();
-    let executable = fs::Permissions::from_mode(0o755);
-    fs::set_permissions(repo.path("crates/a/tests/run.sh"), executable).unwrap();
+    write_program(&repo.path("crates/a/tests/run.sh"), "true\n");
     repo.affected().assert_mapped(&["a"]);
 }
 
@@ -142,7 +139,7 @@ fn with_bumped_submodule() -> Repo {
 }
 
 #[test]
-fn case_34_submodule_bump_selects_the_crate_that_includes_from_it() {
+fn submodule_bump_selects_the_crate_that_includes_from_it() {
     let repo = with_bumped_submodule();
     repo.affected().assert_mapped(&["a", "b"]);
     repo.commit();

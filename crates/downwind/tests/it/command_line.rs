@@ -59,7 +59,7 @@ fn exec_that_fails_exits_1() {
 }
 
 #[test]
-fn case_41_exec_does_not_run_when_nothing_is_selected() {
+fn exec_does_not_run_when_nothing_is_selected() {
     let repo = chain().build();
     repo.downwind(["affected", "--base", "main", "--exec", "touch ran"]).assert_success();
     assert!(!repo.path("ran").exists());

@@ -14,8 +14,9 @@ fn findings(repo: &Repo) -> Vec<Value> {
 }
 
 fn names(findings: &[Value]) -> Vec<String> {
-    let name =
-        |it: &Value| format!("{} {}", it["id"].as_str().unwrap(), it["subject"].as_str().unwrap());
+    let name = |finding: &Value| {
+        format!("{} {}", finding["id"].as_str().unwrap(), finding["subject"].as_str().unwrap())
+    };
     findings.iter().map(name).collect()
 }
 
@@ -32,11 +33,14 @@ fn compiled(repo: &Repo) -> usize {
 
 #[test]
 fn wide_watches_are_ranked_by_what_cargo_really_rebuilds() {
-    let watch = r#"println!("cargo:rerun-if-changed=assets");"#;
+    let directive = r#"println!("cargo:rerun-if-changed=assets");"#;
     let all = r#"for it in std::fs::read_dir("assets").unwrap() { std::fs::read(it.unwrap().path()).unwrap(); }"#;
     let repo = Workspace::new()
-        .with(with_assets("wide", &format!(r#"{watch} std::fs::read("assets/a.txt").unwrap();"#)))
-        .with(with_assets("fair", &format!("{watch} {all}")))
+        .with(with_assets(
+            "wide",
+            &format!(r#"{directive} std::fs::read("assets/a.txt").unwrap();"#),
+        ))
+        .with(with_assets("fair", &format!("{directive} {all}")))
         .with(with_assets("silent", ""))
         .with(Crate::bin("user").dep("wide").test(""))
         .with(Crate::lib("tester").dev_dep("wide"))
@@ -67,7 +71,7 @@ fn wide_watches_are_ranked_by_what_cargo_really_rebuilds() {
 
 #[test]
 fn listing_and_cached_copying_are_uses_and_ignored_files_are_watched() {
-    let watch = r#"println!("cargo:rerun-if-changed=assets");"#;
+    let directive = r#"println!("cargo:rerun-if-changed=assets");"#;
     let copy = r#"for name in ["a", "b", "c", "d"] {
         let copy = format!("{}/{name}", std::env::var("OUT_DIR").unwrap());
         if !std::path::Path::new(&copy).exists() { std::fs::copy(format!("assets/{name}.txt"), copy).unwrap(); }
@@ -75,14 +79,19 @@ fn listing_and_cached_copying_are_uses_and_ignored_files_are_watched() {
     let repo = Workspace::new()
         .with(with_assets(
             "lister",
-            &format!(r#"{watch} std::fs::read_dir("assets").unwrap().count();"#),
+            &format!(r#"{directive} std::fs::read_dir("assets").unwrap().count();"#),
         ))
-        .with(with_assets("copier", &format!("{watch} {copy}")).file(".gitignore", "node_modules"))
+        .with(
+            with_assets("copier", &format!("{directive} {copy}"))
+                .file(".gitignore", "node_modules"),
+        )
         .build();
     repo.remove("Cargo.lock");
     assert_eq!(names(&findings(&repo)), [""; 0]);
     assert!(!repo.path("Cargo.lock").exists());
-    (0..8).for_each(|it| repo.write(format!("crates/copier/assets/node_modules/{it}.js"), ""));
+    for index in 0..8 {
+        repo.write(format!("crates/copier/assets/node_modules/{index}.js"), "");
+    }
     assert_eq!(names(&findings(&repo)), ["wide-watch copier"]);
 }
 

@@ -1,7 +1,6 @@
 //! Whatever goes wrong during a run, no test is wrongly skipped, then or later, and the store lives.
 
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::thread;
@@ -66,7 +65,7 @@ fn under_shell(repo: &Repo, prelude: &str) -> Run {
 
 /// Past a limit on the size of files, writes fail as they do on a full disk.
 #[test]
-fn a_full_disk() {
+fn a_full_disk_causes_no_wrong_skip() {
     let mut victim = Victim::new(Runner::Cargo);
     for blocks in [200, 0, 1, 1, 8, 70, 70, 2000] {
         let prelude = format!("trap '' XFSZ; ulimit -f {blocks}; exec");
@@ -75,11 +74,11 @@ fn a_full_disk() {
 }
 
 #[test]
-fn a_read_only_cache_folder() {
+fn a_read_only_cache_folder_gives_no_green() {
     let repo = with_a_green(switched("a"), "");
     let chmod =
         |mode| Run::of(repo.command("sh").args(["-c", &format!("chmod -R {mode} ~/.cache")]));
-    let is_root = fs::metadata(repo.folder()).unwrap().uid() == 0;
+    let is_root = Run::of(repo.command("id").arg("-u")).stdout.trim() == "0";
     let prelude = if is_root { "setpriv --bounding-set=-dac_override" } else { "" };
     repo.edit(A_LIB);
     repo.test().assert_code(0);

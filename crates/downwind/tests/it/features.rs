@@ -29,7 +29,7 @@ const FEATURE_OFF: &str = "features = []";
 const FEATURE_ON: &str = "features = [\"extra\"]";
 
 #[test]
-fn case_21_feature_turned_on_selects_every_user_of_the_shared_crate() {
+fn feature_turned_on_selects_every_user_of_the_shared_crate() {
     let repo = sharing(Dep::path("shared").features(&[]), "!shared::EXTRA").build();
     repo.replace(A_MANIFEST, FEATURE_OFF, FEATURE_ON);
     repo.verify_broken();
@@ -37,7 +37,7 @@ fn case_21_feature_turned_on_selects_every_user_of_the_shared_crate() {
 }
 
 #[test]
-fn case_44_feature_dropped_from_a_dev_dependency_selects_every_user() {
+fn feature_dropped_from_a_dev_dependency_selects_every_user() {
     let repo = sharing(with_extra().dev(), "shared::EXTRA").build();
     repo.replace(A_MANIFEST, FEATURE_ON, FEATURE_OFF);
     repo.verify_broken();
@@ -110,7 +110,7 @@ fn features_after_the_dashes_take_part_in_resolution() {
 }
 
 with_each_runner!(
-    case_21_selected_crate_sees_the_features_of_the_full_run,
+    selected_crate_sees_the_features_of_the_full_run,
     features_of_a_dev_dependency_are_restored,
     features_of_a_third_party_crate_are_restored,
     selected_features_opt_out,
@@ -131,7 +131,7 @@ fn assert_b_passes_alone(workspace: Workspace, runner: Runner, args: &str) {
         .assert_skipped("a", "unchanged");
 }
 
-fn case_21_selected_crate_sees_the_features_of_the_full_run(runner: Runner) {
+fn selected_crate_sees_the_features_of_the_full_run(runner: Runner) {
     assert_b_passes_alone(sharing(with_extra(), "shared::EXTRA"), runner, "");
 }
 

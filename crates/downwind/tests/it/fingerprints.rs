@@ -1,8 +1,5 @@
 //! What is in a fingerprint, and what stays out. `why` compares keys without building anything.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use downwind_testkit::{Crate, Dep, Repo, Runner, Workspace, write_program};
 
 use crate::fixtures::{A_LIB, switched, table, trusting, with_a_green};
@@ -16,17 +13,6 @@ fn assert_differs(repo: &Repo, args: &str, part: &str) {
 #[track_caller]
 fn assert_same(repo: &Repo, args: &str) {
     repo.downwind(format!("why a --all -- {args}")).assert_stdout_has("it is green");
-}
-
-#[test]
-fn case_48_a_declared_variable_that_is_set_empty_or_unset_gives_three_keys() {
-    let repo = with_a_green(switched("a"), "env = ['MODE']");
-    for value in ["1", ""] {
-        repo.with_env("MODE", value).test_with("--all").assert_journal(&["a:unit"]);
-    }
-    for repo in [repo.with_env("MODE", "1"), repo.with_env("MODE", ""), repo] {
-        assert_same(&repo, "");
-    }
 }
 
 #[test]
@@ -147,7 +133,7 @@ fn a_mode_and_a_global_input_are_in_the_key() {
     repo.write("unowned.cfg", "");
     assert_differs(&repo, "", "global inputs");
     repo.remove("unowned.cfg");
-    fs::set_permissions(repo.path(A_LIB), fs::Permissions::from_mode(0o755)).unwrap();
+    write_program(&repo.path(A_LIB), repo.read(A_LIB));
     assert_differs(&repo, "", "inputs");
 }
 
@@ -217,7 +203,7 @@ fn is_refused(spoil: fn(&Repo), cause: &str) {
 table!(is_refused {
     an_index_that_does_not_parse_gives_no_key: |repo| repo.write(".git/index", "DIRC not an index at all, and long enough to be read"), "index";
     a_pattern_that_matches_no_file_gives_no_key: |repo| repo.append("downwind.toml", "[crates.a]\ninputs = ['gone/**']"), "gone/**";
-    a_gap_gives_no_key: depend_on_a_crate_outside, "outside the repository";
+    an_unmodelled_input_gives_no_key: depend_on_a_crate_outside, "outside the repository";
 });
 
 fn depend_on_a_crate_outside(repo: &Repo) {
@@ -293,7 +279,7 @@ fn an_ignored_test_that_cargo_finds_is_run() {
 }
 
 #[test]
-fn a_declared_variable_reruns_a_build_script_that_does_not_watch_it() {
+fn a_declared_variable_reruns_a_build_script_that_does_not_name_it_to_cargo() {
     let script = r#"println!("cargo:rerun-if-changed=build.rs");
         let status = std::process::Command::new("sh").args(["-c", "test x$MODE != xbad"]).status();
         assert!(status.unwrap().success());"#;

@@ -9,8 +9,8 @@ use crate::fixtures::{A_LIB, trusting};
 fn gates(results: &TestResults) -> Vec<String> {
     let document: Value = results.run.json();
     let show = |gate: &Value| {
-        let fate = ["result", "proof", "decision"].iter().find_map(|field| gate[field].as_str());
-        format!("{} {}", gate["name"].as_str().unwrap(), fate.unwrap())
+        let summary = ["result", "proof", "decision"].iter().find_map(|field| gate[field].as_str());
+        format!("{} {}", gate["name"].as_str().unwrap(), summary.unwrap())
     };
     document["gates"].as_array().unwrap().iter().map(show).collect()
 }

@@ -5,7 +5,7 @@ use downwind_testkit::{Crate, Dep, Workspace, synthetic_workspace};
 use crate::fixtures::{A_LIB, B_LIB, chain, chain_from, table};
 
 #[test]
-fn case_01_library_source_selects_the_crate_and_its_dependents() {
+fn library_source_selects_the_crate_and_its_dependents() {
     let repo = chain().with(Crate::lib("c").dep("b")).build();
     repo.edit(A_LIB);
     repo.affected()
@@ -23,7 +23,7 @@ fn a_change_does_not_reach_dependencies() {
 }
 
 #[test]
-fn case_18_dev_dependency_does_not_spread_to_dependents() {
+fn dev_dependency_does_not_spread_to_dependents() {
     let repo = chain_from(Crate::lib("a").dev_dep("util")).with(Crate::lib("util")).build();
     repo.edit("crates/util/src/lib.rs");
     repo.affected().assert_mapped(&["util", "a"]);
@@ -37,7 +37,7 @@ fn dependencies_of_a_dev_dependency_reach_the_tests() {
 }
 
 #[test]
-fn case_19_build_dependency_selects_its_users_and_their_dependents() {
+fn build_dependency_selects_its_users_and_their_dependents() {
     let a = Crate::lib("a").build_dep("codegen").build_script("assert_eq!(codegen::value(), 1);");
     let repo = chain_from(a).with(Crate::lib("codegen")).build();
     repo.replace("crates/codegen/src/lib.rs", "{ 1 }", "{ 2 }");
@@ -46,7 +46,7 @@ fn case_19_build_dependency_selects_its_users_and_their_dependents() {
 }
 
 #[test]
-fn case_20_proc_macro_selects_its_users_and_their_dependents() {
+fn proc_macro_selects_its_users_and_their_dependents() {
     let a = Crate::lib("a").dep("macros").code("pub const N: u32 = macros::same!(1);");
     let repo = chain_from(a).with(Crate::proc_macro("macros")).build();
     repo.replace("crates/macros/src/lib.rs", "{ input }", "{ drop(input); TokenStream::new() }");
@@ -127,7 +127,7 @@ fn patched_leaf() -> Workspace {
 const PATCH: &str = "[patch.crates-io]\nleaf = { path = \"patches/leaf\" }";
 
 #[test]
-fn case_24_patched_path_crate_selects_its_users() {
+fn patched_path_crate_selects_its_users() {
     let repo = patched_leaf().manifest(PATCH).build();
     repo.edit("patches/leaf/src/lib.rs");
     repo.affected().assert_mapped(&["a", "b"]);
@@ -174,7 +174,7 @@ fn registry_crate_with_a_members_name_is_not_that_member() {
 }
 
 #[test]
-fn case_40_crates_that_dev_depend_on_each_other_have_stable_digests() {
+fn crates_that_dev_depend_on_each_other_have_stable_digests() {
     let repo = Workspace::new()
         .with(Crate::lib("a").dev_dep("b"))
         .with(Crate::lib("b").dev_dep("a"))

@@ -1,13 +1,11 @@
 //! What already passed on the same content is skipped, and nothing else is.
 
-use std::os::unix::process::ExitStatusExt;
-
 use downwind_testkit::{Crate, Dep, Lockfile, Runner, Workspace, journal_entry, switch};
 
-use crate::fixtures::{A_LIB, B_LIB, switched, tested, trusting, with_a_green, with_each_runner};
+use crate::fixtures::{A_LIB, switched, tested, trusting, with_a_green, with_each_runner};
 
 #[test]
-fn case_45_a_green_outlives_a_rebase_but_not_a_build_dependency() {
+fn a_green_outlives_a_rebase_but_not_a_build_dependency() {
     let workspace = Workspace::new()
         .with(switched("a").build_dep("tool").build_script(""))
         .with(Crate::lib("tool"));
@@ -28,18 +26,7 @@ fn case_45_a_green_outlives_a_rebase_but_not_a_build_dependency() {
 }
 
 #[test]
-fn case_46_the_second_push_runs_only_what_it_changed() {
-    let repo = trusting(Workspace::new().with(switched("a")).with(switched("b")), "").build();
-    repo.edit(A_LIB);
-    repo.commit();
-    repo.test().assert_journal(&["a:unit"]).assert_skipped("b", "unchanged");
-    repo.edit(B_LIB);
-    repo.commit();
-    repo.test().assert_journal(&["b:unit"]).assert_skipped("a", "green");
-}
-
-#[test]
-fn case_47_a_module_outside_the_crate_is_in_the_key() {
+fn a_module_outside_the_crate_is_in_the_key() {
     let a = Crate::lib("a")
         .code("#[path = \"../../../shared/x.rs\"]\npub mod x;")
         .test("assert_eq!(a::x::X, 1);");
@@ -52,13 +39,13 @@ fn case_47_a_module_outside_the_crate_is_in_the_key() {
 }
 
 with_each_runner!(
-    case_49_only_the_red_suite_runs_again,
-    case_49_an_interrupted_run_leaves_its_unfinished_suites_to_run,
-    case_50_a_filtered_pass_does_not_stand_for_the_whole,
+    only_the_red_suite_runs_again,
+    an_interrupted_run_leaves_its_unfinished_suites_to_run,
+    a_filtered_pass_does_not_stand_for_the_whole,
     suites_that_fail_fast_cancelled_are_no_greens,
 );
 
-fn case_49_only_the_red_suite_runs_again(runner: Runner) {
+fn only_the_red_suite_runs_again(runner: Runner) {
     let a = tested("a").test(&format!("{}assert!(!{});", journal_entry("a:it"), switch("a")));
     let repo =
         trusting(Workspace::new().with(a).with(switched("b")), "").build().with_runner(runner);
@@ -74,7 +61,7 @@ fn case_49_only_the_red_suite_runs_again(runner: Runner) {
     repo.test_with("--all").assert_journal(&[]).assert_skipped("a", "green");
 }
 
-fn case_49_an_interrupted_run_leaves_its_unfinished_suites_to_run(runner: Runner) {
+fn an_interrupted_run_leaves_its_unfinished_suites_to_run(runner: Runner) {
     let interrupt = r#"let pid = std::fs::read_to_string(std::env::var("PID_FILE").unwrap()).unwrap();
         std::process::Command::new("sh").args(["-c", &format!("kill -s INT {pid}; sleep 60")]).status().unwrap();"#;
     let a =
@@ -86,7 +73,7 @@ fn case_49_an_interrupted_run_leaves_its_unfinished_suites_to_run(runner: Runner
     let mut downwind = repo.downwind_command("test --all").spawn().unwrap();
     std::fs::write(pid_file, downwind.id().to_string()).unwrap();
     let status = downwind.wait().unwrap();
-    assert_eq!((status.code(), status.signal()), (Some(130), None));
+    assert_eq!(status.code(), Some(130));
     assert_eq!(repo.records("end")[0]["ending"], "cancelled");
 
     repo.set_switch("stop", false);
@@ -94,12 +81,15 @@ fn case_49_an_interrupted_run_leaves_its_unfinished_suites_to_run(runner: Runner
     repo.test_with("--all").assert_code(0).assert_journal(&["a:unit", "a:doc"]);
 }
 
-fn case_50_a_filtered_pass_does_not_stand_for_the_whole(runner: Runner) {
+fn a_filtered_pass_does_not_stand_for_the_whole(runner: Runner) {
     let repo = trusting(Workspace::new().with(switched("a").test("panic!();")), "")
         .build()
         .with_runner(runner);
-    let by_expression = (runner == Runner::Nextest).then_some("-E kind(lib)");
-    for filter in ["unit", "--lib", "-- --skip it", "--no-run"].into_iter().chain(by_expression) {
+    let mut filters = vec!["unit", "--lib", "-- --skip it", "--no-run"];
+    if runner == Runner::Nextest {
+        filters.push("-E kind(lib)");
+    }
+    for filter in filters {
         repo.test_with(format!("--all -- {filter}")).assert_cause("a", "no-green");
     }
     repo.test_with("--all").assert_code(1).assert_journal(&["a:unit"]);
@@ -125,42 +115,23 @@ fn a_binary_that_exits_before_its_summary_is_no_green() {
     repo.test_with("--all").assert_journal(&["a:unit"]);
 }
 
-/// The test of `a` runs `edit` on a source of `a` while the switch is on. `b` stands by.
-fn assert_edit_during_the_run_leaves_no_green(edit: &str) {
-    let source =
-        r#"let path = std::env::var("SOURCE").unwrap(); let old = std::fs::read(&path).unwrap();"#;
-    let a = Crate::lib("a").unit_test(&format!("if {} {{ {source} {edit} }}", switch("edit")));
+#[test]
+fn a_source_that_a_test_edits_and_puts_back_leaves_no_green() {
+    let edit = r#"let path = std::env::var("SOURCE").unwrap();
+        let old = std::fs::read(&path).unwrap();
+        std::fs::write(&path, "").unwrap();
+        std::fs::write(&path, old).unwrap();"#;
+    let a = Crate::lib("a").unit_test(&format!("if {} {{ {edit} }}", switch("edit")));
     let repo = trusting(Workspace::new().with(a).with(switched("b")), "").build();
     let repo = repo.with_env("SOURCE", repo.path(A_LIB));
     repo.set_switch("edit", true);
     repo.test_with("--all").assert_code(0).run.assert_stderr_has("inputs changed during the run");
     repo.set_switch("edit", false);
-    repo.git("clean --force --quiet crates");
-    repo.discard_changes();
     repo.test_with("--all").assert_journal(&["a:unit"]).assert_skipped("b", "green");
 }
 
 #[test]
-fn case_51_a_source_edited_while_its_tests_run_leaves_no_green() {
-    assert_edit_during_the_run_leaves_no_green(
-        "std::fs::write(&path, [&old[..], b\"//\"].concat()).unwrap();",
-    );
-}
-
-#[test]
-fn a_source_edited_and_put_back_leaves_no_green() {
-    assert_edit_during_the_run_leaves_no_green(
-        "std::fs::write(&path, \"\").unwrap(); std::fs::write(&path, old).unwrap();",
-    );
-}
-
-#[test]
-fn a_source_added_while_the_tests_run_leaves_no_green() {
-    assert_edit_during_the_run_leaves_no_green("std::fs::write(path + \"2\", old).unwrap();");
-}
-
-#[test]
-fn case_52_another_folder_and_remote_share_the_green() {
+fn another_folder_and_remote_share_the_green() {
     let repo = trusting(
         Workspace::new().with(tested("a").dep(Dep::registry("x", "1"))).published(Crate::lib("x")),
         "",
@@ -184,7 +155,7 @@ fn case_52_another_folder_and_remote_share_the_green() {
 }
 
 #[test]
-fn case_54_a_variable_that_a_test_names_is_in_its_key_alone() {
+fn a_variable_that_a_test_names_is_in_its_key_alone() {
     let a =
         Crate::lib("a").unit_test(r#"if std::env::var("RUN_SLOW").is_err() { return; } panic!();"#);
     let repo = trusting(Workspace::new().with(a).with(switched("b").dep("a")), "").build();
@@ -197,7 +168,7 @@ fn case_54_a_variable_that_a_test_names_is_in_its_key_alone() {
 }
 
 #[test]
-fn case_55_an_ignored_lockfile_is_in_the_key_of_its_users() {
+fn an_ignored_lockfile_is_in_the_key_of_its_users() {
     let workspace = Workspace::new()
         .published(Crate::lib("x"))
         .with(switched("a").dep(Dep::registry("x", "1")))

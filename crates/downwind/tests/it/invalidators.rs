@@ -25,15 +25,15 @@ fn broadens(path: &str, old: &str, new: &str, invalidator: &str) {
 }
 
 table!(broadens {
-    case_26_cargo_config_broadens:
+    cargo_config_broadens:
         ".cargo/config.toml", "[env]\nX = '1'\n", "[env]\nX = '2'\n", "cargo-config";
     cargo_config_with_no_extension_broadens:
         ".cargo/config", "[env]\nX = '1'\n", "[build]\nrustflags = ['--cfg=x']\n", "cargo-config";
-    case_27_toolchain_file_broadens:
+    toolchain_file_broadens:
         "rust-toolchain.toml", TOOLCHAIN, TOOLCHAIN_WITH_CLIPPY, "toolchain";
     toolchain_file_with_no_extension_broadens:
         "rust-toolchain", "stable\n", TOOLCHAIN_WITH_CLIPPY, "toolchain";
-    case_29_nextest_config_broadens:
+    nextest_config_broadens:
         ".config/nextest.toml", "[profile.default]\nretries = 1\n",
         "[profile.default]\nretries = 2\n", "nextest-config";
     own_config_broadens:
@@ -52,13 +52,13 @@ fn root_manifest_broadens(old: &str, new: &str, invalidator: &str) {
 }
 
 table!(root_manifest_broadens {
-    case_25_profile_broadens: "opt-level = 0", "overflow-checks = false", "root-profile";
+    profile_broadens: "opt-level = 0", "overflow-checks = false", "root-profile";
     package_profile_broadens: "[profile.dev]", "[profile.dev.package.'*']", "root-profile";
     resolver_broadens: "resolver = \"2\"", "resolver = \"1\"", "root-other";
 });
 
 #[test]
-fn case_28_toolchain_file_with_a_source_edit_still_broadens() {
+fn toolchain_file_with_a_source_edit_still_broadens() {
     let repo = chain().file("rust-toolchain.toml", TOOLCHAIN).build();
     repo.write("rust-toolchain.toml", TOOLCHAIN_WITH_CLIPPY);
     repo.edit(A_LIB);

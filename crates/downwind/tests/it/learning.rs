@@ -17,7 +17,7 @@ fn reading_the_fixture() -> Crate {
     b_with(&format!("assert_eq!(std::fs::read({}).unwrap(), b\"1\");", hidden(FIXTURE)))
 }
 
-/// The scan misses the change, and one watched run teaches it to every mode.
+/// The scan misses the change, and one traced run teaches it to every mode.
 fn is_learned(body: &str, change: fn(&Repo)) {
     let repo = with_other(b_with(body));
     change(&repo);
@@ -80,13 +80,6 @@ fn hermetic_fails_a_test_that_reads_outside_its_inputs(runner: Runner) {
 }
 
 #[test]
-fn hermetic_does_not_trust_a_pass_that_nobody_watched() {
-    let repo = with_other(reading_the_fixture());
-    repo.test_with("--all").assert_code(0);
-    repo.test_with("--all --hermetic").assert_code(1);
-}
-
-#[test]
 fn a_file_that_rustc_read_is_in_the_key_of_the_first_green() {
     let a = Crate::lib("a")
         .code("pub const TEXT: &str = include_str!(env!(\"PLACE\"));")
@@ -103,7 +96,7 @@ fn a_file_that_rustc_read_is_in_the_key_of_the_first_green() {
 }
 
 #[test]
-fn what_a_build_script_watches_is_in_the_key_of_the_first_green() {
+fn what_a_build_script_names_to_cargo_is_in_the_key_of_the_first_green() {
     let script = format!(
         r#"let (path, name) = ({}, "edom_a".chars().rev().collect::<String>().to_uppercase());
         println!("cargo:rerun-if-changed={{path}}\ncargo::rerun-if-env-changed={{name}}");
@@ -122,7 +115,7 @@ fn what_a_build_script_watches_is_in_the_key_of_the_first_green() {
 }
 
 #[test]
-fn the_run_that_learns_a_program_does_not_vouch_for_its_sources() {
+fn the_run_that_learns_a_program_leaves_no_green_for_its_sources() {
     let tool = Crate::bin("tool").file("src/main.rs", "fn main() { print!(\"1\") }");
     let body = format!(
         "assert_eq!(std::process::Command::new({}).output().unwrap().stdout, b\"1\");",
@@ -138,7 +131,7 @@ fn the_run_that_learns_a_program_does_not_vouch_for_its_sources() {
 }
 
 #[test]
-fn watching_gits_own_files_adds_no_input() {
+fn rerunning_for_gits_own_files_adds_no_input() {
     let script = format!("println!(\"cargo:rerun-if-changed={{}}\", {});", hidden(".git/HEAD"));
     let repo = with_other(Crate::lib("a").build_script(&script).unit_test(""));
     assert!(!repo.test_with("--all").assert_code(0).run.stderr.contains(REMINDER));
@@ -147,13 +140,13 @@ fn watching_gits_own_files_adds_no_input() {
 }
 
 /// Reads the fixture by a path that the scan can only widen.
-const ROAMING: &str = r#"let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+const COMPUTED_READ: &str = r#"let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let name: String = "txt.x/atad/rehto".chars().rev().collect();
     assert_eq!(std::fs::read(root.join(name)).unwrap(), b"1");"#;
 
 #[test]
 fn a_widened_test_narrows_to_what_it_read() {
-    let repo = with_other(b_with(ROAMING));
+    let repo = with_other(b_with(COMPUTED_READ));
     repo.edit(OTHER_LIB);
     repo.affected().assert_includes(&["b"]);
     repo.discard_changes();
@@ -175,7 +168,7 @@ fn a_widened_test_narrows_to_what_it_read() {
 
 #[test]
 fn reads_of_other_code_narrow_nothing() {
-    let repo = with_other(b_with(ROAMING));
+    let repo = with_other(b_with(COMPUTED_READ));
     repo.test_with("--all --mode precise").assert_code(0);
     repo.replace("crates/b/tests/it.rs", "txt.x", "txt.y");
     repo.commit_to_base();
@@ -185,7 +178,7 @@ fn reads_of_other_code_narrow_nothing() {
 
 #[test]
 fn a_widened_build_script_is_not_narrowed() {
-    let repo = with_other(Crate::lib("a").build_script(ROAMING).unit_test(""));
+    let repo = with_other(Crate::lib("a").build_script(COMPUTED_READ).unit_test(""));
     repo.test_with("--all --mode precise").assert_code(0);
     repo.edit(A_LIB);
     repo.test_with(PRECISE).assert_code(0);

@@ -30,7 +30,7 @@ fn lockfile_bump(dep: Dep, expected: &[&str]) {
 }
 
 table!(lockfile_bump {
-    case_23_lockfile_bump_selects_the_users_and_their_dependents: leaf(), &["a", "b"];
+    lockfile_bump_selects_the_users_and_their_dependents: leaf(), &["a", "b"];
     bump_of_an_indirect_dependency: Dep::registry("branch", "1"), &["a", "b"];
     bump_of_a_renamed_dependency: leaf().renamed("alias"), &["a", "b"];
     bump_of_a_build_dependency: leaf().build(), &["a", "b"];
@@ -66,7 +66,7 @@ fn with_git_dependency() -> (Repo, Repo) {
 }
 
 #[test]
-fn case_37_git_dependency_moved_at_the_same_version_selects_its_users() {
+fn git_dependency_moved_at_the_same_version_selects_its_users() {
     let (repo, upstream) = with_git_dependency();
     upstream.edit("src/lib.rs");
     upstream.commit();

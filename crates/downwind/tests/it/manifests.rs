@@ -5,14 +5,14 @@ use downwind_testkit::{Crate, Dep};
 use crate::fixtures::{A_LIB, A_MANIFEST, chain, chain_from, table};
 
 #[test]
-fn case_30_comment_in_a_member_manifest_selects_nothing() {
+fn comment_in_a_member_manifest_selects_nothing() {
     let repo = chain().build();
     repo.append(A_MANIFEST, "# A comment.");
     repo.affected().assert_mapped(&[]);
 }
 
 #[test]
-fn case_31_comment_in_the_root_manifest_selects_nothing() {
+fn comment_in_the_root_manifest_selects_nothing() {
     let repo = chain().build();
     repo.append("Cargo.toml", "# A comment.");
     repo.affected().assert_mapped(&[]);
@@ -54,7 +54,7 @@ fn removed_dependency_selects_the_former_user() {
 }
 
 #[test]
-fn case_22_workspace_dependency_bump_selects_its_users_and_their_dependents() {
+fn workspace_dependency_bump_selects_its_users_and_their_dependents() {
     let repo = chain_from(Crate::lib("a").dep(Dep::inherited("leaf")))
         .with(Crate::lib("other").dep(Dep::inherited("steady")))
         .published(Crate::lib("leaf"))
@@ -130,12 +130,12 @@ fn unparsable_at_the_base(manifest: &str) {
 }
 
 table!(unparsable_at_the_base {
-    case_39_member_manifest_that_does_not_parse_at_the_base_is_unknown: A_MANIFEST;
+    member_manifest_that_does_not_parse_at_the_base_is_unknown: A_MANIFEST;
     root_manifest_that_does_not_parse_at_the_base_is_unknown: "Cargo.toml";
 });
 
 #[test]
-fn case_39_manifest_that_does_not_parse_at_the_head_exits_3_with_cargos_message() {
+fn manifest_that_does_not_parse_at_the_head_exits_3_with_cargos_message() {
     let repo = chain().build();
     repo.edit(A_LIB);
     repo.append(A_MANIFEST, "[broken");

@@ -7,7 +7,7 @@ use crate::fixtures::{A_LIB, B_LIB, OTHER_LIB, chain, chain_from, table};
 const MAIN: &str = "fn main() {}\n";
 
 #[test]
-fn case_14_source_moved_between_crates_selects_both() {
+fn source_moved_between_crates_selects_both() {
     let repo = Workspace::new()
         .with(Crate::lib("a").file("src/moved.rs", "pub fn moved() {}\n"))
         .with(Crate::lib("b"))
@@ -20,7 +20,7 @@ fn case_14_source_moved_between_crates_selects_both() {
 }
 
 #[test]
-fn case_15_deleted_source_selects_the_owner() {
+fn deleted_source_selects_the_owner() {
     let other = Crate::lib("other").code("mod part;").file("src/part.rs", "");
     let repo = chain().with(other).build();
     repo.remove("crates/other/src/part.rs");
@@ -29,7 +29,7 @@ fn case_15_deleted_source_selects_the_owner() {
 }
 
 #[test]
-fn case_16_deleted_fixture_selects_the_owner() {
+fn deleted_fixture_selects_the_owner() {
     let a = Crate::lib("a")
         .test(r#"std::fs::read("tests/fixtures/input.txt").unwrap();"#)
         .file("tests/fixtures/input.txt", "1");
@@ -40,7 +40,7 @@ fn case_16_deleted_fixture_selects_the_owner() {
 }
 
 #[test]
-fn case_17_nested_crate_is_apart_from_the_outer_one() {
+fn nested_crate_is_apart_from_the_outer_one() {
     let repo = chain().with(Crate::lib("inner").at("crates/a/inner")).build();
     repo.edit("crates/a/inner/src/lib.rs");
     repo.affected().assert_mapped(&["inner"]);
@@ -57,7 +57,7 @@ fn folder_whose_name_extends_another_is_apart() {
 }
 
 #[test]
-fn case_33_new_untracked_test_selects_only_its_crate() {
+fn new_untracked_test_selects_only_its_crate() {
     let repo = chain().build();
     repo.write("crates/a/tests/x.rs", "#[test]\nfn x() {}\n");
     repo.affected().assert_mapped(&["a"]);
@@ -101,14 +101,14 @@ table!(reaches_dependents {
 });
 
 #[test]
-fn test_file_spreads_when_a_build_script_watches_the_whole_package() {
+fn test_file_spreads_when_a_build_script_reruns_for_the_whole_package() {
     let repo = chain_from(Crate::lib("a").build_script("").test("")).build();
     repo.edit("crates/a/tests/it.rs");
     repo.affected().assert_mapped(&["a", "b"]);
 }
 
 #[test]
-fn test_file_does_not_spread_when_a_build_script_says_what_it_watches() {
+fn test_file_does_not_spread_when_a_build_script_names_its_inputs() {
     let a = Crate::lib("a").build_script(r#"println!("cargo:rerun-if-changed=build.rs");"#);
     let repo = chain_from(a.test("")).build();
     repo.edit("crates/a/tests/it.rs");
@@ -206,7 +206,7 @@ fn is_inert(path: &str) {
 }
 
 table!(is_inert {
-    case_32_prose_under_docs_selects_nothing: "docs/guide.md";
+    prose_under_docs_selects_nothing: "docs/guide.md";
     readme_is_inert: "README.md";
     changelog_is_inert: "CHANGELOG.md";
     licence_is_inert: "LICENSE-MIT";
@@ -229,7 +229,7 @@ table!(reference_overrides_inertness {
 });
 
 #[test]
-fn case_36_unowned_file_broadens_and_gives_the_line_that_narrows() {
+fn unowned_file_broadens_and_gives_the_line_that_narrows() {
     let repo = chain().file("scripts/deploy.sh", "true\n").build();
     repo.edit("scripts/deploy.sh");
     let selection = repo.affected();

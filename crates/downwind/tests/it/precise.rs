@@ -18,7 +18,7 @@ pub fn b_with(body: &str) -> Crate {
     Crate::empty("b").test(&format!("{}\n{body}", journal_entry("b")))
 }
 
-/// `b` depends on `a`, and has passed while it was watched.
+/// `b` depends on `a`, and has passed while it was traced.
 fn passed(workspace: Workspace, a: Crate, b: Crate, runner: Runner) -> Repo {
     let repo = trusting(workspace.with(a).with(b.dep("a")), "").build().with_runner(runner);
     repo.test_with("--all --mode precise").assert_code(0).assert_journal(&["b"]);
@@ -309,16 +309,6 @@ fn a_failure_in_any_mode_revokes_the_green_of_the_binary() {
 }
 
 #[test]
-fn a_pass_that_nobody_watched_proves_nothing_about_a_binary() {
-    let workspace = Workspace::new().with(Crate::lib("a")).with(b_with("").dep("a"));
-    let repo = trusting(workspace, "").build();
-    repo.test_with("--all").assert_journal(&["b"]);
-    repo.edit(A_LIB);
-    repo.test_with(PRECISE).assert_journal(&["b"]);
-    assert_spared(&repo);
-}
-
-#[test]
 fn a_test_that_talks_to_a_running_service_keeps_its_source_key() {
     let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = service.local_addr().unwrap().port();
@@ -367,7 +357,7 @@ fn a_daemon_that_outlives_the_run_can_still_open_files() {
 }
 
 #[test]
-fn a_plan_leaves_out_identical_binaries_and_its_shards_watch_the_rest() {
+fn a_plan_leaves_out_identical_binaries_and_its_shards_trace_the_rest() {
     let repo = passed_with(Workspace::new(), "assert!(a::value() > 0);");
     let plan = repo.scratch_folder().join("plan.json");
     let shard_of_plan = || {

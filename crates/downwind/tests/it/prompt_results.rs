@@ -76,7 +76,7 @@ fn assert_failure_outlives_sigkill(repo: &Repo) {
     repo.set_switch("hang", true);
     let run = Background::start(&repo, "test --all --no-cache");
     wait_until("the failure is recorded", || {
-        repo.records("mark").iter().any(|mark| mark["state"] == "red")
+        repo.records("mark").iter().any(|result| result["state"] == "red")
     });
     drop(run);
     repo.test_with("--all").assert_code(1).assert_result("a", "failed");

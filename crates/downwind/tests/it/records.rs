@@ -32,7 +32,7 @@ fn a_nextest_run_records_its_origin_decisions_results_and_costs() {
         .unwrap()
         .iter()
         .map(|package| json!([package["package"], package["first_party"]]));
-    assert_eq!(compiled.into_iter().collect::<Vec<_>>(), [json!(["a", true]), json!(["x", false])]);
+    assert_eq!(compiled.collect::<Vec<_>>(), [json!(["a", true]), json!(["x", false])]);
     assert!(end["units"][0]["sccache"].is_null());
 
     let checks = repo.records("check");
@@ -75,10 +75,11 @@ fn sccache_counts_are_recorded() {
     let repo =
         trusting(Workspace::new().with(Crate::lib("a")).with(switched("b").dep("a")), "").build();
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let repo =
-        (repo.with_env("RUSTC_WRAPPER", "sccache").with_env("SCCACHE_DIR", repo.scratch_folder()))
-            .with_env("SCCACHE_SERVER_PORT", port.to_string())
-            .with_env("SCCACHE_IDLE_TIMEOUT", "60");
+    let repo = repo
+        .with_env("RUSTC_WRAPPER", "sccache")
+        .with_env("SCCACHE_DIR", repo.scratch_folder())
+        .with_env("SCCACHE_SERVER_PORT", port.to_string())
+        .with_env("SCCACHE_IDLE_TIMEOUT", "60");
     let server = |flag| Run::of(repo.command("sccache").arg(flag));
     server("--start-server").assert_success();
     repo.test_with("--all");

@@ -35,7 +35,7 @@ fn with_module(declaration: &str) -> Crate {
 }
 
 #[test]
-fn case_02_included_file_outside_every_crate() {
+fn included_file_outside_every_crate_selects_its_reader() {
     read_by(including(r#""../../../shared/x.txt""#), "shared/x.txt", "1")
         .affected()
         .assert_mapped(&["reader"])
@@ -43,26 +43,26 @@ fn case_02_included_file_outside_every_crate() {
 }
 
 #[test]
-fn case_03_included_file_named_from_the_manifest_folder() {
+fn included_file_named_from_the_manifest_folder_selects_its_reader() {
     let reader = including(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/x.txt")"#);
     read_by(reader, "shared/x.txt", "1").affected().assert_mapped(&["reader"]);
 }
 
 #[test]
-fn case_04_included_file_inside_another_crate() {
+fn included_file_inside_another_crate_selects_its_reader() {
     read_by(including(r#""../../other/x.txt""#), "crates/other/x.txt", "1")
         .affected()
         .assert_mapped_allowing(&["reader"], &["other"]);
 }
 
 #[test]
-fn case_05_path_module_outside_every_crate() {
+fn path_module_outside_every_crate_selects_its_reader() {
     let reader = with_module("#[path = \"../../../shared/part.rs\"]\nmod part;");
     read_by(reader, "shared/part.rs", MODULE).affected().assert_mapped(&["reader"]);
 }
 
 #[test]
-fn case_06_path_module_that_is_also_a_module_of_another_crate() {
+fn path_module_that_is_also_a_module_of_another_crate_selects_its_reader() {
     let workspace = chain()
         .with(with_module("#[path = \"../../other/src/part.rs\"]\nmod part;"))
         .with(Crate::lib("other").code("pub mod part;").file("src/part.rs", MODULE));
@@ -70,7 +70,7 @@ fn case_06_path_module_that_is_also_a_module_of_another_crate() {
 }
 
 #[test]
-fn case_07_shared_folder_that_a_build_script_lists() {
+fn shared_folder_that_a_build_script_lists_selects_its_reader() {
     let a = Crate::lib("a").build_script(
         r#"for entry in std::fs::read_dir("../../proto").unwrap() {
             assert_eq!(std::fs::read(entry.unwrap().path()).unwrap(), b"1");
@@ -84,21 +84,21 @@ fn case_07_shared_folder_that_a_build_script_lists() {
 }
 
 #[test]
-fn case_08_run_time_fixture_outside_every_crate() {
+fn run_time_fixture_outside_every_crate_selects_its_reader() {
     read_by(opening("../../fixtures/x.txt"), "fixtures/x.txt", "1")
         .affected()
         .assert_mapped(&["reader"]);
 }
 
 #[test]
-fn case_09_run_time_fixture_in_another_crate() {
+fn run_time_fixture_in_another_crate_selects_its_reader() {
     read_by(opening("../other/tests/x.txt"), "crates/other/tests/x.txt", "1")
         .affected()
         .assert_mapped_allowing(&["reader"], &["other"]);
 }
 
 #[test]
-fn case_10_run_time_fixture_of_its_own() {
+fn run_time_fixture_of_its_own_selects_its_reader() {
     read_by(opening("tests/x.txt"), "crates/reader/tests/x.txt", "1")
         .affected()
         .assert_mapped(&["reader"]);
@@ -109,13 +109,13 @@ fn linked_to(target: &str) -> Workspace {
 }
 
 #[test]
-fn case_11_symlink_target_outside_every_crate() {
+fn symlink_target_outside_every_crate_selects_its_reader() {
     let workspace = linked_to("../../../shared/part.rs").file("shared/part.rs", MODULE);
     broken_at(workspace, "shared/part.rs").affected().assert_mapped(&["reader"]);
 }
 
 #[test]
-fn case_12_symlink_target_in_another_crate() {
+fn symlink_target_in_another_crate_selects_its_reader() {
     let path = "crates/other/src/part.rs";
     broken_at(linked_to("../../other/src/part.rs").file(path, MODULE), path)
         .affected()
@@ -176,7 +176,7 @@ fn looping_and_dangling_symlinks_do_no_harm() {
 }
 
 #[test]
-fn case_13_readme_included_as_crate_docs() {
+fn readme_included_as_crate_docs_selects_its_reader() {
     let reader = Crate::empty("reader").code(r#"#![doc = include_str!("../../../README.md")]"#);
     read_by(reader, "README.md", "```\nassert_eq!(1, 3 - 2);\n```\n")
         .affected()
@@ -222,12 +222,12 @@ fn assert_macro_use_reads_the_file(code: &str) {
 }
 
 #[test]
-fn case_43_macro_argument_names_a_file_in_another_crate() {
+fn macro_argument_names_a_file_in_another_crate() {
     assert_macro_use_reads_the_file(r#"macros::bind!("../other/wit/x.wit");"#);
 }
 
 #[test]
-fn case_43_attribute_argument_names_a_file_in_another_crate() {
+fn attribute_argument_names_a_file_in_another_crate() {
     assert_macro_use_reads_the_file("#[macros::schema(path = \"../other/wit/x.wit\")]\nstruct S;");
 }
 

@@ -24,7 +24,7 @@ fn committing(repo: &Repo, edits: &[(&str, &str)]) {
 }
 
 #[test]
-fn it_counts_selections_and_offers_config_that_works() {
+fn replay_counts_selections_and_offers_config_that_works() {
     let repo = chain().build();
     let edits = [
         (A_LIB, ""),
@@ -40,15 +40,14 @@ fn it_counts_selections_and_offers_config_that_works() {
     let result = replay(&repo, "--commits 5");
     assert_eq!(state(), before);
     let selected = |result: &Value| {
-        Value::from_iter(
-            result["commits"].as_array().unwrap().iter().map(|it| it["selected"].clone()),
-        )
+        let commits = result["commits"].as_array().unwrap();
+        commits.iter().map(|commit| commit["selected"].clone()).collect::<Value>()
     };
     assert_eq!(selected(&result), json!([2, 3, 3, 3, 1]));
     assert_eq!(result["outcomes"], json!({"mapped": 2, "broadened": 3, "unknown": 0, "error": 0}));
     assert_eq!(
         [&result["mean_percent_selected"], &result["median_percent_selected"]]
-            .map(|it| it.as_f64().unwrap().round()),
+            .map(|percent| percent.as_f64().unwrap().round()),
         [80.0, 100.0]
     );
     assert_eq!(
@@ -66,12 +65,12 @@ fn it_counts_selections_and_offers_config_that_works() {
 }
 
 #[test]
-fn it_names_a_crate_that_only_a_computed_path_selects() {
-    let roaming = r#"let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+fn replay_names_a_crate_that_only_a_computed_path_selects() {
+    let computed_read = r#"let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
         std::fs::read(root.join(String::from_iter("x".chars()))).ok();"#;
     let repo = Workspace::new()
         .with(Crate::lib("a"))
-        .with(b_with(roaming).dep("a"))
+        .with(b_with(computed_read).dep("a"))
         .with(Crate::lib("other"))
         .build();
     committing(&repo, &[(A_LIB, ""), (OTHER_LIB, "")]);
@@ -153,7 +152,7 @@ fn bazel_9_is_replayed_and_verified_in_a_scratch_copy() {
     let run = repo.downwind(format!("replay -n 3 --verify --format json --bazel {bazel}"));
     let result: Value = run.assert_code(4).json();
     let commits = result["commits"].as_array().unwrap().iter();
-    let seen = Value::from_iter(commits.map(|it| json!([it["selected"], it["misses"]])));
+    let seen: Value = commits.map(|commit| json!([commit["selected"], commit["misses"]])).collect();
     assert_eq!(seen, json!([[1, []], [1, []], [0, ["//b:test"]]]), "{run}");
     assert_eq!(result["outcomes"]["mapped"], 3);
     assert_eq!(state(), before);

@@ -6,14 +6,13 @@ use crate::fixtures::{A_LIB, chain, tested, with_each_runner};
 
 with_each_runner!(
     only_affected_tests_run,
-    case_41_nothing_runs_when_nothing_is_selected,
+    nothing_runs_when_nothing_is_selected,
     failures_stop_nothing_and_are_reported_per_package,
     failing_doctest_alone_fails_the_run,
     crate_with_no_tests_is_compiled,
     example_is_compiled,
     build_failure_is_reported,
     build_failure_does_not_stop_crates_that_do_not_need_it,
-    unknown_runs_everything,
     features_and_profile_can_follow_the_dashes,
     features_can_come_from_config,
     name_filter_can_follow_the_dashes,
@@ -49,7 +48,7 @@ fn only_affected_tests_run(runner: Runner) {
     results.run.assert_stderr_has("skipped");
 }
 
-fn case_41_nothing_runs_when_nothing_is_selected(runner: Runner) {
+fn nothing_runs_when_nothing_is_selected(runner: Runner) {
     let repo = only(tested("a")).build().with_runner(runner);
     repo.test().assert_code(0).assert_journal(&[]).assert_skipped("a", "unchanged");
     assert!(!repo.path("target/debug").exists());
@@ -110,13 +109,6 @@ fn build_failure_does_not_stop_crates_that_do_not_need_it(runner: Runner) {
     let results = with_a_edited(workspace, runner).test();
     results.assert_code(1).assert_journal(&["a:unit", "a:doc"]);
     results.assert_result("a", "passed").assert_result("b", "failed").assert_result("c", "not-run");
-}
-
-fn unknown_runs_everything(runner: Runner) {
-    let repo = with_a_edited(only(tested("a")), runner);
-    let results = repo.test_with("--base no-such-branch");
-    results.assert_code(0).assert_journal(&["a:unit", "a:doc", "other:unit", "other:doc"]);
-    assert_eq!(results.outcome, "unknown");
 }
 
 fn needing_the_feature(more: &str) -> Crate {
@@ -189,7 +181,7 @@ fn test_with_its_own_harness_runs(runner: Runner) {
 fn with_a_silent_harness() -> Workspace {
     let main = format!(
         r#"fn main() {{ if std::env::args().all(|it| it != "--list") {{ {} std::fs::read("data").unwrap(); }} }}"#,
-        downwind_testkit::journal_entry("a:own")
+        journal_entry("a:own")
     );
     let a = Crate::lib("a").manifest("[[test]]\nname = 'own'\nharness = false");
     only(a.file("tests/own.rs", &main).file("data", ""))

@@ -163,7 +163,7 @@ fn opened_by_a_build_script() {
 }
 
 #[test]
-fn watched_by_a_build_script() {
+fn named_to_cargo_by_a_build_script() {
     // The file's name is otherwise hidden, as when another program does the reading.
     let script = r#"let line = "cargo:rerun-if-changed=../../$DIR/x.txt";
         println!("{line}");

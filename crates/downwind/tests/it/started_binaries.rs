@@ -64,7 +64,7 @@ fn depends_on_cli_alone(command: &str) {
 }
 
 table!(depends_on_cli_alone {
-    case_42_editing_a_started_binary_selects_the_test_that_starts_it: CARGO_BIN;
+    editing_a_started_binary_selects_the_test_that_starts_it: CARGO_BIN;
     cargo_bin_as_a_function: r#"Command::new(assert_cmd::cargo::cargo_bin("cli"))"#;
     escargot_build: r#"escargot::CargoBuild::new().bin("cli").run().unwrap().command()"#;
     cargo_run_by_package: r#"Command::new("cargo").args(["run", "-p", "cli"])"#;
@@ -128,12 +128,9 @@ fn binary_started_by_a_helper_reaches_the_helpers_users() {
     repo.affected().assert_mapped_allowing(&["cli", "e2e"], &["helper"]);
 }
 
-with_each_runner!(
-    case_42_started_binary_is_rebuilt_first,
-    unchanged_binary_is_built_but_not_tested
-);
+with_each_runner!(started_binary_is_rebuilt_first, unchanged_binary_is_built_but_not_tested);
 
-fn case_42_started_binary_is_rebuilt_first(runner: Runner) {
+fn started_binary_is_rebuilt_first(runner: Runner) {
     let repo = starting(CARGO_BIN).build().with_runner(runner);
     repo.cargo("build --package cli").assert_success();
     repo.replace(CLI_MAIN, "1", "2");

@@ -174,10 +174,10 @@ fn fifty_random_kills_leave_the_store_whole() {
         }
         assert_whole(&store);
     }
-    let [starts, marks, ends] = ["start", "mark", "end"].map(|kind| repo.records(kind).len());
+    let [starts, results, ends] = ["start", "mark", "end"].map(|kind| repo.records(kind).len());
     assert!(
-        starts > ends && marks >= ends && ends >= 5,
-        "{starts} starts, {marks} marks, {ends} ends"
+        starts > ends && results >= ends && ends >= 5,
+        "{starts} starts, {results} results, {ends} ends"
     );
     let finished = repo.with_env("DOWNWIND_SALT", "1000").test_with("quick --all");
     finished.assert_field("/units/0/commands/0/proof", "green");

@@ -1,7 +1,6 @@
 //! Terminals, logs, closed pipes and missing tools.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use downwind_testkit::{Crate, Repo, Run, Runner, Workspace};
 
@@ -39,7 +38,8 @@ fn a_long_step_is_a_plain_line_in_ci_even_on_a_terminal() {
 #[test]
 fn no_color_holds_for_downwind_and_the_tools() {
     let repo = Workspace::new().with(Crate::lib("a").code("fn unused() {}")).unverified().build();
-    let is_coloured = |run: Run| run.stdout.split(ESCAPE).any(|it| it.starts_with("[1m"));
+    let is_coloured =
+        |run: Run| run.stdout.split(ESCAPE).any(|sequence| sequence.starts_with("[1m"));
     for args in ["--help", "bogus", "test --all --no-cache"] {
         assert!(is_coloured(on_a_terminal(&repo, args)), "{args}");
         assert!(!is_coloured(on_a_terminal(&repo.with_env("NO_COLOR", "1"), args)), "{args}");
@@ -90,7 +90,7 @@ fn a_closed_pipe_stops_a_run_and_blames_no_test(runner: Runner) {
         // A runner may not mind, or may have nothing to write there.
         let run = Run::of(command.stdout(writer));
         assert!(matches!(run.code, Some(0 | 141)), "{run}");
-        assert!(repo.records("mark").iter().all(|mark| mark["state"] == "green"));
+        assert!(repo.records("mark").iter().all(|result| result["state"] == "green"));
     }
 }
 
@@ -107,7 +107,9 @@ fn a_command_that_a_closed_pipe_ends_is_no_success() {
 fn is_named_with_the_fix(present: &[&str], args: &str, fix: &str) {
     let repo = chain().file("MODULE.bazel", "").build();
     let folder = repo.scratch_folder();
-    present.iter().for_each(|it| symlink(repo.found(it), folder.join(it)).unwrap());
+    for program in present {
+        downwind_os::symlink(repo.found(program), folder.join(program)).unwrap();
+    }
     repo.with_env("PATH", folder).downwind(args).assert_code(2).assert_stderr_has(fix);
 }
 

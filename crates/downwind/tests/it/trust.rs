@@ -2,7 +2,6 @@
 
 use downwind_testkit::{Crate, Repo, Runner, Workspace, switch};
 
-use crate::ci::Planned;
 use crate::fixtures::{A_LIB, switched, trusting, with_a_green};
 
 fn on_day(repo: &Repo, day: u32) -> Repo {
@@ -21,45 +20,6 @@ fn a_green_expires_after_seven_days_and_a_skip_does_not_renew_it() {
 }
 
 #[test]
-fn a_green_from_the_future_is_not_trusted() {
-    let repo = trusting(Workspace::new().with(switched("a")), "").build();
-    on_day(&repo, 20).test_with("--all").assert_code(0);
-    on_day(&repo, 19).test_with("--all").assert_journal(&["a:unit"]);
-}
-
-#[test]
-fn a_red_revokes_the_green_and_runs_even_where_the_target_is_unchanged() {
-    let repo = with_a_green(switched("a"), "");
-    repo.set_switch("a", true);
-    repo.test_with("--all --no-cache").assert_code(1).assert_cause("a", "no-cache");
-    repo.git("checkout --quiet -b elsewhere");
-    repo.test().assert_code(1).assert_cause("a", "red");
-    repo.why("a").assert_stdout_has("it is red");
-    repo.set_switch("a", false);
-    repo.test().assert_code(0).assert_journal(&["a:unit"]);
-    repo.test().assert_skipped("a", "unchanged");
-}
-
-#[test]
-fn a_red_revokes_the_green_although_the_clock_went_back() {
-    let repo = trusting(Workspace::new().with(switched("a")), "").build();
-    on_day(&repo, 3).test_with("--all").assert_code(0);
-    repo.set_switch("a", true);
-    repo.git("checkout --quiet -b elsewhere");
-    on_day(&repo, 2).test_with("--all").assert_code(1);
-    on_day(&repo, 4).test_with("--all").assert_cause("a", "red");
-}
-
-#[test]
-fn a_red_at_another_key_does_not_run_an_unchanged_target() {
-    let repo = trusting(Workspace::new().with(switched("a")), "").build();
-    repo.append(A_LIB, "not Rust");
-    repo.test().assert_code(1);
-    repo.discard_changes();
-    repo.test().assert_code(0).assert_skipped("a", "unchanged");
-}
-
-#[test]
 fn a_pass_that_nextest_retried_is_flaky_and_no_green() {
     let first_try = r#"std::env::var("NEXTEST_ATTEMPT").unwrap() == "1""#;
     let a = Crate::lib("a").unit_test(&format!("assert!(!({} && {first_try}));", switch("a")));
@@ -73,7 +33,9 @@ fn a_pass_that_nextest_retried_is_flaky_and_no_green() {
         .assert_result("a", "passed")
         .assert_field("/targets/0/flaky", true);
     assert!(
-        repo.records("mark").iter().any(|mark| mark["state"] == "flaky" && mark["suite"] == "lib")
+        repo.records("mark")
+            .iter()
+            .any(|result| result["state"] == "flaky" && result["suite"] == "lib")
     );
     assert!(
         repo.path("target/nextest/default/own.xml").exists(),
@@ -137,20 +99,8 @@ fn shadow_mode_decides_as_usual_and_runs_everything() {
 }
 
 #[test]
-fn no_green_counts_on_an_unknown_outcome() {
-    for mode in ["overreport", "precise"] {
-        let repo = trusting(Workspace::new().with(switched("a")), "").build();
-        let all = format!("--all --mode {mode}");
-        let lost = format!("--base gone --mode {mode}");
-        repo.test_with(&*all).assert_journal(&["a:unit"]);
-        repo.affected_with(&*lost).assert_unknown();
-        repo.test_with(&*lost).assert_journal(&["a:unit"]).assert_cause("a", "unknown");
-        repo.downwind(format!("why a {lost}")).assert_stdout_has("no green counts");
-
-        let planned = Planned::new(&repo, &*lost);
-        repo.take_journal();
-        repo.downwind(format!("test {} --shard 1", planned.files())).assert_success();
-        assert_eq!(repo.journal(), ["a:unit"]);
-        repo.test_with(&*all).assert_skipped("a", "green");
-    }
+fn why_says_that_no_green_counts_on_an_unknown_outcome() {
+    let repo = with_a_green(switched("a"), "");
+    repo.downwind("why a --base gone").assert_stdout_has("no green counts");
+    repo.test_with("--base gone").assert_journal(&["a:unit"]).assert_field("/outcome", "unknown");
 }

@@ -10,7 +10,9 @@ fn four_shards_pass_and_are_skipped_after_a_rebase<S: SharedStore>() {
     let store = S::start();
     let repo = crates("a b c d e", "share = true").with_store(&store.access());
     let job = |repo: &Repo| pull_request(&repo.cloned(""), "acme/app", "fix", "main");
-    "abcd".chars().for_each(|name| repo.edit(&format!("crates/{name}/src/lib.rs")));
+    for name in ["a", "b", "c", "d"] {
+        repo.edit(&format!("crates/{name}/src/lib.rs"));
+    }
     repo.commit();
 
     let planned = Planned::new(&job(&repo), "--shards 4");

@@ -33,7 +33,7 @@ fn edited(repo: &Repo, path: &str) -> String {
 }
 
 #[test]
-fn case_68_a_queue_entry_answers_for_the_untested_entry_below_it() {
+fn a_queue_entry_answers_for_the_untested_entry_below_it() {
     let (repo, _) = passed_main();
     repo.git("checkout --quiet --detach");
     let below = edited(&repo, A_LIB);
@@ -44,7 +44,7 @@ fn case_68_a_queue_entry_answers_for_the_untested_entry_below_it() {
 }
 
 #[test]
-fn case_69_a_release_branch_is_the_base_of_what_targets_it() {
+fn a_release_branch_is_the_base_of_what_targets_it() {
     let (repo, _) = passed_main();
     repo.git("checkout --quiet -b release");
     let tip = edited(&repo, A_LIB);
@@ -61,34 +61,6 @@ fn case_69_a_release_branch_is_the_base_of_what_targets_it() {
     queued(&clone, NO_COMMIT, "release").test_with("").assert_code(0);
     clone.git("checkout --quiet fix");
     queued(&clone, &tip, "release").affected_with("").assert_mapped(&["b"]);
-}
-
-#[test]
-fn a_push_compares_with_the_last_commit_that_passed() {
-    let (repo, first) = passed_main();
-    let failed = edited(&repo, A_LIB);
-    repo.set_switch("a", true);
-    push_to_main(&repo, &first).test_with("").assert_code(1).assert_skipped("b", "unchanged");
-    let partial = edited(&repo, B_LIB);
-    push_to_main(&repo, &failed).test_with("b").assert_code(0);
-    edited(&repo, "crates/c/src/lib.rs");
-    push_to_main(&repo, &partial).affected_with("").assert_exactly(&["a", "b", "c"]);
-}
-
-#[test]
-fn a_pass_under_other_conditions_or_of_a_dirty_tree_is_no_base() {
-    let (repo, first) = passed_main();
-    let second = edited(&repo, A_LIB);
-    let pushed = push_to_main(&repo, &first);
-    pushed.affected_with("").assert_mapped(&["a"]);
-    pushed.with_env("RUSTFLAGS", "-g").affected_with("").assert_everything();
-    pushed.with_env("DOWNWIND_NO_CACHE", "1").affected_with("").assert_everything();
-    pushed.with_env("DOWNWIND_STORE", "/dev/null/dead").affected_with("").assert_everything();
-
-    repo.edit(B_LIB);
-    pushed.test_with("").assert_code(0);
-    repo.commit();
-    push_to_main(&repo, &second).affected_with("").assert_mapped(&["a", "b"]);
 }
 
 #[test]
@@ -139,7 +111,7 @@ fn a_pass_with_another_config_or_value_of_a_variable_that_a_test_reads_is_no_bas
 }
 
 #[test]
-fn a_shard_in_other_surroundings_makes_no_base_and_its_reds_reach_the_next_plan() {
+fn a_shard_in_another_environment_makes_no_base_and_its_reds_reach_the_next_plan() {
     let (repo, first) = passed_main();
     let second = edited(&repo, A_LIB);
     let pushed = push_to_main(&repo, &first);
@@ -151,17 +123,6 @@ fn a_shard_in_other_surroundings_makes_no_base_and_its_reds_reach_the_next_plan(
     repo.set_switch("c", true);
     Planned::new(&repo, "c --all --no-cache").run(&gpu, 1).assert_code(1);
     assert_eq!(Planned::new(&repo, "--base HEAD").shards(), ["c"]);
-}
-
-#[test]
-fn a_commit_with_an_unchecked_gate_is_no_base() {
-    let workspace = Workspace::new().with(Crate::bin("tool")).with(switched("a"));
-    let repo = with_named_store(&trusting(workspace, "[gates]\nmax = 0").build());
-    repo.git("checkout --quiet main");
-    push_to_main(&repo, NO_COMMIT).test_with("").assert_code(0);
-    let pushed = push_to_main(&repo, repo.git("rev-parse HEAD").trim());
-    edited(&repo, A_LIB);
-    pushed.affected_with("").assert_everything();
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn the_gate_needs_no_store_or_checkout_and_says_what_ran_and_why() {
         "- `a`: passed; `crates/a/src/lib.rs changed`",
         "- `c`: unchanged since the base",
     ] {
-        assert!(summary.lines().any(|it| it == line), "{line} in {summary}");
+        assert!(summary.lines().any(|written| written == line), "{line} in {summary}");
     }
     let junit = elsewhere.read("junit.xml");
     for part in [
@@ -49,21 +49,31 @@ fn the_gate_needs_no_store_or_checkout_and_says_what_ran_and_why() {
 }
 
 table!(is_red {
-    a_missing_result_is_red: |it| fs::remove_file(it.path(RESULT)).unwrap(), "Shard 2 is missing";
-    a_cut_result_is_red: |it| fs::write(it.path(RESULT), "{\"schema\":1,\"pl").unwrap(), "is no result";
-    a_damaged_result_beside_a_pass_is_red: |it| fs::write(it.path("results/shard-2.retry.json"), "{").unwrap(), "is damaged";
-    a_copy_of_another_shards_result_is_red: |it| drop(fs::copy(it.path("results/shard-1.json"), it.path(RESULT))), "Shard 2 is missing";
-    a_cancelled_result_is_red: |it| it.edit(RESULT, |result| result["ending"] = json!("cancelled")), "was cancelled";
-    a_pass_of_nothing_is_red: |it| it.edit(RESULT, |result| result["checks"] = json!([])), "no pass for some";
-    a_plan_that_lost_a_shard_is_red: |it| it.edit("plan.json", |plan| drop(plan["shards"].as_array_mut().unwrap().remove(0))), "lost a shard";
-    a_skip_with_no_proof_is_red: |it| it.edit("plan.json", |plan| plan["skipped"][0]["proof"] = json!(null)), "has no proof";
-    case_70_an_empty_plan_file_is_red: |it| fs::write(it.path("plan.json"), "").unwrap(), "cannot read the plan";
+    a_missing_result_is_red: |planned| fs::remove_file(planned.path(RESULT)).unwrap(), "Shard 2 is missing";
+    a_cut_result_is_red: |planned| fs::write(planned.path(RESULT), "{\"schema\":1,\"pl").unwrap(), "is no result";
+    a_damaged_result_beside_a_pass_is_red: |planned| fs::write(planned.path("results/shard-2.retry.json"), "{").unwrap(), "is damaged";
+    a_copy_of_another_shards_result_is_red: |planned| { fs::copy(planned.path("results/shard-1.json"), planned.path(RESULT)).unwrap(); }, "Shard 2 is missing";
+    a_cancelled_result_is_red: |planned| planned.edit(RESULT, |result| result["ending"] = json!("cancelled")), "was cancelled";
+    a_pass_of_nothing_is_red: |planned| planned.edit(RESULT, |result| result["checks"] = json!([])), "no pass for some";
+    a_plan_that_lost_a_shard_is_red: |planned| planned.edit("plan.json", |plan| { plan["shards"].as_array_mut().unwrap().remove(0); }), "lost a shard";
+    a_skip_with_no_proof_is_red: |planned| planned.edit("plan.json", |plan| plan["skipped"][0]["proof"] = json!(null)), "has no proof";
+    an_empty_plan_file_is_red: |planned| fs::write(planned.path("plan.json"), "").unwrap(), "cannot read the plan";
 });
 
 const RESULT: &str = "results/shard-2.json";
 
+/// Like [`passed`], but the shards run commands, so nothing is compiled.
+fn passed_commands() -> (Repo, Planned) {
+    let unit = |name| format!("[units.{name}]\npaths = ['web']\ntest = 'true'\n");
+    let repo = crates("a", &(unit("one") + &unit("two")));
+    repo.write("web/app.js", "");
+    let planned = Planned::new(&repo, "--base main --shards 2");
+    planned.run_all(&repo);
+    (repo, planned)
+}
+
 fn is_red(damage: fn(&Planned), cause: &str) {
-    let (repo, planned) = passed();
+    let (repo, planned) = passed_commands();
     damage(&planned);
     let junit = planned.path("junit.xml");
     let gate = planned.gate(&repo, &format!("--junit {}", junit.display()));
@@ -73,14 +83,14 @@ fn is_red(damage: fn(&Planned), cause: &str) {
 
 #[test]
 fn the_results_of_an_earlier_plan_of_the_same_content_are_stale() {
-    let (repo, planned) = passed();
+    let (repo, planned) = passed_commands();
     let again = Planned::new(&repo, "--base main --shards 2 --no-cache");
     fs::rename(planned.path("results"), again.path("results")).unwrap();
     again.gate(&repo, "").assert_code(1).assert_stderr_has("stale");
 }
 
 #[test]
-fn case_70_a_failed_planning_job_leaves_no_plan_to_pass() {
+fn a_failed_planning_job_leaves_no_plan_to_pass() {
     let repo = crates("a", "");
     repo.downwind("plan --base main --format github").assert_success();
     repo.downwind("gate").assert_success();
@@ -116,7 +126,7 @@ fn with_no_run_id_the_plan_of_another_commit_is_red() {
 #[test]
 fn the_gate_delivers_a_red_that_missed_the_store_until_a_retry_passes() {
     let repo = with_named_store(&crates("a", ""));
-    let is_green = || repo.records("mark").iter().all(|mark| mark["state"] == "green");
+    let is_green = || repo.records("mark").iter().all(|result| result["state"] == "green");
     repo.test_with("--all").assert_code(0);
     let planned = Planned::new(&repo, "--all --no-cache");
 

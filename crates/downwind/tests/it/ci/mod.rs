@@ -60,7 +60,7 @@ impl Planned {
 
     /// The index of the shard that has a target.
     fn shard_of(&self, target: &str) -> usize {
-        1 + self.shards().iter().position(|all| all.split(' ').any(|it| it == target)).unwrap()
+        1 + self.shards().iter().position(|all| all.split(' ').any(|name| name == target)).unwrap()
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -78,8 +78,9 @@ impl Planned {
 
     #[track_caller]
     fn run_all(&self, repo: &Repo) -> &Self {
-        (1..=self.shards().len())
-            .for_each(|shard| drop(self.run(repo, shard).assert_success().clone()));
+        for shard in 1..=self.shards().len() {
+            self.run(repo, shard).assert_success();
+        }
         self
     }
 
@@ -95,7 +96,7 @@ impl Planned {
 }
 
 fn strings(list: &Value) -> Vec<&str> {
-    list.as_array().unwrap().iter().map(|it| it.as_str().unwrap()).collect()
+    list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
 }
 
 /// The repository as a job of GitHub Actions sees it.

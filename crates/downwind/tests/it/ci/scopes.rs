@@ -57,6 +57,6 @@ fn a_pull_request_from_main_writes_nothing_that_main_reads_even_with_mains_plan(
     let request = pull_request(&repo, "acme/app", "main", "feature");
     Planned::new(&main, "--all").run_all(&request).gate(&request, "").assert_success();
     assert_eq!([&main, &request].map(is_green), [false, true]);
-    let marks = repo.records("mark");
-    assert!(marks.iter().all(|mark| mark["scope"] == "pr:main"), "{marks:?}");
+    let results = repo.records("mark");
+    assert!(results.iter().all(|result| result["scope"] == "pr:main"), "{results:?}");
 }

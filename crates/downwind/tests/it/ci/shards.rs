@@ -56,7 +56,9 @@ fn a_shard_repeats_the_plans_folder_arguments_and_mode() {
     planned.run_all(&top).gate(&top, "").assert_success().assert_stdout_has("but for shadow mode");
     let checks = repo.records("check");
     assert!(
-        checks.iter().all(|it| it["proof"] == "unchanged" && it["result"]["status"] == "passed")
+        checks
+            .iter()
+            .all(|check| check["proof"] == "unchanged" && check["result"]["status"] == "passed")
     );
     assert_eq!(repo.journal(), ["a:unit"]);
 }

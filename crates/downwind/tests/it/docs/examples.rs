@@ -23,14 +23,16 @@ fn play(repo: &Repo, page: &str) {
             repo.git("commit --message Configure");
             repo.git("branch --force main HEAD");
         }
-        for exchange in format!("\n{block}").split("\n$ ").skip(1).filter(|_| language == "console")
-        {
+        if language != "console" {
+            continue;
+        }
+        for exchange in format!("\n{block}").split("\n$ ").skip(1) {
             let (command, shown) = exchange.split_once('\n').unwrap_or((exchange, ""));
             let script = format!("PATH='{own}':$PATH; exec 2>&1; {command}");
             let run = Run::of(repo.command("sh").args(["-ec", &script]));
             let mut printed = run.assert_success().stdout.lines();
             for line in shown.lines() {
-                assert!(printed.any(|it| fits(line, it)), "{page} shows {line:?}\n{run}");
+                assert!(printed.any(|actual| fits(line, actual)), "{page} shows {line:?}\n{run}");
             }
             count += 1;
         }

@@ -85,7 +85,7 @@ fn commands() {
 fn help_of(repo: &Repo, command: &str, shown: &mut Vec<String>) -> String {
     let help = repo.downwind(format!("{} -h", command.trim_start_matches("downwind")));
     let help: String =
-        help.assert_success().lines().iter().flat_map(|it| [it.trim_end(), "\n"]).collect();
+        help.assert_success().lines().iter().flat_map(|line| [line.trim_end(), "\n"]).collect();
     let mut kept = Vec::new();
     let mut repeated = Vec::new();
     let mut inner = Vec::new();
@@ -96,8 +96,10 @@ fn help_of(repo: &Repo, command: &str, shown: &mut Vec<String>) -> String {
             inner.extend(names.filter(|name| !["", "help"].contains(name)));
         }
         let is_shared = ["Global options", "Selection", "Trust"].contains(&title);
-        if is_shared && shown.iter().any(|it| it == title) {
-            repeated.extend((title != "Global options").then_some(title));
+        if is_shared && shown.iter().any(|earlier| earlier == title) {
+            if title != "Global options" {
+                repeated.push(title);
+            }
         } else {
             shown.push(title.to_owned());
             kept.push(paragraph);
@@ -119,14 +121,17 @@ fn config() {
 fn table_of(schema: &Value, table: &Value, name: &str) -> String {
     let words = |item: &Value| item["description"].as_str().map(|text| text.replace('\n', " "));
     let mut text = format!("\n## {}\n\n", if name.is_empty() { "Top level" } else { name });
-    text.extend(words(table).map(|it| it + "\n\n"));
+    if let Some(description) = words(table) {
+        text += &format!("{description}\n\n");
+    }
     text += "| Key | Type | Meaning |\n|---|---|---|\n";
     let mut inner_tables = String::new();
     for (key, item) in table["properties"].as_object().unwrap() {
         let path = format!("{name}.{key}");
         let candidates = [(item, ""), (&item["additionalProperties"], ".NAME")];
-        let mut candidates = candidates.into_iter().map(|(it, more)| (defined(schema, it), more));
-        match candidates.find(|(it, _)| it["properties"].is_object()) {
+        let mut candidates =
+            candidates.into_iter().map(|(candidate, more)| (defined(schema, candidate), more));
+        match candidates.find(|(candidate, _)| candidate["properties"].is_object()) {
             Some((inner, more)) => {
                 inner_tables += &table_of(schema, inner, (path + more).trim_start_matches('.'));
             }
@@ -147,7 +152,7 @@ fn type_of(item: &Value) -> String {
     if let Some(choices) = item["oneOf"].as_array() {
         return choices
             .iter()
-            .map(|it| format!("`{}`", it["const"]))
+            .map(|choice| format!("`{}`", choice["const"]))
             .collect::<Vec<_>>()
             .join(", ");
     }

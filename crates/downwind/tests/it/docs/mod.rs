@@ -14,9 +14,10 @@ pub fn own_file(path: &str) -> PathBuf {
 
 /// The path and text of each page.
 fn pages() -> Vec<(PathBuf, String)> {
-    let entries = [".", "docs"].into_iter().flat_map(|it| fs::read_dir(own_file(it)).unwrap());
+    let entries =
+        [".", "docs"].into_iter().flat_map(|folder| fs::read_dir(own_file(folder)).unwrap());
     let paths = entries.map(|entry| entry.unwrap().path());
-    let pages = paths.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let pages = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -28,8 +29,8 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let anchor = |heading: &str| {
-        let kept = |it: char| it.is_alphanumeric() || " -_".contains(it);
-        heading.replace(|it| !kept(it), "").trim().replace(' ', "-").to_lowercase()
+        let kept = |character: char| character.is_alphanumeric() || " -_".contains(character);
+        heading.replace(|character| !kept(character), "").trim().replace(' ', "-").to_lowercase()
     };
     for (path, text) in pages() {
         let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));

@@ -1,4 +1,4 @@
-//! What downwind really prints fits its schemas, by the judgement of another tool.
+//! What downwind really prints fits its schemas, as another tool validates them.
 
 use std::fs;
 use std::path::Path;

@@ -70,11 +70,11 @@ table!(left_by_a_test {
     dots_given_to_the_library: r#"a::lint_dir("../..");"#;
     dots_in_a_shared_constant: r#"pub const REPO_ROOT: &str = "../..";"#;
     dots_in_a_field: r#"a::lint(Options { root: "../..".into() });"#;
-    run_time_folder_handed_to_a_climber: r#"fn up(folder: &Path) { walk(folder.parent()); }
+    run_time_folder_handed_to_a_function_that_goes_up: r#"fn up(folder: &Path) { walk(folder.parent()); }
         up(Path::new(&env::var("CARGO_MANIFEST_DIR").unwrap()));"#;
-    working_folder_handed_to_a_climber:
+    working_folder_handed_to_a_function_that_goes_up:
         "fn up(folder: &Path) { walk(folder.parent()); } up(&env::current_dir().unwrap());";
-    climb_from_a_variables_default:
+    parent_of_a_variables_default:
         r#"let here = option_env!("START").unwrap_or($HERE); walk(Path::new(here).parent());"#;
     cargo_metadata: r#"Command::new(env!("CARGO")).args(["metadata", "--no-deps"]).output();"#;
     cargo_fmt_in_a_shell: r#"cmd!(sh, "cargo fmt --all --check").run();"#;
@@ -85,7 +85,7 @@ table!(left_by_a_test {
     parent_as_a_component: "walk(Path::new($HERE).join(Component::ParentDir));";
     root_from_a_git_command_line: r#"walk(cmd!(sh, "git rev-parse --show-toplevel").read());"#;
     glob_with_a_set_of_characters: r#"glob("../owner/data/[xy].txt");"#;
-    climb_from_an_unknown_part: r#"keep($HERE); walk(Path::new(".").join(given).join("../x"));"#;
+    parent_of_an_unknown_part: r#"keep($HERE); walk(Path::new(".").join(given).join("../x"));"#;
     sibling_of_a_field: "let it = Env { root: $HERE.into() }; walk(it.root.with_file_name(name));";
     sibling_of_a_parameter: "fn beside(mut path: PathBuf) { path.set_file_name(name); } beside($HERE.into());";
     parent_as_a_function: "walk(Path::parent(Path::new($HERE)));";
@@ -122,9 +122,9 @@ const SEARCH: &str = r#"pub fn root() -> PathBuf {
 table!(left_through_a_helper {
     helper_searches_upward: SEARCH, "walk(helper::root());";
     helper_returns_dots: r#"pub fn top() -> PathBuf { PathBuf::from("../..") }"#, "walk(helper::top());";
-    test_climbs_from_the_helpers_folder:
+    test_goes_up_from_the_helpers_folder:
         "pub fn here() -> PathBuf { $HERE.into() }", "walk(helper::here().parent());";
-    helper_climbs_from_the_tests_folder:
+    helper_goes_up_from_the_tests_folder:
         "pub fn up(folder: &Path) { walk(folder.parent()); }", "helper::up($HERE.as_ref());";
 });
 

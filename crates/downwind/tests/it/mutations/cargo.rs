@@ -32,32 +32,32 @@ fn cargo() {
 
 pub fn all() -> Vec<Mutation<Crates>> {
     let mut all: Vec<Mutation<Crates>> = mutations![
-        "source", "a library" => Mapped(A_AND_B), |it| it.edit(A_LIB);
-        "manifest", "a default feature" => Mapped(A_AND_B), |it| it.append(A_MANIFEST, "[features]\ndefault = []");
-        "root-members", "a new member" => Mapped(&["new"]), |it| {
-            it.write("crates/new/Cargo.toml", "[package]\nname = 'new'\nedition = '2021'\n");
-            it.write("crates/new/src/lib.rs", "");
-            it.replace("Cargo.toml", "members = [", "members = ['crates/new', ");
-            it.update_lockfile("--workspace");
+        "source", "a library" => Mapped(A_AND_B), |repo| repo.edit(A_LIB);
+        "manifest", "a default feature" => Mapped(A_AND_B), |repo| repo.append(A_MANIFEST, "[features]\ndefault = []");
+        "root-members", "a new member" => Mapped(&["new"]), |repo| {
+            repo.write("crates/new/Cargo.toml", "[package]\nname = 'new'\nedition = '2021'\n");
+            repo.write("crates/new/src/lib.rs", "");
+            repo.replace("Cargo.toml", "members = [", "members = ['crates/new', ");
+            repo.update_lockfile("--workspace");
         };
         "root-inherited", "a feature of a shared dependency" => Mapped(A_AND_B),
-            |it| it.replace("Cargo.toml", "leaf = '1'", "leaf = { version = '1', features = ['extra'] }");
-        "root-patch", "a crate from the checkout" => Mapped(A_AND_B), |it| {
-            it.write("vendor/leaf/Cargo.toml", "[package]\nname = 'leaf'\nversion = '1.2.0'\n");
-            it.write("vendor/leaf/src/lib.rs", "");
-            it.append("Cargo.toml", "[patch.crates-io]\nleaf = { path = 'vendor/leaf' }");
-            it.update_lockfile("leaf");
+            |repo| repo.replace("Cargo.toml", "leaf = '1'", "leaf = { version = '1', features = ['extra'] }");
+        "root-patch", "a crate from the checkout" => Mapped(A_AND_B), |repo| {
+            repo.write("vendor/leaf/Cargo.toml", "[package]\nname = 'leaf'\nversion = '1.2.0'\n");
+            repo.write("vendor/leaf/src/lib.rs", "");
+            repo.append("Cargo.toml", "[patch.crates-io]\nleaf = { path = 'vendor/leaf' }");
+            repo.update_lockfile("leaf");
         };
-        "lockfile", "a bump" => Mapped(A_AND_B), |it| it.update_lockfile("leaf@1.0.0");
+        "lockfile", "a bump" => Mapped(A_AND_B), |repo| repo.update_lockfile("leaf@1.0.0");
         "resolution", "a feature that reaches another member" => Mapped(&["flagged", "other"]),
-            |it| it.replace("crates/flagged/Cargo.toml", "version = \"1\"", "version = \"1\", features = [\"extra\"]");
-        "root-profile", "a check" => BroadenedToAll, |it| it.append("Cargo.toml", "[profile.dev]\noverflow-checks = false");
-        "root-other", "the resolver" => BroadenedToAll, |it| it.replace("Cargo.toml", "resolver = \"2\"", "resolver = \"1\"");
-        "cargo-config", "a compiler flag" => BroadenedToAll, |it| it.write(".cargo/config.toml", "[build]\nrustflags = ['--cfg=x']\n");
-        "toolchain", "a channel" => BroadenedToAll, |it| it.write("rust-toolchain.toml", "[toolchain]\nchannel = 'stable'\n");
-        "nextest-config", "retries" => BroadenedToAll, |it| it.write(".config/nextest.toml", "[profile.default]\nretries = 1\n");
-        "sqlx", "query data" => Broadened("crates that use sqlx", A_AND_B), |it| it.write(".sqlx/query.json", "1");
-        "unowned-file", "a script" => BroadenedToAll, |it| it.write("scripts/seed.sql", "1");
+            |repo| repo.replace("crates/flagged/Cargo.toml", "version = \"1\"", "version = \"1\", features = [\"extra\"]");
+        "root-profile", "a check" => BroadenedToAll, |repo| repo.append("Cargo.toml", "[profile.dev]\noverflow-checks = false");
+        "root-other", "the resolver" => BroadenedToAll, |repo| repo.replace("Cargo.toml", "resolver = \"2\"", "resolver = \"1\"");
+        "cargo-config", "a compiler flag" => BroadenedToAll, |repo| repo.write(".cargo/config.toml", "[build]\nrustflags = ['--cfg=x']\n");
+        "toolchain", "a channel" => BroadenedToAll, |repo| repo.write("rust-toolchain.toml", "[toolchain]\nchannel = 'stable'\n");
+        "nextest-config", "retries" => BroadenedToAll, |repo| repo.write(".config/nextest.toml", "[profile.default]\nretries = 1\n");
+        "sqlx", "query data" => Broadened("crates that use sqlx", A_AND_B), |repo| repo.write(".sqlx/query.json", "1");
+        "unowned-file", "a script" => BroadenedToAll, |repo| repo.write("scripts/seed.sql", "1");
     ];
     all.extend(of_every_system());
     all

@@ -24,20 +24,20 @@ trait Seeded: Deref<Target = Repo> {}
 fn of_every_system<M: Seeded>() -> Vec<Mutation<M>> {
     use Expected::{BroadenedToAll, Mapped};
     mutations![
-        "downwind-config", "a new key" => BroadenedToAll, |it| it.replace("downwind.toml", "global", "inert = ['x']\nglobal");
-        "global-input", "a seed file" => BroadenedToAll, |it| it.edit("seed.cfg");
-        "ci-config", "a workflow that runs downwind through a script" => BroadenedToAll, |it| {
-            it.write(".github/workflows/ci.yml", "run: .github/workflows/test.sh\n");
-            it.write(".github/workflows/test.sh", "downwind test\n");
+        "downwind-config", "a new key" => BroadenedToAll, |repo| repo.replace("downwind.toml", "global", "inert = ['x']\nglobal");
+        "global-input", "a seed file" => BroadenedToAll, |repo| repo.edit("seed.cfg");
+        "ci-config", "a workflow that runs downwind through a script" => BroadenedToAll, |repo| {
+            repo.write(".github/workflows/ci.yml", "run: .github/workflows/test.sh\n");
+            repo.write(".github/workflows/test.sh", "downwind test\n");
         };
-        "ci-config", "another workflow" => Mapped(&[]), |it| it.write(".github/workflows/lint.yml", "run: true\n");
+        "ci-config", "another workflow" => Mapped(&[]), |repo| repo.write(".github/workflows/lint.yml", "run: true\n");
     ]
 }
 
 #[test]
 fn every_rule_has_a_mutation_on_each_system_that_applies_it() {
     fn rules<M>(mutations: &[Mutation<M>]) -> BTreeSet<&'static str> {
-        mutations.iter().map(|it| it.rule).filter(|rule| *rule != "source").collect()
+        mutations.iter().map(|mutation| mutation.rule).filter(|rule| *rule != "source").collect()
     }
     for (system, mutated) in [("cargo", rules(&cargo::all())), ("bazel", rules(&bazel::all()))] {
         let backend = downwind::BACKENDS.iter().find(|backend| backend.name() == system).unwrap();

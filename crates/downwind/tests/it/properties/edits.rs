@@ -17,7 +17,7 @@ pub fn edit_at_random(repo: &Repo, model: &mut Model, rng: &mut Rng) {
         4 => edit_file(repo, SHARED_MODULE),
         5 => add_test(repo, &in_member(&format!("tests/t{}.rs", rng.u16(..)))),
         6 => bump_third_party(repo),
-        // A script that watches its whole package reruns even for a comment.
+        // A script that names no file reruns even for a comment in its manifest.
         7 if model.members[index].script == Script::Silent => add_comment(repo, "Cargo.toml"),
         7 => add_comment(repo, &in_member("Cargo.toml")),
         8 => edit_manifests(repo, model, |model| model.add_edge(rng)),

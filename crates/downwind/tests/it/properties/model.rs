@@ -51,9 +51,9 @@ enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Script {
     None,
-    /// It names no file, so Cargo watches the whole package.
+    /// It names no file, so Cargo reruns it for any change in its package.
     Silent,
-    Watching(&'static str),
+    Naming(&'static str),
 }
 
 pub fn name(index: usize) -> String {
@@ -68,7 +68,8 @@ fn sometimes<T>(
     rng: &mut Rng,
     choices: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
 ) -> Option<T> {
-    rng.choice(choices).filter(|_| rng.u8(..3) == 0)
+    let choice = rng.choice(choices)?;
+    if rng.u8(..3) == 0 { Some(choice) } else { None }
 }
 
 impl Model {
@@ -118,10 +119,10 @@ impl Model {
 
 impl Member {
     fn random(rng: &mut Rng, size: usize) -> Self {
-        let watching = Script::Watching(rng.choice(SHARED_TEXTS).unwrap());
+        let naming = Script::Naming(rng.choice(SHARED_TEXTS).unwrap());
         Self {
             edges: BTreeMap::new(),
-            script: sometimes(rng, [Script::Silent, watching]).unwrap_or(Script::None),
+            script: sometimes(rng, [Script::Silent, naming]).unwrap_or(Script::None),
             extra_by_default: false,
             is_proc_macro: rng.u8(..6) == 0,
             includes: sometimes(rng, SHARED_TEXTS),
@@ -152,7 +153,7 @@ impl Member {
         match self.script {
             Script::None => package,
             Script::Silent => package.build_script(""),
-            Script::Watching(path) => {
+            Script::Naming(path) => {
                 package.build_script(&format!("println!(\"cargo:rerun-if-changed=../../{path}\");"))
             }
         }

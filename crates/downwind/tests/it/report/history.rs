@@ -30,17 +30,22 @@ impl Run {
 
     /// `-` stands for no proof, cause or status. Each suite has one test.
     pub fn check(mut self, target: &str, [proof, cause, status]: [&str; 3], ms: u64) -> Self {
-        let some = |text: &str| (text != "-").then(|| text.to_owned());
+        let some = |text: &str| if text == "-" { None } else { Some(text.to_owned()) };
         let name = if target == "c" { MARKUP } else { "works" };
         let tests = [json!({"name": name, "status": status})];
-        let changed = proof == "-" && cause == "no-green";
-        self.others.push(json!({
+        let mut check = json!({
             "kind": "check", "run": self.start["run"], "at": self.start["at"], "unit": "default",
             "target": target, "suite": "lib", "proof": some(proof), "cause": some(cause),
-            "earlier_run": (proof == "green").then_some("first"),
-            "changed": changed.then_some("a/lib.rs"), "changed_in": changed.then_some("a"),
             "result": some(status).map(|status| json!({"status": status, "ms": ms, "tests": tests})),
-        }));
+        });
+        if proof == "green" {
+            check["earlier_run"] = json!("first");
+        }
+        if proof == "-" && cause == "no-green" {
+            check["changed"] = json!("a/lib.rs");
+            check["changed_in"] = json!("a");
+        }
+        self.others.push(check);
         self
     }
 
@@ -57,7 +62,7 @@ impl Run {
         });
         let unit = json!({
             "name": "default", "failed": ending == "failed", "timed_out": false, "blamed": [], "reruns": 0,
-            "ms": 1000 * (seconds - 1), "compiled": compiled.into_iter().collect::<Vec<_>>(), "sccache": sccache,
+            "ms": 1000 * (seconds - 1), "compiled": compiled.collect::<Vec<_>>(), "sccache": sccache,
         });
         let at = self.start["at"].as_str().unwrap().replace(":00Z", &format!(":{seconds:02}Z"));
         self.others.push(json!({
@@ -77,7 +82,7 @@ pub fn export(runs: impl IntoIterator<Item = Run>) -> String {
     [json!({"downwind_export": 1})]
         .into_iter()
         .chain(records)
-        .map(|it| format!("{it}\n"))
+        .map(|record| format!("{record}\n"))
         .collect::<String>()
 }
 
@@ -124,11 +129,10 @@ pub fn known() -> String {
 pub fn assert_known_figures(report: &Value) {
     let table = |pointer: &str, fields: &str| {
         let row = |row: &Value| {
-            Value::from_iter(
-                fields.split(' ').map(|it| row.pointer(&format!("/{it}")).unwrap().clone()),
-            )
+            let value = |field| row.pointer(&format!("/{field}")).unwrap().clone();
+            fields.split(' ').map(value).collect::<Value>()
         };
-        Value::from_iter(report.pointer(pointer).unwrap().as_array().unwrap().iter().map(row))
+        report.pointer(pointer).unwrap().as_array().unwrap().iter().map(row).collect::<Value>()
     };
     assert_eq!([&report["schema"], &report["runs"], &report["audit"]["unexplained"]], [1, 9, 1]);
     assert_eq!(
