@@ -1,5 +1,6 @@
 //! Answers the engine's questions about an open Cargo workspace.
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -59,6 +60,14 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
 
     fn toolchain(&self, head: &Revision) -> Result<Digest, Failure> {
         Ok(self.key_environment(head, Purpose::Tests(&Unit::catch_all()))?.toolchain)
+    }
+
+    fn lock_outputs(
+        &self,
+        head: &Revision,
+        purpose: Purpose<'_>,
+    ) -> Result<Option<Box<dyn Any>>, Failure> {
+        Ok(run::lock_outputs(self, head, purpose)?)
     }
 
     fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure> {

@@ -72,7 +72,7 @@ impl Backend for CargoBackend {
         let start = repository.inside(&location.start).unwrap_or_default();
         let settings = Settings::new(config, request)?;
         let memo = Memo::open(services.cache_folder.as_ref().map(|folder| folder.join("memo")));
-        Ok(Box::new(Cargo::new(repository, start, settings, memo)))
+        Ok(Box::new(Cargo::new(repository, start, settings, memo, services.events.clone())))
     }
 
     fn run_as_helper(&self) -> Option<ExitCode> {

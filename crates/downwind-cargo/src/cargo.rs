@@ -1,7 +1,9 @@
 //! An open Cargo workspace.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
 
+use downwind_engine::ports::{Event, Events};
 use downwind_engine::repository::Repository;
 use downwind_schema::path::RepoPath;
 use url::Url;
@@ -19,7 +21,10 @@ pub(crate) struct Cargo<'a> {
     pub(crate) start: RepoPath,
     pub(crate) settings: Settings,
     /// What the last build for precise mode has made.
-    pub(crate) inspected: std::sync::Mutex<run::KnownOutputs>,
+    pub(crate) inspected: Mutex<run::KnownOutputs>,
+    /// The lock on Cargo's folders, for as long as the engine holds it.
+    pub(crate) held_lock: Mutex<Weak<run::FolderLock>>,
+    events: Arc<dyn Events>,
 }
 
 impl<'a> Cargo<'a> {
@@ -29,13 +34,21 @@ impl<'a> Cargo<'a> {
         start: RepoPath,
         settings: Settings,
         memo: Memo,
+        events: Arc<dyn Events>,
     ) -> Self {
         Self {
             contents: Contents::new(source, memo),
             start,
             settings,
-            inspected: Default::default(),
+            inspected: Mutex::default(),
+            held_lock: Mutex::default(),
+            events,
         }
+    }
+
+    /// Tells the user what is going on outside a job.
+    pub(crate) fn progress(&self, line: &str) {
+        self.events.emit(Event::BuildSystem(line));
     }
 
     pub(crate) fn folder(&self, workspace: &Workspace) -> PathBuf {

@@ -84,6 +84,7 @@ impl Layers {
             }
         }
         layer.table.remove("include");
+        layer.hide_variables();
         self.all.push(layer);
         Ok(())
     }
@@ -114,6 +115,15 @@ impl Layers {
 }
 
 impl Layer {
+    /// Tests get the values of `[env]` from Cargo, and may print them.
+    fn hide_variables(&self) {
+        for (name, entry) in self.table.get("env").and_then(Value::as_table).into_iter().flatten() {
+            if let Some(value) = entry.get("value").unwrap_or(entry).as_str() {
+                downwind_os::hide_variable(name, value);
+            }
+        }
+    }
+
     fn text(&self, key: &str) -> Option<String> {
         let mut parts = key.split('.');
         let top = self.table.get(parts.next()?)?;

@@ -223,6 +223,15 @@ mod tests {
     }
 
     #[test]
+    fn the_values_of_variables_in_any_layer_are_masked() {
+        let top = tempfile::tempdir().unwrap();
+        let files = [("home/config.toml", "env.DB = 'okapi-17'\nenv.DSN.value = 'tapir-23'")];
+        config(top.path(), &files, &[], &["env.PAT='dingo-31'"]);
+        let masked = downwind_os::redact_output("okapi-17 tapir-23 dingo-31");
+        assert!(!["okapi", "tapir", "dingo"].iter().any(|word| masked.contains(word)), "{masked}");
+    }
+
+    #[test]
     fn arguments_outrank_the_environment_which_outranks_included_files() {
         let top = tempfile::tempdir().unwrap();
         let files = [

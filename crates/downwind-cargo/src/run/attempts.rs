@@ -9,12 +9,11 @@ use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::Suite;
 use downwind_schema::results::Status;
 
-use super::aside::Aside;
 use super::call::Context;
+use super::clean_view::CleanView;
 use super::compiler::Compiler;
 use super::folder_lock::FolderLock;
-use super::folders::Folders;
-use super::{doubts, gates, testing};
+use super::{doubts, gates, locking, testing};
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
@@ -26,8 +25,7 @@ struct Attempts<'a, 'c> {
     cargo: &'a Cargo<'c>,
     side: &'a Side<'a>,
     unit: UnitCall<'a>,
-    folders: Folders,
-    lock: FolderLock,
+    lock: &'a FolderLock,
     /// The members to build whatever is tested, once a smaller build got other features.
     whole_build: Option<Vec<String>>,
 }
@@ -39,8 +37,9 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
     let stopped = |stop| JobReport { stop: Some(stop), ..JobReport::default() };
     let side = Side::load(cargo, job.head)?;
     let unit = cargo.settings.call(&side.workspace, job.purpose)?;
-    let folders = match Folders::ask(&cargo.folder(&side.workspace), &unit.args, &unit.env) {
-        Ok(folders) => folders,
+    let lock = match locking::lock_for_builds(cargo, &side.workspace, &unit) {
+        Ok(Ok(lock)) => lock,
+        Ok(Err(stop)) => return Ok(stopped(stop)),
         Err(Error::Cargo { message, .. }) => {
             (job.progress)(&message);
             return Ok(stopped(Stop::Refused));
@@ -50,11 +49,7 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
         }
         Err(error) => return Err(error),
     };
-    let lock = match FolderLock::acquire(&folders, job.deadline, job.progress) {
-        Ok(lock) => lock,
-        Err(stop) => return Ok(stopped(stop)),
-    };
-    let mut attempts = Attempts { cargo, side: &side, unit, folders, lock, whole_build: None };
+    let mut attempts = Attempts { cargo, side: &side, unit, lock: &lock, whole_build: None };
 
     let (mut report, doubts) = attempts.next(job, false)?;
     let Some(file) = doubts.values().next() else { return Ok(report) };
@@ -91,7 +86,7 @@ impl Attempts<'_, '_> {
             &side.workspace,
             self.unit.clone(),
             job,
-            &self.folders,
+            &self.lock.folders,
             whole_build,
         )?;
         let foretell = |names: &[&str]| {
@@ -100,8 +95,8 @@ impl Attempts<'_, '_> {
             Ok(resolver.resolve(&CargoVersion::ask(&context.folder, &context.unit.env)?)?.units)
         };
         // The files that an outer run's tests are using must stay where they are.
-        let aside = if self.lock.is_nested { None } else { Some(Aside::new(&context.folders)) };
-        let mut compiler = Compiler::new(&context, &foretell, aside);
+        let clean_view = if self.lock.is_nested { None } else { Some(CleanView::open(&context)) };
+        let mut compiler = Compiler::new(&context, &foretell, clean_view);
         let mut report = JobReport { succeeded: true, ..JobReport::default() };
         match job.purpose {
             Purpose::Tests(_) => {
@@ -113,7 +108,7 @@ impl Attempts<'_, '_> {
         let mut doubts = doubts::find(&context, is_retry);
         doubts.retain(|suite, _| withdraw_pass(&mut report, suite));
         if job.mode == RunMode::BuildOnly {
-            let known = context.outputs.borrow().known(compiler.set_aside());
+            let known = context.outputs.borrow().known(&compiler.set_aside());
             *cargo.inspected.lock().unwrap_or_else(PoisonError::into_inner) = known;
         }
         let whole_build = compiler.whole_build.take();

@@ -13,12 +13,13 @@ pub(super) fn build<'a>(
     call: &Call<'_>,
     tested: &[&Package],
     started: &[(&str, Artifact)],
+    host: &str,
 ) -> Result<Built<'a>, Error> {
     let mut built = compile(compiler, call, tested, started)?;
     let started: Vec<&str> = started.iter().map(|(name, _)| *name).collect();
     built.succeeded = built.succeeded && compiler.accepts_features(call, tested, &started, &built);
     if built.succeeded {
-        compiler.prepare_for_tests(&built);
+        compiler.prepare_for_tests(&built, host);
     }
     Ok(built)
 }

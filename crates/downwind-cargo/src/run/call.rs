@@ -16,7 +16,7 @@ use super::nextest_config::NextestConfig;
 use super::output_check::OutputCheck;
 use super::places::Places;
 use super::selectors::Selectors;
-use super::timings::TIMINGS;
+use super::timings::{DatedReports, TIMINGS};
 use crate::args::CargoArgs;
 use crate::cargo::Cargo;
 use crate::error::Error;
@@ -42,6 +42,7 @@ pub(super) struct Context<'a> {
     pub(super) start: SystemTime,
     /// The outputs that the tests are using.
     pub(super) outputs: RefCell<OutputCheck>,
+    pub(super) reports: DatedReports,
     /// The members that every call builds, if a smaller build has proved wrong.
     whole_build: Option<Vec<&'a Package>>,
     /// Once this is set, nothing more is started.
@@ -72,8 +73,10 @@ impl<'a> Context<'a> {
     ) -> Result<Self, Error> {
         let folder = cargo.folder(workspace);
         let config = tool::config(&folder, &unit.env, &unit.args)?;
+        let reports = DatedReports::new(folders, asks_for_timings(&unit.args.runner));
         Ok(Self {
             job,
+            reports,
             workspace,
             unit,
             checkout: cargo.contents.source.root(),
@@ -104,13 +107,10 @@ impl<'a> Context<'a> {
     ) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
         let is_quiet = self.job.quiet_stdout;
         let mut traces = Vec::new();
-        let status = self.with_outputs_checked(|limit| {
+        let mut start = |command: &mut Command, limit| {
             let mut run = || {
-                downwind_os::stream(
-                    command,
-                    if is_quiet { Stdout::ToStderr } else { Stdout::Inherit },
-                    limit,
-                )
+                let stdout = if is_quiet { Stdout::ToStderr } else { Stdout::Inherit };
+                downwind_os::stream(command, stdout, limit)
             };
             let Some(watched) = watched else { return run() };
             let (ended, seen) = downwind_trace::trace(watched, run);
@@ -118,6 +118,9 @@ impl<'a> Context<'a> {
             traces = seen
                 .unwrap_or_else(|cause| vec![unseen(cause.to_string()); watched.binaries.len()]);
             ended
+        };
+        let status = self.with_outputs_checked(|limit| {
+            self.reports.note(command, |command| start(command, limit))
         })?;
         if watched.is_some() {
             aside::mark_providers(self.places(), &mut traces);
@@ -131,7 +134,9 @@ impl<'a> Context<'a> {
         command: &mut Command,
         stdout: Stdout<'_>,
     ) -> Result<Option<ExitStatus>, Error> {
-        self.within_limit(|limit| downwind_os::stream(command, stdout, limit))
+        self.within_limit(|limit| {
+            self.reports.note(command, |command| downwind_os::stream(command, stdout, limit))
+        })
     }
 
     /// Looks at the outputs before and after, so that a later call cannot hide another build's work.

@@ -8,8 +8,8 @@ use downwind_engine::backend::{JobReport, RunMode, Stop};
 use downwind_os::Stdout;
 use foldhash::{HashMap, HashSet};
 
-use super::aside::Aside;
 use super::call::{Call, Context};
+use super::clean_view::CleanView;
 use super::layout::{Originals, ScriptFiles};
 use super::ledger::{self, Ledger};
 use super::messages::Reader;
@@ -35,9 +35,7 @@ pub(super) struct Compiler<'a> {
     telemetry: Telemetry<'a>,
     foretell: Foretell<'a>,
     /// `None` in a run that another's test has started.
-    aside: Option<Aside<'a>>,
-    /// The programs among what is aside.
-    strays: Vec<PathBuf>,
+    clean_view: Option<CleanView<'a>>,
     /// Why no pass of this job may leave a green.
     unverified: Option<String>,
     /// The same for the passes of single packages.
@@ -50,7 +48,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn new(
         context: &'a Context<'a>,
         foretell: Foretell<'a>,
-        aside: Option<Aside<'a>>,
+        clean_view: Option<CleanView<'a>>,
     ) -> Self {
         Self {
             context,
@@ -58,8 +56,7 @@ impl<'a> Compiler<'a> {
             ledger: Ledger::open(context),
             telemetry: Telemetry::start(context),
             foretell,
-            aside,
-            strays: Vec::new(),
+            clean_view,
             unverified: None,
             unverified_packages: HashMap::default(),
             whole_build: None,
@@ -83,6 +80,9 @@ impl<'a> Compiler<'a> {
         let mut emptied = HashSet::default();
         loop {
             let (mut built, timings) = self.compile_once(call, command)?;
+            if let Some(view) = &mut self.clean_view {
+                view.note_build(&built);
+            }
             for product in &mut built.products {
                 if product.kind == Kind::ScriptRun {
                     product.is_fresh = may_hold_leftovers(call, product, &emptied);
@@ -96,6 +96,13 @@ impl<'a> Compiler<'a> {
             let stale = self.ledger.review(&built.products);
             if stale.is_empty() || call.stop.get().is_some() {
                 self.ledger.save();
+                if self.clean_view.as_mut().is_some_and(|view| view.review_build(&built)) {
+                    (call.job.progress)(
+                        "Running build scripts again without the files that they once wrote",
+                    );
+                    strikes.clear();
+                    continue;
+                }
                 if built.succeeded {
                     self.unverified = self.unverified.take().or_else(|| missing_file(call, &built));
                 }
@@ -186,27 +193,29 @@ impl<'a> Compiler<'a> {
     }
 
     /// Hides from the tests what a clean build would not have made, and starts to watch the rest.
-    pub(super) fn prepare_for_tests(&mut self, built: &Built<'_>) {
+    pub(super) fn prepare_for_tests(&mut self, built: &Built<'_>, host: &str) {
         let context = self.context;
         context.outputs.borrow_mut().track(&context.folders, &built.products);
-        let Some(aside) = &mut self.aside else { return };
-        self.strays = strays::programs(context, built, &self.ledger);
-        for path in strays::temporary_files(context).iter().chain(&self.strays) {
-            if let Err(error) = aside.take(path) {
-                let path = path.display();
-                self.unverified =
-                    Some(format!("the leftover {path} cannot be moved aside: {error}"));
-            }
+        let Some(view) = &mut self.clean_view else { return };
+        let strays = strays::programs(context, built, &self.ledger, host);
+        for (target, program) in strays.users {
+            let program = program.strip_prefix(context.checkout).unwrap_or(&program).display();
+            let reason =
+                format!("tests may use {program}, which a clean `cargo test` would not make");
+            self.unverified_packages.insert(target.to_string(), reason);
         }
+        view.start_tests(built, strays.to_hide);
     }
 
-    pub(super) fn set_aside(&self) -> &[PathBuf] {
-        self.aside.as_ref().map_or(&[], |aside| &aside.moved)
+    pub(super) fn set_aside(&self) -> Vec<PathBuf> {
+        self.clean_view.as_ref().map(CleanView::hidden).unwrap_or_default()
     }
 
     /// Adds to the report what the builds have shown, and puts back what is aside.
-    pub(super) fn finish(self, report: &mut JobReport) {
+    pub(super) fn finish(mut self, report: &mut JobReport) {
         let job = self.context.job;
+        let of_leftovers = self.clean_view.and_then(|view| view.finish(report.succeeded));
+        self.unverified = self.unverified.or(of_leftovers);
         for suite in job.suites {
             let reason = self.unverified.as_ref().or(self.unverified_packages.get(&*suite.target));
             if let Some(reason) = reason {
@@ -215,13 +224,6 @@ impl<'a> Compiler<'a> {
         }
         if job.mode == RunMode::BuildOnly && self.unverified.is_some() {
             report.binaries.clear();
-        }
-        if !report.succeeded && !self.strays.is_empty() {
-            let names = self.strays.iter().take(5).filter_map(|path| path.file_name()?.to_str());
-            (job.progress)(&format!(
-                "note: tests could not see {}, which a clean `cargo test` would not have made from these sources",
-                names.collect::<Vec<_>>().join(", ")
-            ));
         }
         (report.compiled, report.sccache) = self.telemetry.finish();
     }

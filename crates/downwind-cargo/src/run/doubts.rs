@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
 use downwind_schema::ids::Suite;
 
 use super::call::Context;
 use super::layout::{self, Originals};
 use super::product::{Kind, Product, Source};
-use super::strays;
+use super::{source_search, strays};
 
 /// How sources name Cargo when they call it.
 const CALLS_OF_CARGO: [&str; 5] =
@@ -75,16 +74,5 @@ fn is_build_of_this_checkout(context: &Context<'_>, replaced: &[(&Path, &Product
 }
 
 fn tests_call_cargo(context: &Context<'_>) -> bool {
-    let snapshot = context.job.snapshot;
-    let targets = context.job.suites.iter().filter_map(|suite| snapshot.target(&suite.target));
-    let nodes = snapshot.reachable(targets.map(|target| target.node));
-    let files = nodes.into_iter().flat_map(|node| &snapshot.nodes()[node].files);
-    let paths = files.map(|&file| snapshot.tree()[file].path.to_text());
-    let mut texts = paths
-        .filter(|path| path.ends_with(".rs") || path.ends_with(".sh"))
-        .flat_map(|path| fs::read(context.checkout.join(&*path)));
-    texts.any(|text| {
-        let mut code = text.lines().filter(|line| !line.trim_ascii_start().starts_with(b"//"));
-        code.any(|line| CALLS_OF_CARGO.iter().any(|call| line.contains_str(call)))
-    })
+    source_search::files_with(context, &CALLS_OF_CARGO).next().is_some()
 }

@@ -1,4 +1,4 @@
-//! Keeps other runs of downwind out of Cargo's folders while a job uses what is in them.
+//! Keeps other runs of downwind out of Cargo's folders while a unit uses what is in them.
 //!
 //! Cargo's own lock ends with the build, before any test has run.
 
@@ -6,20 +6,21 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use downwind_engine::backend::Stop;
 use downwind_os::FileIdentity;
 
 use super::folders::Folders;
 
-/// A blocking call could not be ended by a signal or a deadline.
+/// A blocking call could not be ended by a signal.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
     # This file is a cache directory tag for Cargo's output.\n";
 
 /// Held until it is dropped, or until the process ends.
-pub(super) struct FolderLock {
+pub(crate) struct FolderLock {
+    pub(super) folders: Folders,
     files: Vec<File>,
     /// This run was started by a test of the run that holds the folders.
     pub(super) is_nested: bool,
@@ -31,15 +32,11 @@ enum Attempt {
 }
 
 impl FolderLock {
-    pub(super) fn acquire(
-        folders: &Folders,
-        deadline: Option<Instant>,
-        progress: &dyn Fn(&str),
-    ) -> Result<Self, Stop> {
+    pub(super) fn acquire(folders: Folders, progress: &dyn Fn(&str)) -> Result<Self, Stop> {
         let lineage = downwind_os::lineage();
-        let mut lock = Self { files: Vec::new(), is_nested: false };
         // All runs lock in the same order, so that no two wait for each other.
         let sorted: BTreeSet<PathBuf> = folders.all().into_iter().map(create).collect();
+        let mut lock = Self { folders, files: Vec::new(), is_nested: false };
         for folder in sorted {
             let mut is_announced = false;
             loop {
@@ -49,7 +46,7 @@ impl FolderLock {
                         lock.is_nested |= is_nested;
                         break;
                     }
-                    Ok(Attempt::Busy) if is_announced => pause(deadline)?,
+                    Ok(Attempt::Busy) if is_announced => pause()?,
                     Ok(Attempt::Busy) => {
                         progress(&format!(
                             "Waiting for another run that uses {}",
@@ -118,38 +115,30 @@ fn try_lock(folder: &Path, lineage: &[String]) -> io::Result<Attempt> {
     }
 }
 
-fn pause(deadline: Option<Instant>) -> Result<(), Stop> {
+fn pause() -> Result<(), Stop> {
     if downwind_os::interrupted().is_some() || downwind_os::is_cancelled() {
         return Err(Stop::Interrupted);
     }
-    if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-        return Err(Stop::TimedOut);
-    }
+
     std::thread::sleep(POLL_INTERVAL);
     Ok(())
 }
 
 #[cfg(test)]
 mod tests {
-    use std::cell::RefCell;
-
     use super::*;
 
     #[test]
-    fn a_shared_build_folder_is_waited_for_until_the_deadline() {
+    fn the_build_folder_is_locked_along_with_the_target_folder() {
         let root = tempfile::tempdir().unwrap();
-        let folders =
-            |target| Folders { target: root.path().join(target), build: root.path().join("build") };
-        let messages = RefCell::new(Vec::new());
-        let progress = |message: &str| messages.borrow_mut().push(message.to_owned());
-        let acquire =
-            |target| FolderLock::acquire(&folders(target), Some(Instant::now()), &progress);
+        let build = root.path().join("build");
+        let folders = Folders { target: root.path().join("target"), build: build.clone() };
+        let is_busy = || matches!(try_lock(&build, &["other".to_owned()]), Ok(Attempt::Busy));
 
-        let first = acquire("one").unwrap();
-        assert_eq!(acquire("two").err(), Some(Stop::TimedOut));
-        assert!(messages.borrow()[0].starts_with("Waiting for another run"));
-        drop(first);
-        assert!(!acquire("two").unwrap().is_nested);
+        let lock = FolderLock::acquire(folders, &|_| {}).unwrap();
+        assert!(is_busy() && !lock.is_nested);
+        drop(lock);
+        assert!(!is_busy());
     }
 
     #[test]

@@ -28,7 +28,12 @@ pub(super) fn build_gates<'a>(
         if context.stop.get().is_some() {
             break;
         }
-        let status = if built.succeeded { Status::Passed } else { Status::Failed };
+        let status = if built.succeeded {
+            Status::Passed
+        } else {
+            (context.job.on_failure)(suite);
+            Status::Failed
+        };
         report.results.insert(
             suite.clone(),
             SuiteResult { ms: start.elapsed().as_millis() as u64, ..status.into() },

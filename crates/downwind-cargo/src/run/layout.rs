@@ -7,6 +7,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use downwind_os::FileIdentity;
 use foldhash::HashMap;
@@ -14,6 +15,8 @@ use foldhash::HashMap;
 use super::folders::Folders;
 
 const SCRIPT_MARKER: &str = "root-output";
+/// The times of files come from a coarse clock, so they can be this far out of order.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// What Cargo keeps of the last run of a build script.
 pub(super) struct ScriptFiles {
@@ -33,6 +36,14 @@ impl ScriptFiles {
             (out_dir.with_file_name(SCRIPT_MARKER), out_dir.with_file_name("output"))
         };
         Self { out_dir: out_dir.to_owned(), marker, stdout }
+    }
+
+    /// Whether the script was running at this time, or may have been.
+    pub(super) fn was_running_at(&self, time: SystemTime) -> bool {
+        let written = |file: &Path| fs::metadata(file).and_then(|file| file.modified()).ok();
+        let start = written(&self.marker.with_file_name("invoked.timestamp"));
+        written(&self.marker).is_some_and(|end| time <= end + CLOCK_TICK)
+            && start.is_none_or(|start| start <= time + CLOCK_TICK)
     }
 
     /// `None` if the file is no marker.
@@ -113,6 +124,22 @@ fn candidates(folders: &Folders, links: &Path) -> HashMap<String, Vec<PathBuf>> 
 /// The paths in a folder. There are none if it cannot be read.
 pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Unlike `Path::exists`, it is also true of a link that leads nowhere.
+pub(super) fn is_present(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok()
+}
+
+/// Whether the name alone shows that Cargo or rustc made an entry of a profile's folder or of `deps`.
+pub(super) fn has_cargos_name(path: &Path) -> bool {
+    let name = file_name(path);
+    matches!(name, ".fingerprint" | "build" | "deps" | "examples" | "incremental")
+        || name.starts_with(".cargo-")
+        || name.ends_with(".d")
+        || name.ends_with(".rcgu.o")
+        || name.ends_with(".rmeta")
+        || (name.split(['-', '.']).skip(1).any(is_hash) && !path.is_dir())
 }
 
 /// The dep-info file beside a file that has rustc's own name.

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use downwind_engine::backend::Purpose;
@@ -99,6 +98,7 @@ impl<'a> Ledger<'a> {
     pub(super) fn review<'p>(&mut self, products: &'p [Product]) -> Vec<&'p Product> {
         let mut stale = Vec::new();
         let mut of_folders = HashMap::default();
+        let mut originals = Originals::new(&self.context.folders);
         for product in products {
             let Some((file, Some(version))) = product.files.first() else { continue };
             let (node, content) = match &product.source {
@@ -108,14 +108,31 @@ impl<'a> Ledger<'a> {
                     (NO_NODE, *content.or_insert_with(|| self.content_of_folder(folder)))
                 }
             };
-            let entry = Entry { stamp: stamp(*version), node: node.to_owned(), content };
-            let key = self.key(file).to_owned();
-            let known = self.entries.entry(key).or_default();
-            if !product.is_fresh {
+            // `cargo build` announces a library by its plain name, and `cargo test` by rustc's.
+            let mut names = vec![(file.clone(), *version)];
+            if let Some(original) = originals.of(file)
+                && let Some(current) = Version::at(&original)
+            {
+                let is_linked = Version::at(file) == Some(current);
+                names.push((original, if is_linked { *version } else { current }));
+            }
+            let entry_of = |(path, version): &(PathBuf, Version)| {
+                let entry = Entry { stamp: stamp(*version), node: node.to_owned(), content };
+                (self.key(path).to_owned(), entry)
+            };
+            let entries: Vec<(PathBuf, Entry)> = names.iter().map(entry_of).collect();
+            let is_known = |(key, entry): &(PathBuf, Entry)| {
+                self.entries.get(key).is_some_and(|known| known.contains(entry))
+            };
+            if product.is_fresh && !entries.iter().any(is_known) {
+                stale.push(product);
+                continue;
+            }
+            for (key, entry) in entries {
+                let known = self.entries.entry(key).or_default();
+                known.retain(|other| other.stamp != entry.stamp);
                 known.insert(0, entry);
                 known.truncate(MOST_VARIANTS);
-            } else if !known.contains(&entry) {
-                stale.push(product);
             }
         }
         // Whoever built a library behind downwind's back may have run its build script too.
@@ -150,14 +167,8 @@ impl<'a> Ledger<'a> {
             .map(|(path, entries)| (path, entries.iter().filter(is_sure).collect()))
             .collect();
         let path = self.context.folders.target.join(FILE);
-        let write = |folder: &Path| -> io::Result<()> {
-            fs::create_dir_all(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&serde_json::to_vec(&kept)?)?;
-            file.persist(&path).map(drop).map_err(|error| error.error)
-        };
         if !kept.is_empty() {
-            let _ = path.parent().map(write);
+            let _ = leftovers::replace_file(&path, &kept);
         }
     }
 

@@ -4,6 +4,7 @@
 //! longer writes.
 
 use std::fs::{self, Metadata};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -51,4 +52,14 @@ pub(super) fn remove_tree(folder: &Path) {
         }
     }
     let _ = fs::remove_dir_all(folder);
+}
+
+/// Writes one of downwind's own records as JSON, so that no reader sees half of it.
+pub(super) fn replace_file(path: &Path, record: &impl serde::Serialize) -> io::Result<()> {
+    let folder = path.with_file_name("");
+    fs::create_dir_all(&folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&serde_json::to_vec(record)?)?;
+    file.persist(path)?;
+    Ok(())
 }

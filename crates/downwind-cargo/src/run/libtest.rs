@@ -67,7 +67,7 @@ pub(super) fn list_doctests(
 ) -> Result<BTreeMap<Suite, SuiteResult>, Error> {
     let (mut command, shims, wanted) = for_doctests(call, suites)?;
     command.args(["--no-fail-fast", "--", "--list"]).envs(shims.variables());
-    downwind_os::capture(&mut command, &[])?;
+    call.reports.note(&mut command, |command| downwind_os::capture(command, &[]))?;
     Ok(results(&shims, &wanted))
 }
 

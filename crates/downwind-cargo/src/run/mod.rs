@@ -6,7 +6,9 @@ mod build;
 mod build_reads;
 mod build_set;
 mod built_features;
+mod byproducts;
 mod call;
+mod clean_view;
 mod compiler;
 mod doctor;
 mod doubts;
@@ -23,6 +25,7 @@ mod leftovers;
 mod libtest;
 mod line;
 mod local_crates;
+mod locking;
 mod messages;
 mod nextest;
 mod nextest_config;
@@ -30,10 +33,12 @@ mod nextest_status;
 mod observation;
 mod output_check;
 mod places;
+mod prebuilt;
 mod product;
 mod runner;
 mod selectors;
 mod shim;
+mod source_search;
 mod strays;
 mod suite;
 mod telemetry;
@@ -55,11 +60,12 @@ use downwind_trace::Trace;
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
-use folders::Folders;
 use places::Places;
 
 pub(crate) use attempts::run;
 pub(crate) use doctor::diagnose;
+pub(crate) use folder_lock::FolderLock;
+pub(crate) use locking::lock_outputs;
 pub(crate) use observation::obstacle;
 pub(crate) use output_check::KnownOutputs;
 pub(crate) use runner::nextest_version;
@@ -84,10 +90,12 @@ pub(crate) fn look<'a>(
     head: &Revision,
     unit: &Unit,
 ) -> Result<Box<PathProbe<'a>>, Error> {
-    let folder = cargo.folder(&Side::load(cargo, head)?.workspace);
-    let args = cargo.settings.args_for(Purpose::Tests(unit))?;
-    let places =
-        Places::new(cargo.contents.source.root(), &Folders::ask(&folder, &args, &unit.env)?);
+    let workspace = Side::load(cargo, head)?.workspace;
+    let unit = cargo.settings.call(&workspace, Purpose::Tests(unit))?;
+    let Ok(lock) = locking::lock_for_builds(cargo, &workspace, &unit)? else {
+        return Ok(Box::new(|_, _| None));
+    };
+    let places = Places::new(cargo.contents.source.root(), &lock.folders);
     let known =
         std::mem::take(&mut *cargo.inspected.lock().unwrap_or_else(PoisonError::into_inner));
     Ok(Box::new(move |name, like| {
@@ -95,7 +103,7 @@ pub(crate) fn look<'a>(
         if known.is_hidden(&path) {
             return Some(PathState::Absent);
         }
-        // The job's lock is gone. Checking afterwards also covers the time of the look.
+        // Plain Cargo ignores the lock. Checking afterwards also covers the time of the probe.
         let found = identity::look(&cargo.contents.memo, &places, name, like);
         if known.is_replaced(&path) { None } else { found }
     }))

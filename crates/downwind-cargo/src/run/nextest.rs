@@ -124,7 +124,7 @@ pub(super) fn run<'s>(
     let listing = if succeeded && unlisted.is_empty() {
         None
     } else {
-        list(&mut command("list", &["--message-format=json".to_owned()]))
+        call.reports.note(&mut command("list", &["--message-format=json".to_owned()]), list)
     };
     unlisted.retain(|suite| {
         listing.as_ref().is_none_or(|it| it.has_no_tests(&suite::binary_id(suite)))

@@ -27,7 +27,7 @@ struct Tracked {
     is_replaced: bool,
 }
 
-/// What a job has left in Cargo's folders, for looks at them once its lock is gone. Paths are real.
+/// What a job has left in Cargo's folders, for probes of them after the job. Paths are real.
 #[derive(Default)]
 pub(crate) struct KnownOutputs {
     /// For a file or an `OUT_DIR`, the file that stands for it, and the job's versions of that.

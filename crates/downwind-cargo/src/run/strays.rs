@@ -1,42 +1,59 @@
 //! The files in Cargo's folders that a test can find by name, and that a clean build would not make.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use downwind_schema::ids::TargetId;
 
 use super::build_reads;
 use super::call::Context;
 use super::compiler::Built;
 use super::layout::{self, Originals};
 use super::ledger::Ledger;
+use super::prebuilt::{self, Users};
 use crate::workspace::{CargoTarget, Package, TargetKind};
 
-/// The files in each `CARGO_TARGET_TMPDIR`.
-pub(super) fn temporary_files(context: &Context<'_>) -> BTreeSet<PathBuf> {
-    let profiles = profile_folders(context);
-    let folders = profiles.iter().map(|profile| profile.with_file_name("tmp"));
-    let folders: BTreeSet<PathBuf> = folders.filter(|folder| !profiles.contains(folder)).collect();
-    folders.iter().flat_map(|folder| layout::entries(folder)).collect()
+/// What is to be done about the programs and libraries that another build has left.
+#[derive(Default)]
+pub(super) struct Strays {
+    pub(super) to_hide: Vec<PathBuf>,
+    /// The targets whose tests may use one that stays although this job cannot vouch for it.
+    pub(super) users: BTreeMap<TargetId, PathBuf>,
 }
 
-/// The programs and libraries that are provably Cargo's, and that are left from another build.
+/// Each `CARGO_TARGET_TMPDIR`.
+pub(super) fn temporary_folders(context: &Context<'_>) -> BTreeSet<PathBuf> {
+    let profiles = profile_folders(context);
+    let folders = profiles.iter().map(|profile| profile.with_file_name("tmp"));
+    folders.filter(|folder| !profiles.contains(folder)).collect()
+}
+
+/// The folders of a profile in which programs and libraries have names that a test can know.
+pub(super) fn program_folders(profile: &Path) -> [PathBuf; 3] {
+    [profile.to_owned(), profile.join("examples"), profile.join("deps")]
+}
+
+/// Looks only at files that are provably Cargo's.
 pub(super) fn programs(
     context: &Context<'_>,
     built: &Built<'_>,
     ledger: &Ledger<'_>,
-) -> Vec<PathBuf> {
+    host: &str,
+) -> Strays {
     let mut originals = Originals::new(&context.folders);
     let mut used = built.files.clone();
     let links = built.products.iter().flat_map(|product| &product.files);
     used.extend(links.filter_map(|(link, _)| originals.of(link)));
-    let mut strays = Vec::new();
+    let mut strays = Strays::default();
+    let mut users = Users::new(context, host);
     for profile in profile_folders(context) {
         let in_build_folder = context.folders.in_build_folder(&profile).unwrap_or(profile.clone());
         let is_in_use = built
             .files
             .iter()
             .any(|file| file.starts_with(&profile) || file.starts_with(&in_build_folder));
-        let places = [profile.clone(), profile.join("examples"), profile.join("deps")];
+        let places = program_folders(&profile);
         for file in places.iter().flat_map(|place| layout::entries(place)) {
             let is_candidate = layout::hash(&file).is_none()
                 && file
@@ -47,17 +64,38 @@ pub(super) fn programs(
             if !is_candidate {
                 continue;
             }
-            let is_stray = match target_of(context, &file) {
-                Some(_) if !is_in_use => false,
-                Some((package, target)) => {
-                    !is_made_by_full_run(package, target, &file, built)
-                        || ledger.is_outdated(&file)
-                        || has_newer_source(&file)
-                }
+            let is_stale = || ledger.is_outdated(&file) || has_newer_source(&file);
+            let is_of_other_checkout = || is_from_checkout(context, &file) == Some(false);
+            let mut unverified_users = Vec::new();
+            let must_hide = match target_of(context, &file) {
                 None => !is_another_projects(context, &file, &mut originals),
+                Some(_) if is_stale() => true,
+                Some((package, target))
+                    if is_in_use && is_made_by_full_run(package, target, &file, built) =>
+                {
+                    false
+                }
+                Some(_) if is_of_other_checkout() => true,
+                // Such as a binary with `required-features`, which the user may have built for the tests.
+                Some((package, target)) if is_in_use => {
+                    if !target.kind.is_library() {
+                        unverified_users = users.in_own_profile(package, &file);
+                    }
+                    unverified_users.is_empty()
+                }
+                // Cargo would not rebuild it, so hiding it could fail the tests for good.
+                Some((package, _)) => {
+                    if !prebuilt::is_surely_current(context, &file) {
+                        unverified_users = users.in_other_profile(&profile, package, &file);
+                    }
+                    false
+                }
             };
-            if is_stray && is_cargos(&file, &mut originals) {
-                strays.push(file);
+            if (must_hide || !unverified_users.is_empty()) && is_cargos(&file, &mut originals) {
+                strays.users.extend(unverified_users.into_iter().map(|user| (user, file.clone())));
+                if must_hide {
+                    strays.to_hide.push(file);
+                }
             }
         }
     }
@@ -154,7 +192,7 @@ pub(super) fn is_from_checkout(context: &Context<'_>, file: &Path) -> Option<boo
     Some(sources.iter().any(is_own))
 }
 
-fn is_cargos(file: &Path, originals: &mut Originals<'_>) -> bool {
+pub(super) fn is_cargos(file: &Path, originals: &mut Originals<'_>) -> bool {
     if layout::is_rustcs_own(file) {
         return layout::dep_info_beside(file).is_some();
     }

@@ -63,7 +63,7 @@ pub(super) fn run_tests<'a>(
         report.built =
             report.built.or(set.share.map(|(packages, total)| BuiltShare { packages, total }));
         let call = Call::new(context, &set.members, &tested, nextest.as_ref());
-        let mut built = build::build(compiler, &call, &tested, &started)?;
+        let mut built = build::build(compiler, &call, &tested, &started, &version.host)?;
         built.has_optimising_flags = has_optimising_flags(&call, &version.host);
         report.learned_inputs.extend(Learner::new(context).of_build(&built));
         if built.succeeded {
@@ -80,6 +80,12 @@ pub(super) fn run_tests<'a>(
         let count = tested.len();
         let blocked = tested.extract_if(.., |package| needs_any(job, package, &built.broken));
         report.blocked.extend(blocked.map(|package| package.name.clone()));
+        // The other crates' tests come next, and may hang.
+        for suite in job.suites {
+            if is_broken(&suite) || report.blocked.contains(&*suite.target) {
+                (job.on_failure)(suite);
+            }
+        }
         if tested.is_empty()
             || tested.len() == count
             || !unit.args.stop_early.is_empty()

@@ -1,12 +1,16 @@
 //! Cargo's timing report, which is also its only account of what a call compiled.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use downwind_os::FileIdentity;
 use serde::Deserialize;
 
 use super::folders::Folders;
+use super::layout;
 use super::leftovers::change_time;
 use super::product::{Kind, Product, Version, name_and_version};
 
@@ -74,5 +78,46 @@ impl Timings {
                 Kind::Program | Kind::Test(_) => !unit.target.is_empty() && !is_script,
             }
         })
+    }
+}
+
+/// Cargo also keeps a dated copy of every report. Those of one job's calls are removed when this is
+/// dropped. It cannot be done sooner: a copy is a hard link, so its removal changes the report's time.
+pub(super) struct DatedReports {
+    latest: PathBuf,
+    /// The user's own arguments ask for reports.
+    are_wanted: bool,
+    own: RefCell<Vec<PathBuf>>,
+}
+
+impl DatedReports {
+    pub(super) fn new(folders: &Folders, are_wanted: bool) -> Self {
+        Self { latest: Timings::path(folders), are_wanted, own: RefCell::default() }
+    }
+
+    /// Makes a call, and notes the report that it leaves.
+    pub(super) fn note<T>(&self, command: &mut Command, run: impl FnOnce(&mut Command) -> T) -> T {
+        if self.are_wanted || !command.get_args().any(|argument| argument == TIMINGS) {
+            return run(command);
+        }
+        let before = self.list();
+        let result = run(command);
+        // The names sort by time. A later report is of a build that ran during the call's tests.
+        let first = self.list().difference(&before).next().cloned();
+        self.own.borrow_mut().extend(first);
+        result
+    }
+
+    fn list(&self) -> BTreeSet<PathBuf> {
+        let reports = layout::entries(&self.latest.with_file_name(""));
+        reports.filter(|report| *report != self.latest).collect()
+    }
+}
+
+impl Drop for DatedReports {
+    fn drop(&mut self) {
+        for report in self.own.get_mut() {
+            let _ = fs::remove_file(report);
+        }
     }
 }

@@ -38,7 +38,29 @@ fn no_leftover_passes_a_test(layout: fn(Repo) -> Repo) {
         std::fs::write(folder.join("report"), "").unwrap();"#;
     let starts = r#"let output = std::process::Command::new(env!("CARGO_BIN_EXE_backdated")).output();
         assert_eq!(output.unwrap().stdout, b"1");"#;
+    let writes_in = |name: &str, folder: &str| {
+        let folder = format!("let folder = {folder};\n");
+        Crate::empty(name).test(&(folder + writes.split_once('\n').unwrap().1))
+    };
+    let beside = writes_in("beside", "std::env::current_exe().unwrap().with_file_name(\"made\")");
+    let inside = writes_in("inside", "std::path::Path::new(env!(\"OUT_DIR\")).join(\"made\")")
+        .build_script(r#"println!("cargo:rerun-if-changed=build.rs");"#);
+    // The script writes to the profile's folder, and only if the file is not there.
+    let header = |name: &str| {
+        let path = format!(
+            r#"std::path::Path::new(&out).ancestors().find(|folder| folder.ends_with("debug")).unwrap().join("{name}.h")"#
+        );
+        Crate::empty(name)
+            .build_script(&format!(
+                "let out = std::env::var(\"OUT_DIR\").unwrap(); let _ = std::fs::File::create_new({path});"
+            ))
+            .test(&format!("let out = env!(\"OUT_DIR\"); assert!({path}.exists());"))
+    };
     let workspace = Workspace::new()
+        .with(beside)
+        .with(inside)
+        .with(header("dropped"))
+        .with(header("kept"))
         .with(generated)
         .with(renamed)
         .with(Crate::empty("temporary").test(writes))
@@ -55,12 +77,21 @@ fn no_leftover_passes_a_test(layout: fn(Repo) -> Repo) {
     repo.replace("crates/renamed/Cargo.toml", "old_plugin", "new_plugin");
     repo.git("mv crates/renamed/src/bin/old.rs crates/renamed/src/bin/new.rs");
     repo.git("rm crates/renamed/examples/old_example.rs");
-    repo.replace("crates/temporary/tests/it.rs", "std::fs::create_dir_all(&folder).unwrap();", "");
+    for name in ["temporary", "beside", "inside"] {
+        repo.replace(
+            &format!("crates/{name}/tests/it.rs"),
+            "std::fs::create_dir_all(&folder).unwrap();",
+            "",
+        );
+    }
+    repo.replace("crates/dropped/build.rs", "dropped.h", "other.h");
+    repo.edit("crates/kept/build.rs");
     replace_backdated(&repo, "crates/backdated/src/main.rs", "1", "2");
     let results = repo.test_with("--all");
-    for name in ["generated", "renamed", "temporary", "backdated"] {
+    for name in ["generated", "renamed", "temporary", "backdated", "beside", "inside", "dropped"] {
         results.assert_result(name, "failed");
     }
+    results.assert_result("kept", "passed");
     assert!(repo.path("target/debug/gone").exists());
     assert_eq!(repo.read("target/debug/notes"), "the user's");
 }
@@ -124,4 +155,43 @@ fn features_that_cargo_tree_did_not_show_make_every_crate_build() {
     let results = repo.with_stand_in("cargo", script).test_with("a --all");
     results.assert_code(0).run.assert_stderr_has("Building every crate, since shared v1.0.0");
     results.run.assert_stderr_has("no green is recorded for a");
+}
+
+#[test]
+fn a_program_that_the_user_has_built_gives_a_green_only_if_it_is_of_these_sources() {
+    let starts = |path: &str| {
+        format!(
+            r#"assert_eq!(std::process::Command::new("../../target/{path}").output().unwrap().stdout, b"1");"#
+        )
+    };
+    let optional = Crate::bin("optional")
+        .feature("cli", &[])
+        .manifest("[[bin]]\nname = 'optional'\npath = 'src/main.rs'\nrequired-features = ['cli']")
+        .test(&starts("debug/optional"));
+    let workspace =
+        Workspace::new().with(optional).with(Crate::bin("tool").test(&starts("release/tool")));
+    let repo = trusting(workspace, "").build().with_runner(Runner::Cargo);
+    repo.cargo("build -p optional --features cli").assert_success();
+    repo.cargo("build -p tool --release").assert_success();
+    let first = repo.test_with("--all");
+    first.assert_code(0).run.assert_stderr_has("tests may use target/debug/optional");
+    assert!(!first.run.stderr.contains("target/release/tool"), "{}", first.run);
+
+    replace_backdated(&repo, "crates/tool/src/main.rs", "1", "2");
+    repo.test_with("tool --all").run.assert_stderr_has("tests may use target/release/tool");
+    repo.edit("crates/tool/src/main.rs");
+    repo.test_with("tool --all").assert_result("tool", "failed");
+    assert!(repo.path("target/release/tool").exists());
+}
+
+#[test]
+fn a_library_without_tests_is_built_once_and_no_timing_reports_pile_up() {
+    let helper = Crate::lib("helper").manifest("[lib]\ntest = false\ndoctest = false");
+    let user = Crate::lib("user").dev_dep("helper").test("assert_eq!(helper::value(), 1);");
+    let repo = trusting(Workspace::new().with(helper).with(user), "").build();
+    for args in ["--all --mode precise", "--all --mode precise --no-cache"] {
+        let results = repo.test_with(args);
+        assert!(!results.assert_code(0).run.stderr.contains("Rebuilding"), "{}", results.run);
+    }
+    assert!(std::fs::read_dir(repo.path("target/cargo-timings")).unwrap().count() <= 1);
 }

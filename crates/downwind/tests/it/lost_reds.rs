@@ -57,6 +57,18 @@ fn a_failure_reaches_the_store_while_its_unit_still_runs(runner: Runner) {
 
 with_each_runner!(a_failure_reaches_the_store_while_its_unit_still_runs);
 
+#[test]
+fn a_compile_error_reaches_the_store_while_other_crates_are_tested() {
+    let (repo, _) = with_greens(Runner::Cargo);
+    repo.append("crates/a/src/lib.rs", "compile_error!(\"broken\");");
+    repo.set_switch("b", true);
+    let mut run = start_in_own_group(&repo, "test --all --no-cache");
+    wait_until("the other test hangs", || repo.journal().contains(&"hanging".to_owned()));
+    wait_until("the red is stored", || reds(&repo) > 0);
+    shell(&repo, &format!("kill -s KILL -- -{}", run.id()));
+    assert!(!run.wait().unwrap().success());
+}
+
 /// The unit's command fails once the test has locked the store, and its next command hangs.
 #[test]
 fn a_failure_that_a_busy_store_misses_is_obeyed_and_delivered_by_the_next_run() {

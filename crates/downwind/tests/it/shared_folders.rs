@@ -136,3 +136,11 @@ fn a_run_waits_for_the_folder_until_it_is_free_or_a_signal_comes() {
     assert!(patient.wait_with_output().unwrap().status.success());
     assert_eq!(repo.journal(), ["a:unit"]);
 }
+
+#[test]
+fn the_commands_of_a_unit_run_under_the_lock() {
+    let config = "[units.app]\ncrates = ['a']\nbuild = 'test -s target/downwind/lock-0'\n\
+                  [units.web]\npaths = ['crates']\ntest = 'test -s target/downwind/lock-0'";
+    let repo = trusting(Workspace::new().with(switched("a")), config).build();
+    repo.test_with("--all").assert_code(0);
+}
