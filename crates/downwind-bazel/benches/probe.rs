@@ -11,9 +11,8 @@ use std::time::{Duration, Instant};
 
 use bazel_remote_apis::build::bazel::remote::execution::v2::RequestMetadata;
 use bazel_remote_apis::google::rpc::Status;
-use downwind_bazel::Depth;
 use downwind_bazel::grpc_log::{self, Entry};
-use downwind_bazel::{Bazel, BazelArgs, Session};
+use downwind_bazel::{Bazel, BazelArgs, ProbeDepth, Session};
 use downwind_testkit::{BazelRepo, BuildGrid};
 use prost::Message;
 use wait4::Wait4;
@@ -86,27 +85,28 @@ fn compare_probes(version: &str) {
         let program = repo.launcher().to_owned();
         let folder = repo.folder().to_owned();
         let startup_options = vec![FULL_JIT.to_owned()];
-        Bazel { program, folder, startup_options, args: BazelArgs::new(&[], flags) }.open().unwrap()
+        Session::open(Bazel { program, folder, startup_options, args: BazelArgs::new(&[], flags) })
+            .unwrap()
     };
 
     let sessions = [open(&[]), open(&["--nokeep_state_after_build".to_owned()])];
     // In turn, so that the JIT compiler has done as much for both.
     let mut warm = Vec::new();
-    let mut surveys = Vec::new();
+    let mut preflights = Vec::new();
     let mut stateless = Vec::new();
     for _ in 0..REPETITIONS {
         warm.push(second_of_two(&sessions[0]));
         let start = Instant::now();
         open(&[]);
-        surveys.push(start.elapsed());
+        preflights.push(start.elapsed());
         stateless.push(second_of_two(&sessions[1]));
     }
     let warm = median(warm);
-    let survey = median(surveys);
+    let preflight = median(preflights);
     let stateless = median(stateless);
     println!(
         "Bazel {version}, {} targets: warm {:.1?} ({} lookups), --nokeep_state_after_build {:.1?} \
-         ({} lookups): {:.1} times as fast (target: 2.5); {:.1} times with the {survey:.1?} of \
+         ({} lookups): {:.1} times as fast (target: 2.5); {:.1} times with the {preflight:.1?} of \
          reading the options first",
         PACKAGES * (LIBRARIES + 1),
         warm.0,
@@ -114,7 +114,7 @@ fn compare_probes(version: &str) {
         stateless.0,
         stateless.1,
         stateless.0.div_duration_f64(warm.0),
-        stateless.0.div_duration_f64(warm.0 + survey),
+        stateless.0.div_duration_f64(warm.0 + preflight),
     );
 }
 
@@ -140,7 +140,7 @@ fn generate(version: &str) -> BazelRepo {
 
 /// The time and the number of lookups of a probe that follows one like it. It must find the one edit.
 fn second_of_two(session: &Session) -> (Duration, u64) {
-    let probe = || session.probe(Depth::default(), &|_| {}).unwrap();
+    let probe = || session.probe(ProbeDepth::default(), &|_| {}).unwrap();
     probe();
     let start = Instant::now();
     let probe = probe();

@@ -10,12 +10,17 @@ use downwind_engine::repository::Repository;
 use downwind_engine::request::{Request, ToolCall, Usage};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use crate::cache_workspace::CacheWorkspace;
+use crate::cache::probe::ProbeDepth;
+use crate::cache::workspace::CacheWorkspace;
+use crate::client::args::BazelArgs;
+use crate::client::bazel::Bazel;
+use crate::client::lockfile::LOCKFILE;
 use crate::config::{BazelConfig, BazelTable, CONFIG_KEYS};
-use crate::graph::{Configuration, Graph, GraphSettings, Universe};
-use crate::lockfile::LOCKFILE;
-use crate::probe::Depth;
-use crate::{Bazel, BazelArgs, WORKSPACE_FILES, rules, workspace_of};
+use crate::graph::setup::{Configuration, GraphSettings, GraphSetup};
+use crate::graph::workspace::GraphWorkspace;
+use crate::model::scope::Universe;
+use crate::rules;
+use crate::workspace_root::{WORKSPACE_FILES, workspace_of};
 
 /// Bazel, selected by its target graph or by its cache.
 pub struct BazelBackend;
@@ -83,7 +88,7 @@ impl Backend for BazelBackend {
         let bazel = user_call(request, &table);
         // `doctor` examines options and actions, and needs neither a graph nor a repository.
         if asks_cache(request) || matches!(request.usage, Usage::Diagnosis { .. }) {
-            let depth = Depth { precise: request.precise, fresh: request.fresh };
+            let depth = ProbeDepth { precise: request.precise, fresh: request.fresh };
             return Ok(Box::new(CacheWorkspace::new(bazel, depth, services)));
         }
 
@@ -104,7 +109,8 @@ impl Backend for BazelBackend {
                 "declare the flags under `[bazel.configurations]`",
             ));
         }
-        Ok(Box::new(Graph::new(services, bazel, workspace, settings)?))
+        let setup = GraphSetup::new(services.repository()?, bazel, workspace, settings);
+        Ok(Box::new(GraphWorkspace::new(setup, services)))
     }
 }
 

@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use downwind_core::select::EvidenceLost;
 use downwind_engine::failure::{Failure, FailureKind};
 
-use crate::grpc_log::LogError;
-
 /// A failure, with its cause. [`Failure::from`] adds the fix.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -27,7 +25,7 @@ pub(crate) enum Error {
     #[error("Bazel's build events cannot be read: {0}")]
     Events(String),
     #[error("Bazel's gRPC log cannot be read: {0}")]
-    Log(#[from] LogError),
+    Log(String),
     #[error("Bazel's answer to a query is incomplete: {0}")]
     Partial(String),
     #[error("Bazel's answer to a query is {0}")]
@@ -41,17 +39,24 @@ pub(crate) enum Error {
     #[error("Bazel answered from the {what} {}, and not from {}", answered.display(), meant.display())]
     Elsewhere { what: &'static str, meant: PathBuf, answered: PathBuf },
     #[error("a scratch copy cannot stand for its commit, since {0} of the checkout takes part")]
-    Trespass(String),
+    ReachesCheckout(String),
     #[error("the wrapper of Bazel gives it other options or variables there")]
     OtherOptions,
     #[error("files changed while Bazel was reading them")]
     Edited,
     #[error("the set of tests changed between two questions to Bazel")]
-    Unsettled,
+    TestsChanged,
     #[error("cannot use scratch files: {0}")]
     Scratch(#[from] std::io::Error),
     #[error(transparent)]
     Process(#[from] downwind_os::Error),
+}
+
+impl Error {
+    /// A query's answer lacks a target that it must hold.
+    pub(crate) fn unlisted(label: &str) -> Self {
+        Self::Partial(format!("it does not list {label}"))
+    }
 }
 
 impl From<Error> for Failure {
@@ -91,7 +96,7 @@ impl From<Error> for Failure {
             Error::PatternsInRc => {
                 (Unavailable, "move the patterns to `args` under `[bazel]` in downwind.toml")
             }
-            Error::Elsewhere { .. } | Error::Trespass(_) => (
+            Error::Elsewhere { .. } | Error::ReachesCheckout(_) => (
                 Unavailable,
                 "have Bazel's wrapper stay in the workspace that it is started in, and pass on `--output_base`",
             ),
@@ -99,7 +104,7 @@ impl From<Error> for Failure {
                 Unavailable,
                 "if the change does not touch them, move what the wrapper reads into git or an rc file",
             ),
-            Error::Unsettled | Error::Edited => {
+            Error::TestsChanged | Error::Edited => {
                 (Unavailable, "try again when no BUILD file is being edited")
             }
         };

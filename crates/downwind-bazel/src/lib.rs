@@ -1,58 +1,43 @@
 //! The Bazel adapter: snapshots of the target graph, the cache probe, and running tests.
 //!
+//! Each folder imports only those above it here:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `syntax` | Compares rc, Starlark and attribute files without their comments |
+//! | `client` | Starts Bazel's commands, and reads their options, events and results |
+//! | `query` | Asks about the target graph |
+//! | `model` | Joins those answers into a model of one tree, and stores it |
+//! | `doctor` | Finds what stamping costs |
+//! | `cache` | The workspace that is selected by Bazel's cache |
+//! | `graph` | The workspace that is selected by comparing graphs |
+//! | `compat` | The two steps of `bazel-diff` |
+//!
 //! This crate is internal to downwind and has no stable interface.
 
-mod args;
 mod backend;
 mod cache;
-mod cache_workspace;
-mod call;
+mod client;
+mod compat;
 mod config;
-mod endpoint;
+mod doctor;
 mod error;
-mod events;
-mod failures;
+#[doc(hidden)]
+pub mod fuzzing;
 mod graph;
-pub mod grpc_log;
-mod key_options;
-mod lockfile;
-mod options;
-mod origin;
-mod output_base;
-mod probe;
+mod label;
+mod model;
+mod query;
 mod rules;
-mod run;
-mod session;
-mod stamping;
-mod survey;
+mod syntax;
 mod text;
+mod workspace_root;
 
-use std::path::{Path, PathBuf};
-
-pub use args::BazelArgs;
 pub use backend::BazelBackend;
-pub use graph::{bazel_diff, fuzzing};
-pub use probe::Depth;
-pub use session::Session;
-
-/// A folder that holds one of these is the top of a Bazel workspace.
-pub const WORKSPACE_FILES: [&str; 4] =
-    ["MODULE.bazel", "REPO.bazel", "WORKSPACE.bazel", "WORKSPACE"];
-
-/// One Bazel workspace, and how the user calls Bazel in it.
-#[derive(Clone, Debug)]
-pub struct Bazel {
-    /// The program.
-    pub program: PathBuf,
-    /// Where it is started. Relative patterns and paths start here.
-    pub folder: PathBuf,
-    /// What goes before the command's name.
-    pub startup_options: Vec<String>,
-    /// What goes after it.
-    pub args: BazelArgs,
-}
-
-/// The top of the workspace that holds `folder`.
-pub fn workspace_of(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| WORKSPACE_FILES.iter().any(|name| folder.join(name).is_file()))
-}
+pub use cache::grpc_log;
+pub use cache::probe::ProbeDepth;
+pub use cache::session::Session;
+pub use client::args::BazelArgs;
+pub use client::bazel::Bazel;
+pub use compat::bazel_diff;
+pub use workspace_root::workspace_of;

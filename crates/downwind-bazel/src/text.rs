@@ -13,9 +13,10 @@ pub(crate) fn repaired(text: &str) -> Cow<'_, str> {
 
 /// Repairs each string in a line of JSON by itself, since only some fields need it.
 pub(crate) fn repaired_json(line: &str) -> Cow<'_, str> {
-    match line.is_ascii() {
-        true => line.into(),
-        false => line.split_inclusive('"').map(repaired).collect::<String>().into(),
+    if line.is_ascii() {
+        line.into()
+    } else {
+        line.split_inclusive('"').map(repaired).collect::<String>().into()
     }
 }
 

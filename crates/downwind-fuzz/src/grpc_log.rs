@@ -32,7 +32,7 @@ pub(crate) fn check(log: &[u8]) {
     let [whole, bytewise] = [log.len() + 1, 1].map(|capacity| {
         let watched = [(TARGET.to_owned(), MNEMONIC.to_owned())];
         let summary = summarise(BufReader::with_capacity(capacity, log), watched).ok()?;
-        Some((summary.lookups, summary.watched, summary.failure))
+        Some((summary.lookups, summary.replies, summary.failure))
     });
     assert_eq!(whole, bytewise);
     let counted = whole.map_or(0, |(it, ..)| it.hits + it.misses.values().sum::<u64>());

@@ -10,63 +10,68 @@ use downwind_schema::digest::Digest;
 use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
-use super::model::{Model, Role, path_digest};
-use super::syntax::{attributes, rc, starlark};
+use crate::model::graph::{InvalidatorRole, Model, path_digest};
+use crate::rules;
+use crate::syntax::{attributes, rc, starlark};
 
 /// No edge leads to a platform that is registered and not chosen, yet its order can matter.
 const EXECUTION_PLATFORMS: &str = "register_execution_platforms";
 
-/// Finds the watched files of one tree. It needs no model of that tree, since a change in which
-/// files are watched is also a change to one of them.
-pub(super) struct InvalidatorFinder<'a> {
+/// Finds the invalidators among the files of one tree. It needs no model of that tree, since a
+/// change in which files are invalidators is also a change to one of them.
+pub(crate) struct InvalidatorFinder<'a> {
     /// There is none outside a repository, where the tree is empty.
-    pub(super) source: Option<&'a dyn Repository>,
-    pub(super) tree: &'a Tree,
-    pub(super) links: &'a Links,
+    pub(crate) repository: Option<&'a dyn Repository>,
+    pub(crate) tree: &'a Tree,
+    pub(crate) links: &'a Links,
     /// For a comparison, the files that differ. No other needs to be read.
-    pub(super) changed: Option<&'a HashSet<&'a RepoPath>>,
-    pub(super) invalidators: Vec<Invalidator>,
+    pub(crate) changed: Option<&'a HashSet<&'a RepoPath>>,
+    pub(crate) invalidators: Vec<Invalidator>,
 }
 
 impl InvalidatorFinder<'_> {
-    pub(super) fn add_files_of(&mut self, model: &Model) -> Result<(), Failure> {
+    pub(crate) fn add_files_of(&mut self, model: &Model) -> Result<(), Failure> {
         let tree = self.tree;
-        let mut watched = BTreeSet::new();
-        for (role, path) in &model.watched {
+        let mut invalidator_files = BTreeSet::new();
+        for (role, path) in &model.invalidator_files {
             let Destination { path, links } = self.links.follow(path);
-            // Above it there may be a submodule.
+            // The path may be inside a submodule, which then stands for it.
             let file = path.and_then(|path| path.ancestors().find_map(|path| tree.find(&path)));
-            watched.extend(links.into_iter().chain(file).map(|file| (role, file)));
+            invalidator_files.extend(links.into_iter().chain(file).map(|file| (role, file)));
         }
-        for (role, file) in watched {
+        for (role, file) in invalidator_files {
             let entry = &tree[file];
             if !self.is_wanted(entry) {
                 continue;
             }
             let rule = match role {
-                Role::Rc => &crate::rules::BAZELRC,
-                Role::Version => &crate::rules::BAZEL_VERSION,
-                Role::OptionFile => &crate::rules::OPTION_FILE,
-                Role::Module => &crate::rules::MODULE_FILE,
-                Role::Workspace => &crate::rules::WORKSPACE_FILE,
+                InvalidatorRole::Rc => &rules::BAZELRC,
+                InvalidatorRole::Version => &rules::BAZEL_VERSION,
+                InvalidatorRole::OptionFile => &rules::OPTION_FILE,
+                InvalidatorRole::Module => &rules::MODULE_FILE,
+                InvalidatorRole::Workspace => &rules::WORKSPACE_FILE,
             };
-            if !entry.is_file() || matches!(role, Role::Version | Role::OptionFile) {
+            if !entry.is_file()
+                || matches!(role, InvalidatorRole::Version | InvalidatorRole::OptionFile)
+            {
                 self.add(rule, entry, None, Some(entry.digest()));
                 continue;
             }
             let text = self.read(entry)?;
             let calls = |function| starlark::meaning_of_calls(&text, function);
             match role {
-                Role::Rc => self.add(rule, entry, None, rc::meaning(&text)),
-                Role::Workspace => self.add(rule, entry, Some("its name"), calls("workspace")),
+                InvalidatorRole::Rc => self.add(rule, entry, None, rc::meaning(&text)),
+                InvalidatorRole::Workspace => {
+                    self.add(rule, entry, Some("its name"), calls("workspace"))
+                }
                 _ if model.own_names.is_none() => {
                     self.add(rule, entry, None, starlark::meaning(&text))
                 }
                 _ => {}
             }
-            if *role != Role::Rc {
+            if *role != InvalidatorRole::Rc {
                 self.add(
-                    &crate::rules::PLATFORM,
+                    &rules::PLATFORM,
                     entry,
                     Some(EXECUTION_PLATFORMS),
                     calls(EXECUTION_PLATFORMS),
@@ -74,26 +79,27 @@ impl InvalidatorFinder<'_> {
             }
         }
         let changed = self.changed.into_iter().flatten().filter_map(|path| self.tree.get(path));
-        for entry in changed.filter(|it| model.absent_option_files.contains(&path_digest(&it.path)))
+        for entry in
+            changed.filter(|entry| model.absent_option_files.contains(&path_digest(&entry.path)))
         {
-            self.add(&crate::rules::OPTION_FILE, entry, None, Some(entry.digest()));
+            self.add(&rules::OPTION_FILE, entry, None, Some(entry.digest()));
         }
         Ok(())
     }
 
     /// git's attributes decide what a checkout makes of a file's content.
-    pub(super) fn add_git_attributes(&mut self) -> Result<(), Failure> {
+    pub(crate) fn add_git_attributes(&mut self) -> Result<(), Failure> {
         for entry in self.tree.entries() {
             if entry.path.file_name() == b".gitattributes" && self.is_wanted(entry) {
                 let meaning = attributes::meaning(&self.read(entry)?);
-                self.add(&crate::rules::GIT_ATTRIBUTES, entry, None, meaning);
+                self.add(&rules::GIT_ATTRIBUTES, entry, None, meaning);
             }
         }
         Ok(())
     }
 
     fn read(&self, entry: &Entry) -> Result<Vec<u8>, Failure> {
-        self.source.map_or(Ok(Vec::new()), |source| read_file(source, entry))
+        self.repository.map_or(Ok(Vec::new()), |repository| read_file(repository, entry))
     }
 
     fn is_wanted(&self, entry: &Entry) -> bool {
@@ -115,7 +121,7 @@ impl InvalidatorFinder<'_> {
 }
 
 /// The parts of a model that apply to every target. `module` is the path of `MODULE.bazel`.
-pub(super) fn of_graph(
+pub(crate) fn of_graph(
     model: &Model,
     configuration: Option<&str>,
     module: &RepoPath,
@@ -125,11 +131,11 @@ pub(super) fn of_graph(
     };
     let platforms = model.platforms.iter().map(|platform| {
         let path = platform.build_file.as_ref().unwrap_or(module).clone();
-        global(&crate::rules::PLATFORM, path, detail(&platform.label), platform.digest)
+        global(&rules::PLATFORM, path, detail(&platform.label), platform.digest)
     });
     let names = model
         .own_names
-        .map(|names| global(&crate::rules::MODULE_FILE, module.clone(), detail("its name"), names));
+        .map(|names| global(&rules::MODULE_FILE, module.clone(), detail("its name"), names));
     platforms.chain(names).collect()
 }
 

@@ -8,31 +8,31 @@ use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Repository, export, scratch_failure};
 use downwind_schema::path::RepoPath;
 
-use super::place::on_disk;
-use super::wrapper;
-use crate::Bazel;
-use crate::output_base::OutputBase;
+use crate::client::bazel::Bazel;
+use crate::client::output_base::OutputBase;
+use crate::model::wrapper;
+use crate::query::layout::on_disk;
 
 /// Its server is stopped and its files are deleted when it is dropped.
-pub(super) struct Scratch {
+pub(super) struct ScratchCopy {
     /// The canonical path of the copy.
     pub(super) root: PathBuf,
     /// With the user's call, moved here.
     pub(super) output: OutputBase,
 }
 
-impl Scratch {
+impl ScratchCopy {
     /// `borrowed` has files of the checkout that git does not track, and that Bazel needs.
     pub(super) fn new(
-        source: &dyn Repository,
+        repository: &dyn Repository,
         tree: &Tree,
         bazel: &Bazel,
         borrowed: &[RepoPath],
     ) -> Result<Self, Failure> {
         let mut output = OutputBase::new(bazel)?;
-        let checkout = source.root();
+        let checkout = repository.root();
         let root = output.move_from(checkout)?;
-        export(source, &tree.entries().iter().collect::<Vec<_>>(), borrowed, &root)?;
+        export(repository, &tree.entries().iter().collect::<Vec<_>>(), borrowed, &root)?;
         fs::create_dir_all(&output.bazel.folder).map_err(scratch_failure)?;
         // A wrapper finds its workspace and its files from its own path.
         let own_copy = wrapper::program_in(checkout, bazel).map(|path| on_disk(&root, &path));

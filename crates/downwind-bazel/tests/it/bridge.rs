@@ -94,7 +94,9 @@ pub fn a_disk_cache_works_with_another_digest_function(stage: &Stage) {
     assert_eq!(listing(), before);
 
     let logs = disk.files().into_iter().filter(|file| holds(&fs::read(file).unwrap(), "said by"));
-    logs.for_each(|log| fs::remove_file(log).unwrap());
+    for log in logs {
+        fs::remove_file(log).unwrap();
+    }
     let precise = probe(&bazel, PRECISE).unwrap();
     assert_eq!(causes(&precise), ["//app:api_test: Miss //app:api_test TestRunner"]);
     assert_eq!(repo.journal(), ["build //app:db"]);

@@ -18,7 +18,7 @@ pub fn a_loading_error_gives_no_short_list(stage: &Stage) {
     assert!(probe.evidence_lost.unwrap().cause.contains("//bad:x"));
 }
 
-pub fn an_unreachable_cache_is_a_doubt(stage: &Stage) {
+pub fn an_unreachable_cache_loses_the_evidence(stage: &Stage) {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     for (flag, cause) in [
         (format!("--remote_cache=grpc://{closed}"), "UNAVAILABLE|Connection refused"),
@@ -32,7 +32,7 @@ pub fn an_unreachable_cache_is_a_doubt(stage: &Stage) {
     }
 }
 
-pub fn a_cut_log_is_a_doubt(stage: &Stage) {
+pub fn a_cut_log_loses_the_evidence(stage: &Stage) {
     for (flag, size) in
         [("remote_grpc_log", "-7"), ("remote_grpc_log", "0"), ("build_event_json_file", "-7")]
     {

@@ -32,8 +32,8 @@ fn play_all(version: &str) {
             passing_through::a_configured_executor_lends_only_its_cache,
             passing_through::bad_arguments_are_usage_errors,
             lost_evidence::a_loading_error_gives_no_short_list,
-            lost_evidence::an_unreachable_cache_is_a_doubt,
-            lost_evidence::a_cut_log_is_a_doubt,
+            lost_evidence::an_unreachable_cache_loses_the_evidence,
+            lost_evidence::a_cut_log_loses_the_evidence,
             lost_evidence::no_cache_is_an_error_with_a_fix,
             running::results_are_read_for_each_test,
             // From here on each discards the analysis or restarts the server.

@@ -1,5 +1,6 @@
 //! The user's options and patterns reach Bazel, and nothing of theirs is changed or given away.
 
+use downwind_bazel::Session;
 use downwind_core::select::MassMiss;
 use downwind_engine::failure::FailureKind;
 
@@ -117,7 +118,7 @@ pub fn other_flags_miss_and_show_in_the_key_options(stage: &Stage) {
     assert_eq!(affected(&probe), TESTS);
     assert!(matches!(probe.mass_miss(), Some(MassMiss::TestsOnly | MassMiss::Baseline)));
 
-    let key_options = |args| stage.bazel(args).open().unwrap().key_options().unwrap();
+    let key_options = |args| Session::open(stage.bazel(args)).unwrap().key_options().unwrap();
     let usual = key_options("");
     let neutral = "--jobs=3 --remote_header=key=s3cret --test_output=all --remote_download_all \
                    --build_metadata=A=b --verbose_failures --test_tag_filters=x --keep_going \

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use downwind_bazel::{Bazel, BazelArgs, Depth};
+use downwind_bazel::{Bazel, BazelArgs, ProbeDepth, Session};
 use downwind_core::graph::{SnapshotBuilder, Unit};
 use downwind_core::repo::Tree;
 use downwind_core::select::{CacheAnswer, Probe};
@@ -27,8 +27,8 @@ script_test(name = "other_platform_test", target_compatible_with = ["@platforms/
 /// The tests of `//...`.
 pub const TESTS: [&str; 3] = ["//app:api_test", "//app:data_test", "//app:db_test"];
 
-pub const PRECISE: Depth = Depth { precise: true, fresh: false };
-pub const FRESH: Depth = Depth { precise: false, fresh: true };
+pub const PRECISE: ProbeDepth = ProbeDepth { precise: true, fresh: false };
+pub const FRESH: ProbeDepth = ProbeDepth { precise: false, fresh: true };
 
 pub struct Stage {
     pub repo: BazelRepo,
@@ -83,13 +83,13 @@ impl Stage {
             quiet_stdout: true,
             progress: &|_| {},
         };
-        self.bazel(args).open().unwrap().run(&job).unwrap()
+        Session::open(self.bazel(args)).unwrap().run(&job).unwrap()
     }
 
     /// A probe in which nothing may be executed.
     pub fn try_probe(&self, bazel: &Bazel) -> Result<Probe, Failure> {
         self.repo.take_journal();
-        let probe = probe(bazel, Depth::default());
+        let probe = probe(bazel, ProbeDepth::default());
         assert_eq!(self.repo.journal(), [""; 0], "the probe executed something");
         probe
     }
@@ -99,7 +99,7 @@ impl Stage {
     }
 
     /// A probe in which no test may run.
-    pub fn probe_with(&self, args: &str, depth: Depth) -> Probe {
+    pub fn probe_with(&self, args: &str, depth: ProbeDepth) -> Probe {
         self.repo.take_journal();
         let probe = probe(&self.bazel(args), depth).unwrap();
         let journal = self.repo.journal();
@@ -112,15 +112,15 @@ pub fn suite(label: &str) -> Suite {
     Suite { target: label.into(), name: "test".into() }
 }
 
-pub fn probe(bazel: &Bazel, depth: Depth) -> Result<Probe, Failure> {
-    bazel.clone().open()?.probe(depth, &|_| {})
+pub fn probe(bazel: &Bazel, depth: ProbeDepth) -> Result<Probe, Failure> {
+    Session::open(bazel.clone())?.probe(depth, &|_| {})
 }
 
 pub fn universe(probe: &Probe) -> Vec<&str> {
     probe.answers.iter().map(|answer| &*answer.id).collect()
 }
 
-/// The tests without a hit, in a probe that must be beyond doubt.
+/// The tests without a hit, in a probe that must have lost no evidence.
 #[track_caller]
 pub fn affected(probe: &Probe) -> Vec<&str> {
     assert_eq!(probe.evidence_lost, None);
@@ -132,30 +132,23 @@ pub fn affected(probe: &Probe) -> Vec<&str> {
 pub fn causes(probe: &Probe) -> Vec<String> {
     let explained = probe.answers.iter().filter(|answer| !answer.obstacles.is_empty());
     assert_eq!(affected(probe), explained.map(|answer| &*answer.id).collect::<Vec<_>>());
-    let describe = |answer: &CacheAnswer| {
-        answer
-            .obstacles
-            .iter()
-            .map(|it| {
-                let rest =
-                    [&it.mnemonic, &it.detail].into_iter().flatten().map(|it| format!(" {it}"));
-                format!(
-                    "{}: {:?} {}{}",
-                    answer.id,
-                    it.kind,
-                    it.target,
-                    rest.into_iter().collect::<String>()
-                )
-            })
-            .collect::<Vec<_>>()
-    };
-    probe.answers.iter().flat_map(describe).collect()
+    let mut lines = Vec::new();
+    for answer in &probe.answers {
+        for obstacle in &answer.obstacles {
+            let mut line = format!("{}: {:?} {}", answer.id, obstacle.kind, obstacle.target);
+            for part in [&obstacle.mnemonic, &obstacle.detail].into_iter().flatten() {
+                line += &format!(" {part}");
+            }
+            lines.push(line);
+        }
+    }
+    lines
 }
 
-/// The cause of the doubt in a probe that must still list every test.
+/// Why evidence was lost, in a probe that must still list every test.
 #[track_caller]
 pub fn evidence_lost(probe: &Probe) -> &str {
     assert_eq!(universe(probe), TESTS);
     assert!(!probe.answers.iter().any(CacheAnswer::is_hit));
-    &probe.evidence_lost.as_ref().expect("a doubt").cause
+    &probe.evidence_lost.as_ref().expect("evidence to be lost").cause
 }

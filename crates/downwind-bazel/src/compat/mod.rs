@@ -1,0 +1,3 @@
+//! Stand-ins for other tools.
+
+pub mod bazel_diff;
