@@ -23,6 +23,7 @@ mod journal;
 mod mutation;
 mod oracle;
 mod package;
+mod playlist;
 pub mod ports;
 mod product;
 mod registry;

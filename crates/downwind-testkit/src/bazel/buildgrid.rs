@@ -59,7 +59,9 @@ impl BuildGrid {
             |blob: &PathBuf| String::from_utf8_lossy(&fs::read(blob).unwrap()).contains(text);
         let blobs: Vec<_> = self.blobs().into_iter().filter(holds).collect();
         assert!(!blobs.is_empty(), "no blob holds {text:?}");
-        blobs.iter().for_each(|blob| fs::remove_file(blob).unwrap());
+        for blob in blobs {
+            fs::remove_file(blob).unwrap();
+        }
     }
 }
 

@@ -62,7 +62,8 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
             let mut fields = head.iter().filter_map(|line| line.split_once(": "));
             fields.find(|(field, _)| field.eq_ignore_ascii_case(name)).map(|(_, value)| value)
         };
-        let mut body = vec![0; header("content-length").map_or(0, |it| it.parse().unwrap())];
+        let mut body =
+            vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body)?;
         let method = request.split(' ').next();
         let path = request.split(' ').nth(1).unwrap();
@@ -72,16 +73,17 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         let is_spent = state.budget == Some(0);
         state.budget = state.budget.map(|left| left.saturating_sub(1));
         let demanded = state.authorization.as_deref();
-        let (status, content) =
-            if is_spent || demanded.is_some_and(|it| header("authorization") != Some(it)) {
-                ("403 Forbidden", Vec::new())
-            } else if method == Some("PUT") {
-                state.entries.insert(path.to_owned(), body);
-                ("200 OK", Vec::new())
-            } else {
-                let entry = state.entries.get(path);
-                entry.map_or(("404 Not Found", Vec::new()), |content| ("200 OK", content.clone()))
-            };
+        let (status, content) = if is_spent
+            || demanded.is_some_and(|demanded| header("authorization") != Some(demanded))
+        {
+            ("403 Forbidden", Vec::new())
+        } else if method == Some("PUT") {
+            state.entries.insert(path.to_owned(), body);
+            ("200 OK", Vec::new())
+        } else {
+            let entry = state.entries.get(path);
+            entry.map_or(("404 Not Found", Vec::new()), |content| ("200 OK", content.clone()))
+        };
         drop(state);
         let head = format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n", content.len());
         stream.write_all(&[head.as_bytes(), &content].concat())?;

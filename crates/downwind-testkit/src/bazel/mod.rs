@@ -1,22 +1,23 @@
 //! Bazel workspaces with a server of their own, and the caches that they use.
 
 mod buildgrid;
+mod checkpoint;
 mod http_cache;
 mod offline;
 mod synthetic;
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
-use std::{env, fs};
 
 pub use buildgrid::BuildGrid;
 pub use http_cache::HttpCache;
 pub use synthetic::synthetic_packages;
 
+use self::checkpoint::Checkpoint;
+use crate::playlist::Playlist;
 use crate::sandbox::Sandbox;
 use crate::tools::tool;
 use crate::{Args, Repo, Run, journal};
@@ -73,7 +74,7 @@ impl BazelRepo {
     pub fn take_tests_run(&self) -> Vec<String> {
         let entries = self.take_journal();
         let mut labels: Vec<_> =
-            entries.iter().filter_map(|it| Some(it.strip_prefix("test ")?.into())).collect();
+            entries.iter().filter_map(|entry| Some(entry.strip_prefix("test ")?.into())).collect();
         labels.dedup();
         labels
     }
@@ -102,23 +103,18 @@ impl BazelRepo {
     }
 
     /// Plays scenarios one after another, since a server for each would take far longer. Each starts
-    /// from the last commit and an empty journal. `DOWNWIND_TEST_SCENARIO` picks some by name.
+    /// from the repository as it is now and an empty journal, whatever the one before left behind.
     pub fn play<T>(&self, stage: &T, scenarios: &[Scenario<T>]) {
-        let wanted = env::var("DOWNWIND_TEST_SCENARIO").unwrap_or_default();
-        let mut failed = Vec::new();
+        let checkpoint = Checkpoint::of(self);
+        let mut playlist = Playlist::from_environment();
         for (name, scenario) in scenarios {
-            if !wanted.split(',').any(|part| name.contains(part)) {
-                continue;
-            }
-            self.discard_changes();
-            self.take_journal();
-            let start = Instant::now();
-            if catch_unwind(AssertUnwindSafe(|| scenario(stage))).is_err() {
-                failed.push(name);
-            }
-            eprintln!("{name}: {:.1?}", start.elapsed());
+            playlist.play(name, || {
+                checkpoint.restore(self);
+                self.take_journal();
+                scenario(stage);
+            });
         }
-        assert!(failed.is_empty(), "these scenarios failed: {failed:#?}");
+        playlist.assert_passed();
     }
 }
 

@@ -39,8 +39,12 @@ pub(super) fn install(sandbox: &Sandbox, prefix: &Path, version: &str) -> PathBu
         format!("--registry=file://{}", registry.display()),
         "--lockfile_mode=off".to_owned(),
     ];
-    flags.extend((major >= 8).then(|| "--incompatible_autoload_externally=".to_owned()));
-    flags.extend((major <= 8).then(|| "--noenable_workspace".to_owned()));
+    if major >= 8 {
+        flags.push("--incompatible_autoload_externally=".to_owned());
+    }
+    if major <= 8 {
+        flags.push("--noenable_workspace".to_owned());
+    }
     let tools = fs::read_to_string(install_base.join("embedded_tools/MODULE.bazel")).unwrap();
     for line in tools.lines().filter(|line| !line.contains("repo_name = None")) {
         let Some(rest) = line.strip_prefix("bazel_dep(name = \"") else { continue };

@@ -19,7 +19,7 @@ pub fn synthetic_packages(repo: &BazelRepo, targets: usize, seed: u64) {
         let below = package - package % packages.div_ceil(LAYERS);
         let used =
             (0..3.min(below)).map(|_| format!("//p{}:l{}", rng.usize(..below), LIBRARIES - 1));
-        let mut deps: Vec<_> = used.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+        let mut deps: Vec<_> = used.collect::<BTreeSet<_>>().into_iter().collect();
         let mut rules = String::new();
         for number in 0..LIBRARIES {
             rules +=

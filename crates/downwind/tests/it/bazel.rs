@@ -1,7 +1,7 @@
 //! The commands on a Bazel workspace, with a real server and a disk cache. The adapter's own tests
 //! cover each kind of cache and of miss.
 
-use downwind_testkit::{Args, BazelRepo, Crate, Run, Workspace, scenarios};
+use downwind_testkit::{Args, BazelRepo, Crate, Run, Workspace, scenarios, write_program};
 use serde_json::{Value, json};
 
 use crate::ci::Planned;
@@ -39,8 +39,10 @@ fn play_all(version: &str) {
             lost_evidence_selects_everything_or_poisons_the_pipe,
             test_runs_the_misses_and_records_them,
             doctor_names_the_options_that_differ,
-            a_plan_splits_the_misses_and_the_gate_judges_them,
+            a_plan_splits_the_misses_and_the_gate_checks_their_results,
             shadow_and_no_cache_really_execute,
+            a_units_time_limit_stops_a_test_that_hangs,
+            variables_from_an_rc_file_or_a_wrapper_are_masked_in_results,
         ],
     );
 }
@@ -128,15 +130,19 @@ fn checks(repo: &BazelRepo, run: &Value) -> Vec<Value> {
     let records =
         export.lines().into_iter().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let own = records.filter(|record| record["kind"] == "check" && record["run"] == *run);
-    own.map(|it| json!([it["target"], it["proof"], it["cause"], it["result"]["status"]])).collect()
+    own.map(|check| {
+        json!([check["target"], check["proof"], check["cause"], check["result"]["status"]])
+    })
+    .collect()
 }
 
 fn test_runs_the_misses_and_records_them(repo: &BazelRepo) {
     repo.append("api/lib.txt", "broken");
     let document: Value = downwind(repo, "test --via cache --format json").assert_code(1).json();
     assert_eq!(repo.take_tests_run(), ["//api:it"]);
-    let [it, other] = [0, 1].map(|index| &document["targets"][index]);
-    assert_eq!([&it["decision"], &it["result"]], ["run", "failed"]);
+    let missed = &document["targets"][0];
+    let other = &document["targets"][1];
+    assert_eq!([&missed["decision"], &missed["result"]], ["run", "failed"]);
     assert_eq!([&other["decision"], &other["proof"]], ["skip", "remote-hit"]);
     assert_eq!(
         checks(repo, &document["run"]),
@@ -160,7 +166,9 @@ fn doctor_names_the_options_that_differ(repo: &BazelRepo) {
         ["  --test_env=TOKEN has another value", "  --test_timeout is set only here"]
     );
     assert!(
-        !["s3cret", "an0ther"].iter().any(|it| (run.stdout.clone() + &run.stderr).contains(it))
+        !["s3cret", "an0ther"]
+            .iter()
+            .any(|secret| (run.stdout.clone() + &run.stderr).contains(secret))
     );
 }
 
@@ -200,7 +208,7 @@ fn the_nearest_workspace_file_or_an_argument_chooses_the_build_system() {
         .assert_stderr_has("--bazel PATH");
 }
 
-fn a_plan_splits_the_misses_and_the_gate_judges_them(repo: &BazelRepo) {
+fn a_plan_splits_the_misses_and_the_gate_checks_their_results(repo: &BazelRepo) {
     repo.append("api/lib.txt", "broken");
     repo.package("web", "script_test(name = 'ui', size = 'small', tags = ['browser'])");
     let plan = |args| Planned::of(repo, &downwind(repo, format!("plan --via cache {args}")));
@@ -209,7 +217,7 @@ fn a_plan_splits_the_misses_and_the_gate_judges_them(repo: &BazelRepo) {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["group"].clone())
+            .map(|shard| shard["group"].clone())
             .collect::<Vec<_>>()
     };
     assert_eq!(groups("--group-by tag"), ["browser", "other"]);
@@ -223,4 +231,31 @@ fn a_plan_splits_the_misses_and_the_gate_judges_them(repo: &BazelRepo) {
     downwind(repo, format!("test {} --shard 1", planned.files())).assert_code(1);
     planned.gate(repo, "--group //web").assert_success();
     planned.gate(repo, "").assert_code(1).assert_stdout_has("- `//api:other`: remote-hit");
+}
+
+fn a_units_time_limit_stops_a_test_that_hangs(repo: &BazelRepo) {
+    repo.package("slow", "script_test(name = 'hangs', script = 'sleep 600')");
+    repo.write("downwind.toml", "[units.slow]\ncrates = ['//slow:*']\ntimeout = '2s'\n");
+    let run = downwind(repo, "test //slow:all --via cache --format json");
+    run.assert_code(1).assert_stderr_has("the unit slow reached its time limit");
+    let document: Value = run.json();
+    assert_eq!(document["targets"][0]["result"], "failed", "{run}");
+    assert_eq!(document["units"][0]["timed_out"], true, "{run}");
+    assert_eq!(document["units"][0]["blamed"], json!(["//slow:hangs"]), "{run}");
+}
+
+fn variables_from_an_rc_file_or_a_wrapper_are_masked_in_results(repo: &BazelRepo) {
+    let script = "echo saw $TOKEN $FOR_ACTIONS $EXPORTED end; false";
+    repo.package("loud", &format!("script_test(name = 'test', script = '{script}')"));
+    repo.append(".bazelrc", "test --action_env=FOR_ACTIONS=narwhal --test_env=EXPORTED");
+    let wrapper = repo.scratch_folder().join("bazel");
+    let launcher = repo.launcher().display();
+    write_program(&wrapper, format!("#!/bin/sh\nEXPORTED=beluga exec '{launcher}' \"$@\"\n"));
+    let wrapped = |args: &str| repo.downwind(format!("--bazel {} {args}", wrapper.display()));
+
+    let planned = Planned::of(repo, &wrapped("plan //loud:test --via cache"));
+    wrapped(&format!("test {} --shard 1", planned.files())).assert_code(1);
+    planned.gate(repo, "--junit junit.xml").assert_code(1);
+    let junit = repo.read("junit.xml");
+    assert!(junit.contains("saw *** *** *** end"), "{junit}");
 }

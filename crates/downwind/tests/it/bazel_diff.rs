@@ -42,7 +42,7 @@ pub fn the_two_steps_give_the_impacted_targets_and_their_distances(repo: &Monore
     );
     let rules: Vec<Value> = impacted(repo, &start, &end, &format!("-tt Rule -d {edges}")).json();
     let distances = |label: &str| {
-        let found = rules.iter().find(|it| it["label"] == label)?;
+        let found = rules.iter().find(|rule| rule["label"] == label)?;
         Some(json!([found["targetDistance"], found["packageDistance"]]))
     };
     assert_eq!(distances("//core:core"), Some(json!([0, 0])));
@@ -82,7 +82,7 @@ pub fn options_narrow_the_list_and_widen_the_hashes(repo: &Monorepo) {
     assert!(
         ["//core:by_hand", "//core:mac_only", "//core:a.txt"]
             .iter()
-            .all(|it| !hashes.contains_key(*it))
+            .all(|label| !hashes.contains_key(*label))
     );
     assert_eq!(impacted(repo, &start, &end, "").lines().len(), hashes.len());
 

@@ -16,14 +16,14 @@ fn play_all(version: &'static str) {
     repo.play(
         &repo,
         scenarios![
-            case_67_a_base_from_a_scratch_copy_has_the_digests_of_the_checkout,
-            a_source_edit_needs_no_bazel_while_the_premises_hold,
-            case_64_a_damaged_or_foreign_snapshot_is_rebuilt,
-            case_62_declared_configurations_take_their_own_branches,
+            a_base_from_a_scratch_copy_has_the_digests_of_the_checkout,
+            a_source_edit_needs_no_bazel_while_the_preconditions_hold,
+            a_damaged_or_foreign_model_is_rebuilt,
+            declared_configurations_take_their_own_branches,
             each_configuration_and_unit_runs_its_part,
-            case_63_a_package_that_does_not_load_gives_no_narrow_list,
+            a_package_that_does_not_load_gives_no_narrow_list,
             an_answer_that_is_cut_short_is_unknown,
-            cases_65_and_66_the_universe_is_that_of_bazel_test,
+            the_universe_is_that_of_bazel_test,
             what_no_attribute_shows_is_never_skipped,
             a_warm_servers_stale_repository_is_not_believed_later,
             two_targets_with_one_output_fail_the_whole_set,
@@ -78,7 +78,7 @@ fn used_scratch(selection: &Selection) -> bool {
     selection.run().stderr.contains("in a scratch copy")
 }
 
-fn case_67_a_base_from_a_scratch_copy_has_the_digests_of_the_checkout(repo: &Monorepo) {
+fn a_base_from_a_scratch_copy_has_the_digests_of_the_checkout(repo: &Monorepo) {
     // The copy needs this too, or its options would differ.
     repo.write("user.bazelrc", "test --test_env=TOKEN=s3cret\n");
     repo.package("new", "script_test(name = 'test')");
@@ -95,11 +95,10 @@ fn case_67_a_base_from_a_scratch_copy_has_the_digests_of_the_checkout(repo: &Mon
     assert!(!used_scratch(repo.affected_by("//new/...").assert_mapped(&["//new:test"])));
     let cached =
         repo.at("../home/.cache").files().into_iter().flat_map(|file| fs::read(file).unwrap());
-    assert!(!String::from_utf8_lossy(&cached.into_iter().collect::<Vec<_>>()).contains("s3cret"));
-    repo.remove("user.bazelrc");
+    assert!(!String::from_utf8_lossy(&cached.collect::<Vec<_>>()).contains("s3cret"));
 }
 
-fn a_source_edit_needs_no_bazel_while_the_premises_hold(repo: &Monorepo) {
+fn a_source_edit_needs_no_bazel_while_the_preconditions_hold(repo: &Monorepo) {
     // After a build the server has also seen every source, though not to load anything.
     repo.bazel("test //core:test").assert_success();
     let bazel = Wrapper::new(repo, "exec BAZEL");
@@ -115,17 +114,16 @@ fn a_source_edit_needs_no_bazel_while_the_premises_hold(repo: &Monorepo) {
     assert!(!asked(repo));
 
     let store =
-        repo.at("../home/.cache").files().into_iter().find(|it| it.ends_with("store.sqlite"));
+        repo.at("../home/.cache").files().into_iter().find(|file| file.ends_with("store.sqlite"));
     let elsewhere = repo.cloned("--branch main").with_env("DOWNWIND_STORE", store.unwrap());
     elsewhere.edit("core/a.txt");
     assert!(!asked(&elsewhere), "the snapshot is not portable");
 
     repo.write("user.bazelrc", "test --test_output=errors\n");
     assert!(asked(repo), "an ignored rc file appeared");
-    repo.remove("user.bazelrc");
 }
 
-fn case_64_a_damaged_or_foreign_snapshot_is_rebuilt(repo: &Monorepo) {
+fn a_damaged_or_foreign_model_is_rebuilt(repo: &Monorepo) {
     let store = repo.scratch_folder().join("store.sqlite");
     let view = repo.with_env("DOWNWIND_STORE", &store);
     let bazel = Wrapper::new(repo, "exec BAZEL");
@@ -147,7 +145,7 @@ fn case_64_a_damaged_or_foreign_snapshot_is_rebuilt(repo: &Monorepo) {
     assert!(asked(&Wrapper::new(repo, "# Another release.\nexec BAZEL")));
 }
 
-fn case_62_declared_configurations_take_their_own_branches(repo: &Monorepo) {
+fn declared_configurations_take_their_own_branches(repo: &Monorepo) {
     repo.edit("pick/mac.txt");
     repo.affected_by("").assert_mapped(&["//pick:test"]);
 
@@ -158,7 +156,7 @@ fn case_62_declared_configurations_take_their_own_branches(repo: &Monorepo) {
         selection
             .affected
             .iter()
-            .map(|it| format!("{} {:?}", it.id, it.configurations))
+            .map(|target| format!("{} {:?}", target.id, target.configurations))
             .collect::<Vec<_>>()
     };
     assert_eq!(under(declared("")), [r#"//pick:test ["mac"]"#]);
@@ -185,7 +183,7 @@ fn each_configuration_and_unit_runs_its_part(repo: &Monorepo) {
     tested.assert_journal(&["test //web:test"; 2]).assert_field("/units/0/blamed/0", "unit:site");
 }
 
-fn case_63_a_package_that_does_not_load_gives_no_narrow_list(repo: &Monorepo) {
+fn a_package_that_does_not_load_gives_no_narrow_list(repo: &Monorepo) {
     repo.replace("pick/BUILD", "mac.txt", "//nowhere:mac");
     repo.affected_by("").assert_unknown().run().assert_stderr_has("[bazel.configurations]");
 
@@ -199,7 +197,6 @@ fn case_63_a_package_that_does_not_load_gives_no_narrow_list(repo: &Monorepo) {
     let broken = repo.commit();
     repo.git("revert --no-edit HEAD");
     let selection = repo.with_bazel(repo).affected_with(["--base", &broken]);
-    repo.git("reset --hard main");
     selection.assert_unknown().run().assert_stderr_has("the base cannot be modelled");
 }
 
@@ -214,7 +211,7 @@ fn an_answer_that_is_cut_short_is_unknown(repo: &Monorepo) {
     }
 }
 
-fn cases_65_and_66_the_universe_is_that_of_bazel_test(repo: &Monorepo) {
+fn the_universe_is_that_of_bazel_test(repo: &Monorepo) {
     repo.edit("core/a.txt");
     repo.downwind("affected --base main").assert_lines(CORE_USERS);
     repo.downwind(["affected", "--base", "main", "--exec", "bazel test"]).assert_success();
@@ -256,8 +253,6 @@ fn what_no_attribute_shows_is_never_skipped(repo: &Monorepo) {
         repo.write("hidden/assets/ignored.gen", content);
         view.test_with("//hidden:folder --all")
     });
-    repo.remove("hidden/assets/ignored.gen");
-    repo.git("reset --hard main");
     selection.assert_mapped(&["//hidden:analysis", "//hidden:stamped"]);
     tested[1].assert_code(0).assert_cause("//hidden:folder", "no-green");
 }
@@ -269,8 +264,7 @@ fn two_targets_with_one_output_fail_the_whole_set(repo: &Monorepo) {
          return DefaultInfo(files = depset([output]))\nwrite = rule(_write)\n"
     );
     repo.write("clash/defs.bzl", code);
-    let rules =
-        "[(write(name = it), script_test(name = it + '_test', data = [it])) for it in ['a', 'b']]";
+    let rules = "[(write(name = name), script_test(name = name + '_test', data = [name])) for name in ['a', 'b']]";
     repo.package("clash", rules);
     repo.write("clash/BUILD", format!("load(':defs.bzl', 'write')\n{}", repo.read("clash/BUILD")));
     for _ in 0..2 {
@@ -293,8 +287,6 @@ fn ignored_links_count_though_a_copy_lacks_them(repo: &Monorepo) {
     repo.git("checkout js/BUILD");
     repo.edit("js/util/code.js");
     let selection = affected();
-    repo.git("reset --hard main");
-    fs::remove_dir_all(repo.path("js")).unwrap();
     assert!(used_scratch(&with_a_copy));
     selection.assert_mapped(&["//js:folder", "//js:glob", "//js:own"]);
 }
@@ -342,7 +334,6 @@ fn declared_inputs_are_followed_through_links(repo: &Monorepo) {
     repo.remove("second.rc");
     repo.symlink("second.rc", "real/other.rc");
     widened.push(affected());
-    repo.git("reset --hard main");
     of_unit.assert_mapped(&["//web:test"]);
     for (selection, rule) in
         widened.iter().zip(["global-input", "ci-config", "downwind-config", "bazelrc"])
@@ -351,7 +342,7 @@ fn declared_inputs_are_followed_through_links(repo: &Monorepo) {
     }
 }
 
-const UNWATCHED: &str = r#"
+const UNTRACKED_READ: &str = r#"
 def _pins(ctx):
     ctx.file("pins", ctx.execute(["cat", str(ctx.workspace_root) + "/pins.cfg"]).stdout)
     ctx.file("BUILD", "exports_files(['pins'])")
@@ -359,7 +350,7 @@ pins = repository_rule(_pins, local = True)
 "#;
 
 fn a_warm_servers_stale_repository_is_not_believed_later(repo: &Monorepo) {
-    repo.write("pinned/defs.bzl", UNWATCHED);
+    repo.write("pinned/defs.bzl", UNTRACKED_READ);
     repo.write("pins.cfg", "1\n");
     repo.package("pinned", "script_test(name = 'test', data = ['@pins//:pins'])");
     repo.append(
@@ -373,7 +364,6 @@ fn a_warm_servers_stale_repository_is_not_believed_later(repo: &Monorepo) {
     affected();
     repo.bazel("shutdown");
     let selection = affected();
-    repo.git("reset --hard main");
     selection.assert_mapped(&["//pinned:test"]);
 }
 
@@ -432,8 +422,8 @@ fn a_final_failure_is_stored_while_bazel_still_runs(repo: &Monorepo) {
     repo.package("held", &HELD_TESTS.replace("SIGNALS", &signals.display().to_string()));
     let view = repo.with_bazel(repo).with_env("DOWNWIND_STORE", signals.join("store"));
     let reds = || -> Vec<String> {
-        let marks = view.records("mark").into_iter().filter(|mark| mark["state"] == "red");
-        marks.map(|mark| mark["target"].as_str().unwrap().to_owned()).collect()
+        let results = view.records("mark").into_iter().filter(|result| result["state"] == "red");
+        results.map(|result| result["target"].as_str().unwrap().to_owned()).collect()
     };
     let args = "test //held:all --all -- --jobs=3 --local_test_jobs=3 --test_timeout=120";
     std::thread::scope(|scope| {

@@ -18,7 +18,6 @@ pub fn the_base_is_asked_through_its_own_copy_of_a_wrapper(repo: &Monorepo) {
     let base = repo.commit();
     repo.replace("own/BUILD", "true", "false");
     let selection = repo.affected_with(format!("//own:all --base {base} --bazel ./bazelw"));
-    repo.git("reset --hard main");
     selection.assert_mapped(&["//own:a"]);
 }
 
@@ -64,8 +63,6 @@ pub fn a_source_that_feeds_a_wrapper_selects_all_and_changes_keys(repo: &Monorep
     let tested = [repo.test_with(&*all), repo.test_with(&*all)];
     repo.write("fed/mode.local", "ignored\n");
     let with_ignored_file = repo.test_with(&*all);
-    repo.remove("fed/mode.local");
-    repo.git("reset --hard main");
 
     for selection in selections {
         selection.assert_unknown().run().assert_stderr_has("other options or variables");

@@ -1,6 +1,10 @@
 //! `downwind doctor` on a stamped Bazel workspace, and what Bazel really runs again there.
 
-use downwind_testkit::{BazelRepo, Run};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use downwind_testkit::{BazelRepo, Run, scenarios};
 use serde_json::{Value, json};
 
 /// Each execution leaves a line in a file.
@@ -9,7 +13,7 @@ def _stamped(ctx):
     output = ctx.actions.declare_file(ctx.label.name + ".out")
     inputs = ctx.files.srcs + ([ctx.info_file, ctx.version_file] if ctx.attr.stamp else [])
     ctx.actions.run_shell(
-        inputs = inputs, outputs = [output], mnemonic = "Stamp", arguments = [it.path for it in inputs],
+        inputs = inputs, outputs = [output], mnemonic = "Stamp", arguments = [file.path for file in inputs],
         command = "echo %s >> 'JOURNAL'; cat \"$@\" > %s" % (ctx.label.name, output.path),
     )
     return DefaultInfo(files = depset([output]))
@@ -36,9 +40,23 @@ fn doctor(repo: &BazelRepo, args: &str) -> Value {
 }
 
 fn findings(document: &Value) -> Vec<String> {
-    let name =
-        |it: &Value| format!("{} {}", it["id"].as_str().unwrap(), it["subject"].as_str().unwrap());
+    let name = |finding: &Value| {
+        format!("{} {}", finding["id"].as_str().unwrap(), finding["subject"].as_str().unwrap())
+    };
     document["findings"].as_array().unwrap().iter().map(name).collect()
+}
+
+/// The findings where the status is steady and `--stamp` is off.
+const STEADY_FINDINGS: [&str; 3] = [
+    "stable-status stable-status.txt",
+    "volatile-status volatile-status.txt",
+    "forced-stamping //app:version",
+];
+
+struct Stage {
+    repo: BazelRepo,
+    /// Gets a line for each execution of a stamped action.
+    journal: PathBuf,
 }
 
 fn play(version: &str) {
@@ -50,7 +68,23 @@ fn play(version: &str) {
         ".bazelrc",
         "build --workspace_status_command='sh status.sh'\nbuild:release --stamp",
     );
+    repo.write("status.sh", "echo STABLE_VERSION s2; echo NOTE v3");
+    repo.write("app/source.txt", "b");
+    repo.commit();
+    let stage = Stage { repo, journal };
+    stage.repo.play(
+        &stage,
+        scenarios![
+            a_volatile_key_goes_stale_and_a_stable_one_reruns,
+            doctor_counts_what_takes_the_status_files,
+            stamping_is_a_finding_only_outside_a_release_config,
+            the_experiment_reruns_what_was_predicted,
+        ],
+    );
+}
 
+fn a_volatile_key_goes_stale_and_a_stable_one_reruns(stage: &Stage) {
+    let repo = &stage.repo;
     let executions = [
         ("s1", "v1", "a"),
         ("s1", "v2", "a"),
@@ -61,46 +95,51 @@ fn play(version: &str) {
     .map(|(stable, volatile, source)| {
         repo.write("status.sh", format!("echo STABLE_VERSION {stable}; echo NOTE {volatile}"));
         repo.write("app/source.txt", source);
-        std::fs::write(&journal, "").unwrap();
+        fs::write(&stage.journal, "").unwrap();
         repo.bazel("build //app:version").assert_success();
         let is_stale =
             !repo.read("bazel-bin/app/version.out").contains(&format!("NOTE {volatile}"));
-        (std::fs::read_to_string(&journal).unwrap().lines().count(), is_stale)
+        (fs::read_to_string(&stage.journal).unwrap().lines().count(), is_stale)
     });
     assert_eq!(executions, [(1, false), (0, true), (1, false), (0, true), (1, false)]);
+}
 
-    let calm = doctor(&repo, "");
-    let radius = [
-        "stable-status stable-status.txt",
-        "volatile-status volatile-status.txt",
-        "forced-stamping //app:version",
-    ];
-    assert_eq!(findings(&calm), radius);
+fn doctor_counts_what_takes_the_status_files(stage: &Stage) {
+    let repo = &stage.repo;
+    let steady = doctor(repo, "");
+    assert_eq!(findings(&steady), STEADY_FINDINGS);
     assert_eq!(
-        calm["findings"][0]["figures"],
+        steady["findings"][0]["figures"],
         json!({"actions": 1, "downstream_actions": 1, "tests": 1})
     );
-    assert!(calm["findings"][0]["evidence"][2].as_str().unwrap().ends_with("//app:behind"));
-    assert_eq!(findings(&doctor(&repo, "//app:apart")), [""; 0]);
-    assert_eq!(findings(&doctor(&repo, "-- --config=release")), radius);
-    let stamped = doctor(&repo, "-- --stamp --disk_cache=~/cache");
+    assert!(steady["findings"][0]["evidence"][2].as_str().unwrap().ends_with("//app:behind"));
+    assert_eq!(findings(&doctor(repo, "//app:apart")), [""; 0]);
+}
+
+fn stamping_is_a_finding_only_outside_a_release_config(stage: &Stage) {
+    let repo = &stage.repo;
+    assert_eq!(findings(&doctor(repo, "-- --config=release")), STEADY_FINDINGS);
+    let stamped = doctor(repo, "-- --stamp --disk_cache=~/cache");
     assert_eq!(
         findings(&stamped)[1..],
-        ["volatile-misses volatile-status.txt", radius[2], "stamping-on --stamp"]
+        ["volatile-misses volatile-status.txt", STEADY_FINDINGS[2], "stamping-on --stamp"]
     );
     assert_eq!(stamped["findings"][0]["figures"]["actions"], 2);
+}
 
+fn the_experiment_reruns_what_was_predicted(stage: &Stage) {
+    let repo = &stage.repo;
     repo.write("status.sh", "echo STABLE_TOKEN s3cret$$; echo STABLE_TREE v1-dirty; echo STABLE_COMMIT abc; echo NOTE $$");
-    let proven = doctor(&repo, "--experiment");
+    let proven = doctor(repo, "--experiment");
     assert_eq!(
         findings(&proven)[..3],
-        ["unstable-key STABLE_TOKEN", "unstable-key STABLE_TREE", radius[0]]
+        ["unstable-key STABLE_TOKEN", "unstable-key STABLE_TREE", STEADY_FINDINGS[0]]
     );
-    let [token, tree] = [0, 1].map(|it| proven["findings"][it]["fix"].as_str().unwrap());
+    let [token, tree] = [0, 1].map(|index| proven["findings"][index]["fix"].as_str().unwrap());
     assert!(token.contains("drop `STABLE_`") && !tree.contains("drop `STABLE_`"));
     let targets = |list: &str| {
         let rows = proven["experiment"][list].as_array().unwrap().iter();
-        rows.map(|it| it["target"].as_str().unwrap()).collect::<std::collections::BTreeSet<_>>()
+        rows.map(|row| row["target"].as_str().unwrap()).collect::<BTreeSet<_>>()
     };
     assert_eq!(targets("ran_again"), ["//app:app", "//app:version"].into());
     assert_eq!(targets("predicted"), targets("ran_again"));
