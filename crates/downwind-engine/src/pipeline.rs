@@ -110,7 +110,7 @@ pub fn plan(
     let recorder = Recorder::start_plan(context, &selected);
     let plan = recorder.end_on_error(decide(context, &selected))?;
     let plan = recorder.end_on_error(refine(context, &selected, plan))?;
-    let commit_mark = pending_commit_result(context, &recorder, &selected, &plan);
+    let commit_result = pending_commit_result(context, &recorder, &selected, &plan);
     carry_reads(context, &recorder, &selected, &plan);
 
     let Split { groups, shards, skipped } =
@@ -130,7 +130,7 @@ pub fn plan(
         origin,
         call,
         toolchain,
-        commit_mark,
+        commit_result,
         groups,
         shards,
         skipped,

@@ -11,7 +11,8 @@ use crate::failure::Failure;
 
 /// The text, without a byte order mark.
 pub fn read(path: &Path, limit: Limit) -> io::Result<String> {
-    let admit = |size| limit.admit(size).map_err(|it| io::Error::other(format!("it is {it}")));
+    let admit =
+        |size| limit.admit(size).map_err(|excess| io::Error::other(format!("it is {excess}")));
     let file = File::open(path)?;
     let mut bytes = Vec::new();
     admit(file.metadata()?.len())?;
@@ -25,7 +26,9 @@ pub fn read(path: &Path, limit: Limit) -> io::Result<String> {
 
 /// The file appears only when it is whole.
 pub fn write_whole(path: &Path, text: &str) -> Result<(), Failure> {
-    write_with(path, |file| file.write_all(text.as_bytes()).map_err(|it| unwritable(path, it)))
+    write_with(path, |file| {
+        file.write_all(text.as_bytes()).map_err(|error| unwritable(path, error))
+    })
 }
 
 /// The same, for what `write` writes.
@@ -35,11 +38,11 @@ pub fn write_with<T>(
 ) -> Result<T, Failure> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let readable = downwind_os::usual_permissions();
-    let draft = fs::create_dir_all(folder)
+    let temporary = fs::create_dir_all(folder)
         .and_then(|()| tempfile::Builder::new().permissions(readable).tempfile_in(folder));
-    let mut draft = draft.map_err(|error| unwritable(path, error))?;
-    let written = write(draft.as_file_mut())?;
-    draft.persist(path).map(|_| written).map_err(|error| unwritable(path, error.error))
+    let mut temporary = temporary.map_err(|error| unwritable(path, error))?;
+    let written = write(temporary.as_file_mut())?;
+    temporary.persist(path).map(|_| written).map_err(|error| unwritable(path, error.error))
 }
 
 /// Adds text to the end of a file, which is made if there is none.

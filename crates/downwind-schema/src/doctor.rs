@@ -27,8 +27,14 @@ pub struct Finding {
 impl Finding {
     /// With no evidence yet.
     pub fn new(id: &'static str, subject: &str, summary: String, fix: impl Into<String>) -> Self {
-        let (evidence, figures) = Default::default();
-        Self { id, subject: subject.to_owned(), summary, evidence, fix: fix.into(), figures }
+        Self {
+            id,
+            subject: subject.to_owned(),
+            summary,
+            evidence: Vec::new(),
+            fix: fix.into(),
+            figures: BTreeMap::new(),
+        }
     }
 
     /// Adds lines of evidence.

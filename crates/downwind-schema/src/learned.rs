@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::abridge::abridged;
 use crate::path::RepoPath;
 
 /// One such input. It only ever adds to the model, so it counts whoever recorded it.
@@ -34,16 +35,14 @@ pub enum LearnedKind {
 impl LearnedInput {
     /// What the user should hear of those that config lacks.
     pub fn reminder<'a>(learned_inputs: impl IntoIterator<Item = &'a Self>) -> Option<String> {
-        const SHOWN: usize = 3;
-        let learned_inputs: Vec<_> =
-            learned_inputs.into_iter().filter(|it| it.input.belongs_in_config()).collect();
-        let more =
-            learned_inputs.len().checked_sub(SHOWN + 1).map(|count| format!("{} more", count + 1));
-        let list: Vec<_> =
-            learned_inputs.iter().take(SHOWN).map(ToString::to_string).chain(more).collect();
-        (!list.is_empty()).then(|| {
-            format!("only the store knows these inputs, until `downwind doctor --fix` writes them into config: {}", list.join("; "))
-        })
+        let for_config =
+            learned_inputs.into_iter().filter(|learned| learned.input.belongs_in_config());
+        let list = abridged(for_config, 3, |count| format!("{count} more"));
+        if list.is_empty() {
+            return None;
+        }
+        let until = "until `downwind doctor --fix` writes them into config";
+        Some(format!("only the store knows these inputs, {until}: {}", list.join("; ")))
     }
 }
 

@@ -81,7 +81,9 @@ impl RepoPath {
                 b".." if path.is_empty() => return None,
                 b".." => path.truncate(path.rfind_byte(b'/').unwrap_or(0)),
                 name => {
-                    path.extend((!path.is_empty()).then_some(b'/'));
+                    if !path.is_empty() {
+                        path.push(b'/');
+                    }
                     path.extend_from_slice(name);
                 }
             }

@@ -37,7 +37,8 @@ pub struct PlanFile {
     /// The versions of the build tools.
     pub toolchain: Digest,
     /// What the gate records, if a pass of every shard shows that the whole commit passed.
-    pub commit_mark: Option<StoredResult>,
+    #[serde(rename = "commit_mark")]
+    pub commit_result: Option<StoredResult>,
     /// The name of every group, also of those that have nothing to run.
     pub groups: BTreeSet<String>,
     /// In the order of their indexes.
@@ -130,7 +131,7 @@ pub struct PlannedCheck {
     /// The package or label that has that change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_in: Option<String>,
-    /// The run that left the mark at its key.
+    /// The run that left the result at its key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_run: Option<String>,
     /// That run's page.
@@ -210,7 +211,9 @@ pub fn by_target<'a, T>(
     check: impl Fn(&'a T) -> &'a PlannedCheck,
 ) -> BTreeMap<&'a str, Vec<&'a T>> {
     let mut targets = BTreeMap::<_, Vec<_>>::new();
-    items.for_each(|item| targets.entry(&*check(item).id.target).or_default().push(item));
+    for item in items {
+        targets.entry(&*check(item).id.target).or_default().push(item);
+    }
     targets
 }
 
@@ -258,5 +261,5 @@ pub fn units_skipped_on_greens<'a>(
             *green = Some(check);
         }
     }
-    units.into_values().filter_map(|(has_work, green)| green.filter(|_| !has_work)).collect()
+    units.into_values().filter(|(has_work, _)| !has_work).filter_map(|(_, green)| green).collect()
 }

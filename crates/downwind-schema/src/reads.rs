@@ -33,7 +33,7 @@ pub enum PathState {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reads(pub BTreeMap<String, PathState>);
 
-/// What came of watching a suite.
+/// What came of tracing a suite.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Observed {
@@ -58,8 +58,9 @@ impl Reads {
     pub const OUTPUT: &str = "/";
 
     /// The first path at which something else is now found.
-    pub fn first_change(&self, look: &PathProbe<'_>) -> Option<&str> {
-        self.0.iter().find(|(path, found)| look(path, found) != Some(**found)).map(|it| &**it.0)
+    pub fn first_change(&self, probe: &PathProbe<'_>) -> Option<&str> {
+        let (path, _) = self.0.iter().find(|(path, found)| probe(path, found) != Some(**found))?;
+        Some(path)
     }
 
     /// How many files were read.

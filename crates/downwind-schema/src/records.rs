@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::decisions::{Cause, Outcome, ProofKind};
 use crate::digest::Digest;
 use crate::learned::LearnedInput;
-use crate::reads::Observed;
+use crate::reads::{Observed, Reads};
 use crate::results::{Status, SuiteResult};
 
 /// The version of stored records, in a store and in an export.
@@ -74,7 +74,7 @@ pub struct StoredResult {
     pub link: Option<String>,
     /// The start of the hash of each part of the key.
     pub parts: BTreeMap<String, String>,
-    /// What the suite read, if the key leaves that out; or why a run that watched it cannot tell.
+    /// What the suite read, if the key leaves that out; or why a run that traced it cannot tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<Observed>,
 }
@@ -174,7 +174,7 @@ pub struct CheckRecord {
     /// Why it was to run. With none, it was skipped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
-    /// The run that left the mark which was found at its key.
+    /// The run that left the result which was found at its key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_run: Option<String>,
     /// The nearest changed file among its inputs.
@@ -288,7 +288,8 @@ impl UnitRecord {
         }
         if let Some(CacheCounts { hits, misses }) = sccache {
             let counts = self.sccache.get_or_insert_default();
-            (counts.hits, counts.misses) = (counts.hits + hits, counts.misses + misses);
+            counts.hits += hits;
+            counts.misses += misses;
         }
     }
 }
@@ -301,8 +302,12 @@ impl CheckRecord {
             Status::Failed => result.ms > 0 || !result.tests.is_empty(),
             Status::NotRun => false,
         })?;
-        let [unit, target, suite] = [&self.unit, &self.target, &self.suite].map(String::clone);
-        Some(Timing { unit, target, suite, ms: result.ms })
+        Some(Timing {
+            unit: self.unit.clone(),
+            target: self.target.clone(),
+            suite: self.suite.clone(),
+            ms: result.ms,
+        })
     }
 }
 
@@ -323,14 +328,14 @@ impl RunStart {
 
 impl StoredResult {
     /// The reads that must be the same for it to count.
-    pub fn reads(&self) -> Option<&crate::reads::Reads> {
+    pub fn reads(&self) -> Option<&Reads> {
         match self.observed.as_ref()? {
             Observed::Reads(reads) => Some(reads),
             Observed::Incomplete(_) => None,
         }
     }
 
-    /// Whether this, being written, takes the place of a stored mark of the same suite and key.
+    /// Whether this, being written, takes the place of a stored result of the same suite and key.
     /// A failure always replaces a pass, so that no clock can keep a green alive. Of two reds the
     /// later stays, so that no green from between them can come back.
     pub fn replaces(&self, stored: &StoredResult) -> bool {

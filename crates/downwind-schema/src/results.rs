@@ -19,7 +19,7 @@ pub enum Status {
     Failed,
 }
 
-/// What came of one [`Suite`].
+/// What came of one suite.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SuiteResult {
     /// It is `Passed` only if the results cover every test.
@@ -58,7 +58,7 @@ impl TestResult {
         if self.status != Status::Failed {
             return self;
         }
-        let text = parts.into_iter().collect::<Vec<_>>().join("\n");
+        let text = parts.collect::<Vec<_>>().join("\n");
         let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MOST_BYTES))..];
         Self { output: (!end.trim().is_empty()).then(|| end.to_owned()), ..self }
     }

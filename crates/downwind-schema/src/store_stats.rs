@@ -5,14 +5,14 @@ use serde::Serialize;
 
 use crate::records::ResultState;
 
-/// What a [`Store`] holds.
+/// What a store holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Stats {
-    /// Green marks, expired or not.
+    /// Greens, expired or not.
     pub greens: u64,
-    /// Red marks.
+    /// Reds.
     pub reds: u64,
-    /// Flaky marks.
+    /// Passes that needed a retry.
     pub flaky: u64,
     /// Runs that began.
     pub runs: u64,
@@ -23,7 +23,7 @@ pub struct Stats {
 }
 
 impl Stats {
-    /// Counts one mark.
+    /// Counts one stored result.
     pub fn count(&mut self, state: ResultState) {
         match state {
             ResultState::Green => self.greens += 1,

@@ -14,6 +14,7 @@ mod plan_files;
 mod progress;
 mod redaction;
 mod render;
+mod result_file;
 mod setup;
 mod shard_arguments;
 mod statuses;

@@ -43,16 +43,17 @@ pub(crate) struct Progress {
 
 /// A step of unknown length, which lasts until this is dropped. A short one shows nothing.
 pub(crate) struct Wait {
-    shower: Option<(Sender<String>, JoinHandle<()>)>,
+    display: Option<(Sender<String>, JoinHandle<()>)>,
 }
 
 impl Progress {
     /// Without `may_draw`, there is a line for each step.
     pub(crate) fn new(verb: &'static str, total: usize, may_draw: bool) -> Self {
         let total = total as u64;
-        let bar = match may_draw {
-            true => drawn("{msg} {pos} of {len} {wide_bar} {eta} left"),
-            false => ProgressBar::hidden(),
+        let bar = if may_draw {
+            drawn("{msg} {pos} of {len} {wide_bar} {eta} left")
+        } else {
+            ProgressBar::hidden()
         };
         bar.set_length(total);
         bar.set_message(verb);
@@ -74,13 +75,13 @@ impl Wait {
         let what = what.into();
         let (statuses, inbox) = mpsc::channel();
         let thread = thread::Builder::new().spawn(move || show(&what, &inbox));
-        Self { shower: thread.ok().map(|thread| (statuses, thread)) }
+        Self { display: thread.ok().map(|thread| (statuses, thread)) }
     }
 
     fn hear(&self, lines: &[u8]) {
         let is_status = |line: &&[u8]| STATUSES.iter().any(|start| line.starts_with_str(start));
         let status = lines.lines().map(<[u8]>::trim_ascii).rfind(is_status);
-        if let Some(((statuses, _), status)) = self.shower.as_ref().zip(status) {
+        if let Some(((statuses, _), status)) = self.display.as_ref().zip(status) {
             let status = redact_output(&status.to_str_lossy().replace(char::is_control, " "));
             let status: String = status.split_inclusive(' ').map(redact_link).collect();
             let _ = statuses.send(format!(": {status:.LONGEST_STATUS$}"));
@@ -90,7 +91,7 @@ impl Wait {
 
 impl Drop for Wait {
     fn drop(&mut self) {
-        if let Some((statuses, thread)) = self.shower.take() {
+        if let Some((statuses, thread)) = self.display.take() {
             drop(statuses);
             // The spinner must be gone before a child writes to the terminal.
             let _ = thread.join();
@@ -102,8 +103,8 @@ impl Drop for Wait {
 pub(crate) fn wait_for(command: &Command) -> Listener {
     let program = Path::new(command.get_program()).file_name().unwrap_or_default();
     let is_word = |text: &&str| {
-        text.starts_with(|it: char| it.is_ascii_lowercase())
-            && text.bytes().all(|it| it.is_ascii_lowercase() || it == b'-')
+        text.starts_with(|first: char| first.is_ascii_lowercase())
+            && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
     };
     let subcommand = command.get_args().filter_map(|arg| arg.to_str()).find(is_word);
     let name = [&*program.to_string_lossy(), subcommand.unwrap_or_default()].join(" ");

@@ -49,10 +49,9 @@ impl<'a> Dependents<'a> {
             .filter(|(_, external)| is_listed(external))
             .map(|(node, _)| *node)
             .collect();
-        let is_global = graph
-            .invalidators
-            .iter()
-            .any(|watch| watch.boundary == Boundary::All && paths.contains(&watch.path));
+        let is_global = graph.invalidators.iter().any(|invalidator| {
+            invalidator.boundary == Boundary::All && paths.contains(&invalidator.path)
+        });
         if is_global || owners.contains(&None) {
             return vec![true; self.direct.len()];
         }

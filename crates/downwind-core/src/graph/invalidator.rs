@@ -7,7 +7,7 @@ use downwind_schema::path::RepoPath;
 
 use super::rule::Rule;
 
-/// An input whose change widens the selection, by a rule of the registry.
+/// An input whose change widens the selection, by some [`Rule`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalidator {
     /// The rule that recognised it.
@@ -28,12 +28,12 @@ impl Invalidator {
     }
 }
 
-/// The targets that a [`Invalidator`] stands for.
+/// The targets that an [`Invalidator`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Boundary {
     /// Every target.
     All,
-    /// Those that have an edge to the watched file, described in words.
+    /// Those that have an edge to the file, described in words.
     Linked(&'static str),
 }
 

@@ -7,44 +7,44 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::node::{Node, NodeId};
 use crate::repo::Tree;
 
-/// What sealing derives for one node.
+/// What the graph yields for one node.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Sealed {
+pub(crate) struct NodeDigests {
     /// Covers the node's own inputs and which nodes it has edges to.
-    pub(crate) local: Digest,
+    pub(crate) own: Digest,
     /// Covers everything that the node reaches.
     pub(crate) digest: Digest,
-    /// A node with a gap that this one reaches.
+    /// A node that this one reaches, and that has an input which could not be modelled.
     pub(crate) unmodelled: Option<NodeId>,
 }
 
 /// Nodes on a cycle all reach the same inputs, so they share one digest. No digest depends on the
 /// order in which nodes or edges were added.
-pub(crate) fn seal(nodes: &[Node], tree: &Tree) -> Vec<Sealed> {
-    let mut sealed: Vec<Sealed> = nodes
+pub(crate) fn digests_of(nodes: &[Node], tree: &Tree) -> Vec<NodeDigests> {
+    let mut digests: Vec<NodeDigests> = nodes
         .iter()
-        .map(|node| Sealed { local: local_digest(node, nodes, tree), ..Sealed::default() })
+        .map(|node| NodeDigests { own: local_digest(node, nodes, tree), ..NodeDigests::default() })
         .collect();
     for component in components_leaves_first(nodes) {
         let mut parts = Vec::new();
         let mut unmodelled = None;
         for node in component.iter().map(|index| index.index()) {
-            parts.push(sealed[node].local);
+            parts.push(digests[node].own);
             unmodelled = unmodelled.or(nodes[node].unmodelled.as_ref().map(|_| node));
-            // An edge within the component adds only the digest that stands for "not sealed yet".
+            // An edge within the component adds only the digest that stands for "not computed yet".
             for edge in &nodes[node].edges {
-                parts.push(sealed[edge.to].digest);
-                unmodelled = unmodelled.or(sealed[edge.to].unmodelled);
+                parts.push(digests[edge.to].digest);
+                unmodelled = unmodelled.or(digests[edge.to].unmodelled);
             }
         }
         parts.sort_unstable();
         let digest = parts.iter().fold(&mut Encoder::new("component"), Encoder::digest).finish();
         for node in component {
-            sealed[node.index()].digest = digest;
-            sealed[node.index()].unmodelled = unmodelled;
+            digests[node.index()].digest = digest;
+            digests[node.index()].unmodelled = unmodelled;
         }
     }
-    sealed
+    digests
 }
 
 fn local_digest(node: &Node, nodes: &[Node], tree: &Tree) -> Digest {

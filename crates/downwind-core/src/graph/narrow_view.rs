@@ -1,6 +1,6 @@
 //! The graph without the folders that stand for paths which tests compute as they run.
 //!
-//! What such a test really read can take their place. A build script or a macro is never watched,
+//! What such a test really read can take their place. A build script or a macro is never traced,
 //! so for code that either can call, the folders stay.
 
 use downwind_schema::digest::{Digest, Encoder};
@@ -21,7 +21,7 @@ impl Snapshot {
         let kept = node
             .edges
             .iter()
-            .filter(move |it| in_build || !matches!(it.kind, EdgeKind::FolderAtRun(_)));
+            .filter(move |edge| in_build || !matches!(edge.kind, EdgeKind::FolderAtRun(_)));
         kept.map(move |edge| {
             let leads_to_build =
                 matches!(edge.kind, EdgeKind::BuildDependency | EdgeKind::Assumed(_));
@@ -29,7 +29,7 @@ impl Snapshot {
         })
     }
 
-    /// The nodes that `root` reaches in the narrow model, by the edges that `is_followed` accepts.
+    /// The nodes that `root` reaches in the narrow graph, by the edges that `is_followed` accepts.
     pub fn narrowly_reachable(
         &self,
         root: NodeId,
@@ -46,10 +46,12 @@ impl Snapshot {
         (0..seen.len()).filter(|&node| seen[node].contains(&true)).collect()
     }
 
-    /// The digest of a node in the narrow model, if that model lacks something which it reaches.
+    /// The digest of a node in the narrow graph, if that graph lacks something which it reaches.
     pub(crate) fn narrow_digest(&self, node: NodeId) -> Option<Digest> {
         let reached = self.narrowly_reachable(node, |_| true);
-        (reached.len() < self.reachable([node]).len()).then_some(())?;
+        if reached.len() == self.reachable([node]).len() {
+            return None;
+        }
         let mut digests: Vec<_> = reached.into_iter().map(|node| self.own_digest(node)).collect();
         digests.sort_unstable();
         Some(digests.iter().fold(&mut Encoder::new("narrow"), Encoder::digest).finish())

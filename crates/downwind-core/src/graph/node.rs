@@ -84,7 +84,7 @@ pub enum EdgeKind {
         /// If not, only the store knows.
         is_in_config: bool,
     },
-    /// A rule of the invalidator registry says so.
+    /// An invalidator counts only for the targets with such an edge.
     Invalidator(&'static Rule),
 }
 

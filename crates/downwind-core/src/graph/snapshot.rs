@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::compile_check::CompileCheck;
 use super::external::External;
 use super::invalidator::Invalidator;
-use super::merkle::{self, Sealed};
+use super::merkle::{self, NodeDigests};
 use super::node::{Edge, EdgeKind, Node, NodeId};
 use super::target::Target;
 use super::unit::PlacedUnit;
@@ -33,7 +33,7 @@ pub struct SnapshotBuilder {
     pub compile_checks: Vec<CompileCheck>,
     /// Inputs that only fingerprints cover, each of one node or else of every target.
     pub externals: Vec<(Option<NodeId>, External)>,
-    /// The inputs that widen.
+    /// The inputs whose change widens the selection.
     pub invalidators: Vec<Invalidator>,
     /// Inputs that git does not track, such as an ignored lockfile. They have no base, so
     /// `unchanged` does not cover them.
@@ -86,8 +86,8 @@ impl SnapshotBuilder {
         self.invalidators.dedup_by(|a, b| a.key() == b.key());
         self.unversioned.sort();
         self.unversioned.dedup();
-        let sealed = merkle::seal(&self.nodes, &tree);
-        Snapshot { identity: self.identity, tree, graph: self, sealed }
+        let digests = merkle::digests_of(&self.nodes, &tree);
+        Snapshot { identity: self.identity, tree, graph: self, digests }
     }
 }
 
@@ -111,7 +111,7 @@ pub struct Snapshot {
     pub(crate) identity: Digest,
     pub(crate) tree: Arc<Tree>,
     pub(crate) graph: SnapshotBuilder,
-    pub(crate) sealed: Vec<Sealed>,
+    pub(crate) digests: Vec<NodeDigests>,
 }
 
 impl Snapshot {
@@ -153,17 +153,17 @@ impl Snapshot {
 
     /// The digest of everything that a node reaches.
     pub fn digest(&self, node: NodeId) -> Digest {
-        self.sealed[node].digest
+        self.digests[node].digest
     }
 
     /// The digest of a node's own inputs, and of which nodes it has edges to.
     pub fn own_digest(&self, node: NodeId) -> Digest {
-        self.sealed[node].local
+        self.digests[node].own
     }
 
-    /// A gap that a node reaches, if there is one.
+    /// An input of a node that could not be modelled, if there is one.
     pub fn unmodelled(&self, node: NodeId) -> Option<&str> {
-        self.graph.nodes[self.sealed[node].unmodelled?].unmodelled.as_deref()
+        self.graph.nodes[self.digests[node].unmodelled?].unmodelled.as_deref()
     }
 
     /// The inputs that git does not track.
@@ -171,7 +171,7 @@ impl Snapshot {
         &self.graph.unversioned
     }
 
-    /// The inputs that widen.
+    /// The inputs whose change widens the selection.
     pub fn invalidators(&self) -> &[Invalidator] {
         &self.graph.invalidators
     }

@@ -10,7 +10,7 @@ use downwind_schema::path::RepoPath;
 
 use super::external::External;
 use super::target::Target;
-use crate::repo::{FileId, NamePatterns, PathGlobs, Tree};
+use crate::repo::{Links, NamePatterns, PathGlobs, Reached};
 
 /// A unit as config defines it.
 #[derive(Clone, Debug, Default)]
@@ -64,26 +64,24 @@ impl Unit {
         commands.into_iter().filter_map(|(name, command)| Some((name, command.as_deref()?)))
     }
 
-    /// The files that its commands name.
-    pub fn command_files(&self, tree: &Tree) -> Vec<FileId> {
-        self.command_paths().filter_map(|path| tree.find(&path)).collect()
-    }
-
-    /// Each word of its commands, taken as a path.
-    pub(crate) fn command_paths(&self) -> impl Iterator<Item = RepoPath> {
-        let is_in_path = |it: char| it.is_alphanumeric() || "._-/+@".contains(it);
-        let words =
-            self.commands().flat_map(move |(_, script)| script.split(move |it| !is_in_path(it)));
-        words.filter_map(|word| self.folder.join(word))
+    /// The files that its commands name. A word that leads to a folder names none.
+    pub fn command_files(&self, links: &Links) -> Reached {
+        let ends_path =
+            |character: char| !character.is_alphanumeric() && !"._-/+@".contains(character);
+        let words = self.commands().flat_map(|(_, script)| script.split(ends_path));
+        let paths: Vec<RepoPath> = words.filter_map(|word| self.folder.join(word)).collect();
+        let mut reached = links.reach(paths.iter().filter(|path| links.is_file(path)).cloned());
+        // A link to a folder counts too, since the command may name it to see where it leads.
+        reached.files.extend(paths.iter().filter_map(|path| links.entry_at(path)));
+        reached
     }
 
     /// The variables that its `test` expands. Its other commands never skip on a green.
     pub fn command_variables(&self) -> impl Iterator<Item = External> {
-        let is_in_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
+        let ends_name = |character: char| !character.is_ascii_alphanumeric() && character != '_';
         let expanded = self.test.iter().flat_map(|script| script.split('$').skip(1));
-        let names = expanded.filter_map(move |rest| {
-            rest.trim_start_matches('{').split(|it| !is_in_name(it)).next()
-        });
+        let names =
+            expanded.filter_map(move |rest| rest.trim_start_matches('{').split(ends_name).next());
         names.filter(|name| !name.is_empty()).map(|name| External::Variable(name.into()))
     }
 

@@ -1,7 +1,9 @@
 //! The keys under which results are stored.
 
 mod fingerprint;
+mod inputs;
 mod result_key;
 
-pub use fingerprint::{Inputs, KEY_FORMAT, Key, NoKeyReason, Parts};
+pub use fingerprint::{KEY_FORMAT, Key, NoKeyReason, Parts};
+pub use inputs::Inputs;
 pub use result_key::ResultKey;

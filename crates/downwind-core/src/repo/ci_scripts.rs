@@ -29,7 +29,7 @@ pub fn called(tree: &Tree, word: &[u8]) -> Vec<FileId> {
     below.chain(tree.find(&path).filter(|&file| may_be_called(&tree[file]))).collect()
 }
 
-/// Whether a file could be a step on such a way.
+/// Whether a file is one that a CI file could call: a script, a makefile or another CI file.
 pub fn may_be_called(entry: &Entry) -> bool {
     let name = entry.path.file_name();
     let is_script = [".sh", ".ps1", ".mk", "akefile", "ustfile"]

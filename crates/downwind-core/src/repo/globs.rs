@@ -75,13 +75,15 @@ impl PathGlobs {
         self.patterns
             .iter()
             .zip(is_used)
-            .filter_map(|(pattern, is_used)| (!is_used).then_some(pattern))
+            .filter(|(_, is_used)| !is_used)
+            .map(|(pattern, _)| pattern)
             .collect()
     }
 
     /// For each pattern, the path at or below which all its matches are.
     pub fn plain_starts(&self) -> impl Iterator<Item = RepoPath> {
-        let is_plain = |folder: &RepoPath| !folder.as_bytes().iter().any(|b| b"*?[{\\".contains(b));
+        let is_plain =
+            |folder: &RepoPath| !folder.as_bytes().iter().any(|byte| b"*?[{\\".contains(byte));
         self.patterns
             .iter()
             .map(move |pattern| pattern.ancestors().find(is_plain).unwrap_or_default())

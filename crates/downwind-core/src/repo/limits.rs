@@ -6,32 +6,33 @@ use std::io::{self, BufRead, Read};
 const MIB: u64 = 1 << 20;
 
 /// `downwind.toml`, or a list of paths.
-pub const CONFIG: Limit = Limit { most: 16 * MIB, unit: Unit::Bytes };
+pub const CONFIG: Limit = Limit { most: 16 * MIB, measure: Measure::Bytes };
 /// A plan, a shard's result, or a file of `bazel-diff`.
-pub const DOCUMENT: Limit = Limit { most: 1024 * MIB, unit: Unit::Bytes };
+pub const DOCUMENT: Limit = Limit { most: 1024 * MIB, measure: Measure::Bytes };
 /// One message of Bazel's logs or answers, or one record of an export.
-pub const MESSAGE: Limit = Limit { most: 256 * MIB, unit: Unit::Bytes };
+pub const MESSAGE: Limit = Limit { most: 256 * MIB, measure: Measure::Bytes };
 /// A source, script, manifest, lockfile or config file of a Cargo workspace.
-pub const SOURCE: Limit = Limit { most: 16 * MIB, unit: Unit::Bytes };
+pub const SOURCE: Limit = Limit { most: 16 * MIB, measure: Measure::Bytes };
 /// The same files, by what makes them costly to scan.
-pub const PUNCTUATION: Limit = Limit { most: 2_000_000, unit: Unit::Things("punctuation marks") };
+pub const PUNCTUATION: Limit =
+    Limit { most: 2_000_000, measure: Measure::Things("punctuation marks") };
 /// One of those files in a revision that is not on disk, which is read whole before it is judged.
-pub const STORED_SOURCE: Limit = Limit { most: 64 * MIB, unit: Unit::Bytes };
+pub const STORED_SOURCE: Limit = Limit { most: 64 * MIB, measure: Measure::Bytes };
 /// The members of a Cargo workspace.
-pub const CRATES: Limit = Limit { most: 100_000, unit: Unit::Things("crates") };
+pub const CRATES: Limit = Limit { most: 100_000, measure: Measure::Things("crates") };
 /// One answer of Bazel. A source file is a target, and a rule is one in each configuration.
-pub const TARGETS: Limit = Limit { most: 10_000_000, unit: Unit::Things("targets") };
+pub const TARGETS: Limit = Limit { most: 10_000_000, measure: Measure::Things("targets") };
 
 /// The largest size of one kind of input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limit {
     /// The largest size that is taken.
     pub most: u64,
-    unit: Unit,
+    measure: Measure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Unit {
+enum Measure {
     Bytes,
     Things(&'static str),
 }
@@ -65,9 +66,9 @@ impl Limit {
 
 impl std::fmt::Display for Limit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.unit {
-            Unit::Bytes => write!(f, "{} MiB", self.most / MIB),
-            Unit::Things(name) => write!(f, "{} {name}", self.most),
+        match self.measure {
+            Measure::Bytes => write!(f, "{} MiB", self.most / MIB),
+            Measure::Things(name) => write!(f, "{} {name}", self.most),
         }
     }
 }

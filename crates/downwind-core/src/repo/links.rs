@@ -9,7 +9,6 @@ use foldhash::{HashMap, HashSet};
 
 use super::globs::PathGlobs;
 use super::tree::{Entry, FileId, Mode, Tree};
-use crate::graph::Unit;
 
 /// As many links as Linux follows in one path.
 const MOST_LINKS: usize = 40;
@@ -148,15 +147,17 @@ impl Links {
         reached
     }
 
-    /// The files that a unit's commands name. A word that leads to a folder names none.
-    pub fn named_by_commands(&self, unit: &Unit) -> Reached {
-        let is_file = |path: &RepoPath| match self.follow(path).path {
+    /// Whether a path leads to a file, or is a link that leaves the tree.
+    pub fn is_file(&self, path: &RepoPath) -> bool {
+        match self.follow(path).path {
             Some(real) if self.tree.contains(&real) => self.tree.find(&real).is_some(),
             _ => self.tree.find(path).is_some(),
-        };
-        let mut reached = self.reach(unit.command_paths().filter(is_file));
-        reached.files.extend(unit.command_files(&self.tree));
-        reached
+        }
+    }
+
+    /// The entry at exactly this path, with no link followed.
+    pub(crate) fn entry_at(&self, path: &RepoPath) -> Option<FileId> {
+        self.tree.find(path)
     }
 
     /// The wanted paths at or below `starts`, also those that pass through links to folders.

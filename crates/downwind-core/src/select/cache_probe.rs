@@ -25,7 +25,7 @@ pub struct Probe {
     pub evidence_lost: Option<EvidenceLost>,
     /// How the cache replied.
     pub lookups: Lookups,
-    /// The traits of the tests that were analysed. Their folders start at the workspace.
+    /// What a plan can group the analysed tests by. Their folders start at the workspace.
     pub target_info: BTreeMap<Arc<str>, TargetInfo>,
 }
 
@@ -107,7 +107,7 @@ impl Probe {
         })
     }
 
-    /// It rests on the hit alone. Obstacles only describe it.
+    /// The verdict rests on the hit alone. Obstacles only describe it.
     fn verdict(&self, answer: &CacheAnswer) -> Verdict {
         if let Some(evidence_lost) = &self.evidence_lost {
             return Verdict::Affected(vec![Reason::Unknown(evidence_lost.cause.as_str().into())]);
@@ -128,7 +128,7 @@ impl Probe {
     pub fn mass_miss(&self) -> Option<MassMiss> {
         let hits = self.answers.iter().filter(|answer| answer.is_hit()).count();
         let missed: Vec<_> =
-            self.answers.iter().filter(|it| it.misses().next().is_some()).collect();
+            self.answers.iter().filter(|answer| answer.misses().next().is_some()).collect();
         let is_nearly_all = 100 * missed.len() >= NEARLY_ALL * (hits + missed.len());
         if self.evidence_lost.is_some() || missed.len() < 2 || !is_nearly_all {
             return None;
@@ -141,10 +141,11 @@ impl Probe {
             return Some(if has_entries { MassMiss::TestsOnly } else { MassMiss::Baseline });
         };
         let blocks = |answer: &&CacheAnswer| answer.misses().all(|miss| miss.target == *first);
-        Some(match missed.iter().all(blocks) {
-            true => MassMiss::SharedDependency(first.clone()),
-            false => MassMiss::Baseline,
-        })
+        if missed.iter().all(blocks) {
+            Some(MassMiss::SharedDependency(first.clone()))
+        } else {
+            Some(MassMiss::Baseline)
+        }
     }
 }
 
@@ -186,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_pass_of_every_shard_beyond_doubt_is_a_proof() {
+    fn only_a_pass_of_every_shard_with_no_evidence_lost_is_a_proof() {
         let mut probe = probe([
             answer("hit", 2, 2, &[]),
             answer("half", 2, 1, &[]),

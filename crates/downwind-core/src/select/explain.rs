@@ -92,7 +92,7 @@ impl Explainer {
             for edge in &node.edges {
                 dependents[edge.to].push((id, &edge.kind));
             }
-            if base.sealed[old].local != head.sealed[id].local {
+            if base.digests[old].own != head.digests[id].own {
                 let own = own_changes(base, &base.nodes()[old], head, node);
                 queue.extend(own.into_iter().take(limit).map(|trace| (id, trace)));
             }
@@ -167,9 +167,10 @@ fn own_changes(base: &Snapshot, old: &Node, head: &Snapshot, new: &Node) -> Vec<
             if !kept {
                 let gained_or_lost = trace(&to.origin, difference, to.label.as_ref());
                 let is_file_set = to.label.is_none();
-                found.push(match is_file_set {
-                    true => extended(&gained_or_lost, &edge.kind, to),
-                    false => gained_or_lost,
+                found.push(if is_file_set {
+                    extended(&gained_or_lost, &edge.kind, to)
+                } else {
+                    gained_or_lost
                 });
             }
         }

@@ -21,14 +21,16 @@ impl Narrowable {
         if !nodes
             .iter()
             .flat_map(|node| &node.edges)
-            .any(|it| matches!(it.kind, EdgeKind::FolderAtRun(_)))
+            .any(|edge| matches!(edge.kind, EdgeKind::FolderAtRun(_)))
         {
             return Self::default();
         }
+        // Each node stands twice here: as its code runs in tests, and as it runs during the build.
         let position = |(node, in_build): NarrowNode| 2 * node + usize::from(in_build);
         let mut dependents = vec![Vec::new(); 2 * nodes.len()];
         let mut pending = Vec::new();
         for (node, own) in nodes.iter().enumerate() {
+            // A node with an input that is not modelled counts as new.
             let old = base
                 .find(&own.key)
                 .filter(|&old| base.unmodelled(old).or(head.unmodelled(node)).is_none());
@@ -70,7 +72,9 @@ impl Narrowable {
                 .iter()
                 .any(|reads| reads.are_touched_by(path, *difference != Difference::Modified))
         };
-        (self.includes(target.node) && !self.changes.iter().any(is_read))
-            .then(|| Verdict::Unaffected(Unaffected::same_as_base(target)))
+        if !self.includes(target.node) || self.changes.iter().any(is_read) {
+            return None;
+        }
+        Some(Verdict::Unaffected(Unaffected::same_as_base(target)))
     }
 }

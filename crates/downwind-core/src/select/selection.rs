@@ -108,8 +108,14 @@ fn unknown(targets: &[&Target], cause: &str) -> Selection {
 fn everything(targets: &[&Target], outcome: Outcome, reason: &Reason) -> Selection {
     let affected = |&target: &&Target| (target.clone(), Verdict::Affected(vec![reason.clone()]));
     let verdicts = targets.iter().map(affected).collect();
-    let (invalidators, configurations, narrowable) = Default::default();
-    Selection { outcome, unknown_cause: None, invalidators, verdicts, configurations, narrowable }
+    Selection {
+        outcome,
+        unknown_cause: None,
+        invalidators: Vec::new(),
+        verdicts,
+        configurations: BTreeMap::new(),
+        narrowable: Arc::default(),
+    }
 }
 
 fn compare(base: &Snapshot, head: &Snapshot, targets: &[&Target], max_reasons: usize) -> Selection {
@@ -143,15 +149,15 @@ fn compare(base: &Snapshot, head: &Snapshot, targets: &[&Target], max_reasons: u
     let verdicts = targets.iter().map(|&target| (target.clone(), judge(target))).collect();
     let outcome = if invalidators.is_empty() { Outcome::Mapped } else { Outcome::Broadened };
     let configurations = configurations(head, targets, |node| !is_unchanged(node));
-    let narrowable = global.is_empty().then(|| Narrowable::between(base, head));
-    let narrowable = Arc::new(narrowable.unwrap_or_default());
+    let narrowable =
+        if global.is_empty() { Arc::new(Narrowable::between(base, head)) } else { Arc::default() };
     Selection { outcome, unknown_cause: None, invalidators, verdicts, configurations, narrowable }
 }
 
 /// The inputs that widen a comparison of the two snapshots.
 pub fn changed_invalidators(base: &Snapshot, head: &Snapshot) -> Vec<Invalidator> {
     let counterpart = |invalidator: &Invalidator, side: &Snapshot| {
-        let invalidators = &side.graph.invalidators;
+        let invalidators = side.invalidators();
         let found = invalidators.binary_search_by(|other| other.key().cmp(&invalidator.key()));
         found.ok().map(|at| invalidators[at].digest)
     };
@@ -160,11 +166,11 @@ pub fn changed_invalidators(base: &Snapshot, head: &Snapshot) -> Vec<Invalidator
         base.tree.get(&invalidator.path) != head.tree.get(&invalidator.path)
     };
     let in_head =
-        head.graph.invalidators.iter().filter(|invalidator| match counterpart(invalidator, base) {
+        head.invalidators().iter().filter(|invalidator| match counterpart(invalidator, base) {
             Some(digest) => digest != invalidator.digest,
             None => file_changed(invalidator),
         });
-    let only_in_base = (base.graph.invalidators.iter()).filter(|invalidator| {
+    let only_in_base = base.invalidators().iter().filter(|invalidator| {
         counterpart(invalidator, head).is_none() && file_changed(invalidator)
     });
     in_head.chain(only_in_base).cloned().collect()

@@ -9,12 +9,16 @@ pub fn build_order(snapshot: &Snapshot) -> Vec<usize> {
     let mut children = vec![Vec::new(); count];
     let mut pending = Vec::new();
     for (node, parent) in largest_dependencies(snapshot).into_iter().enumerate().rev() {
-        parent.map_or(&mut pending, |parent| &mut children[parent]).push(node);
+        match parent {
+            Some(parent) => children[parent].push(node),
+            None => pending.push(node),
+        }
     }
     let mut ranks = vec![0; count];
     let mut next = 0;
     while let Some(node) = pending.pop() {
-        (ranks[node], next) = (next, next + 1);
+        ranks[node] = next;
+        next += 1;
         pending.append(&mut children[node]);
     }
     ranks
@@ -24,9 +28,9 @@ pub fn build_order(snapshot: &Snapshot) -> Vec<usize> {
 fn largest_dependencies(snapshot: &Snapshot) -> Vec<Option<NodeId>> {
     let nodes = snapshot.nodes();
     let built_from = |node: NodeId| {
-        let is_built = |link: &EdgeKind| {
+        let is_built = |kind: &EdgeKind| {
             !matches!(
-                link,
+                kind,
                 EdgeKind::NamedPath(_)
                     | EdgeKind::FolderAtBuild(_)
                     | EdgeKind::FolderAtRun(_)

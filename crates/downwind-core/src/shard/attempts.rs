@@ -57,7 +57,7 @@ impl<'a> Attempts<'a> {
     }
 }
 
-/// Either the CI system numbered both, or `later` found a mark that `earlier` had left.
+/// Either the CI system numbered both, or `later` found a stored result that `earlier` had left.
 fn follows(later: &ShardResult, earlier: &ShardResult) -> bool {
     match later.attempt.zip(earlier.attempt) {
         Some((later, earlier)) if later != earlier => later > earlier,

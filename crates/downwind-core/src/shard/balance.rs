@@ -24,12 +24,9 @@ pub(super) fn split(weights: &[u64], count: usize) -> Vec<Vec<usize>> {
     }
     bins.fill_empty();
     let positions = |items: BTreeSet<Item>| {
-        items
-            .into_iter()
-            .map(|(_, position)| position)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect::<Vec<_>>()
+        let mut positions: Vec<usize> = items.into_iter().map(|(_, position)| position).collect();
+        positions.sort_unstable();
+        positions
     };
     bins.items.into_iter().map(positions).collect()
 }
@@ -96,7 +93,9 @@ impl Bins {
             let found = lighter.find_map(|&(_, to)| Some((to, self.exchange(from, to)?)));
             let Some((to, (given, taken))) = found else { return };
             self.shift(given, from, to);
-            taken.into_iter().for_each(|taken| self.shift(taken, to, from));
+            if let Some(taken) = taken {
+                self.shift(taken, to, from);
+            }
         }
     }
 

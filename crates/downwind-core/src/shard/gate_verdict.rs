@@ -36,7 +36,7 @@ pub struct ShardVerdict<'a> {
     /// The worst of the attempts that count.
     pub result: Option<&'a ShardResult>,
     /// What that amounts to.
-    pub standing: ShardStatus,
+    pub status: ShardStatus,
 }
 
 /// What the gate's job knows about the run that it is in.
@@ -76,25 +76,13 @@ impl<'a> GateVerdict<'a> {
         job: &GateJob,
     ) -> Self {
         let mut by_shard = HashMap::<usize, Vec<&ShardResult>>::default();
-        results.iter().for_each(|result| by_shard.entry(result.shard).or_default().push(result));
-        let judge = |shard: &'a Shard| {
-            let found = by_shard.get(&shard.index).map_or(&[][..], Vec::as_slice);
-            let attempts =
-                Attempts(found.iter().copied().filter(|result| result.plan == plan.id).collect());
-            let open = attempts.open().map(|result| (result, standing(shard, result)));
-            let worst = open.max_by_key(|&(result, standing)| {
-                let is_clean = result.checks.iter().all(FinishedCheck::counts_for_commit);
-                (standing == ShardStatus::Failed, standing != ShardStatus::Passed, !is_clean)
-            });
-            let absent = if found.is_empty() { ShardStatus::Missing } else { ShardStatus::Stale };
-            ShardVerdict {
-                shard,
-                attempts,
-                result: worst.map(|(result, _)| result),
-                standing: worst.map_or(absent, |(_, standing)| standing),
-            }
-        };
+        for result in results {
+            by_shard.entry(result.shard).or_default().push(result);
+        }
         let is_meant = |shard: &&Shard| group.is_none_or(|group| shard.group == group);
+        let judge = |shard: &'a Shard| {
+            ShardVerdict::of(plan, shard, by_shard.get(&shard.index).map_or(&[], Vec::as_slice))
+        };
         let shards = plan.shards.iter().filter(is_meant).map(judge).collect();
         let mismatch = job.mismatch(plan);
         let flaw = mismatch.or_else(|| flaw(plan));
@@ -110,15 +98,16 @@ impl<'a> GateVerdict<'a> {
 
     /// Whether the check is green.
     pub fn passed(&self) -> bool {
-        self.flaw.is_none() && self.shards.iter().all(|it| it.standing == ShardStatus::Passed)
+        self.flaw.is_none() && self.shards.iter().all(|shard| shard.status == ShardStatus::Passed)
     }
 
     /// What became of each check. One that its shard does not report has not run.
     pub fn checks(&self) -> impl Iterator<Item = FinishedCheck> {
-        let of_shard = |judged: &ShardVerdict<'a>| {
-            let reported = judged.result.iter().flat_map(|result| &result.checks);
-            let reported: HashMap<_, _> = reported.map(|it| (&it.check.id, it)).collect();
-            judged.shard.checks.iter().map(move |planned| match reported.get(&planned.id) {
+        let of_shard = |verdict: &ShardVerdict<'a>| {
+            let reported = verdict.result.iter().flat_map(|result| &result.checks);
+            let reported: HashMap<_, _> =
+                reported.map(|finished| (&finished.check.id, finished)).collect();
+            verdict.shard.checks.iter().map(move |planned| match reported.get(&planned.id) {
                 // Only the plan knows why it was affected.
                 Some(&finished) => {
                     let check =
@@ -131,36 +120,61 @@ impl<'a> GateVerdict<'a> {
             })
         };
         // What is skipped is in no group.
-        let skipped = self.plan.skipped.iter().filter(|_| self.group.is_none());
-        let skipped = skipped.map(|check| FinishedCheck { check: check.clone(), result: None });
+        let skipped = if self.group.is_none() { &self.plan.skipped[..] } else { &[] };
+        let skipped =
+            skipped.iter().map(|check| FinishedCheck { check: check.clone(), result: None });
         self.shards.iter().flat_map(of_shard).chain(skipped)
     }
 
     /// What this shows about the whole commit. Lost results show nothing.
-    pub fn commit_mark(&self) -> Option<StoredResult> {
-        let has_failure = self.shards.iter().any(|it| it.standing == ShardStatus::Failed);
-        // The mark is for the planning job's conditions, of which a pass under others shows nothing.
-        let ran_as_planned = |judged: &ShardVerdict<'_>| {
-            let planned: HashMap<_, _> =
-                judged.shard.checks.iter().map(|it| (&it.id, it.key)).collect();
-            let mut finished = judged.result.iter().flat_map(|result| &result.checks);
-            finished.all(|it| planned.get(&it.check.id) == Some(&it.check.key))
+    pub fn commit_result(&self) -> Option<StoredResult> {
+        let is_whole_pass = || {
+            self.passed()
+                && self.group.is_none()
+                && self.shards.iter().all(ShardVerdict::ran_as_planned)
+                && self.checks().all(|check| check.counts_for_commit())
         };
-        let is_whole_pass = self.passed()
-            && self.group.is_none()
-            && self.shards.iter().all(ran_as_planned)
-            && self.checks().all(|check| check.counts_for_commit());
-        let state = has_failure
-            .then_some(ResultState::Red)
-            .or(is_whole_pass.then_some(ResultState::Green))?;
-        Some(StoredResult { state, ..self.plan.commit_mark.clone()? })
+        let state = if self.shards.iter().any(|shard| shard.status == ShardStatus::Failed) {
+            ResultState::Red
+        } else if is_whole_pass() {
+            ResultState::Green
+        } else {
+            return None;
+        };
+        Some(StoredResult { state, ..self.plan.commit_result.clone()? })
     }
 }
 
-impl ShardVerdict<'_> {
+impl<'a> ShardVerdict<'a> {
+    /// `found` has every result with the shard's index, of any plan.
+    fn of(plan: &PlanFile, shard: &'a Shard, found: &[&'a ShardResult]) -> Self {
+        let attempts =
+            Attempts(found.iter().copied().filter(|result| result.plan == plan.id).collect());
+        let open = attempts.open().map(|result| (result, status(shard, result)));
+        let worst = open.max_by_key(|&(result, status)| {
+            let is_clean = result.checks.iter().all(FinishedCheck::counts_for_commit);
+            (status == ShardStatus::Failed, status != ShardStatus::Passed, !is_clean)
+        });
+        let status = match worst {
+            Some((_, status)) => status,
+            None if found.is_empty() => ShardStatus::Missing,
+            None => ShardStatus::Stale,
+        };
+        Self { shard, attempts, result: worst.map(|(result, _)| result), status }
+    }
+
+    /// Whether each check had the plan's key. A commit's result is for the planning job's
+    /// environment, of which a pass in another shows nothing.
+    fn ran_as_planned(&self) -> bool {
+        let planned: HashMap<_, _> =
+            self.shard.checks.iter().map(|check| (&check.id, check.key)).collect();
+        let mut finished = self.result.iter().flat_map(|result| &result.checks);
+        finished.all(|FinishedCheck { check, .. }| planned.get(&check.id) == Some(&check.key))
+    }
+
     /// Whether some attempt passed. That need not be one that counts.
     pub fn has_passed_once(&self) -> bool {
-        self.attempts.0.iter().any(|result| standing(self.shard, result) == ShardStatus::Passed)
+        self.attempts.0.iter().any(|result| status(self.shard, result) == ShardStatus::Passed)
     }
 
     /// Whether some attempt failed. That need not be one that counts.
@@ -194,7 +208,9 @@ impl GateJob {
 }
 
 fn flaw(plan: &PlanFile) -> Option<&'static str> {
-    if plan.skipped.iter().any(|it| it.runs() || it.proof.is_none() && !it.unchecked) {
+    let lacks_proof =
+        |check: &PlannedCheck| check.runs() || check.proof.is_none() && !check.unchecked;
+    if plan.skipped.iter().any(lacks_proof) {
         Some("the plan leaves out a check that has no proof")
     } else if !plan.shards.iter().map(|shard| shard.index).eq(1..=plan.shards.len()) {
         Some("the plan has lost a shard")
@@ -203,15 +219,16 @@ fn flaw(plan: &PlanFile) -> Option<&'static str> {
     }
 }
 
-fn standing(shard: &Shard, result: &ShardResult) -> ShardStatus {
-    let is_settled = |it: &&FinishedCheck| match &it.result {
+/// What one attempt shows.
+fn status(shard: &Shard, result: &ShardResult) -> ShardStatus {
+    let has_pass_or_proof = |finished: &&FinishedCheck| match &finished.result {
         Some(result) => result.status <= Status::Flaky,
-        None => it.check.cause.is_none() && it.check.proof.is_some(),
+        None => finished.check.cause.is_none() && finished.check.proof.is_some(),
     };
-    let settled: HashSet<_> =
-        result.checks.iter().filter(is_settled).map(|it| &it.check.id).collect();
-    let is_whole = settled.len() == result.checks.len()
-        && shard.checks.iter().all(|check| settled.contains(&check.id));
+    let passed: HashSet<_> =
+        result.checks.iter().filter(has_pass_or_proof).map(|finished| &finished.check.id).collect();
+    let is_whole = passed.len() == result.checks.len()
+        && shard.checks.iter().all(|check| passed.contains(&check.id));
     match result.ending {
         Ending::Passed if is_whole => ShardStatus::Passed,
         Ending::Passed => ShardStatus::Incomplete,

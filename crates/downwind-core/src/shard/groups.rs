@@ -136,7 +136,9 @@ impl Prefix {
         match self {
             Self::Depth(depth) => {
                 let start = name.find("//").map_or(0, |at| at + "//".len());
-                let package = name[start..].split(':').next().filter(|_| start > 0).unwrap_or(name);
+                // In a label, the name after the colon is no part of the package.
+                let package =
+                    if start > 0 { name[start..].split(':').next().unwrap_or(name) } else { name };
                 let end = package.match_indices(separator).nth(depth.saturating_sub(1));
                 match &name[..start + end.map_or(package.len(), |(at, _)| at)] {
                     "" => ".".to_owned(),
@@ -144,7 +146,8 @@ impl Prefix {
                 }
             }
             Self::Listed(prefixes) => {
-                let stems = prefixes.iter().map(|it| it.trim_end_matches(['.', '*', separator]));
+                let stems =
+                    prefixes.iter().map(|prefix| prefix.trim_end_matches(['.', '*', separator]));
                 let starts = |stem: &&str| {
                     let rest = name.strip_prefix(*stem);
                     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([separator, ':']))

@@ -1,6 +1,6 @@
 //! Splits the checks that are to run over CI jobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::time::Duration;
 
 use downwind_schema::ids::TargetId;
@@ -8,6 +8,7 @@ use downwind_schema::plan_file::{PlannedCheck, Shard};
 use downwind_schema::records::Timing;
 use foldhash::HashMap;
 
+use super::balance;
 use super::groups::GroupBy;
 use crate::graph::TargetInfo;
 
@@ -38,7 +39,7 @@ pub struct ShardPolicy {
 pub struct ShardHints<'a> {
     /// The recorded times.
     pub timings: &'a [Timing],
-    /// The traits of a target.
+    /// What a target can be grouped by.
     pub target_info: &'a dyn Fn(&str) -> TargetInfo,
     /// A target's place in an order in which those that share a build are neighbours.
     pub rank: &'a dyn Fn(&str) -> usize,
@@ -64,28 +65,30 @@ impl ShardPolicy {
     pub fn split(
         &self,
         checks: Vec<PlannedCheck>,
-        knowledge: ShardHints<'_>,
+        hints: ShardHints<'_>,
     ) -> Result<Vec<Shard>, TooManyGroups> {
-        let groups = self.parcels(checks, knowledge);
+        let groups = self.batches(checks, hints);
         if let Some(most) = self.most_jobs.filter(|&most| groups.len() > most) {
             return Err(TooManyGroups { groups: groups.len(), most });
         }
         let weights =
-            |parcels: &Vec<TargetBatch>| parcels.iter().map(|it| it.ms).collect::<Vec<_>>();
+            |batches: &Vec<TargetBatch>| batches.iter().map(|batch| batch.ms).collect::<Vec<_>>();
         let weights: Vec<_> = groups.values().map(weights).collect();
         let counts = self.counts(&weights);
         let mut shards = Vec::new();
-        for (((group, mut parcels), weights), count) in groups.into_iter().zip(weights).zip(counts)
+        for (((group, mut batches), weights), count) in groups.into_iter().zip(weights).zip(counts)
         {
-            for mut bin in super::balance::split(&weights, count) {
-                bin.sort_by(|&a, &b| parcels[a].target.cmp(&parcels[b].target));
+            for mut bin in balance::split(&weights, count) {
+                bin.sort_by(|&a, &b| batches[a].target.cmp(&batches[b].target));
                 shards.push(Shard {
                     index: shards.len() + 1,
                     runner: self.runners.get(&group).or(self.runner.as_ref()).cloned(),
                     group: group.clone(),
                     estimate_ms: bin.iter().map(|&at| weights[at]).sum(),
-                    targets: bin.iter().map(|&at| parcels[at].target.clone()).collect(),
-                    checks: (bin.iter().flat_map(|&at| std::mem::take(&mut parcels[at].checks)))
+                    targets: bin.iter().map(|&at| batches[at].target.clone()).collect(),
+                    checks: bin
+                        .iter()
+                        .flat_map(|&at| std::mem::take(&mut batches[at].checks))
                         .collect(),
                 });
             }
@@ -93,27 +96,26 @@ impl ShardPolicy {
         Ok(shards)
     }
 
-    /// The parcels of each group, in the order of their builds.
-    fn parcels(
+    /// The batches of each group, in the order of their builds.
+    fn batches(
         &self,
         checks: Vec<PlannedCheck>,
-        knowledge: ShardHints<'_>,
+        hints: ShardHints<'_>,
     ) -> BTreeMap<String, Vec<TargetBatch>> {
-        let times = Times::new(knowledge.timings);
+        let times = Times::new(hints.timings);
         let mut by_target = HashMap::<TargetId, Vec<PlannedCheck>>::default();
-        checks
-            .into_iter()
-            .for_each(|it| by_target.entry(it.id.target.clone()).or_default().push(it));
+        for check in checks {
+            by_target.entry(check.id.target.clone()).or_default().push(check);
+        }
         let mut targets: Vec<_> = by_target.into_iter().collect();
-        targets.sort_by_cached_key(|(target, _)| ((knowledge.rank)(target), target.clone()));
+        targets.sort_by_cached_key(|(target, _)| ((hints.rank)(target), target.clone()));
 
         let mut groups = BTreeMap::<String, Vec<TargetBatch>>::new();
         for (target, checks) in targets {
             let whole = times.of(&checks);
             let mut parts = BTreeMap::<String, Vec<PlannedCheck>>::new();
             for check in checks {
-                let group =
-                    self.group_by.group(&check.id, || (knowledge.target_info)(&target), whole);
+                let group = self.group_by.group(&check.id, || (hints.target_info)(&target), whole);
                 parts.entry(group).or_default().push(check);
             }
             let is_undivided = parts.len() == 1;
@@ -148,8 +150,8 @@ impl ShardPolicy {
             (count < wanted[group]).then_some((Some(load) > sizes[group].1, load, group))
         };
         let mut counts = vec![1; groups.len()];
-        let mut needs: std::collections::BinaryHeap<_> =
-            (0..groups.len()).filter_map(|it| need(it, 1)).collect();
+        let mut needs: BinaryHeap<_> =
+            (0..groups.len()).filter_map(|group| need(group, 1)).collect();
         for _ in groups.len()..total {
             let Some((.., group)) = needs.pop() else { break };
             counts[group] += 1;
@@ -167,7 +169,7 @@ fn shards_within(weights: &[u64], limit: u64) -> usize {
     let fits = |bin: &Vec<usize>| {
         bin.len() == 1 || bin.iter().map(|&at| weights[at]).sum::<u64>() <= limit
     };
-    while count < weights.len() && !super::balance::split(weights, count).iter().all(fits) {
+    while count < weights.len() && !balance::split(weights, count).iter().all(fits) {
         count += count.div_ceil(20);
     }
     count.min(weights.len())
@@ -182,7 +184,8 @@ struct Times<'a> {
 
 impl<'a> Times<'a> {
     fn new(timings: &'a [Timing]) -> Self {
-        let (mut suites, mut targets) = (HashMap::default(), HashMap::<&str, u64>::default());
+        let mut suites = HashMap::default();
+        let mut targets = HashMap::<&str, u64>::default();
         for timing in timings {
             let ms = timing.ms.min(LONGEST_MS);
             suites.insert((&*timing.unit, &*timing.target, &*timing.suite), ms);
@@ -196,8 +199,8 @@ impl<'a> Times<'a> {
     }
 
     fn of(&self, checks: &[PlannedCheck]) -> u64 {
-        let time = |it: &PlannedCheck| {
-            self.suites.get(&(&it.id.unit, &it.id.target, &it.id.suite)).copied()
+        let time = |PlannedCheck { id, .. }: &PlannedCheck| {
+            self.suites.get(&(&id.unit, &id.target, &id.suite)).copied()
         };
         let share_of_guess = self.guess / checks.len() as u64;
         checks.iter().map(|check| time(check).unwrap_or(share_of_guess)).sum::<u64>().max(1)

@@ -7,24 +7,24 @@ use downwind_schema::digest::Digest;
 use downwind_schema::ids::Suite;
 use downwind_schema::records::ResultState;
 
-use crate::samples::{CHECK, at, mark, snapshot, verdict};
+use crate::samples::{CHECK, at, snapshot, stored_result, verdict};
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 
 fn decided(is_affected: bool, state: Option<ResultState>) -> Decision {
     let key = Digest::default();
     let verdict = &verdict(is_affected);
-    let marks = &state.map(|state| mark(key, "lib", state, 0)).into_iter().collect::<Vec<_>>();
-    let case =
-        DecisionInput { check: &CHECK, verdict, key: Some(key), stored: marks, is_exempt: false };
+    let stored =
+        &state.map(|state| stored_result(key, "lib", state, 0)).into_iter().collect::<Vec<_>>();
+    let case = DecisionInput { check: &CHECK, verdict, key: Some(key), stored, is_exempt: false };
     Trust::default().decide(case, at(0)).decision
 }
 
 /// The gates that are dropped, where `d` is built from `a`, and so covers the most.
 fn unchecked(most: Option<usize>, rank: &[&str], mut decisions: [Decision; 4]) -> String {
-    let snapshot = snapshot(&NAMES, &[], |draft| {
-        (0..NAMES.len()).for_each(|node| draft[node].label = Some(NAMES[node].into()));
-        draft.link(3, 0, EdgeKind::Dependency);
+    let snapshot = snapshot(&NAMES, &[], |builder| {
+        (0..NAMES.len()).for_each(|node| builder[node].label = Some(NAMES[node].into()));
+        builder.link(3, 0, EdgeKind::Dependency);
     });
     let gate = |trigger: &Target| CompileCheck {
         suite: Suite { target: trigger.id.clone(), name: trigger.id.to_shared().into() },

@@ -8,7 +8,7 @@ use downwind_schema::plan_file::{FinishedCheck, PlanFile, PlannedCheck, Shard, S
 use downwind_schema::records::{Ending, ResultState};
 use downwind_schema::results::Status;
 
-use crate::samples::{at, mark, planned};
+use crate::samples::{at, planned, stored_result};
 
 struct Files {
     plan: PlanFile,
@@ -40,7 +40,7 @@ fn passed() -> Files {
         origin,
         call,
         toolchain,
-        commit_mark: Some(mark(Digest::default(), "commit", ResultState::Flaky, 0)),
+        commit_result: Some(stored_result(Digest::default(), "commit", ResultState::Flaky, 0)),
         groups,
         shards: vec![shard(1), shard(2)],
         skipped: vec![check("skipped", false)],
@@ -56,33 +56,38 @@ fn passed() -> Files {
     Files { results: plan.shards.iter().map(result).collect(), plan }
 }
 
-fn judged(change: impl Fn(&mut Files)) -> (bool, Option<ResultState>) {
+fn verdict_after(change: impl Fn(&mut Files)) -> (bool, Option<ResultState>) {
     let mut files = passed();
     change(&mut files);
-    let judgement = GateVerdict::of(&files.plan, &files.results, None, &GateJob::default());
-    (judgement.passed(), judgement.commit_mark().map(|mark| mark.state))
+    let verdict = GateVerdict::of(&files.plan, &files.results, None, &GateJob::default());
+    (verdict.passed(), verdict.commit_result().map(|stored_result| stored_result.state))
 }
 
 #[test]
 fn whatever_is_not_shown_to_pass_is_red() {
-    assert_eq!(judged(|_| {}), (true, Some(ResultState::Green)));
-    assert_eq!(judged(|it| it.results[1].ending = Ending::Failed), (false, Some(ResultState::Red)));
+    assert_eq!(verdict_after(|_| {}), (true, Some(ResultState::Green)));
+    assert_eq!(
+        verdict_after(|files| files.results[1].ending = Ending::Failed),
+        (false, Some(ResultState::Red))
+    );
     let changes: [fn(&mut Files); 12] = [
-        |it| drop(it.results.pop()),
-        |it| it.results[1].plan.clear(),
-        |it| it.results[1].ending = Ending::Cancelled,
-        |it| it.results[1].checks.clear(),
-        |it| it.results[1].checks[0].check.id.target = "another".into(),
-        |it| it.results[1].checks[0].result = Some(Status::NotRun.into()),
-        |it| it.results[1].checks[0].result = None,
-        |it| it.results[1].checks.push(FinishedCheck { check: check("more", true), result: None }),
-        |it| it.results.insert(0, ShardResult::unfinished(&it.plan, 2, at(1))),
-        |it| it.plan.skipped[0].proof = None,
-        |it| it.plan.skipped[0].cause = check("", true).cause,
-        |it| drop(it.plan.shards.remove(0)),
+        |files| drop(files.results.pop()),
+        |files| files.results[1].plan.clear(),
+        |files| files.results[1].ending = Ending::Cancelled,
+        |files| files.results[1].checks.clear(),
+        |files| files.results[1].checks[0].check.id.target = "another".into(),
+        |files| files.results[1].checks[0].result = Some(Status::NotRun.into()),
+        |files| files.results[1].checks[0].result = None,
+        |files| {
+            files.results[1].checks.push(FinishedCheck { check: check("more", true), result: None })
+        },
+        |files| files.results.insert(0, ShardResult::unfinished(&files.plan, 2, at(1))),
+        |files| files.plan.skipped[0].proof = None,
+        |files| files.plan.skipped[0].cause = check("", true).cause,
+        |files| drop(files.plan.shards.remove(0)),
     ];
     for (number, change) in changes.into_iter().enumerate() {
-        assert_eq!(judged(change), (false, None), "change {number}");
+        assert_eq!(verdict_after(change), (false, None), "change {number}");
     }
 }
 
@@ -100,32 +105,34 @@ fn a_plan_gives_each_shard_its_own_checks_and_their_reasons() {
 #[test]
 fn a_shard_may_skip_only_on_a_proof() {
     let skipped = |change: fn(&mut PlannedCheck)| {
-        judged(|it| {
-            it.results[1].checks[0] = FinishedCheck { check: check("2", false), result: None };
-            change(&mut it.results[1].checks[0].check);
+        verdict_after(|files| {
+            files.results[1].checks[0] = FinishedCheck { check: check("2", false), result: None };
+            change(&mut files.results[1].checks[0].check);
         })
     };
-    assert!(skipped(|_| {}).0 && !skipped(|it| it.proof = None).0);
-    assert!(!skipped(|it| it.cause = check("", true).cause).0);
+    assert!(skipped(|_| {}).0 && !skipped(|planned| planned.proof = None).0);
+    assert!(!skipped(|planned| planned.cause = check("", true).cause).0);
 }
 
 #[test]
 fn only_a_whole_and_clean_pass_vouches_for_the_commit() {
     assert_eq!(
-        judged(|it| it.results[1].checks[0].result = Some(Status::Flaky.into())),
+        verdict_after(|files| files.results[1].checks[0].result = Some(Status::Flaky.into())),
         (true, None)
     );
     assert_eq!(
-        judged(|it| it.results[1].checks[0].check.key = Some(Digest::default())),
+        verdict_after(|files| files.results[1].checks[0].check.key = Some(Digest::default())),
         (true, None)
     );
     let capped = PlannedCheck { unchecked: true, ..check("gate", true) };
-    assert_eq!(judged(|it| it.plan.skipped.push(capped.clone())), (true, None));
+    assert_eq!(verdict_after(|files| files.plan.skipped.push(capped.clone())), (true, None));
 
     let Files { plan, results } = passed();
     let of_group = |group| GateVerdict::of(&plan, &results[..1], Some(group), &GateJob::default());
     assert!(
-        of_group("1").passed() && of_group("1").commit_mark().is_none() && !of_group("2").passed()
+        of_group("1").passed()
+            && of_group("1").commit_result().is_none()
+            && !of_group("2").passed()
     );
     assert!(
         !GateVerdict::of(&plan, &results, None, &GateJob::default()).with_damaged_result().passed()
@@ -171,7 +178,7 @@ fn after_two_attempts(change: fn(&mut ShardResult, &mut ShardResult)) -> ShardSt
         [ShardResult { at: at(9), ..failure.clone() }, pass.clone()],
         [ShardResult { at: at(9), ..pass }, failure],
     ]
-    .map(|results| GateVerdict::of(&plan, &results, None, &GateJob::default()).shards[0].standing);
+    .map(|results| GateVerdict::of(&plan, &results, None, &GateJob::default()).shards[0].status);
     assert_eq!(standings[0], standings[1]);
     standings[0]
 }
@@ -197,10 +204,10 @@ fn a_failure_counts_unless_a_pass_is_known_to_have_come_later() {
 
 #[test]
 fn a_retry_that_skips_what_failed_does_not_clear_the_failure() {
-    let standing = after_two_attempts(|failure, pass| {
+    let status = after_two_attempts(|failure, pass| {
         failure.attempt = Some(1);
         pass.attempt = Some(2);
         pass.checks[0] = FinishedCheck { check: check("1", false), result: None };
     });
-    assert_eq!(standing, ShardStatus::Failed);
+    assert_eq!(status, ShardStatus::Failed);
 }

@@ -22,32 +22,32 @@ fn the_encoding_of_keys_changes_only_with_the_format_version() {
         |path, mode, id| Entry { path: RepoPath::new(path), mode, id: ObjectId::Sha1([id; 20]) };
     let tree =
         Tree::new(vec![entry("a/lib.rs", Mode::File, 1), entry("b/run.sh", Mode::Executable, 2)]);
-    let mut draft = SnapshotBuilder::default();
-    let a = draft.node("a").0;
-    let b = draft.node("b").0;
-    (draft[a].files, draft[b].files) = (vec![0], vec![1]);
-    draft[b].facts.push(Fact {
+    let mut builder = SnapshotBuilder::default();
+    let a = builder.node("a").0;
+    let b = builder.node("b").0;
+    (builder[a].files, builder[b].files) = (vec![0], vec![1]);
+    builder[b].facts.push(Fact {
         name: "features".into(),
         path: RepoPath::root(),
         digest: Digest::of("sample", "x"),
     });
-    draft.link(a, b, EdgeKind::Dependency);
-    draft.link(b, a, EdgeKind::DevDependency);
-    draft.externals = vec![
+    builder.link(a, b, EdgeKind::Dependency);
+    builder.link(b, a, EdgeKind::DevDependency);
+    builder.externals = vec![
         (Some(b), External::Variable("MODE".into())),
         (None, External::File(RepoPath::new(".env"))),
     ];
     let rule = &crate::samples::TOOLCHAIN;
     let path = RepoPath::new("rust-toolchain");
-    draft.invalidators.push(Invalidator {
+    builder.invalidators.push(Invalidator {
         rule,
         path,
         detail: None,
         digest: tree[0].digest(),
         boundary: Boundary::All,
     });
-    draft.identity = Digest::of("sample", "identity");
-    let snapshot = draft.build(Arc::new(tree));
+    builder.identity = Digest::of("sample", "identity");
+    let snapshot = builder.build(Arc::new(tree));
 
     let unit = Unit {
         name: "api".into(),

@@ -17,10 +17,10 @@ const FILE: PathState = PathState::File(Digest([0; 32]));
 
 /// `test` uses `helper` by `link`, and that roams in the data.
 fn graph(edited: &[&str], link: &EdgeKind, more: fn(&mut SnapshotBuilder)) -> Snapshot {
-    snapshot(&NAMES, edited, |draft| {
-        draft.link(TEST, HELPER, link.clone());
-        draft.link(HELPER, DATA, roams());
-        more(draft);
+    snapshot(&NAMES, edited, |builder| {
+        builder.link(TEST, HELPER, link.clone());
+        builder.link(HELPER, DATA, roams());
+        more(builder);
     })
 }
 
@@ -33,8 +33,9 @@ fn narrows(edited: &[&str], link: EdgeKind, more: fn(&mut SnapshotBuilder)) -> b
     let base = graph(&[], &link, more);
     let head = graph(edited, &link, more);
     let narrows = compared(&base, &head).narrowable.includes(TEST);
-    let [before, after] = [base, head].map(|it| {
-        let inputs = downwind_core::key::Inputs::new(&it, &[].into(), |_| Ok(Digest::default()));
+    let [before, after] = [base, head].map(|snapshot| {
+        let inputs =
+            downwind_core::key::Inputs::new(&snapshot, &[].into(), |_| Ok(Digest::default()));
         inputs.narrow_key("test", TEST, &[].into())
     });
     assert_eq!(narrows, before.is_some() && before == after, "{edited:?} {link:?}");
@@ -46,17 +47,17 @@ fn only_a_change_behind_a_path_that_tests_compute_is_narrowed() {
     assert!(narrows(&["data/file", "other"], EdgeKind::Dependency, |_| {}));
     assert!(!narrows(&["data/file", "helper"], EdgeKind::Dependency, |_| {}));
     assert!(!narrows(&["data/file", "test"], EdgeKind::Dependency, |_| {}));
-    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |it| it.link(
+    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |builder| builder.link(
         TEST,
         DATA,
         EdgeKind::Declared
     )));
-    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |it| it.link(
+    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |builder| builder.link(
         HELPER,
         DATA,
         EdgeKind::Declared
     )));
-    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |it| it[HELPER].unmodelled =
+    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |builder| builder[HELPER].unmodelled =
         Some("gap".into())));
 }
 
@@ -71,16 +72,18 @@ fn what_roams_nowhere_has_no_narrow_key() {
 fn code_that_the_build_can_call_is_not_narrowed() {
     assert!(!narrows(&["data/file"], EdgeKind::BuildDependency, |_| {}));
     assert!(!narrows(&["data/file"], EdgeKind::Assumed(""), |_| {}));
-    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |it| it[HELPER].runs_in_build = true));
-    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |it| it[TEST].runs_in_build = true));
-    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |it| it.link(
+    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |builder| builder[HELPER]
+        .runs_in_build = true));
+    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |builder| builder[TEST]
+        .runs_in_build = true));
+    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |builder| builder.link(
         TEST,
         HELPER,
         EdgeKind::BuildDependency
     )));
-    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |it| {
-        it.link(TEST, OTHER, EdgeKind::BuildDependency);
-        it.link(OTHER, HELPER, EdgeKind::Dependency);
+    assert!(!narrows(&["data/file"], EdgeKind::Dependency, |builder| {
+        builder.link(TEST, OTHER, EdgeKind::BuildDependency);
+        builder.link(OTHER, HELPER, EdgeKind::Dependency);
     }));
 }
 
@@ -98,10 +101,10 @@ fn a_narrowed_target_is_skipped_only_if_no_suite_read_a_change() {
     let listing = ("data", PathState::Listing(Digest::default()));
     assert!(is_skipped(&edited, TEST, listing));
 
-    let renamed = snapshot(&["data/new", "helper", "other", "test"], &[], |draft| {
-        draft[DATA].key = "data/file".into();
-        draft.link(TEST, HELPER, EdgeKind::Dependency);
-        draft.link(HELPER, DATA, roams());
+    let renamed = snapshot(&["data/new", "helper", "other", "test"], &[], |builder| {
+        builder[DATA].key = "data/file".into();
+        builder.link(TEST, HELPER, EdgeKind::Dependency);
+        builder.link(HELPER, DATA, roams());
     });
     assert!(is_skipped(&renamed, TEST, ("data", PathState::Folder)));
     assert!(!is_skipped(&renamed, TEST, listing));

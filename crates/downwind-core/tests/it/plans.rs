@@ -59,10 +59,13 @@ fn a_unit_passes_on_its_latest_green_only_if_it_has_no_tests_to_run() {
     let passes_on = |more: PlannedCheck| {
         let checks = [green(id("web", "a", "lib"), "2"), more];
         let units = units_skipped_on_greens(checks.iter());
-        units.iter().map(|it| format!("{}{}", it.id.target, it.id.unit)).collect::<String>()
+        units
+            .iter()
+            .map(|check| format!("{}{}", check.id.target, check.id.unit))
+            .collect::<String>()
     };
     let other = || id("web", "b", "lib");
-    assert_eq!(["1", "2", "3"].map(|it| passes_on(green(other(), it))), ["aweb", "aweb", "bweb"]);
+    assert_eq!(["1", "2", "3"].map(|run| passes_on(green(other(), run))), ["aweb", "aweb", "bweb"]);
     assert_eq!(
         passes_on(PlannedCheck { earlier_run: Some("3".into()), ..unchanged(other()) }),
         "aweb"

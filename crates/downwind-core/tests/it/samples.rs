@@ -34,14 +34,14 @@ pub fn snapshot(
         mode: Mode::File,
         id: ObjectId::Sha1([edited.contains(name).into(); 20]),
     };
-    let mut draft = SnapshotBuilder::default();
+    let mut builder = SnapshotBuilder::default();
     for name in names {
-        let (node, _) = draft.node(name);
-        draft[node].files.push(node);
-        draft.targets.push(Target { id: (*name).into(), node });
+        let (node, _) = builder.node(name);
+        builder[node].files.push(node);
+        builder.targets.push(Target { id: (*name).into(), node });
     }
-    finish(&mut draft);
-    draft.build(Arc::new(Tree::new(names.iter().map(entry).collect())))
+    finish(&mut builder);
+    builder.build(Arc::new(Tree::new(names.iter().map(entry).collect())))
 }
 
 pub fn roams() -> EdgeKind {
@@ -85,7 +85,7 @@ pub fn at(hours: i64) -> Timestamp {
     Timestamp::from_second(MONDAY + hours * HOUR).unwrap()
 }
 
-pub fn mark(key: Digest, suite: &str, state: ResultState, hours: i64) -> StoredResult {
+pub fn stored_result(key: Digest, suite: &str, state: ResultState, hours: i64) -> StoredResult {
     let text = String::new;
     StoredResult {
         key,

@@ -23,7 +23,7 @@ const NODES: usize = 8;
 struct Graph {
     contents: [u8; NODES],
     edges: BTreeSet<(usize, usize)>,
-    gaps: BTreeSet<usize>,
+    unmodelled: BTreeSet<usize>,
     unowned: BTreeSet<usize>,
 }
 
@@ -34,26 +34,26 @@ impl Graph {
             mode: Mode::File,
             id: ObjectId::Sha1([self.contents[n]; 20]),
         };
-        let mut draft = SnapshotBuilder::default();
+        let mut builder = SnapshotBuilder::default();
         for &n in order {
-            let (node, _) = draft.node(&n.to_string());
-            draft[node].files.push(n);
-            draft[node].unmodelled = self.gaps.contains(&n).then(|| "a gap".to_owned());
-            draft.targets.push(Target { id: n.to_string().into(), node });
+            let (node, _) = builder.node(&n.to_string());
+            builder[node].files.push(n);
+            builder[node].unmodelled = self.unmodelled.contains(&n).then(|| "a gap".to_owned());
+            builder.targets.push(Target { id: n.to_string().into(), node });
         }
         for (from, to) in &self.edges {
-            let from = draft.node(&from.to_string()).0;
-            let to = draft.node(&to.to_string()).0;
-            draft.link(from, to, EdgeKind::Dependency);
+            let from = builder.node(&from.to_string()).0;
+            let to = builder.node(&to.to_string()).0;
+            builder.link(from, to, EdgeKind::Dependency);
         }
-        draft.invalidators.extend(self.unowned.iter().map(|&n| Invalidator {
+        builder.invalidators.extend(self.unowned.iter().map(|&n| Invalidator {
             rule: &UNOWNED_FILE,
             path: entry(n).path,
             detail: None,
             digest: entry(n).digest(),
             boundary: Boundary::All,
         }));
-        draft.build(Arc::new(Tree::new((0..NODES).map(entry).collect())))
+        builder.build(Arc::new(Tree::new((0..NODES).map(entry).collect())))
     }
 
     fn sealed(&self) -> Snapshot {
@@ -128,7 +128,7 @@ proptest! {
     ) {
         let before = affected(&judge(&head.sealed(), Baseline::Snapshot(&base.sealed())));
         let side = if in_base { &mut base } else { &mut head };
-        side.gaps.insert(unmodelled);
+        side.unmodelled.insert(unmodelled);
         let reaching = (0..NODES).filter(|&n| side.reach(n).contains(&unmodelled));
         let expected = &before | &reaching.map(|n| n.to_string()).collect();
         let after = affected(&judge(&head.sealed(), Baseline::Snapshot(&base.sealed())));
@@ -184,8 +184,8 @@ fn a_verdict_names_the_nearest_changed_file() {
 #[test]
 fn each_watch_of_a_file_counts_by_itself_and_on_either_side() {
     let with = |invalidators: &[(&str, u8)], edited: &[&str]| {
-        crate::samples::snapshot(&["a", "config"], edited, |draft| {
-            draft.invalidators.extend(invalidators.iter().map(|&(part, value)| Invalidator {
+        crate::samples::snapshot(&["a", "config"], edited, |builder| {
+            builder.invalidators.extend(invalidators.iter().map(|&(part, value)| Invalidator {
                 rule: &crate::samples::TOOLCHAIN,
                 path: RepoPath::new("config"),
                 detail: Some(part.to_owned()),
@@ -205,18 +205,18 @@ fn each_watch_of_a_file_counts_by_itself_and_on_either_side() {
 
 #[test]
 fn a_snapshot_gives_all_that_was_drafted() {
-    let snapshot = crate::samples::snapshot(&["a", "b"], &[], |draft| {
-        assert_eq!((draft.nodes().len(), &*draft[1].key), (2, "b"));
-        let target = draft.targets[0].clone();
+    let snapshot = crate::samples::snapshot(&["a", "b"], &[], |builder| {
+        assert_eq!((builder.nodes().len(), &*builder[1].key), (2, "b"));
+        let target = builder.targets[0].clone();
         let path = RepoPath::new("a");
         let suite = Suite { target: "a".into(), name: "a".into() };
-        draft.compile_checks.push(CompileCheck { suite, trigger: target.clone(), node: 0 });
-        draft.units.push(PlacedUnit { unit: Arc::default(), target, members: Vec::new() });
-        draft.unversioned.push(path.clone());
-        draft.notes.push("note".to_owned());
+        builder.compile_checks.push(CompileCheck { suite, trigger: target.clone(), node: 0 });
+        builder.units.push(PlacedUnit { unit: Arc::default(), target, members: Vec::new() });
+        builder.unversioned.push(path.clone());
+        builder.notes.push("note".to_owned());
         let rule = &crate::samples::TOOLCHAIN;
         let digest = Digest::default();
-        draft.invalidators.push(Invalidator {
+        builder.invalidators.push(Invalidator {
             rule,
             path,
             detail: None,
@@ -234,9 +234,9 @@ fn a_snapshot_gives_all_that_was_drafted() {
 #[test]
 fn a_target_is_affected_in_the_configurations_that_reach_a_change() {
     let with = |edited| {
-        crate::samples::snapshot(&["linux", "mac", "test"], edited, |draft| {
-            draft.link(2, 0, EdgeKind::Configuration("linux".into()));
-            draft.link(2, 1, EdgeKind::Configuration("mac".into()));
+        crate::samples::snapshot(&["linux", "mac", "test"], edited, |builder| {
+            builder.link(2, 0, EdgeKind::Configuration("linux".into()));
+            builder.link(2, 1, EdgeKind::Configuration("mac".into()));
         })
     };
     let base = with(&[]);

@@ -14,12 +14,12 @@ use jiff::SignedDuration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::samples::{CHECK, at, mark, planned, reads, verdict};
+use crate::samples::{CHECK, at, planned, reads, stored_result, verdict};
 
 const KEY: Digest = Digest([0; 32]);
 
-fn case<'a>(verdict: &'a Verdict, marks: &'a [StoredResult]) -> DecisionInput<'a> {
-    DecisionInput { check: &CHECK, verdict, key: Some(KEY), stored: marks, is_exempt: false }
+fn case<'a>(verdict: &'a Verdict, stored: &'a [StoredResult]) -> DecisionInput<'a> {
+    DecisionInput { check: &CHECK, verdict, key: Some(KEY), stored, is_exempt: false }
 }
 
 fn never_rechecking() -> Trust {
@@ -28,38 +28,43 @@ fn never_rechecking() -> Trust {
 
 #[test]
 fn a_green_counts_from_five_minutes_ahead_until_it_expires() {
-    let marks = [mark(KEY, "lib", ResultState::Green, 0)];
+    let stored = [stored_result(KEY, "lib", ResultState::Green, 0)];
     let counts = |trust: &Trust, seconds| {
         let now = at(0) + SignedDuration::from_secs(seconds);
-        let is_skipped = !trust.decide(case(&verdict(true), &marks), now).decision.runs();
-        assert_eq!(is_skipped, trust.has_passed(&marks, KEY, "lib", now));
+        let is_skipped = !trust.decide(case(&verdict(true), &stored), now).decision.runs();
+        assert_eq!(is_skipped, trust.has_passed(&stored, KEY, "lib", now));
         is_skipped
     };
     let trust = never_rechecking();
     let week = 7 * 24 * 3600;
     assert_eq!(
-        [-301, -300, week - 1, week].map(|it| counts(&trust, it)),
+        [-301, -300, week - 1, week].map(|age| counts(&trust, age)),
         [false, true, true, false]
     );
     assert!(!counts(&Trust { no_cache: true, ..trust.clone() }, 0));
-    assert!(!trust.has_passed(&[mark(KEY, "lib", ResultState::Flaky, 0)], KEY, "lib", at(0)));
+    assert!(!trust.has_passed(
+        &[stored_result(KEY, "lib", ResultState::Flaky, 0)],
+        KEY,
+        "lib",
+        at(0)
+    ));
 }
 
 #[test]
 fn a_green_counts_from_trusted_scopes_and_a_failure_from_any() {
     let of = |scope: &str, state, hours| StoredResult {
         scope: scope.into(),
-        ..mark(KEY, "lib", state, hours)
+        ..stored_result(KEY, "lib", state, hours)
     };
     let branch = TrustedScopes::Branch { own: "own".into(), trusted: "main".into() };
     for (trusted_scopes, is_shared) in [(branch, false), (TrustedScopes::Repository, true)] {
         let trust = Trust { trusted_scopes, ..never_rechecking() };
-        let skips = |marks: &[StoredResult]| {
-            !trust.decide(case(&verdict(true), marks), at(2)).decision.runs()
+        let skips = |stored: &[StoredResult]| {
+            !trust.decide(case(&verdict(true), stored), at(2)).decision.runs()
         };
         let scopes = ["own", "main", "other", "fork:main"];
         assert_eq!(
-            scopes.map(|it| skips(&[of(it, ResultState::Green, 0)])),
+            scopes.map(|scope| skips(&[of(scope, ResultState::Green, 0)])),
             [true, true, is_shared, false]
         );
         assert!(!skips(&[of("main", ResultState::Green, 0), of("fork:main", ResultState::Red, 1)]));
@@ -68,24 +73,24 @@ fn a_green_counts_from_trusted_scopes_and_a_failure_from_any() {
 
 fn watched_green(found: PathState, hours: i64) -> StoredResult {
     let observed = Some(Observed::Reads(reads(&[("file", found)])));
-    StoredResult { observed, ..mark(KEY, "lib", ResultState::Green, hours) }
+    StoredResult { observed, ..stored_result(KEY, "lib", ResultState::Green, hours) }
 }
 
 #[test]
 fn the_green_of_a_binary_counts_only_with_the_same_reads() {
     let (trust, look) = (never_rechecking(), &|_: &str, _: &PathState| Some(PathState::Absent));
-    let skips = |marks: &[StoredResult]| {
+    let skips = |stored: &[StoredResult]| {
         let is_skipped =
-            !trust.decide_binary(case(&verdict(true), marks), look, at(2)).0.decision.runs();
-        let known = trust.known_reads(marks, (KEY, "lib"), &[].into(), look, at(2));
-        assert_eq!(is_skipped, known.is_some(), "{marks:?}");
+            !trust.decide_binary(case(&verdict(true), stored), look, at(2)).0.decision.runs();
+        let known = trust.known_reads(stored, (KEY, "lib"), &[].into(), look, at(2));
+        assert_eq!(is_skipped, known.is_some(), "{stored:?}");
         is_skipped
     };
     let same = watched_green(PathState::Absent, 0);
     let other = watched_green(PathState::Folder, 1);
     assert!(skips(&[same.clone(), other.clone()]) && !skips(&[other]));
-    assert!(!skips(&[same.clone(), mark(KEY, "lib", ResultState::Red, 1)]));
-    assert!(!skips(&[same.clone(), mark(KEY, "lib", ResultState::Flaky, 1)]));
+    assert!(!skips(&[same.clone(), stored_result(KEY, "lib", ResultState::Red, 1)]));
+    assert!(!skips(&[same.clone(), stored_result(KEY, "lib", ResultState::Flaky, 1)]));
     for unusable in [
         StoredResult { observed: None, ..same.clone() },
         StoredResult { at: at(-200), ..same.clone() },
@@ -101,9 +106,9 @@ fn the_green_of_a_binary_counts_only_with_the_same_reads() {
 
 #[test]
 fn only_the_trusted_passes_of_a_binary_itself_are_recalled() {
-    let recall = |marks: &[StoredResult]| {
+    let recall = |stored: &[StoredResult]| {
         let look = &|_: &str, _: &PathState| Some(PathState::Absent);
-        never_rechecking().decide_binary(case(&verdict(true), marks), look, at(2)).1
+        never_rechecking().decide_binary(case(&verdict(true), stored), look, at(2)).1
     };
     let same = watched_green(PathState::Absent, 0);
     let other = watched_green(PathState::Folder, 1);
@@ -125,7 +130,7 @@ fn a_decision_tells_what_it_rests_on() {
         |key| trust.decide(DecisionInput { key, ..case(&affected, &[]) }, at(0)).decision.cause();
     assert_eq!([None, Some(KEY)].map(cause), [Some(Cause::NoKey), Some(Cause::NoGreen)]);
 
-    let stored = [mark(KEY, "lib", ResultState::Green, 0)];
+    let stored = [stored_result(KEY, "lib", ResultState::Green, 0)];
     let ruling = trust.decide(case(&affected, &stored), at(1));
     assert_eq!(ruling.earlier.as_ref(), stored.first());
     let Decision::Skip(proof) = ruling.decision else { panic!("{ruling:?}") };
@@ -161,8 +166,9 @@ fn nothing_else_outweighs_a_failure_a_switch_or_a_plan() {
     let trust = never_rechecking();
     let affected = verdict(true);
     let unchanged = verdict(false);
-    let after =
-        |state| trust.decide(case(&affected, &[mark(KEY, "lib", state, 0)]), at(0)).decision;
+    let after = |state| {
+        trust.decide(case(&affected, &[stored_result(KEY, "lib", state, 0)]), at(0)).decision
+    };
     let states = [ResultState::Green, ResultState::Flaky, ResultState::Red];
     assert_eq!(states.map(|state| after(state).has_stored_failure()), [false, true, true]);
 
@@ -185,9 +191,9 @@ fn nothing_else_outweighs_a_failure_a_switch_or_a_plan() {
 
 fn is_rechecked(number: u32, hours: i64) -> bool {
     let key = Digest::of("key", number.to_le_bytes());
-    let marks = [mark(key, "lib", ResultState::Green, hours)];
+    let stored = [stored_result(key, "lib", ResultState::Green, hours)];
     let affected = verdict(true);
-    let case = DecisionInput { key: Some(key), ..case(&affected, &marks) };
+    let case = DecisionInput { key: Some(key), ..case(&affected, &stored) };
     Trust::default().decide(case, at(hours)).decision.cause() == Some(Cause::Recheck)
 }
 
@@ -205,7 +211,9 @@ fn any_mark() -> impl Strategy<Value = StoredResult> {
         &[ResultState::Green, ResultState::Green, ResultState::Flaky, ResultState::Red][..],
     );
     (0..2u8, prop::sample::select(&["lib", "doctests"][..]), state, -3..9i64).prop_map(
-        |(key, suite, state, days_ago)| mark(Digest([key; 32]), suite, state, -24 * days_ago),
+        |(key, suite, state, days_ago)| {
+            stored_result(Digest([key; 32]), suite, state, -24 * days_ago)
+        },
     )
 }
 
@@ -213,15 +221,15 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_suite_is_skipped_exactly_when_the_rules_allow(marks in prop::collection::vec(any_mark(), 0..6), switches: [bool; 7]) {
+    fn a_suite_is_skipped_exactly_when_the_rules_allow(stored in prop::collection::vec(any_mark(), 0..6), switches: [bool; 7]) {
         let [is_affected, has_key, is_exempt, no_cache, is_unknown, shadow, recheck] = switches;
         let key = has_key.then(Digest::default);
         let trust = Trust { no_cache, shadow, recheck_percent: if recheck { 100.0 } else { 0.0 }, ..Trust::default() };
         let trust = trust.under(if is_unknown { Outcome::Unknown } else { Outcome::Broadened });
-        let case = DecisionInput { check: &CHECK, verdict: &verdict(is_affected), key, stored: &marks, is_exempt };
+        let case = DecisionInput { check: &CHECK, verdict: &verdict(is_affected), key, stored: &stored, is_exempt };
         let decision = trust.decide(case, at(0)).decision;
 
-        let latest = |state| marks.iter().filter(|mark| Some(mark.key) == key && mark.suite == "lib" && mark.state == state).map(|mark| mark.at).max();
+        let latest = |state| stored.iter().filter(|stored_result| Some(stored_result.key) == key && stored_result.suite == "lib" && stored_result.state == state).map(|stored_result| stored_result.at).max();
         let [green, flaky, red] = [ResultState::Green, ResultState::Flaky, ResultState::Red].map(latest);
         let is_red = red.is_some() && red >= green.max(flaky);
         let is_green = green > red.max(flaky) && green > Some(at(-7 * 24)) && green <= Some(at(0));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use downwind_core::graph::{External, Unit};
-use downwind_core::repo::{NamePatterns, PathGlobs};
+use downwind_core::repo::{Links, NamePatterns, PathGlobs};
 use downwind_schema::path::RepoPath;
 
 use crate::samples::snapshot;
@@ -17,7 +17,8 @@ fn commands_depend_on_the_files_and_variables_that_they_name() {
         ..Unit::catch_all()
     };
     let snapshot = snapshot(&["seed", "web/other", "web/rules.mk", "web/run_all.sh"], &[], |_| {});
-    assert_eq!(unit.command_files(snapshot.tree()), [3, 0, 2]);
+    let links = Links::new(snapshot.tree().clone().into(), b"/checkout", [].into());
+    assert_eq!(unit.command_files(&links).files, [0, 2, 3].into());
     let variables = ["APP_MODE", "HOME2"].map(|name| External::Variable(name.into()));
     assert_eq!(unit.command_variables().collect::<Vec<_>>(), variables);
     assert_eq!((&*unit.name.commands_target(), unit.commands().count()), ("unit:default", 2));
@@ -33,17 +34,17 @@ fn either_switch_keeps_greens_from_a_unit() {
 fn each_part_of_a_definition_is_in_its_digest() {
     let changes: [fn(&mut Unit); 12] = [
         |_| {},
-        |it| it.name = "x".into(),
-        |it| it.targets = NamePatterns::new(&["x".into()]).unwrap(),
-        |it| it.paths = PathGlobs::new(&RepoPath::root(), &["x"]).unwrap(),
-        |it| it.args.push("x".into()),
-        |it| drop(it.env.insert("x".into(), String::new())),
-        |it| it.timeout = Some(Duration::from_secs(1)),
-        |it| it.folder = RepoPath::new("x"),
-        |it| it.ready = Some("x".into()),
-        |it| it.test = Some("x".into()),
-        |it| it.build = Some("x".into()),
-        |it| it.smoke = Some("x".into()),
+        |unit| unit.name = "x".into(),
+        |unit| unit.targets = NamePatterns::new(&["x".into()]).unwrap(),
+        |unit| unit.paths = PathGlobs::new(&RepoPath::root(), &["x"]).unwrap(),
+        |unit| unit.args.push("x".into()),
+        |unit| drop(unit.env.insert("x".into(), String::new())),
+        |unit| unit.timeout = Some(Duration::from_secs(1)),
+        |unit| unit.folder = RepoPath::new("x"),
+        |unit| unit.ready = Some("x".into()),
+        |unit| unit.test = Some("x".into()),
+        |unit| unit.build = Some("x".into()),
+        |unit| unit.smoke = Some("x".into()),
     ];
     let digests = changes.map(|change| {
         let mut unit = Unit::default();

@@ -114,15 +114,17 @@ impl Checker<'_> {
 
     fn learned(&self, table: &LearnedTable) -> Result<Vec<LearnedKind>, Failure> {
         let path = |text: &Spanned<String>| {
-            let path = self.folder.join(text.get_ref()).filter(|_| !text.get_ref().is_empty());
+            let path =
+                if text.get_ref().is_empty() { None } else { self.folder.join(text.get_ref()) };
             let fix = "write a path from this file's folder, with no patterns";
             let path = path.ok_or_else(|| {
                 self.text.refuse(text.span(), "this is no path in the repository", fix)
             })?;
             Ok(LearnedKind::spelling(&path, text.get_ref().ends_with('/')))
         };
-        let inputs = table.inputs.iter().map(|it| path(it).map(LearnedKind::Input));
-        let test_inputs = table.test_inputs.iter().map(|it| path(it).map(LearnedKind::TestInput));
+        let inputs = table.inputs.iter().map(|input| path(input).map(LearnedKind::Input));
+        let test_inputs =
+            table.test_inputs.iter().map(|input| path(input).map(LearnedKind::TestInput));
         let programs =
             plain(&table.programs).into_iter().map(|name| Ok(LearnedKind::Program(name)));
         inputs.chain(test_inputs).chain(programs).collect()

@@ -39,14 +39,13 @@ pub(crate) fn with_learned_inputs(
         let path = input.path().map(|(path, is_listing)| {
             path.spelt_from(&config.folder) + if is_listing { "/" } else { "" }
         });
-        let (key, Some(value)) = (match input {
+        let (key, value) = match input {
             LearnedKind::Input(_) => ("inputs", path),
             LearnedKind::TestInput(_) => ("test_inputs", path),
             LearnedKind::Program(name) => ("programs", Some(name.clone())),
             LearnedKind::Variable(_) => continue,
-        }) else {
-            continue;
         };
+        let Some(value) = value else { continue };
         let mut table = document.as_item_mut();
         for name in ["crates", package, "learned"] {
             let is_inline = table.is_inline_table();
@@ -61,7 +60,7 @@ pub(crate) fn with_learned_inputs(
         if let Some(list) = table[key].or_insert(Array::new().into()).as_array_mut() {
             list.push_formatted(toml_edit::Value::from(value).decorated("\n    ", ""));
             list.set_trailing_comma(true);
-            if list.trailing().as_str().is_none_or(|it| !it.contains('\n')) {
+            if list.trailing().as_str().is_none_or(|trailing| !trailing.contains('\n')) {
                 list.set_trailing("\n");
             }
         }

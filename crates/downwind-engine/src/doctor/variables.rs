@@ -10,7 +10,7 @@ use foldhash::HashMap;
 /// With fewer values, a variable may just have been set anew.
 const FEWEST_VALUES: usize = 3;
 
-/// The values that variables have had in the keys of stored marks, as hashes.
+/// The values that variables have had in the keys of stored results, as hashes.
 #[derive(Default)]
 pub(super) struct VariableHistory(BTreeMap<String, Values>);
 
@@ -24,22 +24,23 @@ struct Values {
 }
 
 impl VariableHistory {
-    /// Takes in one mark.
-    pub(super) fn add(&mut self, mark: &StoredResult) {
+    /// Takes in one result.
+    pub(super) fn add(&mut self, result: &StoredResult) {
         let prefix = Key::variable_part("");
-        for (part, value) in &mark.parts {
+        for (part, value) in &result.parts {
             let Some(name) = part.strip_prefix(&*prefix) else { continue };
             let values = self.0.entry(name.to_owned()).or_default();
-            let first = values.commits.entry(value.clone()).or_insert_with(|| mark.commit.clone());
-            values.has_lasted |= *first != mark.commit;
-            values.targets.insert(mark.target.clone());
+            let first =
+                values.commits.entry(value.clone()).or_insert_with(|| result.commit.clone());
+            values.has_lasted |= *first != result.commit;
+            values.targets.insert(result.target.clone());
         }
     }
 
     /// For those that `counts` accepts, and that have a new value in every run or commit.
     pub(super) fn findings(&self, counts: &dyn Fn(&str) -> bool) -> Vec<Finding> {
-        let varies = |(name, it): &(&String, &Values)| {
-            !it.has_lasted && it.commits.len() >= FEWEST_VALUES && counts(name)
+        let varies = |(name, values): &(&String, &Values)| {
+            !values.has_lasted && values.commits.len() >= FEWEST_VALUES && counts(name)
         };
         let finding = |(name, values): (&String, &Values)| {
             let count = values.commits.len();

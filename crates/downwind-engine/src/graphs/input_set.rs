@@ -51,7 +51,7 @@ impl InputFinder<'_> {
     }
 
     pub(super) fn named_by_commands(&self, unit: &Unit) -> InputSet {
-        let mut set = self.of_reached(self.links.named_by_commands(unit));
+        let mut set = self.of_reached(unit.command_files(self.links));
         set.externals.extend(unit.command_variables());
         set
     }

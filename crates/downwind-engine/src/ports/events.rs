@@ -6,6 +6,7 @@ use downwind_core::key::NoKeyReason;
 use downwind_schema::ids::{CheckId, Suite, TargetId, UnitName};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::path::RepoPath;
+use downwind_schema::plan_file::FinishedCheck;
 
 use crate::failure::Failure;
 use crate::selected::Selected;
@@ -44,6 +45,13 @@ pub enum Event<'a> {
     CannotTrace(&'a str),
     /// The tests of a unit begin.
     UnitStarted(&'a UnitName),
+    /// Some checks have just failed. The process may be killed before they are reported otherwise.
+    ChecksFailed {
+        /// The id of the run.
+        run: &'a str,
+        /// The checks, with no details of their failures yet.
+        checks: &'a [FinishedCheck],
+    },
     /// A unit has reached its time limit.
     UnitTimedOut(&'a UnitName),
     /// A command of a unit begins.

@@ -6,19 +6,30 @@ use std::time::Instant;
 
 use downwind_core::key::ResultKey;
 use downwind_schema::ids::Suite;
+use downwind_schema::plan_file::FinishedCheck;
 use downwind_schema::records::{ResultState, StoredResult};
+use downwind_schema::results::Status;
 
 use super::recorder::Recorder;
 use crate::context::Context;
 use crate::decide::UnitPlan;
+use crate::ports::{Event, Events};
 use crate::storage::{Batch, StoreWorker};
 
 /// The reds that each running suite of a unit would leave, made ready beforehand.
 pub(crate) struct EarlyReds<'a> {
     /// A suite leaves this map when it is reported, so that it is written once.
-    unreported: Mutex<BTreeMap<Suite, Vec<StoredResult>>>,
+    unreported: Mutex<BTreeMap<Suite, PreparedFailure>>,
     prepared_at: Instant,
+    run: String,
     store: &'a StoreWorker,
+    events: &'a dyn Events,
+}
+
+/// What is to be said of one check if it fails.
+struct PreparedFailure {
+    check: FinishedCheck,
+    reds: Vec<StoredResult>,
 }
 
 impl<'a> EarlyReds<'a> {
@@ -28,29 +39,46 @@ impl<'a> EarlyReds<'a> {
             let id = check.id();
             let sources = check.source_digests().into_iter().map(|key| ResultKey::Source(id, key));
             let binary = check.binary_key().map(|key| ResultKey::Binary(id, key.digest));
-            let reds = sources.chain(binary).map(|key| recorder.result(key, ResultState::Red));
-            unreported.insert(id.to_suite(), reds.collect());
+            let failure = PreparedFailure {
+                check: FinishedCheck { result: Some(Status::Failed.into()), ..check.finished() },
+                reds: sources
+                    .chain(binary)
+                    .map(|key| recorder.result(key, ResultState::Red))
+                    .collect(),
+            };
+            unreported.insert(id.to_suite(), failure);
         }
         Self {
             unreported: Mutex::new(unreported),
             prepared_at: Instant::now(),
+            run: recorder.start.run.clone(),
             store: context.store().worker(),
+            events: &*context.services.events,
         }
     }
 
     /// Writes the reds of suites that have failed.
     pub(crate) fn report<'s>(&self, suites: impl IntoIterator<Item = &'s Suite>) {
         let mut unreported = self.unreported.lock().unwrap_or_else(PoisonError::into_inner);
-        let reds = suites.into_iter().filter_map(|suite| unreported.remove(suite)).flatten();
-        self.store.send_failures(self.dated_now(reds.collect()));
+        let mut checks = Vec::new();
+        let mut reds = Vec::new();
+        for failure in suites.into_iter().filter_map(|suite| unreported.remove(suite)) {
+            checks.push(failure.check);
+            reds.extend(failure.reds);
+        }
+        self.store.send_failures(self.dated_now(reds));
+        if !checks.is_empty() {
+            self.events.emit(Event::ChecksFailed { run: &self.run, checks: &checks });
+        }
     }
 
     /// Keeps reds for the suspects of a failure that is still being traced to one of them. Should
     /// the process be killed meanwhile, the next run delivers these.
     pub(crate) fn keep_provisionally(&self, suspects: &[&Suite]) -> Option<Batch> {
         let unreported = self.unreported.lock().unwrap_or_else(PoisonError::into_inner);
-        let reds = suspects.iter().filter_map(|suite| unreported.get(suite)).flatten();
-        self.store.keep_failures(&self.dated_now(reds.cloned().collect()))
+        let failures = suspects.iter().filter_map(|suite| unreported.get(suite));
+        let reds = failures.flat_map(|failure| failure.reds.iter().cloned());
+        self.store.keep_failures(&self.dated_now(reds.collect()))
     }
 
     /// A pass that began before a failure must not replace it, so a red has the time of its failure.

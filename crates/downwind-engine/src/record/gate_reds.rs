@@ -45,8 +45,9 @@ impl<'a> GateResults<'a> {
         let plan = verdict.plan;
         let scope = job_scope(&plan.origin.scope, own_scope);
         let reds = reds(verdict, scope, now);
-        let commit =
-            verdict.commit_mark().map(|result| StoredResult { scope: scope.to_owned(), ..result });
+        let commit = verdict
+            .commit_result()
+            .map(|result| StoredResult { scope: scope.to_owned(), ..result });
         if reds.is_empty() && commit.is_none() {
             return None;
         }
@@ -106,10 +107,10 @@ impl<'a> GateResults<'a> {
 fn reds<'a>(verdict: &GateVerdict<'a>, scope: &str, now: Timestamp) -> Vec<Red<'a>> {
     let plan = verdict.plan;
     let mut reds = Vec::new();
-    for judged in &verdict.shards {
+    for outcome in &verdict.shards {
         let planned_keys: HashMap<_, _> =
-            judged.shard.checks.iter().map(|check| (&check.id, check.key)).collect();
-        for failure in judged.attempts.failures() {
+            outcome.shard.checks.iter().map(|check| (&check.id, check.key)).collect();
+        for failure in outcome.attempts.failures() {
             let check = &failure.failed.check;
             let planned_key = planned_keys.get(&check.id).copied().flatten();
             let mut keys: BTreeSet<_> = check.key.into_iter().chain(planned_key).collect();

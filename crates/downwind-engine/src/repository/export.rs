@@ -14,7 +14,7 @@ use crate::failure::{Failure, FailureKind};
 
 /// Writes entries that are not there yet. `borrowed` has files to copy from the checkout as well.
 pub fn export(
-    source: &dyn Repository,
+    repository: &dyn Repository,
     entries: &[&Entry],
     borrowed: &[RepoPath],
     root: &Path,
@@ -31,7 +31,7 @@ pub fn export(
         }
         downwind_os::create_new(&place, entry.mode == Mode::Executable)?.write_all(bytes)
     };
-    source.read(&entries, &|index, blob| {
+    repository.read(&entries, &|index, blob| {
         if let Err(error) = write(entries[index], blob.bytes) {
             *trouble.lock().unwrap_or_else(PoisonError::into_inner) = Err(error);
         }
@@ -41,8 +41,8 @@ pub fn export(
         for entry in submodules {
             fs::create_dir_all(prepared(root, &entry.path)?)?;
         }
-        for path in borrowed.iter().filter(|path| source.on_disk(path).is_file()) {
-            fs::copy(source.on_disk(path), prepared(root, path)?)?;
+        for path in borrowed.iter().filter(|path| repository.on_disk(path).is_file()) {
+            fs::copy(repository.on_disk(path), prepared(root, path)?)?;
         }
         // Last, so that nothing is written through one.
         let links = links.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -59,7 +59,7 @@ pub fn scratch_root(top: &Path, checkout: &Path) -> Result<PathBuf, Failure> {
     let root = top.join("tree").join(checkout.file_name().unwrap_or(OsStr::new("checkout")));
     fs::create_dir_all(&root).map_err(scratch_failure)?;
     let siblings = checkout.parent().and_then(|parent| fs::read_dir(parent).ok());
-    for sibling in siblings.into_iter().flatten().flatten().filter(|it| it.path().is_dir()) {
+    for sibling in siblings.into_iter().flatten().flatten().filter(|entry| entry.path().is_dir()) {
         // Without the link, the copy does not load, and that is reported.
         let _ = downwind_os::symlink(sibling.path(), root.with_file_name(sibling.file_name()));
     }

@@ -15,10 +15,10 @@ const MOST_BYTES: u64 = 256 << 20;
 
 /// Covers the names and contents of all that is at or below a path.
 pub(crate) fn untracked_digest(
-    source: &dyn Repository,
+    repository: &dyn Repository,
     path: &RepoPath,
 ) -> Result<Digest, NoKeyReason> {
-    let top = source.on_disk(path);
+    let top = repository.on_disk(path);
     let hash = || {
         let mut encoder = Encoder::new("untracked");
         for file in untracked_files(&top)? {

@@ -22,12 +22,14 @@ pub(crate) struct WriteDetector {
 }
 
 impl WriteDetector {
-    pub(crate) fn start(source: &dyn Repository, snapshot: &Snapshot) -> Self {
+    pub(crate) fn start(repository: &dyn Repository, snapshot: &Snapshot) -> Self {
         let tree = snapshot.tree();
-        let tracked =
-            tree.entries().iter().map(|entry| (entry.path.clone(), source.on_disk(&entry.path)));
+        let tracked = tree
+            .entries()
+            .iter()
+            .map(|entry| (entry.path.clone(), repository.on_disk(&entry.path)));
         let untracked = snapshot.unversioned().iter().flat_map(|path| {
-            untracked_files(&source.on_disk(path))
+            untracked_files(&repository.on_disk(path))
                 .unwrap_or_default()
                 .into_iter()
                 .map(|file| (path.clone(), file))
@@ -37,7 +39,7 @@ impl WriteDetector {
             (path, file, stamp)
         };
         let files = tracked.chain(untracked).map(stamped).collect();
-        let early = match source.head(None) {
+        let early = match repository.head(None) {
             Ok(now) => {
                 now.tree.changes_since(tree).into_iter().map(|(path, _)| path.clone()).collect()
             }

@@ -38,11 +38,11 @@ impl Outbox {
     /// Writes failures to the disk. The file appears only when it is whole.
     pub(crate) fn keep(&self, failures: &[StoredResult]) -> io::Result<Batch> {
         fs::create_dir_all(&self.folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(&serde_json::to_vec(failures)?)?;
-        draft.as_file().sync_all()?;
+        let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
+        temporary.write_all(&serde_json::to_vec(failures)?)?;
+        temporary.as_file().sync_all()?;
         let file = self.folder.join(format!("{}.{EXTENSION}", uuid::Uuid::now_v7()));
-        draft.persist(&file).map_err(|error| error.error)?;
+        temporary.persist(&file).map_err(|error| error.error)?;
         Ok(Batch { file })
     }
 

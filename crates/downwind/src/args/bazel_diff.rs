@@ -15,14 +15,17 @@ const TWO_LETTERS: [(&str, &str); 5] = [
     ("-tt", "--targetType"),
 ];
 
-/// Spells those out after the word `bazel-diff`, and each `--no-NAME` as `--NAME=false`.
+/// Spells the two-letter options out after the word `bazel-diff`, and each `--no-NAME` as `--NAME=false`.
 pub(super) fn with_long_options(
     words: impl Iterator<Item = OsString>,
 ) -> impl Iterator<Item = OsString> {
-    let mut is_meant = false;
+    let mut is_past_subcommand = false;
     words.map(move |word| {
-        is_meant |= word == "bazel-diff";
-        let Some(text) = word.to_str().filter(|_| is_meant) else { return word };
+        is_past_subcommand |= word == "bazel-diff";
+        if !is_past_subcommand {
+            return word;
+        }
+        let Some(text) = word.to_str() else { return word };
         let (name, value) = text.split_at(text.find('=').unwrap_or(text.len()));
         match (TWO_LETTERS.iter().find(|(short, _)| *short == name), text.strip_prefix("--no-")) {
             (Some((_, long)), _) => format!("{long}{value}").into(),

@@ -41,12 +41,14 @@ fn each_help_has_an_example_of_its_own_command() {
 fn each_command_line_in_the_docs_parses() {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let pages = fs::read_dir(top.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let mut count = 0;
     for page in pages.chain([top.join("README.md")]) {
         let text = fs::read_to_string(page).unwrap();
-        let blocks = text.split("```").skip(1).step_by(2).filter_map(|it| it.split_once('\n'));
-        for (language, block) in blocks.filter(|(it, _)| ["sh", "console"].contains(it)) {
+        let blocks =
+            text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+        for (language, block) in blocks.filter(|(language, _)| ["sh", "console"].contains(language))
+        {
             let prompt = if language == "sh" { "" } else { "$ " };
             let lines = block.lines().filter_map(|line| line.strip_prefix(prompt));
             count += lines.filter(|line| line.starts_with("downwind ")).map(commands_of).count();

@@ -35,7 +35,9 @@ pub(crate) enum ReportFormat {
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').parse().ok();
-    number.filter(|it| *it > 0.0 && *it < 100.0).ok_or("write a number between 0 and 100")
+    number
+        .filter(|percent| *percent > 0.0 && *percent < 100.0)
+        .ok_or("write a number between 0 and 100")
 }
 
 #[derive(Args)]

@@ -19,9 +19,9 @@ use crate::progress::Wait;
 
 pub(crate) fn report(global: &Global, args: &ReportArgs) -> Result<Exit, Failure> {
     let now = clock()?();
-    let [since, until] =
-        [&args.since, &args.until].map(|it| it.as_ref().map(|it| parse_moment(it, now)));
-    let window = Window { since: since.transpose()?, until: until.transpose()? };
+    let moment = |text: Option<&str>| text.map(|text| parse_moment(text, now)).transpose();
+    let window =
+        Window { since: moment(args.since.as_deref())?, until: moment(args.until.as_deref())? };
     if window.since.zip(window.until).is_some_and(|(since, until)| since >= until) {
         return Err(Failure::usage("`--since` is not before `--until`", "swap them"));
     }
@@ -81,7 +81,7 @@ fn differences(
             repository
                 .head(name)
                 .ok()
-                .filter(|it| place.tree.is_none_or(|tree| tree == it.tree.digest()))
+                .filter(|record| place.tree.is_none_or(|tree| tree == record.tree.digest()))
         })
     };
     let before = tree_of(before)?.tree;

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
 use downwind_engine::failure::Failure;
 use downwind_engine::pipeline;
@@ -21,6 +20,7 @@ use crate::output::{json_line, print, say};
 use crate::plan_files::{make_results_folder, read_plan, result_paths};
 use crate::redaction::redact_finished;
 use crate::render::{json, junit, plan, tested};
+use crate::result_file::{FailureWriter, ResultFile};
 use crate::setup::{Setup, variable};
 use crate::shard_arguments;
 
@@ -43,13 +43,11 @@ pub(crate) fn shard(
         given.tool.args = shard_arguments::read()?;
     }
 
-    // Should this process be killed, the gate finds a result that says so.
     let folder = here.join(args.shard.results.as_deref().unwrap_or(Path::new(RESULTS_FOLDER)));
     let [result_file, junit_file] = result_paths(&folder, index);
-    let began = Instant::now();
-    let mut result = ShardResult { attempt, ..ShardResult::unfinished(plan, index, clock()?()) };
+    let unfinished = ShardResult { attempt, ..ShardResult::unfinished(plan, index, clock()?()) };
     make_results_folder(&folder)?;
-    write_whole(&result_file, &json_line(&result)?)?;
+    let file = Arc::new(ResultFile::create(result_file.clone(), unfinished)?);
     remove(&junit_file)?;
 
     say(plan::shard(plan, assignment.shard()));
@@ -61,15 +59,13 @@ pub(crate) fn shard(
         .extend(plan.shards.iter().flat_map(|shard| result_paths(&folder, shard.index)));
     let ran = shard_request(assignment.clone(), &checkout, given).and_then(|request| {
         warn_of_overruled_flags(&args.selection, &plan.call);
-        run(&global, request, &mut result)
+        run(&global, request, &file)
     });
-    result.ms = began.elapsed().as_millis() as u64;
-    let tested = match ran {
-        Ok(tested) => tested,
+    let (tested, result) = match ran {
+        Ok(ran) => ran,
         Err(failure) => {
             if downwind_os::interrupted().is_none() {
-                result.refusal = Some(redact_output(&failure.cause));
-                write_whole(&result_file, &json_line(&result)?)?;
+                file.update(|result| result.refusal = Some(redact_output(&failure.cause)))?;
             }
             return Err(failure);
         }
@@ -84,15 +80,24 @@ pub(crate) fn shard(
     Ok(result.ending.into())
 }
 
-/// Puts what came of the shard into `result`, and gives what `test --format json` would print.
-fn run(global: &Global, request: Request, result: &mut ShardResult) -> Result<String, Failure> {
-    Setup::new(global, request)?.with_context(|context| {
+/// Gives what `test --format json` would print, and the shard's result.
+fn run(
+    global: &Global,
+    request: Request,
+    file: &Arc<ResultFile>,
+) -> Result<(String, ShardResult), Failure> {
+    let mut setup = Setup::new(global, request)?;
+    setup.services.events =
+        Arc::new(FailureWriter { file: file.clone(), next: setup.services.events });
+    setup.with_context(|context| {
         let run = pipeline::test(context)?;
         say(tested::summary(&run));
         let document = json_line(&json::tested(&run, &context.config.folder))?;
-        result.ending = run.ending;
-        result.checks = run.plan.checks().map(|check| redact_finished(check.finished())).collect();
-        Ok(document)
+        let checks = run.plan.checks().map(|check| redact_finished(check.finished())).collect();
+        Ok((
+            document,
+            ShardResult { run: Some(run.run), ending: run.ending, checks, ..file.result() },
+        ))
     })
 }
 

@@ -99,7 +99,7 @@ pub(super) fn absence(global: &Global, address: &Address) -> Option<Failure> {
 
 fn refuse_own_file(address: &Address, file: &Path) -> Result<(), Failure> {
     match (address, file.canonicalize()) {
-        (Address::File(store), Ok(file)) if store.canonicalize().is_ok_and(|it| it == file) => {
+        (Address::File(store), Ok(file)) if store.canonicalize().is_ok_and(|path| path == file) => {
             Err(Failure::usage(
                 format!("{} is the store itself", file.display()),
                 "export to another file",
@@ -114,8 +114,8 @@ fn export(store: &mut dyn Store, here: &Path, file: &Path) -> Result<u64, Failur
         return downwind_store::export(store, &mut BufWriter::new(Stdout), "standard output");
     }
     let _wait = Wait::new("Exporting");
-    text_file::write_with(&here.join(file), |draft| {
-        downwind_store::export(store, &mut BufWriter::new(draft), &file.to_string_lossy())
+    text_file::write_with(&here.join(file), |temporary| {
+        downwind_store::export(store, &mut BufWriter::new(temporary), &file.to_string_lossy())
     })
 }
 

@@ -66,6 +66,8 @@ fn message(event: Event<'_>) -> String {
                 "note: tests keep their source keys, since their reads cannot be seen: {obstacle}"
             )
         }
+        // The test runner has said so itself.
+        Event::ChecksFailed { .. } => String::new(),
         Event::UnitStarted(unit) => format!("Testing the unit {unit}"),
         Event::UnitTimedOut(unit) => format!("error: the unit {unit} reached its time limit"),
         Event::CommandStarted(check) => {

@@ -17,12 +17,13 @@ pub(crate) fn of_selection(
 ) -> String {
     let mut text = String::new();
     for (target, verdict) in selected.selection.verdicts.iter().chain(&selected.units) {
-        text += &match selected.left_out.contains(&target.id) {
-            true => format!(
+        text += &if selected.left_out.contains(&target.id) {
+            format!(
                 "{} is unchanged: it is widened to files that differ, and its tests are known to read none of them\n",
                 target.id
-            ),
-            false => of_verdict(&target.id, verdict, config_folder),
+            )
+        } else {
+            of_verdict(&target.id, verdict, config_folder)
         };
         let configurations = selected.selection.configurations.get(&target.id);
         text.extend(
@@ -43,9 +44,9 @@ fn of_verdict(id: &str, verdict: &Verdict, config_folder: &RepoPath) -> String {
     for cause in reasons {
         let (title, details) = match cause {
             Reason::InputChanged(trace) => (reason::change(&trace.change), steps(id, trace)),
-            Reason::Invalidator(watch) => (
-                reason::invalidator(watch),
-                reason::hint(watch, config_folder).into_iter().collect::<Vec<_>>(),
+            Reason::Invalidator(changed) => (
+                reason::invalidator(changed),
+                reason::hint(changed, config_folder).into_iter().collect::<Vec<_>>(),
             ),
             other => (reason::brief(id, other), Vec::new()),
         };

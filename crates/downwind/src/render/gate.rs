@@ -7,33 +7,20 @@ use downwind_schema::results::Status;
 
 use super::words::list;
 
-pub(crate) fn verdict(judgement: &GateVerdict<'_>) -> String {
-    let is_notable = |judged: &&ShardVerdict<'_>| {
-        judged.standing != ShardStatus::Passed || judged.has_failed_once()
+pub(crate) fn verdict(verdict: &GateVerdict<'_>) -> String {
+    let is_notable = |outcome: &&ShardVerdict<'_>| {
+        outcome.status != ShardStatus::Passed || outcome.has_failed_once()
     };
-    let mut lines: Vec<_> = judgement
-        .shards
-        .iter()
-        .filter(is_notable)
-        .map(|it| {
-            let refusal = refusal(it).map(|cause| format!(": {}", cause.escape_debug()));
-            let failed = failed_targets(it);
-            let failed = (!failed.is_empty()).then(|| format!(": {}", list(&failed)));
-            format!(
-                "Shard {} {}{}",
-                it.shard.index,
-                standing(it),
-                refusal.or(failed).unwrap_or_default()
-            )
-        })
-        .collect();
-    if let Some(group) = judgement.group.filter(|_| judgement.shards.is_empty()) {
+    let mut lines: Vec<_> = verdict.shards.iter().filter(is_notable).map(shard_line).collect();
+    if let Some(group) = verdict.group
+        && verdict.shards.is_empty()
+    {
         lines.push(format!(
             "note: the plan has nothing to run in the group {}",
             group.escape_debug()
         ));
     }
-    let groups = groups(judgement);
+    let groups = groups(verdict);
     if groups.len() > 1 {
         let line = |(name, passed): (&str, bool)| {
             format!(
@@ -44,14 +31,24 @@ pub(crate) fn verdict(judgement: &GateVerdict<'_>) -> String {
         };
         lines.extend(groups.into_iter().map(line));
     }
-    let verdict = if judgement.passed() { "Passed" } else { "FAILED" };
-    lines.push(format!("{verdict}: {}", tally(judgement)));
+    let word = if verdict.passed() { "Passed" } else { "FAILED" };
+    lines.push(format!("{word}: {}", tally(verdict)));
     lines.join("\n")
 }
 
-pub(super) fn tally(judgement: &GateVerdict<'_>) -> String {
-    let passed = judgement.shards.iter().filter(|it| it.standing == ShardStatus::Passed).count();
-    match (judgement.flaw, judgement.shards.len()) {
+fn shard_line(outcome: &ShardVerdict<'_>) -> String {
+    let failed = failed_targets(outcome);
+    let detail = match refusal(outcome) {
+        Some(cause) => format!(": {}", cause.escape_debug()),
+        None if failed.is_empty() => String::new(),
+        None => format!(": {}", list(&failed)),
+    };
+    format!("Shard {} {}{detail}", outcome.shard.index, status_text(outcome))
+}
+
+pub(super) fn tally(verdict: &GateVerdict<'_>) -> String {
+    let passed = verdict.shards.iter().filter(|shard| shard.status == ShardStatus::Passed).count();
+    match (verdict.flaw, verdict.shards.len()) {
         (Some(flaw), _) => flaw.to_owned(),
         (None, 0) => "there was nothing to run".to_owned(),
         (None, all) => format!("{passed} of {all} shards passed"),
@@ -59,25 +56,25 @@ pub(super) fn tally(judgement: &GateVerdict<'_>) -> String {
 }
 
 /// Whether each group passed.
-pub(super) fn groups<'a>(judgement: &GateVerdict<'a>) -> BTreeMap<&'a str, bool> {
+pub(super) fn groups<'a>(verdict: &GateVerdict<'a>) -> BTreeMap<&'a str, bool> {
     let mut groups = BTreeMap::new();
-    for judged in &judgement.shards {
-        *groups.entry(&*judged.shard.group).or_insert(true) &=
-            judged.standing == ShardStatus::Passed;
+    for outcome in &verdict.shards {
+        *groups.entry(&*outcome.shard.group).or_insert(true) &=
+            outcome.status == ShardStatus::Passed;
     }
     groups
 }
 
 /// Completes "Shard N …".
-pub(super) fn standing(judged: &ShardVerdict<'_>) -> &'static str {
-    match judged.standing {
-        ShardStatus::Passed if judged.has_failed_once() => "passed, after an attempt that failed",
+pub(super) fn status_text(outcome: &ShardVerdict<'_>) -> &'static str {
+    match outcome.status {
+        ShardStatus::Passed if outcome.has_failed_once() => "passed, after an attempt that failed",
         ShardStatus::Passed => "passed",
-        ShardStatus::Failed if judged.has_passed_once() => {
+        ShardStatus::Failed if outcome.has_passed_once() => {
             "failed in one attempt, and no pass of what failed is known to have come later"
         }
         ShardStatus::Failed => "failed",
-        ShardStatus::Cancelled if refusal(judged).is_some() => "could not run",
+        ShardStatus::Cancelled if refusal(outcome).is_some() => "could not run",
         ShardStatus::Cancelled => "was cancelled",
         ShardStatus::Superseded => "was superseded by a newer run",
         ShardStatus::Incomplete => "has no pass for some of its checks",
@@ -86,15 +83,15 @@ pub(super) fn standing(judged: &ShardVerdict<'_>) -> &'static str {
     }
 }
 
-pub(super) fn refusal<'a>(judged: &ShardVerdict<'a>) -> Option<&'a str> {
-    judged.result?.refusal.as_deref()
+pub(super) fn refusal<'a>(outcome: &ShardVerdict<'a>) -> Option<&'a str> {
+    outcome.result?.refusal.as_deref()
 }
 
-fn failed_targets(judged: &ShardVerdict<'_>) -> Vec<String> {
-    let checks = judged.result.iter().flat_map(|result| &result.checks);
-    let failed = checks.filter(|it| it.status() == Some(Status::Failed));
+fn failed_targets(outcome: &ShardVerdict<'_>) -> Vec<String> {
+    let checks = outcome.result.iter().flat_map(|result| &result.checks);
+    let failed = checks.filter(|finished| finished.status() == Some(Status::Failed));
     let mut names: Vec<_> =
-        failed.map(|it| it.check.id.target.escape_debug().to_string()).collect();
+        failed.map(|finished| finished.check.id.target.escape_debug().to_string()).collect();
     names.dedup();
     names
 }

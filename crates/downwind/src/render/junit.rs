@@ -9,7 +9,7 @@ use downwind_schema::plan_file::{FinishedCheck, ShardResult};
 use downwind_schema::results::{Status, TestResult};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::gate::{refusal, standing};
+use super::gate::{refusal, status_text};
 
 const NAME: &str = "downwind";
 
@@ -18,19 +18,19 @@ pub(crate) fn of_shard(result: &ShardResult) -> String {
 }
 
 /// Whatever makes the gate red is a failure here too, so that no viewer shows it as green.
-pub(crate) fn merged(judgement: &GateVerdict<'_>) -> String {
-    let red = judgement.shards.iter().filter(|it| it.standing != ShardStatus::Passed);
-    let unexplained = red.filter(|judged| {
-        let mut checks = judged.result.iter().flat_map(|result| &result.checks);
+pub(crate) fn merged(verdict: &GateVerdict<'_>) -> String {
+    let red = verdict.shards.iter().filter(|shard| shard.status != ShardStatus::Passed);
+    let unexplained = red.filter(|outcome| {
+        let mut checks = outcome.result.iter().flat_map(|result| &result.checks);
         !checks.any(|check| check.status() == Some(Status::Failed))
     });
-    let shards = unexplained.map(|judged| {
-        let name = format!("shard {}", judged.shard.index);
-        let cause = refusal(judged).map(|cause| format!(": {cause}")).unwrap_or_default();
-        trouble(&name, &format!("{name} {}{cause}", standing(judged)))
+    let shards = unexplained.map(|outcome| {
+        let name = format!("shard {}", outcome.shard.index);
+        let cause = refusal(outcome).map(|cause| format!(": {cause}")).unwrap_or_default();
+        trouble(&name, &format!("{name} {}{cause}", status_text(outcome)))
     });
-    let flaw = judgement.flaw.map(|flaw| trouble("plan", flaw));
-    report(judgement.checks().map(|check| suite(&check)).chain(shards).chain(flaw))
+    let flaw = verdict.flaw.map(|flaw| trouble("plan", flaw));
+    report(verdict.checks().map(|check| suite(&check)).chain(shards).chain(flaw))
 }
 
 pub(crate) fn without_plan(cause: &str) -> String {

@@ -3,12 +3,13 @@
 //! Every name from the repository is in a code span, where Markdown reads nothing.
 
 use downwind_core::shard::{GateVerdict, ShardVerdict};
+use downwind_schema::abridge::abridged;
 use downwind_schema::decisions::{Cause, Outcome, ProofKind};
 use downwind_schema::ids::UnitName;
 use downwind_schema::plan_file::{FinishedCheck, PlannedCheck, by_target};
 use downwind_schema::results::Status;
 
-use super::gate::{groups, refusal, standing, tally};
+use super::gate::{groups, refusal, status_text, tally};
 use super::plan::duration;
 use super::words::word;
 
@@ -21,11 +22,11 @@ pub(crate) fn without_plan(cause: &str) -> String {
     format!("## downwind: failed\n\nThere is no plan: {}\n", code(cause))
 }
 
-pub(crate) fn summary(judgement: &GateVerdict<'_>) -> String {
-    let plan = judgement.plan;
-    let verdict = if judgement.passed() { "passed" } else { "failed" };
-    let mut text = format!("## downwind: {verdict}\n\n");
-    text += &format!("Verdict: {}. ", tally(judgement));
+pub(crate) fn summary(verdict: &GateVerdict<'_>) -> String {
+    let plan = verdict.plan;
+    let ending = if verdict.passed() { "passed" } else { "failed" };
+    let mut text = format!("## downwind: {ending}\n\n");
+    text += &format!("Verdict: {}. ", tally(verdict));
     text += &match (&plan.base, plan.outcome) {
         (_, Outcome::Unknown) => {
             "The changes could not be followed, so everything was selected.\n".to_owned()
@@ -38,28 +39,30 @@ pub(crate) fn summary(judgement: &GateVerdict<'_>) -> String {
         }
         (None, _) => "No base commit was used.\n".to_owned(),
     };
-    let groups = groups(judgement);
+    let groups = groups(verdict);
     if groups.len() > 1 {
         let item = |(name, passed)| {
             format!("{}: {}", code(name), if passed { "passed" } else { "**failed**" })
         };
         text += &section("Groups", groups.into_iter().map(item).collect());
     }
-    text += &section("Shards", judgement.shards.iter().map(shard).collect());
+    text += &section("Shards", verdict.shards.iter().map(shard).collect());
 
-    let finished: Vec<_> = judgement.checks().collect();
-    let (ran, skipped): (Vec<_>, Vec<_>) = finished.iter().partition(|it| it.check.runs());
-    let failed = ran.iter().filter(|it| it.status() == Some(Status::Failed));
-    text += &section("Failed", failed.map(|it| failure(it)).collect());
-    let ran = by_target(ran.into_iter(), |it| &it.check);
+    let finished: Vec<_> = verdict.checks().collect();
+    let (ran, skipped): (Vec<_>, Vec<_>) =
+        finished.iter().partition(|finished| finished.check.runs());
+    let failed = ran.iter().filter(|finished| finished.status() == Some(Status::Failed));
+    text += &section("Failed", failed.map(|finished| failure(finished)).collect());
+    let ran = by_target(ran.into_iter(), |finished| &finished.check);
     text += &section("Ran", ran.iter().map(|(id, checks)| run(id, checks)).collect());
 
     let (unchecked, skipped): (Vec<_>, Vec<_>) =
-        skipped.into_iter().map(|it| &it.check).partition(|it| it.unchecked);
-    let mut skipped: Vec<_> = by_target(skipped.into_iter(), |it| it).into_iter().collect();
-    // A gate that is not triggered says nothing about a target that ran.
+        skipped.into_iter().map(|finished| &finished.check).partition(|check| check.unchecked);
+    let mut skipped: Vec<_> = by_target(skipped.into_iter(), |check| check).into_iter().collect();
+    // A compile check that is not triggered says nothing about a target that ran.
     skipped.retain(|(id, checks)| {
-        !ran.contains_key(id) || checks.iter().any(|it| *it.id.unit != *UnitName::COMPILE_CHECKS)
+        !ran.contains_key(id)
+            || checks.iter().any(|check| *check.id.unit != *UnitName::COMPILE_CHECKS)
     });
     skipped.sort_by_key(|(_, checks)| PlannedCheck::proof_for_all(checks));
     let skip = |(id, checks): &(&str, Vec<&PlannedCheck>)| {
@@ -67,49 +70,46 @@ pub(crate) fn summary(judgement: &GateVerdict<'_>) -> String {
         format!("{}{part}: {}", code(id), proof(checks))
     };
     text += &section("Skipped", skipped.iter().map(skip).collect());
-    let gate = |it: &&PlannedCheck| {
-        format!("{} of {}: over the cap on gates", code(&it.id.suite), code(&it.id.target))
+    let over_cap = |check: &&PlannedCheck| {
+        format!("{} of {}: over the cap on gates", code(&check.id.suite), code(&check.id.target))
     };
-    text + &section("Unchecked", unchecked.iter().map(gate).collect())
+    text + &section("Unchecked", unchecked.iter().map(over_cap).collect())
 }
 
 fn section(title: &str, items: Vec<String>) -> String {
     if items.is_empty() {
         return String::new();
     }
-    let more = (items.len() > MOST_ITEMS).then(|| format!("and {} more", items.len() - MOST_ITEMS));
-    let lines = items.iter().take(MOST_ITEMS).chain(&more).map(|item| format!("- {item}\n"));
-    format!("\n### {title} ({})\n\n{}", items.len(), lines.into_iter().collect::<String>())
+    let shown = abridged(&items, MOST_ITEMS, |count| format!("and {count} more"));
+    let lines: String = shown.iter().map(|item| format!("- {item}\n")).collect();
+    format!("\n### {title} ({})\n\n{lines}", items.len())
 }
 
-fn shard(judged: &ShardVerdict<'_>) -> String {
-    let detail = match (refusal(judged), judged.result.filter(|it| !it.checks.is_empty())) {
+fn shard(outcome: &ShardVerdict<'_>) -> String {
+    let detail = match (refusal(outcome), outcome.result.filter(|result| !result.checks.is_empty()))
+    {
         (Some(cause), _) => format!(": {}", code(cause)),
         (None, Some(result)) => format!(", after {}", duration(result.ms)),
         (None, None) => String::new(),
     };
-    let index = judged.shard.index;
-    let group = code(&judged.shard.group);
-    format!("Shard {index} ({group}) {}{detail}", standing(judged))
+    let index = outcome.shard.index;
+    let group = code(&outcome.shard.group);
+    format!("Shard {index} ({group}) {}{detail}", status_text(outcome))
 }
 
 fn failure(finished: &FinishedCheck) -> String {
     let id = &finished.check.id;
-    let tests = finished.result.iter().flat_map(|it| &it.tests);
+    let tests = finished.result.iter().flat_map(|result| &result.tests);
     let failed: Vec<_> = tests.filter(|test| test.status == Status::Failed).collect();
-    let names = failed.iter().take(MOST_TESTS).map(|test| format!(" {}", code(&test.name)));
+    let names: String =
+        failed.iter().take(MOST_TESTS).map(|test| format!(" {}", code(&test.name))).collect();
     let more = if failed.len() > MOST_TESTS { " …" } else { "" };
-    format!(
-        "{} ({}){}{more}",
-        code(&id.target),
-        code(&id.suite),
-        names.into_iter().collect::<String>()
-    )
+    format!("{} ({}){names}{more}", code(&id.target), code(&id.suite))
 }
 
 fn run(id: &str, checks: &[&FinishedCheck]) -> String {
-    let status = checks.iter().map(|it| it.status().unwrap_or(Status::NotRun)).max();
-    let cause = match checks.iter().filter_map(|it| it.check.cause).min() {
+    let status = checks.iter().map(|finished| finished.status().unwrap_or(Status::NotRun)).max();
+    let cause = match checks.iter().filter_map(|finished| finished.check.cause).min() {
         Some(Cause::Red) => "; it had failed before",
         Some(Cause::Flaky) => "; it had needed a retry",
         Some(Cause::Expired) => "; its green had expired",
@@ -121,7 +121,7 @@ fn run(id: &str, checks: &[&FinishedCheck]) -> String {
         Some(Cause::Shadow) => "; it would have been skipped, but for shadow mode",
         Some(Cause::NoGreen | Cause::NoHit) | None => "",
     };
-    let reason = checks.iter().find_map(|it| it.check.reason.as_deref());
+    let reason = checks.iter().find_map(|finished| finished.check.reason.as_deref());
     let reason = reason.map(|reason| format!("; {}", code(reason))).unwrap_or_default();
     format!("{}: {}{reason}{cause}", code(id), word(status.unwrap_or(Status::NotRun)))
 }
@@ -131,10 +131,12 @@ fn proof(checks: &[&PlannedCheck]) -> String {
         Some(ProofKind::Unchanged) => "unchanged since the base".to_owned(),
         Some(ProofKind::RemoteHit) => "remote-hit, since Bazel's cache holds its pass".to_owned(),
         Some(ProofKind::Green) => {
-            let green = checks.iter().filter(|it| it.proof == Some(ProofKind::Green));
-            let latest = green.max_by_key(|it| &it.earlier_run);
-            let run = code(latest.and_then(|it| it.earlier_run.as_deref()).unwrap_or("unknown"));
-            match latest.and_then(|it| it.link.as_deref()).filter(|link| is_plain_link(link)) {
+            let green = checks.iter().filter(|check| check.proof == Some(ProofKind::Green));
+            let latest = green.max_by_key(|check| &check.earlier_run);
+            let run =
+                code(latest.and_then(|check| check.earlier_run.as_deref()).unwrap_or("unknown"));
+            match latest.and_then(|check| check.link.as_deref()).filter(|link| is_plain_link(link))
+            {
                 Some(link) => format!("green, having passed in [run {run}](<{link}>)"),
                 None => format!("green, having passed in run {run}"),
             }
@@ -143,17 +145,17 @@ fn proof(checks: &[&PlannedCheck]) -> String {
     }
 }
 
-/// Links come from the store.
+/// Links come from the store, which others write, so a link must not be able to carry markup.
 fn is_plain_link(link: &str) -> bool {
-    let is_plain = |it: char| it.is_ascii_graphic() && !"<>\\`".contains(it);
+    let is_plain = |character: char| character.is_ascii_graphic() && !"<>\\`".contains(character);
     let is_web = link.starts_with("https://") || link.starts_with("http://");
     is_web && link.len() <= 2 * MOST_CHARACTERS && link.chars().all(is_plain)
 }
 
 fn code(text: &str) -> String {
-    let printable = |it: char| if it.is_control() { ' ' } else { it };
+    let printable = |character: char| if character.is_control() { ' ' } else { character };
     let text: String = text.chars().take(MOST_CHARACTERS).map(printable).collect();
-    match text.split(|it| it != '`').map(str::len).max().unwrap_or(0) {
+    match text.split(|character| character != '`').map(str::len).max().unwrap_or(0) {
         0 if !text.is_empty() => format!("`{text}`"),
         longest => format!("{fence} {text} {fence}", fence = "`".repeat(longest + 1)),
     }

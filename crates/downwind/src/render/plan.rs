@@ -75,7 +75,7 @@ pub(crate) fn jobs(plan: &PlanFile) -> Vec<Job> {
 }
 
 pub(crate) fn summary(plan: &PlanFile) -> String {
-    let shards = plan.shards.iter().map(|it| format!("  {}", shard(plan, it)));
+    let shards = plan.shards.iter().map(|planned| format!("  {}", shard(plan, planned)));
     let mut lines = cut(shards, MOST_TARGETS);
     let targets = targets(plan);
     let mut proofs = BTreeMap::new();

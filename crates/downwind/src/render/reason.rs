@@ -10,9 +10,9 @@ pub(crate) fn brief(id: &str, reason: &Reason) -> String {
     match reason {
         Reason::InputChanged(trace) => route(id, trace),
         Reason::NewTarget => "it is new".to_owned(),
-        Reason::Invalidator(watch) => invalidator(watch),
+        Reason::Invalidator(changed) => invalidator(changed),
         Reason::Unmodelled(unmodelled) => format!("nothing can be proved about it: {unmodelled}"),
-        Reason::Uncached(it) => obstacle(it),
+        Reason::Uncached(cause) => obstacle(cause),
         Reason::Unknown(cause) => format!("the outcome is unknown: {cause}"),
         Reason::All(why) => format!("every target is a candidate: {why}"),
     }
@@ -35,8 +35,9 @@ fn route(id: &str, trace: &ChangeTrace) -> String {
 }
 
 fn obstacle(Obstacle { kind, target, mnemonic, detail }: &Obstacle) -> String {
-    let action =
-        mnemonic.as_ref().map_or_else(|| target.to_string(), |it| format!("{target} ({it})"));
+    let action = mnemonic
+        .as_ref()
+        .map_or_else(|| target.to_string(), |mnemonic| format!("{target} ({mnemonic})"));
     let text = match kind {
         ObstacleKind::Broken => format!("{action} does not build"),
         ObstacleKind::Uncacheable => format!("{action} is never served from the cache"),
@@ -61,15 +62,15 @@ pub(super) fn change(change: &Change) -> String {
     }
 }
 
-pub(super) fn invalidator(watch: &Invalidator) -> String {
-    let detail = watch.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-    format!("{} changed (`{}`{detail})", watch.path, watch.rule.id)
+pub(super) fn invalidator(changed: &Invalidator) -> String {
+    let detail = changed.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+    format!("{} changed (`{}`{detail})", changed.path, changed.rule.id)
 }
 
 /// The config that would narrow a broadened selection. `folder` is where the config is.
-pub(super) fn hint(watch: &Invalidator, folder: &RepoPath) -> Option<String> {
-    let pattern = serde_json::Value::from(PathGlobs::pattern_for(&watch.path, folder));
-    (*watch.rule == UNOWNED_FILE).then(|| {
+pub(super) fn hint(changed: &Invalidator, folder: &RepoPath) -> Option<String> {
+    let pattern = serde_json::Value::from(PathGlobs::pattern_for(&changed.path, folder));
+    (*changed.rule == UNOWNED_FILE).then(|| {
         format!("if no test needs it, put `inert = [{pattern}]` in downwind.toml; if one does, add it to that crate's `inputs`")
     })
 }

@@ -8,6 +8,7 @@ use std::process::{Child, Stdio};
 use downwind_testkit::{Crate, Repo, Run, Runner, Workspace, switch};
 
 use crate::blocking::wait_until;
+use crate::ci::{Planned, with_named_store};
 use crate::fixtures::{trusting, with_each_runner};
 
 with_each_runner!(
@@ -84,6 +85,25 @@ fn assert_failure_outlives_sigkill(repo: &Repo) {
 
 fn a_failure_is_recorded_while_another_test_of_its_binary_hangs(runner: Runner) {
     assert_failure_outlives_sigkill(&two_tests().with_runner(runner));
+}
+
+#[test]
+fn the_gate_delivers_the_failure_of_a_shard_that_was_killed_far_from_the_store() {
+    let repo = with_named_store(&two_tests().with_env("RUST_TEST_THREADS", "2"));
+    repo.test_with("--all").assert_code(0);
+    let planned = Planned::new(&repo, "--all --no-cache");
+    repo.set_switch("fails", true);
+    repo.set_switch("hang", true);
+    let cut_off = with_named_store(&repo);
+    let shard = Background::start(&cut_off, &format!("test {} --shard 1", planned.files()));
+    let result = planned.path("results/shard-1.json");
+    wait_until("the failure is in the shard's result", || {
+        fs::read_to_string(&result).is_ok_and(|text| text.contains("\"failed\""))
+    });
+    drop(shard);
+
+    planned.gate(&repo, "").assert_code(1);
+    repo.test_with("--all").assert_code(1).assert_result("a", "failed");
 }
 
 #[test]

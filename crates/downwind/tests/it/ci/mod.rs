@@ -63,7 +63,7 @@ impl Planned {
         1 + self.shards().iter().position(|all| all.split(' ').any(|name| name == target)).unwrap()
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
 
@@ -130,6 +130,6 @@ fn push_to_main(repo: &Repo, before: &str) -> Repo {
 }
 
 /// The same repository, with a store that is not the user's own.
-fn with_named_store(repo: &Repo) -> Repo {
+pub fn with_named_store(repo: &Repo) -> Repo {
     repo.with_env("DOWNWIND_STORE", repo.scratch_folder().join("store.db"))
 }
