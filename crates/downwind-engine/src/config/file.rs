@@ -88,7 +88,7 @@ pub(super) struct TrustTable {
     #[schemars(with = "Vec<String>")]
     pub(super) ignore_env: List,
     /// Local ports and socket paths, as strings, whose servers read no file of the repository. A test
-    /// that talks to another [keeps its source key](precise.md#watching)
+    /// that talks to another [keeps its source key](precise.md#tracing)
     #[schemars(with = "Vec<String>")]
     pub(super) services: List,
     /// The branch [whose greens](ci.md#whose-greens-count) every other may skip on; by default the
