@@ -2,10 +2,9 @@
 //! selection is held against what the build tool really reruns.
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Instant;
 
 use crate::Selection;
+use crate::playlist::Playlist;
 
 /// A workspace that can be changed, and asked what the change did.
 pub trait Mutant {
@@ -48,20 +47,12 @@ pub enum Expected {
 
 /// Applies each mutation by itself. `DOWNWIND_TEST_SCENARIO` picks some by name or rule.
 pub fn check_mutations<M: Mutant>(mutant: &M, mutations: &[Mutation<M>]) {
-    let wanted = std::env::var("DOWNWIND_TEST_SCENARIO").unwrap_or_default();
-    let mut failed = Vec::new();
+    let mut playlist = Playlist::from_environment();
     for mutation in mutations {
         let title = format!("{}: {}", mutation.rule, mutation.name);
-        let start = Instant::now();
-        if wanted.split(',').any(|part| title.contains(part)) {
-            let passed = catch_unwind(AssertUnwindSafe(|| mutation.check(mutant))).is_ok();
-            eprintln!("{title}: {:.1?}", start.elapsed());
-            if !passed {
-                failed.push(title);
-            }
-        }
+        playlist.play(&title, || mutation.check(mutant));
     }
-    assert!(failed.is_empty(), "these mutations failed: {failed:#?}");
+    playlist.assert_passed();
 }
 
 impl<M: Mutant> Mutation<M> {

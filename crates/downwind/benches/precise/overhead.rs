@@ -45,7 +45,7 @@ pub fn measure(checkout: &Checkout, repetitions: usize) {
     });
     let [traced, straced] = [traced, straced].map(|time| 100.0 * (time / plain - 1.0));
     println!(
-        "| Repository | All tests | Watched | Under `strace` | Deciding on known binaries | On new ones |"
+        "| Repository | All tests | Traced | Under `strace` | Deciding on known binaries | On new ones |"
     );
     println!("|---|--:|--:|--:|--:|--:|");
     println!(

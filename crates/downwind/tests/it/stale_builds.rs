@@ -37,7 +37,7 @@ fn backdated_edit_fails(path: &str, old: &str, new: &str) {
 }
 
 table!(backdated_edit_fails {
-    case_53_an_older_library_source_is_rebuilt: A_LIB, "1", "2";
+    an_older_library_source_is_rebuilt: A_LIB, "1", "2";
     an_older_binary_source_is_rebuilt: "crates/b/src/main.rs", "1", "2";
     an_older_test_source_is_rebuilt: "crates/b/tests/it.rs", "true", "false";
     a_file_that_a_build_script_reads_without_watching_is_read_again: "unwatched.txt", "1", "2";
