@@ -7,8 +7,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::code::{Function, Usage};
+use crate::code::Function;
 use crate::image::{Image, Role};
+use crate::operands::Usage;
 
 pub(crate) struct Bounds {
     /// Sorted, after an empty one for the entrance.
@@ -28,7 +29,8 @@ impl Bounds {
 
 /// The addresses at which something is known to start or end, sorted.
 fn cuts(image: &Image<'_>, functions: &[Function]) -> Vec<u64> {
-    let operands = functions.iter().flat_map(|it| &it.operands).map(|operand| operand.target);
+    let operands =
+        functions.iter().flat_map(|function| &function.operands).map(|operand| operand.target);
     let stored = image.pointers.keys().filter_map(|&at| image.pointee(at));
     let mut cuts: Vec<_> = operands.chain(stored).collect();
     cuts.retain(|&address| image.symbol_at(address).is_none());
@@ -41,13 +43,17 @@ fn cuts(image: &Image<'_>, functions: &[Function]) -> Vec<u64> {
 }
 
 fn offsets(image: &Image<'_>, functions: &[Function], cuts: &[u64]) -> BTreeMap<u64, u64> {
-    let operands = functions.iter().flat_map(|it| &it.operands);
+    let operands = functions.iter().flat_map(|function| &function.operands);
     let entries = |start: u64| {
         let end = cuts.get(cuts.partition_point(|&cut| cut <= start)).map_or(start, |end| *end);
         let section = image.section_at(start).map_or(0..0, |section| section.range.clone());
-        table(image, start..end).take_while(move |(_, it)| section.contains(it) && *it != start)
+        table(image, start..end)
+            .take_while(move |(_, target)| section.contains(target) && *target != start)
     };
-    operands.filter(|it| it.usage == Usage::Offsets).flat_map(|it| entries(it.target)).collect()
+    operands
+        .filter(|operand| operand.usage == Usage::Offsets)
+        .flat_map(|operand| entries(operand.target))
+        .collect()
 }
 
 /// Reads a range as offsets from its start, and gives the address of each with its target.
@@ -57,7 +63,8 @@ pub(crate) fn table<'a>(
 ) -> impl Iterator<Item = (u64, u64)> + use<'a> {
     let start = range.start;
     let entries = image.bytes(range.clone()).as_chunks().0.iter();
-    let targets = entries.map(move |it| start.wrapping_add_signed(i32::from_le_bytes(*it).into()));
+    let targets =
+        entries.map(move |offset| start.wrapping_add_signed(i32::from_le_bytes(*offset).into()));
     range.step_by(4).zip(targets)
 }
 
@@ -68,7 +75,8 @@ fn ranges(image: &Image<'_>, functions: &[Function], mut cuts: Vec<u64>) -> Vec<
         image.section_at(range.start).is_some_and(|section| section.role == Role::Pool)
     };
     let whole = image.sections.iter().filter(|section| section.role == Role::Whole);
-    let mut ranges: Vec<_> = cuts.windows(2).map(|it| it[0]..it[1]).filter(is_pooled).collect();
+    let mut ranges: Vec<_> =
+        cuts.windows(2).map(|pair| pair[0]..pair[1]).filter(is_pooled).collect();
     ranges.extend(whole.map(|section| section.range.clone()));
     ranges.extend(functions.iter().map(|function| function.range.clone()));
     ranges.push(0..0);

@@ -9,10 +9,11 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use iced_x86::Instruction;
 
-use crate::code::{Function, Usage, decoder};
-use crate::image::Image;
-use crate::pieces::trimmed;
-use crate::{Leeway, standard};
+use crate::code::Function;
+use crate::image::{Image, trimmed};
+use crate::operands::{Usage, decoder};
+use crate::options::DigestOptions;
+use crate::standard;
 
 /// Text seldom has this alignment by luck, and a multiple of it as its size.
 const DELIBERATE_ALIGNMENT: u64 = 64;
@@ -37,7 +38,7 @@ impl<'a> Constants<'a> {
         image: &'a Image<'a>,
         functions: &[Function],
         ranges: &[Range<u64>],
-        leeway: Leeway,
+        options: DigestOptions,
     ) -> Self {
         let is_table = |range: &&Range<u64>| {
             let bytes = image.bytes((*range).clone());
@@ -45,7 +46,7 @@ impl<'a> Constants<'a> {
                 && !is_text(bytes)
         };
         let tables = ranges.iter().filter(is_table).map(|range| range.start).collect();
-        let standard_tables = standard::among(tables, image, functions, leeway);
+        let standard_tables = standard::among(tables, image, functions, options);
         let mut padded: HashMap<u64, u64> = ranges
             .windows(2)
             .filter_map(|pair| Some((pair[0].start, padded_text(image, &pair[0], &pair[1])?)))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use downwind_schema::digest::{Digest, Encoder};
-use object::read::elf::{ElfFile64, ElfSection64, SectionHeader};
+use object::read::elf::{ElfFile64, ElfSection64, ProgramHeader, SectionHeader};
 use object::{
     Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable,
     RelocationFlags, RelocationTarget, SymbolKind, elf,
@@ -91,7 +91,8 @@ impl<'a> Image<'a> {
         }
         let sections = sections(elf)?;
         let symbols = symbols(elf)?;
-        let empty = elf.symbols().filter(|it| it.kind() == SymbolKind::Data && it.size() == 0);
+        let empty =
+            elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data && symbol.size() == 0);
         let empty_statics = empty.map(|symbol| symbol.address()).collect();
         Some(Self { elf, sections, symbols, pointers: pointers(elf)?, empty_statics })
     }
@@ -126,7 +127,9 @@ impl<'a> Image<'a> {
     /// The path of the function at an address, with no hash.
     pub(crate) fn name(&self, address: u64) -> String {
         let symbol = self.symbol_at(address);
-        symbol.map(|it| format!("{:#}", rustc_demangle::demangle(it.name))).unwrap_or_default()
+        symbol
+            .map(|symbol| format!("{:#}", rustc_demangle::demangle(symbol.name)))
+            .unwrap_or_default()
     }
 
     /// The bytes of a range within one section, as far as the file has them.
@@ -147,7 +150,7 @@ impl<'a> Image<'a> {
         }
     }
 
-    /// The same, where no code ever stores another.
+    /// The address in a slot of the global offset table, which no code overwrites.
     pub(crate) fn linked(&self, slot: u64) -> Option<u64> {
         self.section_at(slot).filter(|section| section.name == ".got").and(self.pointee(slot))
     }
@@ -166,7 +169,7 @@ impl<'a> Image<'a> {
     pub(crate) fn encode_linkage(&self, encoder: &mut Encoder) -> Option<()> {
         let endian = self.elf.endian();
         let file = self.elf.data();
-        crate::loaded::encode_segments(self.elf, encoder);
+        encode_segments(self.elf, encoder);
         // These bound the alignment of each static, constant and thread-local.
         for section in self.elf.sections().filter(is_loaded) {
             encoder.bytes(section.name_bytes().ok()?).number(section.align());
@@ -198,7 +201,7 @@ impl<'a> Image<'a> {
     pub(crate) fn entries(&self) -> Vec<u64> {
         let exports = self.elf.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
         let exports: BTreeMap<_, _> =
-            exports.map(|it| (it.name_bytes().ok(), it.address())).collect();
+            exports.map(|symbol| (symbol.name_bytes().ok(), symbol.address())).collect();
         [self.elf.entry()].into_iter().chain(exports.into_values()).collect()
     }
 }
@@ -236,10 +239,14 @@ fn symbols<'a>(elf: &'a Elf<'a>) -> Option<Vec<Symbol<'a>>> {
             symbols.push(Symbol { name: symbol.name().ok()?, range });
         }
     }
-    symbols.sort_by_key(|it| (it.range.start, std::cmp::Reverse(it.range.end), it.name));
+    symbols.sort_by_key(|symbol| {
+        (symbol.range.start, std::cmp::Reverse(symbol.range.end), symbol.name)
+    });
     symbols.dedup_by(|next, kept| {
         let overlaps = next.range.start < kept.range.end;
-        kept.range.end = if overlaps { kept.range.end.max(next.range.end) } else { kept.range.end };
+        if overlaps {
+            kept.range.end = kept.range.end.max(next.range.end);
+        }
         overlaps
     });
     (!symbols.is_empty()).then_some(symbols)
@@ -258,7 +265,9 @@ fn pointers(elf: &Elf<'_>) -> Option<BTreeMap<u64, Pointer>> {
                 continue;
             }
             _ if r_type == elf::R_X86_64_IRELATIVE => return None,
-            RelocationTarget::Symbol(it) => symbols.symbol_by_index(it).ok()?.name_bytes().ok()?,
+            RelocationTarget::Symbol(index) => {
+                symbols.symbol_by_index(index).ok()?.name_bytes().ok()?
+            }
             _ => &[],
         };
         let mut encoder = Encoder::new("relocation");
@@ -266,4 +275,22 @@ fn pointers(elf: &Elf<'_>) -> Option<BTreeMap<u64, Pointer>> {
         pointers.push((at, Pointer::Named(digest)));
     }
     Some(pointers.into_iter().collect())
+}
+
+/// What the loader is told of rights, alignment and the stack.
+pub(crate) fn encode_segments(elf: &Elf<'_>, encoder: &mut Encoder) {
+    let endian = elf.endian();
+    let segments = elf.elf_program_headers();
+    encoder.number(segments.len() as u64);
+    for segment in segments {
+        let kind = segment.p_type(endian);
+        let stack = if kind == object::elf::PT_GNU_STACK { segment.p_memsz(endian) } else { 0 };
+        encoder.number(kind.0.into()).number(segment.p_flags(endian).0.into()).number(stack);
+        encoder.number(segment.p_align(endian));
+    }
+}
+
+/// Without the zeros at the end, which may be padding.
+pub(crate) fn trimmed(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
 }

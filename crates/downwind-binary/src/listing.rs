@@ -8,8 +8,8 @@ use std::ops::Range;
 use downwind_schema::digest::{Digest, Encoder};
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKind, Register};
 
-use crate::code::{Operand, Usage, decoder, usage};
 use crate::image::Image;
+use crate::operands::{Operand, Usage, decoder, usage};
 
 /// Tags, with which no length of an instruction can be confused.
 const LEAVES: u8 = 0x80;
@@ -43,8 +43,8 @@ impl Listing {
         u32::try_from(function.end - function.start).ok()?;
         let steps = steps(image, function);
         let offset = |address: u64| address.wrapping_sub(function.start) as u32;
-        let kept = steps.iter().filter(|it| it.is_kept);
-        let entries = steps.iter().filter(|it| it.is_entry);
+        let kept = steps.iter().filter(|step| step.is_kept);
+        let entries = steps.iter().filter(|step| step.is_entry);
         let mut listing = Self {
             digest: Digest::default(),
             ends: kept.clone().map(|step| offset(step.instruction.next_ip())).collect(),
@@ -75,7 +75,9 @@ impl Listing {
                 None => {
                     let bytes =
                         code.get(offset(instruction.ip()) as usize..offset(next) as usize)?;
-                    text.extend((!field.is_empty()).then_some(REFERS));
+                    if !field.is_empty() {
+                        text.push(REFERS);
+                    }
                     text.extend([bytes.len() as u8, field.start as u8]);
                     text.extend(bytes.get(..field.start)?.iter().chain(bytes.get(field.end..)?));
                     if field.is_empty() {
@@ -84,7 +86,9 @@ impl Listing {
                     (instruction.ip_rel_memory_address(), Usage::Direct)
                 }
             };
-            (!is_inside(target)).then_some(())?;
+            if is_inside(target) {
+                return None;
+            }
             operands.push(Operand { next, target, usage });
         }
         listing.digest = Encoder::new("listing").bytes(text).finish();
@@ -96,9 +100,10 @@ impl Listing {
         self.ends.partition_point(|&end| u64::from(end) <= offset) as u64
     }
 
-    /// The same, if execution can enter there.
+    /// As [`Self::count_before`], if execution can enter at the offset.
     pub(crate) fn entry(&self, offset: u64) -> Option<u64> {
-        self.entries.binary_search(&offset.try_into().ok()?).ok().map(|_| self.count_before(offset))
+        let is_entry = self.entries.binary_search(&offset.try_into().ok()?).is_ok();
+        is_entry.then(|| self.count_before(offset))
     }
 }
 
@@ -108,13 +113,11 @@ fn steps(image: &Image<'_>, function: &Range<u64>) -> Vec<Step> {
     let mut info = InstructionInfoFactory::new();
     while code.can_decode() {
         let instruction = code.decode();
-        let field = match instruction.is_ip_rel_memory_operand() {
-            true => {
-                let fields = code.get_constant_offsets(&instruction);
-                fields.displacement_offset()
-                    ..fields.displacement_offset() + fields.displacement_size()
-            }
-            false => instruction.len()..instruction.len(),
+        let field = if instruction.is_ip_rel_memory_operand() {
+            let fields = code.get_constant_offsets(&instruction);
+            fields.displacement_offset()..fields.displacement_offset() + fields.displacement_size()
+        } else {
+            instruction.len()..instruction.len()
         };
         let is_kept = instruction.mnemonic() != Mnemonic::Nop;
         let mut destination = destination(image, &instruction);
@@ -149,13 +152,17 @@ fn fold_callee(steps: &mut [Step], info: &mut InstructionInfoFactory) -> Option<
     let stands_between = |step: &Step| {
         let mut used = info.info(&step.instruction).used_registers().iter();
         step.instruction.flow_control() != FlowControl::Next
-            || used.any(|it| it.register().full_register() == Register::RAX)
+            || used.any(|used| used.register().full_register() == Register::RAX)
     };
     let position = steps.iter().rposition(stands_between)?;
     let (load, between) = steps[position..].split_first_mut()?;
-    let is_load = load.instruction.flow_control() == FlowControl::Next;
-    let callee = load.destination.filter(|_| is_load)?;
+    if load.instruction.flow_control() != FlowControl::Next {
+        return None;
+    }
+    let callee = load.destination?;
     load.is_kept = false;
-    between.iter_mut().for_each(|step| step.is_entry = false);
+    for step in between {
+        step.is_entry = false;
+    }
     Some(callee)
 }

@@ -2,10 +2,11 @@
 
 use foldhash::HashSet;
 
-use crate::Leeway;
-use crate::code::{Function, Operand, Usage};
+use crate::code::Function;
 use crate::image::Image;
-use crate::liveness::{Fate, Liveness};
+use crate::liveness::{Liveness, ValueUse};
+use crate::operands::{Operand, Usage};
+use crate::options::DigestOptions;
 
 /// A file name, its length, a line and a column.
 pub(crate) const LOCATION_SIZE: u64 = 24;
@@ -55,7 +56,7 @@ const HARNESS: [&str; 2] = ["test::test_main", "test::test_main_with_exit_callba
 
 pub(crate) struct Panics<'a> {
     image: &'a Image<'a>,
-    leeway: Leeway,
+    options: DigestOptions,
     liveness: Liveness<'a>,
     /// The addresses that are shown to be rustc's own names for files, and not a program's data.
     files: HashSet<u64>,
@@ -63,41 +64,52 @@ pub(crate) struct Panics<'a> {
 
 impl<'a> Panics<'a> {
     /// A panic hook can read every location. That of the test harness only prints them.
-    pub(crate) fn new(image: &'a Image<'a>, functions: &[Function], mut leeway: Leeway) -> Self {
+    pub(crate) fn new(
+        image: &'a Image<'a>,
+        functions: &[Function],
+        mut options: DigestOptions,
+    ) -> Self {
         let hooks = image.symbols.iter().filter(|symbol| {
             symbol.name.contains("panicking8set_hook") || symbol.name.contains("11update_hook")
         });
         let hooks: Vec<_> = hooks.map(|symbol| symbol.range.start).collect();
         let slots = image.pointers.keys().copied();
-        let slots = slots.filter(|&slot| image.pointee(slot).is_some_and(|it| hooks.contains(&it)));
+        let slots =
+            slots.filter(|&slot| image.pointee(slot).is_some_and(|target| hooks.contains(&target)));
         let ways: Vec<_> = slots.chain(hooks.iter().copied()).collect();
         let sets_hook = |function: &&Function| {
             function.operands.iter().any(|operand| ways.contains(&operand.target))
         };
-        let mut setters = functions.iter().filter(sets_hook).map(|it| image.name(it.range.start));
-        leeway.panic_lines &=
+        let mut setters =
+            functions.iter().filter(sets_hook).map(|function| image.name(function.range.start));
+        options.panic_lines &=
             setters.next().is_none_or(|name| HARNESS.contains(&&*name)) && setters.next().is_none();
         let liveness = Liveness::new(image, is_panic);
-        let mut panics = Self { image, leeway, liveness, files: HashSet::default() };
-        for operand in functions.iter().flat_map(|it| &it.operands).filter(|_| leeway.panic_lines) {
-            let file = panics.location(operand.target).filter(|it| !panics.files.contains(it));
-            if let Some(file) = file.filter(|_| panics.only_panics(operand)) {
-                panics.files.insert(file);
+        let mut panics = Self { image, options, liveness, files: HashSet::default() };
+        if options.panic_lines {
+            for operand in functions.iter().flat_map(|function| &function.operands) {
+                if let Some(file) = panics.location(operand.target)
+                    && !panics.files.contains(&file)
+                    && panics.only_panics(operand)
+                {
+                    panics.files.insert(file);
+                }
             }
         }
-        if leeway.is_unoptimised {
+        if options.is_unoptimised {
             panics.liveness = Liveness::new(image, is_checking);
         }
         panics
     }
 
-    /// The address of the file name, if the operand is a location whose line is no matter.
+    /// The address of the file name, if the operand is a location whose line does not matter.
     pub(crate) fn file_of(&mut self, operand: &Operand, function: &Function) -> Option<u64> {
         let file = self.location(operand.target).filter(|file| self.files.contains(file))?;
         let is_hidden = match operand.usage {
             // Unoptimised code keeps a copy for the debugger where it inlines `unwrap`.
-            Usage::Spilled if self.leeway.is_unoptimised => {
-                let mut others = function.operands.iter().filter(|it| it.target == operand.target);
+            Usage::Spilled if self.options.is_unoptimised => {
+                let mut others =
+                    function.operands.iter().filter(|other| other.target == operand.target);
                 others.any(|other| self.only_panics(other))
             }
             _ => self.only_panics(operand),
@@ -118,8 +130,9 @@ impl<'a> Panics<'a> {
     fn only_panics(&mut self, operand: &Operand) -> bool {
         let Usage::Taken(register) = operand.usage else { return false };
         // Optimised code may be returning it.
-        let harmless = if self.leeway.is_unoptimised { Fate::Left } else { Fate::Lost };
-        self.liveness.fate(operand.next, register) <= harmless
+        let harmless =
+            if self.options.is_unoptimised { ValueUse::Returned } else { ValueUse::Discarded };
+        self.liveness.value_use(operand.next, register) <= harmless
     }
 }
 
@@ -142,7 +155,7 @@ fn is_panicking(function: &str) -> bool {
     let Some(qualified) = function.strip_prefix('<') else { return is_standard(function) };
     match qualified.split_once(" as ") {
         Some((owner, name)) => {
-            let [index, sealed] = INDEXING.map(|it| name.starts_with(it));
+            let [index, sealed] = INDEXING.map(|prefix| name.starts_with(prefix));
             sealed || index && is_standard(owner)
         }
         None => is_standard(qualified),

@@ -7,12 +7,14 @@ use downwind_schema::digest::{Digest, Encoder};
 use foldhash::{HashMap, HashSet};
 
 use crate::bounds::{Bounds, table};
-use crate::code::{self, Form, Function, Usage};
+use crate::code::{Form, Function};
 use crate::constants::Constants;
-use crate::image::{Image, Pointer, Role, Section};
+use crate::image::{Image, Pointer, Role, Section, trimmed};
 use crate::listing::Listing;
+use crate::operands::Usage;
+use crate::options::DigestOptions;
 use crate::panics::{LOCATION_SIZE, Panics};
-use crate::{Leeway, standard, unwinding};
+use crate::{code, standard, unwinding};
 
 /// In the file, these hold only addresses that the loader uses to fill them.
 const LAZY_SLOTS: &str = ".got.plt";
@@ -23,11 +25,11 @@ pub(crate) struct Piece {
     pub(crate) content: Digest,
     /// The positions of the pieces that it refers to, in the order of the references.
     pub(crate) edges: Vec<usize>,
-    pub(crate) nature: Nature,
+    pub(crate) flags: PieceFlags,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Nature {
+pub(crate) struct PieceFlags {
     /// It is a static. Two of those are two things, however alike they start out.
     pub(crate) is_unique: bool,
     /// It is padding, a linker's slot or a panic's location, and counts only if an edge leads to it.
@@ -35,10 +37,10 @@ pub(crate) struct Nature {
 }
 
 /// The pieces of a program. The first leads to all the ways into it.
-pub(crate) fn of(image: &Image<'_>, leeway: Leeway) -> Option<Vec<Piece>> {
+pub(crate) fn of(image: &Image<'_>, options: DigestOptions) -> Option<Vec<Piece>> {
     let functions = code::functions(image);
     let Bounds { ranges, offsets } = Bounds::of(image, &functions);
-    let constants = Constants::new(image, &functions, &ranges, leeway);
+    let constants = Constants::new(image, &functions, &ranges, options);
     let mut cutter = Cutter {
         image,
         ranges,
@@ -49,7 +51,7 @@ pub(crate) fn of(image: &Image<'_>, leeway: Leeway) -> Option<Vec<Piece>> {
         hidden: HashSet::default(),
         constants,
     };
-    let mut panics = Panics::new(image, &functions, leeway);
+    let mut panics = Panics::new(image, &functions, options);
     let mut code = HashMap::default();
     for function in &functions {
         code.insert(function.range.start, cutter.function(function, &mut panics)?);
@@ -59,10 +61,6 @@ pub(crate) fn of(image: &Image<'_>, leeway: Leeway) -> Option<Vec<Piece>> {
         pieces.push(code.remove(&range.start).or_else(|| cutter.data(range))?);
     }
     Some(pieces)
-}
-
-pub(crate) fn trimmed(bytes: &[u8]) -> &[u8] {
-    &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
 }
 
 struct Cutter<'a> {
@@ -79,14 +77,14 @@ struct Cutter<'a> {
 }
 
 /// A piece in the making.
-struct Draft {
+struct PieceBuilder {
     start: u64,
     bytes: Vec<u8>,
     encoder: Encoder,
     edges: Vec<usize>,
 }
 
-impl Draft {
+impl PieceBuilder {
     /// Takes an address out of the bytes.
     fn blank(&mut self, field: Range<u64>) -> Option<()> {
         let [start, end] = [field.start, field.end].map(|at| at.checked_sub(self.start));
@@ -98,44 +96,51 @@ impl Draft {
         Some(())
     }
 
-    fn finish(mut self, nature: Nature) -> Piece {
+    fn finish(mut self, flags: PieceFlags) -> Piece {
         let content = self.encoder.bytes(trimmed(&self.bytes)).finish();
-        Piece { content, edges: self.edges, nature }
+        Piece { content, edges: self.edges, flags }
     }
 }
 
 impl<'a> Cutter<'a> {
-    fn draft(&self, range: &Range<u64>) -> Option<(Draft, &'a Section<'a>)> {
+    fn builder(&self, range: &Range<u64>) -> Option<(PieceBuilder, &'a Section<'a>)> {
         let section = self.image.section_at(range.start)?;
         let bytes = self.image.bytes(range.clone()).to_vec();
         let encoder = Encoder::new(section.name);
-        Some((Draft { start: range.start, bytes, encoder, edges: Vec::new() }, section))
+        Some((PieceBuilder { start: range.start, bytes, encoder, edges: Vec::new() }, section))
     }
 
     fn position(&self, address: u64) -> Option<usize> {
-        let position = self.ranges.partition_point(|it| it.start <= address).checked_sub(1)?;
+        let position =
+            self.ranges.partition_point(|range| range.start <= address).checked_sub(1)?;
         self.ranges[position].contains(&address).then_some(position)
     }
 
-    fn refer(&self, draft: &mut Draft, target: u64) {
+    fn refer(&self, builder: &mut PieceBuilder, target: u64) {
         let (name, start) = match (self.position(target), self.image.section_at(target)) {
             (Some(position), _) => {
-                draft.edges.push(position);
+                builder.edges.push(position);
                 ("piece", self.ranges[position].start)
             }
             (None, Some(section)) => (section.name, section.range.start),
             (None, None) => ("", 0),
         };
-        draft.encoder.bytes(name);
+        builder.encoder.bytes(name);
         if self.image.has_empty_static(target) {
             let of_section = self.image.section_at(target).map_or(0, |section| section.alignment);
-            draft.encoder.number((target | of_section).trailing_zeros().into());
+            builder.encoder.number((target | of_section).trailing_zeros().into());
         }
         match self.functions.binary_search_by_key(&start, |function| function.range.start) {
-            Ok(it) if target != start => {
-                self.functions[it].encode_entry(self.image, target, draft.encoder.number(u64::MAX));
+            Ok(index) if target != start => {
+                self.functions[index].encode_entry(
+                    self.image,
+                    target,
+                    builder.encoder.number(u64::MAX),
+                );
             }
-            _ => drop(draft.encoder.number(target - start)),
+            _ => {
+                builder.encoder.number(target - start);
+            }
         }
     }
 
@@ -144,65 +149,72 @@ impl<'a> Cutter<'a> {
         self.image.encode_linkage(&mut encoder)?;
         let zeros = object::Object::section_by_name(self.image.elf, ".tbss");
         encoder.number(zeros.map_or(0, |section| object::ObjectSection::size(&section)));
-        let mut draft = Draft { start: 0, bytes: Vec::new(), encoder, edges: Vec::new() };
+        let mut builder = PieceBuilder { start: 0, bytes: Vec::new(), encoder, edges: Vec::new() };
         let whole = self.image.sections.iter().filter(|section| section.role == Role::Whole);
-        for address in self.image.entries().into_iter().chain(whole.map(|it| it.range.start)) {
-            self.refer(&mut draft, address);
+        for address in
+            self.image.entries().into_iter().chain(whole.map(|section| section.range.start))
+        {
+            self.refer(&mut builder, address);
         }
-        Some(draft.finish(Nature::default()))
+        Some(builder.finish(PieceFlags::default()))
     }
 
     fn function(&mut self, function: &'a Function, panics: &mut Panics<'_>) -> Option<Piece> {
         let range = &function.range;
-        let (mut draft, _) = self.draft(&(range.start..range.start))?;
-        self.image.pointers.range(range.clone()).next().is_none().then_some(())?;
+        let (mut builder, _) = self.builder(&(range.start..range.start))?;
+        // Code that the loader patches is not understood.
+        if self.image.pointers.range(range.clone()).next().is_some() {
+            return None;
+        }
         let unwinding = self.unwinding.get(&range.start).copied().unwrap_or_default();
         let (Form::Verbatim(digest) | Form::Listed(Listing { digest, .. })) = &function.form;
-        draft.encoder.digest(digest).digest(&unwinding);
+        builder.encoder.digest(digest).digest(&unwinding);
         for (position, operand) in function.operands.iter().enumerate() {
             let next = function.operands.get(position + 1);
-            if next.is_some_and(|it| self.image.is_empty_object(operand.target, it.target)) {
-                draft.encoder.bytes(EMPTY);
+            if next.is_some_and(|next| self.image.is_empty_object(operand.target, next.target)) {
+                builder.encoder.bytes(EMPTY);
                 continue;
             }
             let file = panics.file_of(operand, function);
-            draft.encoder.number(file.is_some().into());
-            self.refer(&mut draft, file.unwrap_or(operand.target));
+            builder.encoder.number(file.is_some().into());
+            self.refer(&mut builder, file.unwrap_or(operand.target));
             if file.is_some() {
                 self.hidden.insert(operand.target);
             } else if operand.usage != Usage::Direct {
                 self.jump_tables.insert(operand.target, function);
             }
         }
-        Some(draft.finish(Nature::default()))
+        Some(builder.finish(PieceFlags::default()))
     }
 
     fn is_constant(&self, range: &Range<u64>) -> bool {
         self.image.symbol_at(range.start).is_none()
-            && self.image.section_at(range.start).is_some_and(|it| it.role == Role::Pool)
+            && self.image.section_at(range.start).is_some_and(|section| section.role == Role::Pool)
     }
 
     fn data(&self, range: Range<u64>) -> Option<Piece> {
-        let (mut draft, section) = self.draft(&range)?;
+        let (mut builder, section) = self.builder(&range)?;
         let is_constant = self.is_constant(&range);
         if section.name == LAZY_SLOTS {
-            draft.bytes.clear();
+            builder.bytes.clear();
         }
         for (&at, &target) in self.offsets.range(range.clone()) {
-            draft.blank(at..at + 4)?;
-            self.refer(&mut draft, target);
+            builder.blank(at..at + 4)?;
+            self.refer(&mut builder, target);
         }
         for (&at, pointer) in self.image.pointers.range(range.clone()) {
-            draft.blank(at..at.checked_add(8)?)?;
+            builder.blank(at..at.checked_add(8)?)?;
             let next = self.image.pointee(at + 8);
             match pointer {
                 Pointer::To(data)
-                    if next.is_some_and(|it| self.image.is_empty_object(*data, it)) =>
+                    if next.is_some_and(|vtable| self.image.is_empty_object(*data, vtable)) =>
                 {
-                    draft.encoder.bytes(EMPTY);
+                    builder.encoder.bytes(EMPTY);
                 }
-                Pointer::To(target) => self.refer(&mut draft, *target),
-                Pointer::Named(digest) => drop(draft.encoder.digest(digest)),
+                Pointer::To(target) => self.refer(&mut builder, *target),
+                Pointer::Named(digest) => {
+                    builder.encoder.digest(digest);
+                }
             }
         }
         let mut is_jump_table = false;
@@ -211,8 +223,8 @@ impl<'a> Cutter<'a> {
                 if !(function.range.start..=function.range.end).contains(&target) {
                     break;
                 }
-                draft.blank(at..at + 4)?;
-                function.encode_entry(self.image, target, &mut draft.encoder);
+                builder.blank(at..at + 4)?;
+                function.encode_entry(self.image, target, &mut builder.encoder);
                 is_jump_table = true;
             }
         }
@@ -222,26 +234,28 @@ impl<'a> Cutter<'a> {
                 range.end - range.start,
                 if is_fixed { 1 } else { self.image.alignment(range.start) },
             ))
-        } else if is_jump_table && trimmed(&draft.bytes).is_empty() {
+        } else if is_jump_table && trimmed(&builder.bytes).is_empty() {
             None
         } else {
             self.constants.layout(&range)
         };
         let (size, alignment) = layout.unwrap_or_default();
-        draft.encoder.number(size).number(alignment);
+        builder.encoder.number(size).number(alignment);
         let has_pointers = self.image.pointers.range(range.clone()).next().is_some();
         let is_padding = is_constant
             && !has_pointers
-            && draft.edges.is_empty()
-            && trimmed(&draft.bytes).is_empty();
+            && builder.edges.is_empty()
+            && trimmed(&builder.bytes).is_empty();
         let is_location = self.hidden.contains(&range.start)
-            && trimmed(&draft.bytes).len() as u64 <= LOCATION_SIZE
-            && draft.edges.len() == 1;
+            && trimmed(&builder.bytes).len() as u64 <= LOCATION_SIZE
+            && builder.edges.len() == 1;
         let is_slot = self.image.linked(range.start).is_some();
         let is_unique = !is_constant || matches!(section.name, ".data" | ".bss");
         Some(
-            draft
-                .finish(Nature { is_unique, is_dispensable: is_padding || is_location || is_slot }),
+            builder.finish(PieceFlags {
+                is_unique,
+                is_dispensable: is_padding || is_location || is_slot,
+            }),
         )
     }
 }

@@ -2,9 +2,10 @@
 
 use foldhash::HashSet;
 
-use crate::Leeway;
-use crate::code::{Function, Usage};
+use crate::code::Function;
 use crate::image::Image;
+use crate::operands::Usage;
+use crate::options::DigestOptions;
 
 /// Those that come with the toolchain and have tables.
 const CRATES: [&str; 5] = ["alloc::", "core::", "miniz_oxide::", "rustc_demangle::", "std::"];
@@ -21,9 +22,9 @@ pub(crate) fn among(
     mut constants: HashSet<u64>,
     image: &Image<'_>,
     functions: &[Function],
-    leeway: Leeway,
+    options: DigestOptions,
 ) -> HashSet<u64> {
-    if !leeway.is_unoptimised {
+    if !options.is_unoptimised {
         return HashSet::default();
     }
     for function in functions {

@@ -8,9 +8,8 @@ use gimli::{
 };
 
 use crate::code::{Form, Function};
-use crate::image::Image;
+use crate::image::{Image, trimmed};
 use crate::listing::Listing;
-use crate::pieces::trimmed;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -38,7 +37,7 @@ pub(crate) fn tables(image: &Image<'_>, functions: &[Function]) -> Option<HashMa
             Some(Pointer::Indirect(_)) => return None,
             None => None,
         };
-        let start = entry.offset() + HEADER + handlers.map_or(0, |_| HANDLERS);
+        let start = entry.offset() + HEADER + if handlers.is_some() { HANDLERS } else { 0 };
         let steps = bytes.get(start..entry.offset() + 4 + entry.entry_len())?;
         found.push((entry, steps, handlers));
     }
@@ -52,14 +51,20 @@ pub(crate) fn tables(image: &Image<'_>, functions: &[Function]) -> Option<HashMa
         });
         let code = entry.initial_address();
         let after = functions.partition_point(|function| function.range.start <= code);
-        let Some(function) = functions[..after].last().filter(|it| it.range.contains(&code)) else {
+        let Some(function) =
+            functions[..after].last().filter(|function| function.range.contains(&code))
+        else {
             continue;
         };
         let listed = |listing| {
-            (code == function.range.start).then_some(())?;
+            if code != function.range.start {
+                return None;
+            }
             let mut encoder = Encoder::new("listed unwinding");
             encode_steps(entry.instructions(&frames, &bases), listing, &mut encoder)?;
-            handlers.map_or(Some(()), |it| encode_handlers(it, listing, &mut encoder))?;
+            if let Some(table) = handlers {
+                encode_handlers(table, listing, &mut encoder)?;
+            }
             Some(encoder.finish())
         };
         let verbatim = |code_bytes: &[u8]| {
@@ -69,8 +74,8 @@ pub(crate) fn tables(image: &Image<'_>, functions: &[Function]) -> Option<HashMa
         };
         let digest = match &function.form {
             Form::Verbatim(_) => verbatim(&[]),
-            Form::Listed(it) => {
-                listed(it).unwrap_or_else(|| verbatim(image.bytes(function.range.clone())))
+            Form::Listed(listing) => {
+                listed(listing).unwrap_or_else(|| verbatim(image.bytes(function.range.clone())))
             }
         };
         let all: &mut Digest = tables.entry(function.range.start).or_default();
@@ -118,19 +123,28 @@ fn encode_steps(
 /// For each run of calls, where a panic in it lands and what is done there.
 fn encode_handlers(table: &[u8], listing: &Listing, encoder: &mut Encoder) -> Option<()> {
     let mut rest = Bytes::new(table, LittleEndian);
-    (rest.read_u8().ok()? == OMITTED).then_some(())?;
+    if rest.read_u8().ok()? != OMITTED {
+        return None;
+    }
     if rest.read_u8().ok()? != OMITTED {
         rest.skip_leb128().ok()?;
     }
-    (rest.read_u8().ok()? == gimli::DW_EH_PE_uleb128.0).then_some(())?;
+    if rest.read_u8().ok()? != gimli::DW_EH_PE_uleb128.0 {
+        return None;
+    }
     let length = rest.read_uleb128().ok()?.try_into().ok()?;
     let mut sites = rest.split(length).ok()?;
     encoder.bytes(trimmed(&rest));
     while !sites.is_empty() {
-        let [start, length, landing, action] = [(); 4].map(|()| sites.read_uleb128().ok());
-        let ends = [start?, start?.checked_add(length?)?].map(|it| listing.count_before(it));
-        let landing = if landing? == 0 { u64::MAX } else { listing.entry(landing?)? };
-        encoder.number(ends[0]).number(ends[1]).number(landing).number(action?);
+        let start = sites.read_uleb128().ok()?;
+        let end = start.checked_add(sites.read_uleb128().ok()?)?;
+        let landing = match sites.read_uleb128().ok()? {
+            0 => u64::MAX,
+            offset => listing.entry(offset)?,
+        };
+        let action = sites.read_uleb128().ok()?;
+        encoder.number(listing.count_before(start)).number(listing.count_before(end));
+        encoder.number(landing).number(action);
     }
     Some(())
 }
@@ -139,7 +153,9 @@ fn encode_handlers(table: &[u8], listing: &Listing, encoder: &mut Encoder) -> Op
 fn first_table(tables: &[u8]) -> &[u8] {
     let stated_end = || {
         let mut rest = Bytes::new(tables, LittleEndian);
-        (rest.read_u8().ok()? == OMITTED).then_some(())?;
+        if rest.read_u8().ok()? != OMITTED {
+            return None;
+        }
         // The types come last, or else the call sites, whose encoding precedes their length.
         if rest.read_u8().ok()? == OMITTED {
             rest.skip(1).ok()?;
@@ -147,6 +163,6 @@ fn first_table(tables: &[u8]) -> &[u8] {
         let length = usize::try_from(rest.read_uleb128().ok()?).ok()?;
         (tables.len() - rest.len()).checked_add(length)
     };
-    let end = |at: usize| Some(at + tables.get(at..)?.iter().position(|&it| it == OMITTED)?);
+    let end = |at: usize| Some(at + tables.get(at..)?.iter().position(|&byte| byte == OMITTED)?);
     &tables[..stated_end().and_then(end).unwrap_or(tables.len())]
 }

@@ -5,13 +5,13 @@
 
 use std::process::Command;
 
-use downwind_binary::{Leeway, digest};
+use downwind_binary::{DigestOptions, digest};
 use tempfile::TempDir;
 
 struct Program {
     file: Vec<u8>,
     output: Vec<u8>,
-    leeway: Leeway,
+    options: DigestOptions,
 }
 
 impl Program {
@@ -23,19 +23,22 @@ impl Program {
         for args in ["--crate-type=lib a.rs", "--extern=a=liba.rlib main.rs"] {
             let mut rustc = Command::new("rustc");
             rustc.current_dir(&folder).args(["--edition=2021", "--cap-lints=allow", "-g"]);
-            rustc.args(is_optimised.then_some("-O")).args(args.split(' '));
+            if is_optimised {
+                rustc.arg("-O");
+            }
+            rustc.args(args.split(' '));
             assert!(rustc.status().unwrap().success(), "{library}");
         }
         let path = folder.path().join("main");
         Self {
             file: std::fs::read(&path).unwrap(),
             output: Command::new(path).output().unwrap().stdout,
-            leeway: Leeway { panic_lines: true, is_unoptimised: !is_optimised },
+            options: DigestOptions { panic_lines: true, is_unoptimised: !is_optimised },
         }
     }
 
     fn digest(&self) -> downwind_schema::digest::Digest {
-        digest(&self.file, self.leeway).unwrap()
+        digest(&self.file, self.options).unwrap()
     }
 }
 
@@ -57,7 +60,7 @@ fn assert_told_apart(library: &str, old: &str, new: &str) {
 const TYPICAL: &str = r#"// top
     fn parse(text: &str) -> Result<u32, Box<dyn std::error::Error>> { Ok(text.parse::<u32>()? + 1) }
     pub fn run() {
-        let words: Vec<String> = std::env::args().map(|it| it.len().min(1).to_string()).collect();
+        let words: Vec<String> = std::env::args().map(|word| word.len().min(1).to_string()).collect();
         assert!(words.len() < 5, "too many");
         println!("{}", parse(&words[0]).unwrap());
     }"#;
@@ -67,7 +70,7 @@ fn unused_code_and_moved_lines_leave_the_digest_alone() {
     let unused = "pub fn unused() -> String { format!(\"{:?} more\", vec![1u8]) }\n\n";
     let [before, after] = pair(TYPICAL, "// top", unused, false);
     assert_eq!(before.digest(), after.digest());
-    let strict = Leeway { panic_lines: false, is_unoptimised: true };
+    let strict = DigestOptions { panic_lines: false, is_unoptimised: true };
     assert_ne!(digest(&before.file, strict), digest(&after.file, strict));
 }
 
@@ -233,9 +236,9 @@ fn what_is_dropped_in_a_panic_shows() {
 
 #[test]
 fn a_damaged_file_causes_no_panic() {
-    let Program { file, leeway, .. } = Program::of(TYPICAL, false);
+    let Program { file, options, .. } = Program::of(TYPICAL, false);
     let mut random = fastrand::Rng::with_seed(1);
-    assert_eq!(digest(b"#!/bin/sh\n", leeway), None);
+    assert_eq!(digest(b"#!/bin/sh\n", options), None);
     // The headers and the tables of the loader are at the two ends.
     let ends = [0..20_000, file.len() - 3_000..file.len()];
     let mut digests = std::collections::BTreeSet::new();
@@ -246,7 +249,7 @@ fn a_damaged_file_causes_no_panic() {
             let value = [u64::MAX, u64::MAX - 7, 0, random.u64(..1 << 18)][random.usize(..4)];
             damaged[at..].iter_mut().zip(value.to_le_bytes()).for_each(|(old, new)| *old = new);
         }
-        digests.insert(digest(&damaged, leeway));
+        digests.insert(digest(&damaged, options));
     }
     assert!(digests.len() > 10);
 }

@@ -2,9 +2,6 @@
 
 use downwind_engine::request::Against;
 
-use crate::Environment;
-use crate::report::Report;
-
 /// What the CI system says about this run. Outside CI, it says nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Context {
@@ -70,18 +67,4 @@ impl Context {
     pub fn distrusts_passes(&self) -> bool {
         self.event == Some(Event::Schedule)
     }
-}
-
-/// Reads the run's context from the variables of GitHub Actions, Gitea, GitLab or Buildkite.
-pub fn context(variable: Environment<'_>) -> Context {
-    let mut context = Report::read(variable).map(|report| report.context).unwrap_or_default();
-    context.event = context.event.or_else(|| is_ci(variable).then_some(Event::Unreported));
-    context.pipeline = context.pipeline.or_else(|| variable("DOWNWIND_RUN_ID"));
-    context.series = variable("DOWNWIND_SERIES").or(context.series);
-    context
-}
-
-/// Nearly every CI system sets this.
-pub(crate) fn is_ci(variable: Environment<'_>) -> bool {
-    variable("CI").is_some_and(|value| !["0", "false"].contains(&&*value.to_lowercase()))
 }

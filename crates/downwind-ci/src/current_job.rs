@@ -5,8 +5,8 @@ use downwind_engine::repository::Repository;
 use downwind_engine::request::Against;
 use downwind_schema::records::Origin;
 
-use crate::context::{Context, context};
-use crate::job::reported_commit;
+use crate::context::Context;
+use crate::job::{context, reported_commit};
 use crate::origin::{image, origin};
 
 /// What the environment says about the CI job, if there is one.

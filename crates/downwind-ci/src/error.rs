@@ -2,7 +2,7 @@
 
 use downwind_engine::failure::Failure;
 
-use crate::System;
+use crate::system::System;
 
 /// A failure. It displays its cause, and holds no credential and nothing that a server sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,8 +1,9 @@
 //! What tells one CI job from another, also on systems whose events are not read.
 
-use crate::Environment;
-use crate::context::is_ci;
-use crate::report::{Report, commit};
+use crate::context::{Context, Event};
+use crate::environment::Environment;
+use crate::report;
+use crate::report::commit;
 
 /// Set by systems that may not set `CI`.
 const SYSTEMS: &[&str] = &[
@@ -39,7 +40,7 @@ const COMMITS: &[&str] = &[
 pub fn attempt(variable: Environment<'_>) -> Option<u64> {
     match variable("DOWNWIND_ATTEMPT") {
         Some(named) => named.parse().ok(),
-        None => Report::read(variable)?.attempt,
+        None => report::read(variable)?.attempt,
     }
 }
 
@@ -47,7 +48,7 @@ pub fn attempt(variable: Environment<'_>) -> Option<u64> {
 pub fn is_job(variable: Environment<'_>) -> bool {
     is_ci(variable)
         || SYSTEMS.iter().any(|name| variable(name).is_some())
-        || Report::read(variable).is_some()
+        || report::read(variable).is_some()
 }
 
 /// The commit that the CI system says the run is for. The checkout may be a merge of it.
@@ -56,4 +57,20 @@ pub fn reported_commit(variable: Environment<'_>) -> Option<String> {
         return None;
     }
     COMMITS.iter().find_map(|name| commit(variable(name)))
+}
+
+/// Reads the run's context from the variables of GitHub Actions, Gitea, GitLab or Buildkite.
+pub fn context(variable: Environment<'_>) -> Context {
+    let mut context = report::read(variable).map(|report| report.context).unwrap_or_default();
+    if context.event.is_none() && is_ci(variable) {
+        context.event = Some(Event::Unreported);
+    }
+    context.pipeline = context.pipeline.or_else(|| variable("DOWNWIND_RUN_ID"));
+    context.series = variable("DOWNWIND_SERIES").or(context.series);
+    context
+}
+
+/// Nearly every CI system sets `CI`.
+fn is_ci(variable: Environment<'_>) -> bool {
+    variable("CI").is_some_and(|value| !["0", "false"].contains(&&*value.to_lowercase()))
 }

@@ -4,6 +4,7 @@
 
 mod context;
 mod current_job;
+mod environment;
 mod error;
 mod forge;
 mod init;
@@ -12,16 +13,16 @@ mod origin;
 mod other_systems;
 mod pipeline;
 mod report;
+mod system;
 mod text;
 
-pub use context::{Context, Event, context};
+pub use context::{Context, Event};
 pub use current_job::CurrentJob;
+pub use environment::Environment;
 pub use error::Error;
 pub use forge::Forge;
 pub use init::{GITLAB_PIPELINE, InitOptions, init_files};
-pub use job::{attempt, is_job, reported_commit};
+pub use job::{attempt, context, is_job, reported_commit};
 pub use origin::{image, origin};
-pub use pipeline::{Job, System, find_group, pipeline};
-
-/// Looks up a variable that is set and not empty.
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+pub use pipeline::{Job, find_group, pipeline};
+pub use system::System;

@@ -3,10 +3,10 @@
 use downwind_core::decide::{FORK_SCOPE, PULL_REQUEST_SCOPE};
 use downwind_schema::records::Origin;
 
-use crate::Environment;
+use crate::environment::Environment;
 use crate::job::{is_job, reported_commit};
-use crate::other_systems;
-use crate::report::{Report, Source};
+use crate::report::Source;
+use crate::{other_systems, report};
 
 const IMAGE: &[&str] = &[
     "DOWNWIND_IMAGE",
@@ -26,7 +26,7 @@ pub fn origin(
     commit: impl FnOnce() -> Option<String>,
 ) -> Origin {
     let mut origin = Origin::default();
-    let source = if let Some(report) = Report::read(variable) {
+    let source = if let Some(report) = report::read(variable) {
         origin.ci_run = report.context.pipeline;
         origin.link = report.link;
         Some(report.source)

@@ -4,7 +4,7 @@
 //! So a job is a push only where its system says so. A system or a variable that is missing from
 //! these lists costs greens, and never opens a branch's scope.
 
-use crate::Environment;
+use crate::environment::Environment;
 use crate::report::Source;
 
 /// Hold the number of a pull request, perhaps at the end of a link. Otherwise unset or `false`.

@@ -16,7 +16,8 @@ pub(crate) fn is_unprintable(character: char) -> bool {
 
 /// One printable line of at most `most` characters.
 pub(crate) fn one_line(text: &str, most: usize) -> String {
-    let printable = text.chars().map(|it| if is_unprintable(it) { ' ' } else { it });
+    let printable =
+        text.chars().map(|character| if is_unprintable(character) { ' ' } else { character });
     if text.chars().count() <= most {
         printable.collect()
     } else {

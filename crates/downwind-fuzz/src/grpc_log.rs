@@ -35,6 +35,7 @@ pub(crate) fn check(log: &[u8]) {
         Some((summary.lookups, summary.replies, summary.failure))
     });
     assert_eq!(whole, bytewise);
-    let counted = whole.map_or(0, |(it, ..)| it.hits + it.misses.values().sum::<u64>());
+    let counted =
+        whole.map_or(0, |(lookups, ..)| lookups.hits + lookups.misses.values().sum::<u64>());
     assert!(counted <= log.find_iter(LOOKUP).count() as u64);
 }

@@ -35,21 +35,21 @@ fn holds(target: &Target) {
 }
 
 #[test]
-fn git_output() {
+fn damaged_git_output_is_handled() {
     holds(&downwind_fuzz::GIT_OUTPUT);
 }
 
 #[test]
-fn grpc_log() {
+fn a_damaged_grpc_log_is_handled() {
     holds(&downwind_fuzz::GRPC_LOG);
 }
 
 #[test]
-fn source_scanner() {
+fn damaged_sources_are_handled() {
     holds(&downwind_fuzz::SOURCE_SCANNER);
 }
 
 #[test]
-fn snapshots() {
+fn damaged_snapshots_are_handled() {
     holds(&downwind_fuzz::SNAPSHOTS);
 }

@@ -4,7 +4,7 @@ use downwind_core::repo::ObjectId;
 use downwind_engine::failure::Failure;
 
 use crate::error::{self, Result};
-use crate::names::{self, Named};
+use crate::names::{self, NamedCommit};
 use crate::repository::{GitFolder, parse_ids};
 use crate::shallow::Deepener;
 
@@ -16,14 +16,14 @@ pub(crate) fn find(
     repository: &GitFolder,
     name: Option<&str>,
     head: ObjectId,
-) -> Result<(Named, bool)> {
+) -> Result<(NamedCommit, bool)> {
     let mut deepener = Deepener::new(repository);
     let tip = match name {
         Some(name) => resolve(repository, name, head, &mut deepener)?,
         None => names::default_branch(repository)?,
     };
     let commit = merge_base(repository, &tip, head, &mut deepener)?;
-    Ok((Named { name: tip.name, commit }, deepener.steps_taken() > 0))
+    Ok((NamedCommit { name: tip.name, commit }, deepener.steps_taken() > 0))
 }
 
 fn resolve(
@@ -31,7 +31,7 @@ fn resolve(
     name: &str,
     head: ObjectId,
     deepener: &mut Deepener<'_>,
-) -> Result<Named> {
+) -> Result<NamedCommit> {
     let id = ObjectId::from_hex(name);
     if id.is_some_and(|id| id.as_bytes().iter().all(|&byte| byte == 0)) {
         return Err(error::unavailable(
@@ -51,7 +51,7 @@ fn resolve(
     };
     loop {
         if let Some(commit) = commit {
-            return Ok(Named { name: name.to_owned(), commit });
+            return Ok(NamedCommit { name: name.to_owned(), commit });
         }
         let boundary = match descendant {
             Some(tip) if id.is_none() || deepener.steps_taken() < STEPS_FOR_AN_ID => {
@@ -77,7 +77,7 @@ fn not_in_clone(name: &str) -> Failure {
 
 fn merge_base(
     repository: &GitFolder,
-    tip: &Named,
+    tip: &NamedCommit,
     head: ObjectId,
     deepener: &mut Deepener<'_>,
 ) -> Result<ObjectId> {

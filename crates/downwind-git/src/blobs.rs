@@ -131,7 +131,9 @@ fn cat_file(
     let mut take_chunk = |chunk: &[u8]| {
         if parsed.is_ok() {
             pending.extend(chunk);
-            parsed = parse_batch(&pending, receive).map(|used| drop(pending.drain(..used)));
+            parsed = parse_batch(&pending, receive).map(|used| {
+                pending.drain(..used);
+            });
         }
         if let Some(Err(excess)) = limit.map(|limit| limit.admit(pending.len() as u64)) {
             let id = pending.split_str(" ").next().unwrap_or_default().to_str_lossy();

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use crate::error::Result;
 use crate::repository::{GitFolder, records};
 
-/// What the file system's modes are worth.
+/// Which modes the file system can hold.
 #[derive(Clone, Copy)]
 pub(crate) struct ModeSupport {
     pub executable_bit: bool,
@@ -31,10 +31,15 @@ pub(crate) fn promisor_remotes(repository: &GitFolder) -> Result<Vec<String>> {
     let mut remotes = Vec::new();
     for (key, value) in matching(repository, "--type=bool-or-str", pattern)? {
         let remote = match key.strip_prefix("remote.") {
-            Some(rest) => rest.strip_suffix(".promisor").filter(|_| value == "true"),
+            Some(rest) if value == "true" => rest.strip_suffix(".promisor"),
+            Some(_) => None,
             None => Some(value.as_str()),
         };
-        remotes.extend(remote.map(str::to_owned).filter(|remote| !remotes.contains(remote)));
+        if let Some(remote) = remote.map(str::to_owned)
+            && !remotes.contains(&remote)
+        {
+            remotes.push(remote);
+        }
     }
     Ok(remotes)
 }

@@ -8,11 +8,11 @@ use downwind_core::repo::ObjectId;
 use downwind_schema::path::RepoPath;
 
 use crate::error::{self, Result};
-use crate::repository::{Call, GitFolder};
+use crate::repository::{GitCommand, GitFolder};
 
 /// The repository that holds `start`, and the commit that is checked out there.
 pub(crate) fn discover(start: &Path, prefix: RepoPath) -> Result<(GitFolder, Option<ObjectId>)> {
-    let output = Call::new(start, &["rev-parse", "--path-format=absolute"])
+    let output = GitCommand::new(start, &["rev-parse", "--path-format=absolute"])
         .args(["--show-toplevel", "--git-common-dir", "--verify", "--quiet", "HEAD"])
         .output()?;
     let unparsed = || error::unparsed("rev-parse", &output.stdout);

@@ -54,8 +54,8 @@ impl Listing {
         [some, more].concat()
     }
 
-    /// Fills the buffer and tells whether the content is settled. A file that cannot be read is
-    /// left to the object store, which has it or gives the error.
+    /// Fills the buffer and tells whether the content is sure to match its id. A file that cannot
+    /// be read is left to the object store, which has it or gives the error.
     fn load(&self, top: &GitFolder, entry: &Entry, buffer: &mut Vec<u8>) -> Option<bool> {
         let listed = self.tree.get(&entry.path).filter(|listed| listed.id == entry.id)?;
         if listed.mode == Mode::Submodule || self.absent.contains(&entry.path) {

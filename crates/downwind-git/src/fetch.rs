@@ -7,7 +7,7 @@ use downwind_core::repo::ObjectId;
 
 use crate::config;
 use crate::error::{self, Result};
-use crate::repository::{Call, GitFolder};
+use crate::repository::{GitCommand, GitFolder};
 
 const BLOB_TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -56,8 +56,8 @@ pub(crate) fn history(
     run(call, remote, time_limit)
 }
 
-fn run(call: Call, remote: &str, time_limit: Duration) -> std::result::Result<(), String> {
-    let Call { mut command, input, .. } = call.args(OBJECTS_ONLY).args(["--", remote]);
+fn run(call: GitCommand, remote: &str, time_limit: Duration) -> std::result::Result<(), String> {
+    let GitCommand { mut command, input, .. } = call.args(OBJECTS_ONLY).args(["--", remote]);
     match downwind_os::capture_chunks(&mut command, &input, Some(time_limit), &mut |_| {}) {
         Ok(output) if output.status.success() => Ok(()),
         Ok(output) => Err(error::message(&output)),

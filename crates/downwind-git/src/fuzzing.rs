@@ -1,5 +1,7 @@
 //! What must hold for the parsers of git's output, whatever they are given.
 
+use std::path::PathBuf;
+
 use bstr::ByteSlice;
 use downwind_core::repo::Tree;
 use downwind_schema::path::RepoPath;
@@ -21,20 +23,29 @@ pub fn samples() -> Vec<Vec<u8>> {
 
 /// Panics if a parser does, reads another path than was given, or depends on where a read ends.
 pub fn check(output: &[u8]) {
-    let (root, common_dir, prefix) = (Default::default(), Default::default(), RepoPath::root());
-    let repository = GitFolder { root, common_dir, prefix, ignores_index: false };
+    let repository = GitFolder {
+        root: PathBuf::new(),
+        common_dir: PathBuf::new(),
+        prefix: RepoPath::root(),
+        ignores_index: false,
+    };
     let mut entries = Vec::new();
     for record in records("", output, 0).into_iter().flatten() {
         let tracked = index::parse(&repository, record).map(|(tracked, _)| tracked.entry);
         for entry in tracked.into_iter().chain(commit::parse(&repository, record)) {
-            assert_eq!(record.split_once_str("\t").map(|it| it.1), Some(entry.path.as_bytes()));
+            assert_eq!(
+                record.split_once_str("\t").map(|(_, path)| path),
+                Some(entry.path.as_bytes())
+            );
             entries.push(entry);
         }
     }
     let tree = Tree::new(entries.clone());
     assert!(entries.iter().all(|entry| tree.get(&entry.path).is_some()));
 
-    output.lines().for_each(|line| drop(names::parse_ref(line)));
+    for line in output.lines() {
+        names::parse_ref(line);
+    }
     assert!(parse_ids("", output).iter().all(|ids| ids.len() == output.lines().count()));
     assert_eq!(blobs_in(output, 0), blobs_in(output, output.len() / 2));
 }

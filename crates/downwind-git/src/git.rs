@@ -95,6 +95,27 @@ impl Git {
             evidence_lost: None,
         })
     }
+
+    fn read_entries(
+        &self,
+        limit: Option<Limit>,
+        entries: &[&Entry],
+        visit: &Visit<'_>,
+    ) -> Result<(), Failure> {
+        let mut listing = self.latest().listing.clone();
+        if listing.is_none() && entries.len() > WORTH_LISTING {
+            // Only a short cut: without it, the object store serves everything.
+            listing = self.list_working_tree(&self.repository).ok();
+        }
+        let not_on_disk = match listing {
+            Some(listing) => listing.read(&self.repository, entries, visit),
+            None => (0..entries.len()).collect(),
+        };
+        let inner = self.submodules.innermost_first();
+        let repositories: Vec<_> =
+            inner.iter().map(Arc::as_ref).chain([&self.repository]).collect();
+        blobs::read(&repositories, entries, not_on_disk, limit, visit)
+    }
 }
 
 impl Repository for Git {
@@ -168,28 +189,5 @@ impl Repository for Git {
         visit: &Visit<'_>,
     ) -> Result<(), Failure> {
         self.read_entries(Some(limit), entries, visit)
-    }
-}
-
-impl Git {
-    fn read_entries(
-        &self,
-        limit: Option<Limit>,
-        entries: &[&Entry],
-        visit: &Visit<'_>,
-    ) -> Result<(), Failure> {
-        let mut listing = self.latest().listing.clone();
-        if listing.is_none() && entries.len() > WORTH_LISTING {
-            // Only a short cut: without it, the object store serves everything.
-            listing = self.list_working_tree(&self.repository).ok();
-        }
-        let not_on_disk = match listing {
-            Some(listing) => listing.read(&self.repository, entries, visit),
-            None => (0..entries.len()).collect(),
-        };
-        let inner = self.submodules.innermost_first();
-        let repositories: Vec<_> =
-            inner.iter().map(Arc::as_ref).chain([&self.repository]).collect();
-        blobs::read(&repositories, entries, not_on_disk, limit, visit)
     }
 }

@@ -9,7 +9,7 @@ use crate::repository::{GitFolder, records};
 
 /// How far an index entry can be believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
+pub(crate) enum IndexState {
     /// git compared it with the disk and found it the same.
     Clean,
     /// It differs, is in conflict, is a submodule, or is one that git was told not to look at.
@@ -20,7 +20,7 @@ pub(crate) enum State {
 
 pub(crate) struct Tracked {
     pub entry: Entry,
-    pub state: State,
+    pub state: IndexState,
 }
 
 /// One item for each path, sorted, with a sparse index expanded.
@@ -34,7 +34,7 @@ pub(crate) fn list(repository: &GitFolder) -> Result<Vec<Tracked>> {
             parse(repository, record).ok_or_else(|| error::unparsed("ls-files", record))?;
         match tracked.last_mut().filter(|last| last.entry.path == item.entry.path) {
             Some(last) if ours => *last = item,
-            Some(last) => last.state = State::Suspect,
+            Some(last) => last.state = IndexState::Suspect,
             None => tracked.push(item),
         }
     }
@@ -50,9 +50,9 @@ pub(crate) fn parse(repository: &GitFolder, record: &[u8]) -> Option<(Tracked, b
     let id = ObjectId::from_hex(id)?;
     // A tag in lower case marks an entry as assume-unchanged.
     let state = match (tag, stage) {
-        (b'H', b'0') if mode != Mode::Submodule => State::Clean,
-        (b'S' | b's', b'0') => State::SkipWorktree,
-        (b'H' | b'h' | b'S' | b's' | b'M' | b'm' | b'C' | b'c', _) => State::Suspect,
+        (b'H', b'0') if mode != Mode::Submodule => IndexState::Clean,
+        (b'S' | b's', b'0') => IndexState::SkipWorktree,
+        (b'H' | b'h' | b'S' | b's' | b'M' | b'm' | b'C' | b'c', _) => IndexState::Suspect,
         _ => return None,
     };
     let entry = Entry { path: repository.qualify(path), mode, id };

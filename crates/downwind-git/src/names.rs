@@ -16,7 +16,7 @@ const USUAL_DEFAULTS: [&str; 4] = [
 ];
 
 /// A commit, and the name to show for it.
-pub(crate) struct Named {
+pub(crate) struct NamedCommit {
     pub name: String,
     pub commit: ObjectId,
 }
@@ -60,7 +60,7 @@ pub(crate) fn head(repository: &GitFolder, name: &str) -> Result<ObjectId> {
 }
 
 /// The remote's default branch, or else one with a usual name.
-pub(crate) fn default_branch(repository: &GitFolder) -> Result<Named> {
+pub(crate) fn default_branch(repository: &GitFolder) -> Result<NamedCommit> {
     let format = "--format=%(objectname) %(refname) %(symref)";
     let call = repository.git(&["for-each-ref", format, "refs/remotes/*/HEAD"]);
     let output = call.args(USUAL_DEFAULTS).stdout()?;
@@ -87,11 +87,11 @@ pub(crate) fn default_branch(repository: &GitFolder) -> Result<Named> {
 }
 
 /// Parses `ID REF TARGET`, where the target is empty unless the ref is symbolic.
-pub(crate) fn parse_ref(line: &[u8]) -> Option<(String, Named)> {
+pub(crate) fn parse_ref(line: &[u8]) -> Option<(String, NamedCommit)> {
     let line = line.to_str_lossy();
     let (id, rest) = line.split_once(' ')?;
     let (name, target) = rest.split_once(' ')?;
     let shown = if target.is_empty() { name } else { target };
     let shown = shown.splitn(3, '/').nth(2).unwrap_or(shown);
-    Some((name.to_owned(), Named { name: shown.to_owned(), commit: ObjectId::from_hex(id)? }))
+    Some((name.to_owned(), NamedCommit { name: shown.to_owned(), commit: ObjectId::from_hex(id)? }))
 }

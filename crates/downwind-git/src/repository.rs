@@ -59,8 +59,8 @@ pub(crate) struct GitFolder {
 }
 
 impl GitFolder {
-    pub fn git(&self, arguments: &[&str]) -> Call {
-        let mut call = Call::new(&self.root, arguments);
+    pub fn git(&self, arguments: &[&str]) -> GitCommand {
+        let mut call = GitCommand::new(&self.root, arguments);
         if self.ignores_index {
             call.command.env("GIT_INDEX_FILE", self.common_dir.join("downwind-no-such-index"));
         }
@@ -83,13 +83,13 @@ impl GitFolder {
 }
 
 /// One git command, being put together.
-pub(crate) struct Call {
+pub(crate) struct GitCommand {
     pub command: Command,
     pub input: Vec<u8>,
     subcommand: String,
 }
 
-impl Call {
+impl GitCommand {
     pub fn new(folder: &Path, arguments: &[&str]) -> Self {
         let mut command = Command::new("git");
         command.arg("-C").arg(folder).envs(ENVIRONMENT);
@@ -142,7 +142,7 @@ impl Call {
     pub fn stdout_or_nothing(mut self) -> Result<Vec<u8>> {
         let output = self.output()?;
         let complained =
-            output.stderr.split(|&byte| byte == b'\n').any(|l| l.starts_with(b"error"));
+            output.stderr.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"error"));
         match output.status.code() {
             Some(0) => Ok(output.stdout),
             Some(1) if !complained => Ok(Vec::new()),

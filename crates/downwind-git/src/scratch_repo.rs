@@ -12,7 +12,7 @@ use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Repository, export, scratch_failure};
 use downwind_schema::path::RepoPath;
 
-use crate::repository::Call;
+use crate::repository::GitCommand;
 
 /// No hook, filter or signature of the user's applies there.
 const CONFIG: &str = "[user]\nname = downwind\nemail = downwind@invalid\n[commit]\ngpgsign = false\n\
@@ -31,14 +31,14 @@ impl ScratchRepo {
     /// Makes an empty repository in a new folder.
     pub fn new(root: &Path, output: RepoPath) -> Result<Self, Failure> {
         fs::create_dir_all(root).map_err(scratch_failure)?;
-        Call::new(root, &["init", "--quiet", "--template="]).stdout()?;
-        let settle = || {
+        GitCommand::new(root, &["init", "--quiet", "--template="]).stdout()?;
+        let configure = || {
             let config = root.join(".git/config");
             fs::write(&config, fs::read_to_string(&config)? + CONFIG)?;
             fs::create_dir_all(root.join(".git/info"))?;
             fs::write(root.join(".git/info/attributes"), ATTRIBUTES)
         };
-        settle().map_err(scratch_failure)?;
+        configure().map_err(scratch_failure)?;
         Ok(Self { root: root.to_owned(), output, tree: Arc::new(Tree::new(Vec::new())) })
     }
 
@@ -50,7 +50,7 @@ impl ScratchRepo {
         tree: Arc<Tree>,
         borrowed: &[RepoPath],
     ) -> Result<(), Failure> {
-        let git = |arguments: &[&str]| Call::new(&self.root, arguments);
+        let git = |arguments: &[&str]| GitCommand::new(&self.root, arguments);
         let all_but_output = [
             "--".to_owned(),
             ".".to_owned(),
@@ -59,13 +59,15 @@ impl ScratchRepo {
         git(&["reset", "--quiet", "--hard"]).stdout()?;
         git(&["clean", "-ffdxq"]).args(&all_but_output).stdout()?;
         let changes = tree.changes_since(&self.tree);
-        let outdated =
-            changes.iter().filter(|(_, it)| *it != Difference::Added).map(|(path, _)| *path);
+        let outdated = changes
+            .iter()
+            .filter(|(_, difference)| *difference != Difference::Added)
+            .map(|(path, _)| *path);
         for path in outdated.chain(borrowed) {
             let place = self.root.join(downwind_os::path_of_bytes(path.as_bytes()));
             let _ = fs::remove_file(&place);
             // A file may take the place of its folder.
-            let mut folders = place.ancestors().skip(1).take_while(|it| *it != self.root);
+            let mut folders = place.ancestors().skip(1).take_while(|folder| *folder != self.root);
             let _ = folders.try_for_each(fs::remove_dir);
         }
         let fresh = changes.iter().map(|(path, _)| *path).filter(|path| !borrowed.contains(path));

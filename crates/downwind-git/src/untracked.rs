@@ -27,7 +27,8 @@ pub(crate) struct Candidates {
 }
 
 pub(crate) fn list(repository: &GitFolder, exclusions: Option<&Exclusions>) -> Result<Candidates> {
-    let presumed_caches = exclusions.map(|_| top_level_caches(repository)).unwrap_or_default();
+    let presumed_caches =
+        if exclusions.is_some() { top_level_caches(repository) } else { Vec::new() };
     Ok(Candidates { paths: walk(repository, exclusions, &presumed_caches)?, presumed_caches })
 }
 

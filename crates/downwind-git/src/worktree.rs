@@ -12,7 +12,7 @@ use crate::config::{self, ModeSupport};
 use crate::disk::{Listing, inspect};
 use crate::error::{self, Result};
 use crate::hash;
-use crate::index::{self, State, Tracked};
+use crate::index::{self, IndexState, Tracked};
 use crate::repository::GitFolder;
 use crate::submodules::Submodules;
 use crate::untracked::{self, Exclusions};
@@ -86,13 +86,13 @@ impl<'a> Scan<'a> {
         let tracked = index::list(self.repository)?;
         self.found.entries.reserve(tracked.len());
         for Tracked { entry, state } in &tracked {
-            if *state == State::Clean {
+            if *state == IndexState::Clean {
                 self.found.entries.push(entry.clone());
                 continue;
             }
             match inspect(&self.repository.on_disk(&entry.path))? {
                 Some(metadata) => self.add_from_disk(entry.path.clone(), &metadata, Some(entry))?,
-                None if *state == State::SkipWorktree => {
+                None if *state == IndexState::SkipWorktree => {
                     self.found.absent.insert(entry.path.clone());
                     self.found.entries.push(entry.clone());
                 }

@@ -5,7 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use rustix::process::{Pid, WaitOptions, getpid, waitpid};
 
-use crate::{Error, process_table, signals};
+use crate::error::Error;
+use crate::{interruption, process_table};
 
 static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
@@ -31,9 +32,9 @@ impl Drop for Listed {
 /// Starts a child, unless downwind has been told to stop.
 pub(crate) fn spawn(command: &mut Command) -> Result<Listed, Error> {
     let starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
-    if let Some(signal) = signals::interrupted() {
+    if let Some(signal) = interruption::interrupted() {
         drop(starting);
-        return Err(signals::await_shutdown(signal));
+        return Err(interruption::await_shutdown(signal));
     }
     tracing::debug!("starting {}", describe(command));
     let child = command.spawn().map_err(|source| Error::starting(command, source))?;

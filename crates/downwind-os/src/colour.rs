@@ -2,5 +2,5 @@
 
 /// Whether `NO_COLOR` is set to anything.
 pub fn wants_no_colour() -> bool {
-    std::env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty())
+    std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
 }

@@ -13,6 +13,7 @@ mod children;
 mod colour;
 mod error;
 mod files;
+mod interruption;
 mod last_words;
 mod lineage;
 mod overhear;
@@ -34,6 +35,7 @@ pub use files::{
     FileIdentity, FileStamp, FileTime, create_new, is_executable, make_folder_writable,
     open_without_following, path_of_bytes, redirected_outputs, symlink, usual_permissions,
 };
+pub use interruption::interrupted;
 pub use last_words::LastWords;
 pub use lineage::lineage;
 pub use overhear::overhear_stderr;
@@ -45,4 +47,4 @@ pub use redact::{
 pub use run::{Listener, Stdout, capture, capture_chunks, listen_with, replace_process, stream};
 pub use scratch::ScratchFolder;
 pub use shell::{SHELL, shell_script};
-pub use signals::{handle_signals, interrupted};
+pub use signals::handle_signals;

@@ -22,6 +22,8 @@ mod platform {
     use std::fs;
     use std::os::fd::OwnedFd;
 
+    use procfs_core::FromRead;
+    use procfs_core::process::Stat;
     use rustix::process::{self, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
 
     use super::Process;
@@ -29,27 +31,24 @@ mod platform {
     /// Every process that is visible.
     pub(crate) fn read() -> Vec<Process> {
         let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let row = |folder: fs::DirEntry| {
-            let pid = Pid::from_raw(folder.file_name().to_str()?.parse().ok()?)?;
-            parse_stat(pid, &String::from_utf8_lossy(&fs::read(folder.path().join("stat")).ok()?))
+        let is_process = |folder: &fs::DirEntry| {
+            folder.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit)
         };
-        folders.filter_map(row).collect()
+        let row = |folder: fs::DirEntry| parse_stat(&fs::read(folder.path().join("stat")).ok()?);
+        folders.filter(is_process).filter_map(row).collect()
     }
 
-    fn parse_stat(pid: Pid, stat: &str) -> Option<Process> {
-        // The program's name comes first, and may itself hold spaces and parentheses.
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let pid_at = |field: usize| {
-            fields.get(field)?.parse().ok().filter(|&raw| raw > 0).and_then(Pid::from_raw)
-        };
-        // A process whose first thread has ended shows as a zombie while the others run on.
-        let single_threaded = matches!(*fields.get(17)?, "0" | "1");
+    fn parse_stat(text: &[u8]) -> Option<Process> {
+        let stat = Stat::from_read(text).ok()?;
+        // A process that is being torn down shows -1 as its group.
+        let pid = |raw: i32| Pid::from_raw(raw.max(0));
         Some(Process {
-            pid,
-            parent: pid_at(1),
-            group: pid_at(2),
-            started: fields.get(19)?.parse().ok()?,
-            exited: matches!(*fields.first()?, "Z" | "X") && single_threaded,
+            pid: pid(stat.pid)?,
+            parent: pid(stat.ppid),
+            group: pid(stat.pgrp),
+            started: stat.starttime,
+            // A process whose first thread has ended shows as a zombie while the others run on.
+            exited: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
         })
     }
 
@@ -91,12 +90,13 @@ mod platform {
 
         #[test]
         fn a_program_name_cannot_shift_the_fields() {
-            let stat = "9 (a) Z 1 (b) S 7 8 8 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0";
+            let stat = "9 (a) Z 1 (b) S 7 8 8 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242".to_owned()
+                + &" 0".repeat(30);
             let pid = Pid::from_raw(9).unwrap();
             let parent = Pid::from_raw(7);
             let group = Pid::from_raw(8);
             let expected = Process { pid, parent, group, started: 4242, exited: false };
-            assert_eq!(parse_stat(pid, stat), Some(expected));
+            assert_eq!(parse_stat(stat.as_bytes()), Some(expected));
         }
     }
 }

@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::supervise::{Job, supervise};
-use crate::{Error, process_table, signals};
+use crate::error::Error;
+use crate::supervise::{ChildIo, supervise};
+use crate::{interruption, process_table};
 
 /// Where a streamed child's standard output goes.
 pub enum Stdout<'a> {
@@ -57,13 +58,16 @@ pub fn capture_chunks(
     let mut listener = LISTEN.get().map(|listen| listen(command));
     let stderr = &mut |chunk: &[u8]| {
         messages.extend(chunk);
-        listener.iter_mut().for_each(|hear| hear(chunk));
+        if let Some(listener) = &mut listener {
+            listener(chunk);
+        }
     };
-    let status = supervise(command, Job { stdin, stdout, stderr, timeout, is_work: false })?;
+    let status =
+        supervise(command, ChildIo { stdin, stdout, stderr, timeout, is_cancellable: false })?;
     Ok(Output { status, stdout: Vec::new(), stderr: messages })
 }
 
-/// Runs a command whose output the user watches. Standard error and standard input are inherited,
+/// Runs a command whose output the user sees. Standard error and standard input are inherited,
 /// unless the command says otherwise.
 ///
 /// If it fails once the reader of its output has left, that says nothing about its work, so
@@ -85,7 +89,13 @@ pub fn stream(
         Stdout::Chunks(receive) => receive(chunk),
         Stdout::Inherit | Stdout::ToStderr => {}
     };
-    let job = Job { stdin: &[], stdout: &mut deliver, stderr: &mut |_| {}, timeout, is_work: true };
+    let job = ChildIo {
+        stdin: &[],
+        stdout: &mut deliver,
+        stderr: &mut |_| {},
+        timeout,
+        is_cancellable: true,
+    };
     let status = supervise(command, job);
     if let Stdout::Lines(receive) = stdout
         && !line.is_empty()
@@ -94,10 +104,10 @@ pub fn stream(
     }
     let is_cut_off = status.as_ref().is_ok_and(|status| !status.success())
         && (has_lost_reader(io::stderr()) || shares_stdout && has_lost_reader(io::stdout()));
-    match is_cut_off.then(signals::stop_for_closed_pipe).flatten() {
-        Some(signal) => Err(signals::await_shutdown(signal)),
-        None => status,
+    if is_cut_off && let Some(signal) = interruption::stop_for_closed_pipe() {
+        return Err(interruption::await_shutdown(signal));
     }
+    status
 }
 
 /// Hands on each line that `chunk` ends, and keeps the start of the next in `line`.
@@ -112,15 +122,15 @@ fn split_lines(chunk: &[u8], line: &mut Vec<u8>, receive: &mut dyn FnMut(&[u8]))
 }
 
 fn has_lost_reader(output: impl AsFd) -> bool {
-    let mut watched = [PollFd::new(&output, PollFlags::OUT)];
-    poll(&mut watched, Some(&Timespec::default())).is_ok()
-        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+    let mut polled = [PollFd::new(&output, PollFlags::OUT)];
+    poll(&mut polled, Some(&Timespec::default())).is_ok()
+        && polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 /// Replaces this process with the command. It returns only if that fails.
 pub fn replace_process(command: &mut Command) -> Error {
-    if let Some(signal) = signals::interrupted() {
-        return signals::await_shutdown(signal);
+    if let Some(signal) = interruption::interrupted() {
+        return interruption::await_shutdown(signal);
     }
     // The setting would outlive `exec`, in a program that does not expect to reap orphans.
     let adopted = process_table::adopts_orphans();

@@ -1,33 +1,23 @@
 //! Turning a signal into an orderly stop.
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rustix::process::{Signal, getpgrp, getpid, kill_process};
+use rustix::process::{Signal, getpgrp};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use crate::interruption::{DESCENDANTS_ENDED, FIRST, LATEST, STOPPING};
 use crate::terminate::{Scope, terminate};
-use crate::{Error, children, process_table};
+use crate::{children, process_table};
 
 /// How long `main` gets to unwind once the children are gone.
 const UNWIND_LIMIT: Duration = Duration::from_secs(3);
-/// How long a signal that ended a child may take to reach this process's handler.
-const DELIVERY_LIMIT: Duration = Duration::from_millis(100);
-const STOPPING: [Signal; 3] = [Signal::INT, Signal::TERM, Signal::HUP];
-
-/// The latest signal, or 0. The handler itself writes it, so it is never behind the watcher.
-static LATEST: OnceLock<Arc<AtomicUsize>> = OnceLock::new();
-/// The signal that the watcher acts on.
-static FIRST: OnceLock<i32> = OnceLock::new();
-static DESCENDANTS_ENDED: OnceLock<()> = OnceLock::new();
 
 /// From now on SIGINT, SIGTERM and SIGHUP end all descendants, and make every call in this crate
-/// return [`Error::Interrupted`]. The caller should then exit with 128 plus the signal; a few
+/// return [`Error::Interrupted`](crate::Error::Interrupted). The caller should then exit with 128 plus the signal; a few
 /// seconds later that happens anyway. Call it once, from `main`.
 ///
 /// Orphaned descendants are adopted, and reaped during [`stream`](crate::stream). So no child may
@@ -39,8 +29,9 @@ pub fn handle_signals() {
     }
     let Ok(signals) = SignalsInfo::<WithRawSiginfo>::new::<_, i32>([]) else { return };
     let handle = signals.handle();
-    // With no watcher the signals keep their default action, which is better than none.
-    if thread::Builder::new().name("signals".into()).spawn(move || watch(signals)).is_err() {
+    // With no signal thread the signals keep their default action, which is better than none.
+    if thread::Builder::new().name("signals".into()).spawn(move || stop_on_signal(signals)).is_err()
+    {
         return;
     }
     process_table::adopt_orphans(true);
@@ -53,40 +44,7 @@ pub fn handle_signals() {
     }
 }
 
-/// The signal that told downwind to stop, if one has.
-pub fn interrupted() -> Option<i32> {
-    let latest = || LATEST.get().map(|latest| latest.load(Ordering::SeqCst) as i32);
-    FIRST.get().copied().or_else(latest).filter(|&signal| signal != 0)
-}
-
-/// Like [`interrupted`], after a child has exited. Ctrl-C reaches the child directly, and its death
-/// must not be taken for a failure just because it was noticed first.
-pub(crate) fn interrupted_with(status: ExitStatus) -> Option<i32> {
-    let stopped = STOPPING.iter().any(|signal| status.signal() == Some(signal.as_raw()));
-    if stopped && LATEST.get().is_some() {
-        let since = Instant::now();
-        while interrupted().is_none() && since.elapsed() < DELIVERY_LIMIT {
-            thread::sleep(Duration::from_millis(1));
-        }
-    }
-    interrupted()
-}
-
-/// Stops as for a SIGPIPE, which Rust programs ignore, and gives that signal.
-pub(crate) fn stop_for_closed_pipe() -> Option<i32> {
-    LATEST.get()?;
-    let signal = *FIRST.get_or_init(|| Signal::PIPE.as_raw());
-    // It wakes the watcher, which passes it on to what is left of the descendants.
-    kill_process(getpid(), Signal::TERM).ok().map(|()| signal)
-}
-
-/// Blocks until every descendant is gone, so that `main` cannot exit and leave some behind.
-pub(crate) fn await_shutdown(signal: i32) -> Error {
-    DESCENDANTS_ENDED.wait();
-    Error::Interrupted { signal }
-}
-
-fn watch(mut signals: SignalsInfo<WithRawSiginfo>) {
+fn stop_on_signal(mut signals: SignalsInfo<WithRawSiginfo>) {
     let Some(info) = signals.forever().next() else { return };
     let number = *FIRST.get_or_init(|| info.si_signo);
     let signal = Signal::from_named_raw(info.si_signo).unwrap_or(Signal::TERM);

@@ -10,9 +10,11 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 use rustix::process::Signal;
 
-use crate::children::{self, Listed};
+use crate::cancellation::is_cancelled;
+use crate::children::Listed;
+use crate::error::Error;
 use crate::terminate::{Scope, terminate};
-use crate::{Error, is_cancelled, process_table, signals};
+use crate::{children, interruption, process_table};
 
 /// The longest wait between looks at the clock. Output and, on Linux, an exit end a wait at once.
 const TICK: Duration = Duration::from_millis(50);
@@ -24,40 +26,40 @@ const CHUNK: usize = 64 * 1024;
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 
 /// What to do for a child while it runs. Only pipes that the command asks for are served.
-pub(crate) struct Job<'a> {
+pub(crate) struct ChildIo<'a> {
     pub stdin: &'a [u8],
     pub stdout: Sink<'a>,
     pub stderr: Sink<'a>,
     pub timeout: Option<Duration>,
-    /// It is work that the user watches, and no question to a tool.
-    pub is_work: bool,
+    /// Whether cancelling the run ends the child. It ends builds and tests, but no query of a tool.
+    pub is_cancellable: bool,
 }
 
 /// Runs the command to its end. That end is the child's exit, not the closing of its pipes, which
 /// a daemon that it started may hold for ever.
-pub(crate) fn supervise(command: &mut Command, job: Job<'_>) -> Result<ExitStatus, Error> {
+pub(crate) fn supervise(command: &mut Command, job: ChildIo<'_>) -> Result<ExitStatus, Error> {
     let timeout = job.timeout;
-    let is_work = job.is_work;
-    if is_work && is_cancelled() {
+    let is_cancellable = job.is_cancellable;
+    if is_cancellable && is_cancelled() {
         return Err(Error::Cancelled);
     }
     let outcome = serve(&mut children::spawn(command)?, job);
     let signal = match outcome {
-        Ok(Some(status)) => signals::interrupted_with(status),
-        _ => signals::interrupted(),
+        Ok(Some(status)) => interruption::interrupted_with(status),
+        _ => interruption::interrupted(),
     };
     if let Some(signal) = signal {
-        return Err(signals::await_shutdown(signal));
+        return Err(interruption::await_shutdown(signal));
     }
     match outcome.map_err(|source| Error::io(command, source))? {
         Some(status) => Ok(status),
-        None if is_work && is_cancelled() => Err(Error::Cancelled),
+        None if is_cancellable && is_cancelled() => Err(Error::Cancelled),
         None => Err(Error::timed_out(command, timeout.unwrap_or_default())),
     }
 }
 
-/// The exit status, or `None` after a timeout or a withdrawal.
-fn serve(listed: &mut Listed, job: Job<'_>) -> io::Result<Option<ExitStatus>> {
+/// The exit status, or `None` after a timeout or a cancellation.
+fn serve(listed: &mut Listed, job: ChildIo<'_>) -> io::Result<Option<ExitStatus>> {
     let pid = listed.pid;
     let child = &mut listed.child;
     let mut pipes = Pipes {
@@ -77,7 +79,7 @@ fn serve(listed: &mut Listed, job: Job<'_>) -> io::Result<Option<ExitStatus>> {
             break Some(status);
         }
         let is_late = job.timeout.is_some_and(|limit| started.elapsed() >= limit);
-        if is_late || job.is_work && is_cancelled() {
+        if is_late || job.is_cancellable && is_cancelled() {
             // The pipes are served meanwhile, so that the child can say its last words.
             pipes.exit_notice = None;
             thread::scope(|scope| {
@@ -90,7 +92,7 @@ fn serve(listed: &mut Listed, job: Job<'_>) -> io::Result<Option<ExitStatus>> {
             })?;
             break None;
         }
-        if job.is_work {
+        if job.is_cancellable {
             children::reap_orphans();
         }
     };
@@ -139,10 +141,10 @@ impl Pipes<'_> {
 
     fn wait(&self, limit: Duration) -> io::Result<()> {
         let readable = self.outputs.iter().flat_map(|(pipe, _)| pipe).chain(&self.exit_notice);
-        let mut watched: Vec<_> = readable.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
-        watched.extend(self.stdin.iter().map(|fd| PollFd::new(fd, PollFlags::OUT)));
-        let limit = if watched.is_empty() { SHORT_TICK } else { limit };
-        match poll(&mut watched, Some(&Timespec::try_from(limit).map_err(io::Error::other)?)) {
+        let mut polled: Vec<_> = readable.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        polled.extend(self.stdin.iter().map(|fd| PollFd::new(fd, PollFlags::OUT)));
+        let limit = if polled.is_empty() { SHORT_TICK } else { limit };
+        match poll(&mut polled, Some(&Timespec::try_from(limit).map_err(io::Error::other)?)) {
             Ok(_) | Err(Errno::INTR) => Ok(()),
             Err(error) => Err(error.into()),
         }

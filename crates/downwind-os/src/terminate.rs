@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
-use crate::children;
-use crate::process_table::{self, Process};
+use crate::process_table::Process;
+use crate::{children, process_table};
 
 /// How long processes get to clean up after the first signal.
 const GRACE: Duration = Duration::from_secs(2);

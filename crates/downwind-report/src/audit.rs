@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::confidence::{CONFIDENCE_PERCENT, trials_needed, upper_bound};
 use crate::history::{History, Id, Passes, Row};
 
-/// The counts cover the rest.
+/// Further false skips are only counted.
 const MOST_LISTED: usize = 100;
 const MOST_FILES: usize = 50;
 
@@ -43,7 +43,8 @@ pub(crate) struct Audit {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Kind {
+#[schemars(rename = "Kind")]
+pub(crate) enum DecisionKind {
     Live,
     Shadow,
     Recheck,
@@ -53,7 +54,7 @@ pub(crate) enum Kind {
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Counts {
-    pub(crate) kind: Kind,
+    pub(crate) kind: DecisionKind,
     pub(crate) decisions: u64,
     /// Those with a proof.
     pub(crate) hits: u64,
@@ -65,7 +66,7 @@ pub(crate) struct Counts {
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct FalseSkip {
-    pub(crate) kind: Kind,
+    pub(crate) kind: DecisionKind,
     pub(crate) run: String,
     pub(crate) at: Option<Timestamp>,
     pub(crate) link: Option<String>,
@@ -111,7 +112,7 @@ pub(crate) struct Verdict {
     pub(crate) changes_needed: u64,
 }
 
-impl Kind {
+impl DecisionKind {
     const ALL: [Self; 5] = [Self::Live, Self::Shadow, Self::Recheck, Self::Nightly, Self::Exempt];
 
     fn of(history: &History, row: &Row) -> Self {
@@ -134,9 +135,13 @@ pub(crate) fn of(
     tolerance: f64,
     compare: &Compare<'_>,
 ) -> Audit {
-    let mut rows = Kind::ALL.map(|kind| {
-        let [decisions, hits, verified, false_skips, suspected_flakes] = [0; 5];
-        Counts { kind, decisions, hits, verified, false_skips, suspected_flakes }
+    let mut rows = DecisionKind::ALL.map(|kind| Counts {
+        kind,
+        decisions: 0,
+        hits: 0,
+        verified: 0,
+        false_skips: 0,
+        suspected_flakes: 0,
     });
     let mut failed = Vec::new();
     let mut unexplained = 0;
@@ -144,7 +149,7 @@ pub(crate) fn of(
     // The suites of one change fail together, and a retry shows nothing new. So a trial is a tree.
     let mut trials = HashMap::<Result<Digest, Id>, bool>::default();
     for (position, row) in history.reported_rows() {
-        let kind = Kind::of(history, row);
+        let kind = DecisionKind::of(history, row);
         let run = history.run(row);
         let counts = &mut rows[kind as usize];
         counts.decisions += 1;
@@ -152,16 +157,21 @@ pub(crate) fn of(
         if row.proof.is_none() || !row.has_passed() && !row.has_failed() {
             continue;
         }
-        let is_flake = row.has_failed() && passes.beside(history, row).is_some();
-        let is_unexplained = row.has_failed() && !is_flake && kind != Kind::Exempt;
+        let is_flake = row.has_failed() && passes.run_with_same_files(history, row).is_some();
+        let is_unexplained = row.has_failed() && !is_flake && kind != DecisionKind::Exempt;
         counts.verified += 1;
         counts.false_skips += u64::from(row.has_failed());
         counts.suspected_flakes += u64::from(is_flake);
         unexplained += u64::from(is_unexplained);
-        failed.extend(row.has_failed().then_some((!is_unexplained, position)));
-        shadow_ms += if row.cause == Some(Cause::Shadow) { row.ms.into() } else { 0 };
-        if run.is_shadow && kind != Kind::Exempt {
-            let trial = history.state(run).map(|(_, tree)| tree).ok_or(history.whole_of(row.run));
+        if row.has_failed() {
+            failed.push((!is_unexplained, position));
+        }
+        if row.cause == Some(Cause::Shadow) {
+            shadow_ms += u64::from(row.ms);
+        }
+        if run.is_shadow && kind != DecisionKind::Exempt {
+            let trial =
+                history.state(run).map(|(_, tree)| tree).ok_or(history.plan_or_run(row.run));
             *trials.entry(trial).or_default() |= is_unexplained;
         }
     }
@@ -171,7 +181,8 @@ pub(crate) fn of(
         (is_explained, Reverse(history.run(row).at), history.run_name(row.run), names)
     });
     let listed = failed.into_iter().take(MOST_LISTED);
-    let false_skips = listed.map(|(_, it)| false_skip(history, it, passes, compare)).collect();
+    let false_skips =
+        listed.map(|(_, position)| false_skip(history, position, passes, compare)).collect();
     let bad = trials.values().filter(|is_bad| **is_bad).count() as u64;
     let verdict = verdict(bad, trials.len() as u64, unexplained, tolerance);
     Audit { rows: rows.into(), unexplained, false_skips, verdict, shadow_ms }
@@ -179,12 +190,15 @@ pub(crate) fn of(
 
 fn verdict(bad: u64, changes: u64, unexplained: u64, tolerance_percent: f64) -> Verdict {
     let changes_needed = trials_needed(tolerance_percent / 100.0);
+    let status = if unexplained > 0 {
+        Readiness::MissingInputs
+    } else if changes >= changes_needed {
+        Readiness::Ready
+    } else {
+        Readiness::NotEnoughEvidence
+    };
     Verdict {
-        status: match changes >= changes_needed {
-            _ if unexplained > 0 => Readiness::MissingInputs,
-            true => Readiness::Ready,
-            false => Readiness::NotEnoughEvidence,
-        },
+        status,
         changes,
         changes_with_false_skips: bad,
         upper_bound_percent: (1e5 * upper_bound(bad, changes)).ceil() / 1e3,
@@ -203,11 +217,11 @@ fn false_skip(
     let row = &history.rows[position];
     let text = |id| history.text(id).to_owned();
     let run = history.run(row);
-    let passed_in = passes.beside(history, row);
+    let passed_in = passes.run_with_same_files(history, row);
     let [unit, target, suite] = history.suite(row.suite).map(text);
-    let tests = history.troubled.get(&position).into_iter().flatten();
+    let tests = history.failed_or_flaky.get(&position).into_iter().flatten();
     FalseSkip {
-        kind: Kind::of(history, row),
+        kind: DecisionKind::of(history, row),
         run: history.run_name(row.run).to_owned(),
         at: run.at,
         link: run.link.map(text),
@@ -216,7 +230,10 @@ fn false_skip(
         target,
         suite,
         proof: row.proof.map(|proof| proof.to_string()).unwrap_or_default(),
-        failed_tests: tests.filter(|it| it.1 == Status::Failed).map(|it| text(it.0)).collect(),
+        failed_tests: tests
+            .filter(|(_, status)| *status == Status::Failed)
+            .map(|(name, _)| text(*name))
+            .collect(),
         suspected_flake: passed_in.is_some(),
         passed_in: passed_in.map(|run| history.run_name(run).to_owned()),
         differed: passed_in.is_none().then(|| differed(history, row, compare)),
@@ -229,7 +246,7 @@ fn differed(history: &History, row: &Row, compare: &Compare<'_>) -> Differed {
         Some(Place { commit: commit?, tree: Some(tree) })
     };
     let is_green = row.proof == Some(ProofKind::Green);
-    let earlier = row.earlier_run.filter(|_| is_green);
+    let earlier = if is_green { row.earlier_run } else { None };
     let base = history.run(row).base.map(|id| Place { commit: history.text(id), tree: None });
     let before = if is_green { earlier.and_then(place_of) } else { base };
     let mut files =

@@ -16,6 +16,7 @@ use crate::history::{History, Id, Row, Total};
 /// How many files and targets are listed as causes of work.
 const MOST_CAUSES: usize = 20;
 pub(crate) const OUTCOMES: [&str; 5] = ["green", "cancelled", "superseded", "red", "unfinished"];
+const GREEN: usize = 0;
 pub(crate) const CANCELLED: usize = 1;
 pub(crate) const SUPERSEDED: usize = 2;
 pub(crate) const RED: usize = 3;
@@ -105,7 +106,7 @@ impl Source {
 
 /// A plan and its shards.
 #[derive(Default)]
-struct Whole {
+struct CiRun {
     /// The position of the worst outcome. Red is worse than unfinished.
     outcome: usize,
     lane: Option<Id>,
@@ -115,8 +116,9 @@ struct Whole {
 
 pub(crate) fn of(history: &History) -> Cost {
     let mut by_outcome = [Total::default(); OUTCOMES.len()];
-    let (mut by_lane, mut by_day) = (BTreeMap::<_, Total>::new(), BTreeMap::<_, [u64; 5]>::new());
-    for Whole { outcome, lane, day, ms } in wholes(history).into_values() {
+    let mut by_lane = BTreeMap::<_, Total>::new();
+    let mut by_day = BTreeMap::<_, [u64; OUTCOMES.len()]>::new();
+    for CiRun { outcome, lane, day, ms } in ci_runs(history).into_values() {
         by_outcome[outcome].add(ms);
         by_lane.entry(lane.map(|id| history.text(id))).or_default().add(ms);
         let spent = &mut by_day.entry(day).or_default()[outcome];
@@ -128,19 +130,21 @@ pub(crate) fn of(history: &History) -> Cost {
         ms: total.ms,
     };
     let ranked = |mut list: Vec<Spent>| {
-        list.sort_by_key(|it| Reverse(it.ms));
+        list.sort_by_key(|spent| Reverse(spent.ms));
         list
     };
     let builds = &history.builds;
     let day = |(day, ms)| Day { day, ms: OUTCOMES.into_iter().zip(ms).collect() };
     let (first_party, third_party) =
-        crates(history).into_iter().partition(|it| it.version.is_none());
+        crates(history).into_iter().partition(|package| package.version.is_none());
     let units_without_telemetry = builds.without_telemetry;
     Cost {
-        ms: by_outcome.iter().map(|it| it.ms).fold(0, u64::saturating_add),
+        ms: by_outcome.iter().map(|total| total.ms).fold(0, u64::saturating_add),
         by_outcome: OUTCOMES.map(Some).into_iter().zip(by_outcome).map(spent).collect(),
         by_lane: ranked(by_lane.into_iter().map(spent).collect()),
-        by_unit: ranked(builds.units.iter().map(|(name, it)| spent((Some(name), *it))).collect()),
+        by_unit: ranked(
+            builds.units.iter().map(|(name, total)| spent((Some(name), *total))).collect(),
+        ),
         by_day: by_day.into_iter().map(day).collect(),
         saved: saved(history),
         first_party,
@@ -155,25 +159,28 @@ pub(crate) fn of(history: &History) -> Cost {
     }
 }
 
-fn wholes(history: &History) -> HashMap<Id, Whole> {
-    let mut wholes = HashMap::<Id, Whole>::default();
+fn ci_runs(history: &History) -> HashMap<Id, CiRun> {
+    let mut ci_runs = HashMap::<Id, CiRun>::default();
     for (run, id) in history.runs.iter().zip(0..).filter(|(run, _)| history.is_reported(run)) {
         let (outcome, ms) = match run.end {
-            Some((Ending::Passed, ms)) => (0, ms),
+            Some((Ending::Passed, ms)) => (GREEN, ms),
             Some((Ending::Cancelled, ms)) => (CANCELLED, ms),
             Some((Ending::Superseded, ms)) => (SUPERSEDED, ms),
             Some((Ending::Failed, ms)) => (RED, ms),
             None => (UNFINISHED, 0),
         };
         let day = run.at.map_or(Date::MAX, |at| Offset::UTC.to_datetime(at).date());
-        let whole = wholes.entry(history.whole_of(id)).or_insert(Whole { day, ..Whole::default() });
-        let severity =
-            |outcome: &usize| (*outcome == RED, *outcome != UNFINISHED && *outcome > 0, *outcome);
+        let whole =
+            ci_runs.entry(history.plan_or_run(id)).or_insert(CiRun { day, ..CiRun::default() });
+        let severity = |outcome: &usize| {
+            (*outcome == RED, *outcome != UNFINISHED && *outcome != GREEN, *outcome)
+        };
         whole.outcome = std::cmp::max_by_key(whole.outcome, outcome, severity);
-        whole.lane = whole.lane.into_iter().chain(run.lane).min_by_key(|&it| history.text(it));
-        (whole.day, whole.ms) = (whole.day.min(day), whole.ms.saturating_add(ms));
+        whole.lane = whole.lane.into_iter().chain(run.lane).min_by_key(|&lane| history.text(lane));
+        whole.day = whole.day.min(day);
+        whole.ms = whole.ms.saturating_add(ms);
     }
-    wholes
+    ci_runs
 }
 
 fn saved(history: &History) -> Saved {
@@ -217,11 +224,11 @@ fn sources(history: &History, source_of: fn(&Row) -> Option<Id>) -> Vec<Source> 
     let mut runs = HashSet::default();
     let mut targets = HashSet::default();
     for (_, row) in
-        history.reported_rows().filter(|(_, it)| it.proof.is_none() && it.status.is_some())
+        history.reported_rows().filter(|(_, row)| row.proof.is_none() && row.status.is_some())
     {
         let Some(id) = source_of(row) else { continue };
         let source = sources.entry(id).or_default();
-        let run = history.whole_of(row.run);
+        let run = history.plan_or_run(row.run);
         let [_, target, _] = history.suite(row.suite);
         source.test_ms += u64::from(row.ms);
         source.runs += u64::from(runs.insert((id, run)));
@@ -232,7 +239,7 @@ fn sources(history: &History, source_of: fn(&Row) -> Option<Id>) -> Vec<Source> 
         }
     }
     let mut sources: Vec<_> = sources.into_iter().collect();
-    sources.sort_by_key(|(id, it)| (Reverse((it.ms(), it.targets)), history.text(*id)));
+    sources.sort_by_key(|(id, source)| (Reverse((source.ms(), source.targets)), history.text(*id)));
     let named = |(id, source): (Id, Source)| Source { name: history.text(id).to_owned(), ..source };
     sources.into_iter().take(MOST_CAUSES).map(named).collect()
 }

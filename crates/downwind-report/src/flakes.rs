@@ -43,7 +43,7 @@ pub(crate) struct Caught {
 
 impl Caught {
     fn add(&mut self, row: &Row, is_full_run: bool) {
-        *match row.cause {
+        let count = match row.cause {
             Some(Cause::Expired) => &mut self.expiry,
             Some(Cause::Recheck) => &mut self.recheck,
             Some(Cause::NoCache | Cause::Unknown | Cause::Shadow | Cause::Exempt) => {
@@ -51,7 +51,8 @@ impl Caught {
             }
             _ if is_full_run => &mut self.full_run,
             _ => &mut self.change,
-        } += 1;
+        };
+        *count += 1;
     }
 
     pub(crate) fn all(self) -> [u64; 4] {
@@ -63,12 +64,12 @@ pub(crate) fn of(history: &History, passes: &Passes) -> Flakes {
     let mut found = BTreeMap::<_, Caught>::new();
     let mut only_flaked = HashMap::<Id, bool>::default();
     for (position, row) in history.reported_rows() {
-        let is_flake = row.has_failed() && passes.beside(history, row).is_some();
+        let is_flake = row.has_failed() && passes.run_with_same_files(history, row).is_some();
         if row.has_failed() {
-            *only_flaked.entry(history.whole_of(row.run)).or_insert(true) &= is_flake;
+            *only_flaked.entry(history.plan_or_run(row.run)).or_insert(true) &= is_flake;
         }
-        let troubled = history.troubled.get(&position).into_iter().flatten();
-        let flaky = troubled.filter(|(_, status)| is_flake || *status == Status::Flaky);
+        let failed_or_flaky = history.failed_or_flaky.get(&position).into_iter().flatten();
+        let flaky = failed_or_flaky.filter(|(_, status)| is_flake || *status == Status::Flaky);
         let mut tests: Vec<_> = flaky.map(|(name, _)| Some(history.text(*name))).collect();
         if tests.is_empty() && (is_flake || row.status == Some(Status::Flaky)) {
             tests.push(None);
@@ -87,10 +88,11 @@ pub(crate) fn of(history: &History, passes: &Passes) -> Flakes {
     };
     let mut tests: Vec<_> = found.into_iter().map(flake).collect();
     tests.sort_by_key(|test| Reverse(test.times));
-    let caught = |way: usize| tests.iter().filter(|it| it.caught_by.all()[way] > 0).count() as u64;
+    let caught =
+        |way: usize| tests.iter().filter(|test| test.caught_by.all()[way] > 0).count() as u64;
     let [expiry, recheck, full_run, change] = [0, 1, 2, 3].map(caught);
     let wasted = history.runs.iter().zip(0..).filter(|(run, id)| {
-        history.is_reported(run) && only_flaked.get(&history.whole_of(*id)) == Some(&true)
+        history.is_reported(run) && only_flaked.get(&history.plan_or_run(*id)) == Some(&true)
     });
     let red_ms = wasted.filter_map(|(run, _)| Some(run.end?.1)).fold(0, u64::saturating_add);
     Flakes { tests, caught_by: Caught { expiry, recheck, full_run, change }, red_ms }

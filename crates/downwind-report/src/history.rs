@@ -42,7 +42,7 @@ pub struct History {
     test_sets: Set<Box<[Id]>>,
     pub(crate) rows: Vec<Row>,
     /// By row, the tests that failed or needed a retry.
-    pub(crate) troubled: HashMap<usize, Vec<(Id, Status)>>,
+    pub(crate) failed_or_flaky: HashMap<usize, Vec<(Id, Status)>>,
     pub(crate) builds: Builds,
 }
 
@@ -107,7 +107,8 @@ impl Window {
 
 impl Total {
     pub(crate) fn add(&mut self, ms: u64) {
-        (self.count, self.ms) = (self.count + 1, self.ms.saturating_add(ms));
+        self.count += 1;
+        self.ms = self.ms.saturating_add(ms);
     }
 
     pub(crate) fn mean(self) -> Option<u64> {
@@ -128,7 +129,7 @@ impl Row {
 impl Passes {
     /// A run in which a failed suite passed, at the same commit and with the same working tree. A
     /// filter or a feature may have left the failed tests out, and then it shows nothing.
-    pub(crate) fn beside(&self, history: &History, row: &Row) -> Option<Id> {
+    pub(crate) fn run_with_same_files(&self, history: &History, row: &Row) -> Option<Id> {
         let covers = |tests: Id| {
             let [passed, failed] = [tests, row.tests].map(|id| &history.test_sets[id as usize]);
             failed.iter().all(|test| passed.binary_search(test).is_ok())
@@ -181,10 +182,10 @@ impl History {
             _ => None,
         };
         let [commit, base, lane, link] =
-            [origin.commit, start.base, origin.lane, origin.link].map(|it| self.optional(it));
+            [origin.commit, start.base, origin.lane, origin.link].map(|text| self.optional(text));
         // Outside a repository, nothing tells whether two runs had the same files.
-        let state = (origin.tree != Digest::default()).then_some((commit, origin.tree));
-        let state = state.map(|state| id_of(&mut self.states, state));
+        let has_tree = origin.tree != Digest::default();
+        let state = has_tree.then(|| id_of(&mut self.states, (commit, origin.tree)));
         let at = Some(start.at);
         let is_shadow = start.shadow;
         let end = self.runs[id].end;
@@ -195,14 +196,17 @@ impl History {
         let run = self.run_named(&check.run);
         self.runs[run as usize].at.get_or_insert(check.at);
         let names =
-            [&check.unit, &check.target, &check.suite].map(|it| text_id(&mut self.texts, it));
-        let has_failed = check.result.as_ref().is_some_and(|it| it.status == Status::Failed);
+            [&check.unit, &check.target, &check.suite].map(|name| text_id(&mut self.texts, name));
+        let has_failed =
+            check.result.as_ref().is_some_and(|result| result.status == Status::Failed);
         let mut names_of_tests = Vec::new();
         for test in check.result.iter().flat_map(|result| &result.tests) {
             let name = text_id(&mut self.texts, &test.name);
-            names_of_tests.extend((!has_failed || test.status == Status::Failed).then_some(name));
+            if !has_failed || test.status == Status::Failed {
+                names_of_tests.push(name);
+            }
             if matches!(test.status, Status::Failed | Status::Flaky) {
-                self.troubled.entry(self.rows.len()).or_default().push((name, test.status));
+                self.failed_or_flaky.entry(self.rows.len()).or_default().push((name, test.status));
             }
         }
         names_of_tests.sort_unstable();
@@ -226,10 +230,14 @@ impl History {
         let lane = self.optional(end.origin.lane);
         let length = SignedDuration::from_millis(end.ms.try_into().unwrap_or(i64::MAX));
         let run = &mut self.runs[id as usize];
-        (run.end, run.lane) = (Some((end.ending, end.ms)), lane);
+        run.end = Some((end.ending, end.ms));
+        run.lane = lane;
         let began = *run.at.get_or_insert(end.at.checked_sub(length).unwrap_or(end.at));
+        if !self.window.holds(began) {
+            return;
+        }
         let builds = &mut self.builds;
-        for unit in end.units.into_iter().filter(|_| self.window.holds(began)) {
+        for unit in end.units {
             builds.units.entry(unit.name).or_default().add(unit.ms);
             match unit.sccache {
                 Some(counts) => {
@@ -270,7 +278,7 @@ impl History {
     }
 
     /// The plan of a shard, and any other run itself.
-    pub(crate) fn whole_of(&self, run: Id) -> Id {
+    pub(crate) fn plan_or_run(&self, run: Id) -> Id {
         self.runs[run as usize].plan.unwrap_or(run)
     }
 

@@ -28,7 +28,7 @@ impl Page<'_> {
                     h1 { (self.title) }
                     p.quiet { (self.subtitle) }
                     dl.figures { @for (name, value) in &self.figures { div { dt { (name) } dd { (value) } } } }
-                    @for it in &self.blocks { (block(it)) }
+                    @for part in &self.blocks { (block(part)) }
                 } }
             }
         };
@@ -67,7 +67,7 @@ fn grid(table: &Table, rows: &[Vec<Cell>]) -> Markup {
                     th.number[table.is_numeric(position)] scope="col" { (name) }
                 }
             } }
-            tbody { @for row in rows { tr { @for it in row { (cell(it)) } } } }
+            tbody { @for row in rows { tr { @for value in row { (cell(value)) } } } }
         } }
     }
 }

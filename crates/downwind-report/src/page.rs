@@ -1,5 +1,7 @@
 //! A document, before it is text or HTML.
 
+use downwind_schema::abridge::abridged;
+
 use crate::cost::Day;
 
 /// Something to print.
@@ -57,9 +59,10 @@ impl Table {
         empty: &str,
     ) -> Block<'a> {
         let rows: Vec<_> = rows.into_iter().map(Vec::from).collect();
-        match rows.is_empty() {
-            true => Block::Paragraph(empty.to_owned()),
-            false => Block::Table(Self { columns, rows }),
+        if rows.is_empty() {
+            Block::Paragraph(empty.to_owned())
+        } else {
+            Block::Table(Self { columns, rows })
         }
     }
 
@@ -112,7 +115,7 @@ pub fn counted(count: u64, noun: &str) -> String {
 /// The first few, and how many more there are.
 pub(crate) fn some_of(names: &[String], unlisted: usize) -> String {
     const SHOWN: usize = 5;
-    let more = names.len().saturating_sub(SHOWN) + unlisted;
-    let more = (more > 0).then(|| format!("{more} more"));
-    names.iter().take(SHOWN).cloned().chain(more).collect::<Vec<_>>().join(", ")
+    // Empty names stand in for the unlisted ones, which come after all that are shown.
+    let all = names.iter().map(String::as_str).chain(std::iter::repeat_n("", unlisted));
+    abridged(all, SHOWN.min(names.len()), |count| format!("{count} more")).join(", ")
 }

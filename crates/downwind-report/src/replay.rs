@@ -8,9 +8,9 @@ use downwind_schema::decisions::Outcome;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::page::Block::{self, Code, Heading, Paragraph};
-use crate::page::Cell::{self, Count};
-use crate::page::{Page, Table, Tone, counted, percent, share, some_of};
+use crate::page::Block::{Code, Heading, Paragraph};
+use crate::page::Cell::Count;
+use crate::page::{Block, Cell, Page, Table, Tone, counted, percent, share, some_of};
 
 const MOST_CAUSES: usize = 15;
 
@@ -57,35 +57,42 @@ impl Replay {
     /// `quote` writes a text as a TOML string.
     pub fn of(commits: Vec<ReplayedCommit>, quote: &dyn Fn(&str) -> String) -> Self {
         let mut outcomes =
-            BTreeMap::from(["mapped", "broadened", "unknown", "error"].map(|it| (it, 0)));
+            BTreeMap::from(["mapped", "broadened", "unknown", "error"].map(|name| (name, 0)));
         let mut weights = BTreeMap::<&Widener, (u64, u64)>::new();
         for commit in &commits {
-            let outcome = match commit.backtest.as_ref().map(|it| it.outcome) {
+            let outcome = match commit.backtest.as_ref().map(|backtest| backtest.outcome) {
                 Some(Outcome::Mapped) => "mapped",
                 Some(Outcome::Broadened) => "broadened",
                 Some(Outcome::Unknown) => "unknown",
                 None => "error",
             };
             *outcomes.entry(outcome).or_default() += 1;
-            for (widener, targets) in commit.backtest.iter().flat_map(|it| &it.wideners) {
-                let weight = weights.entry(widener).or_default();
-                *weight = (weight.0 + 1, weight.1 + *targets as u64);
+            for (widener, targets) in commit.backtest.iter().flat_map(|backtest| &backtest.wideners)
+            {
+                let (commit_count, target_count) = weights.entry(widener).or_default();
+                *commit_count += 1;
+                *target_count += *targets as u64;
             }
         }
         let mut weights: Vec<_> = weights.into_iter().collect();
         weights.sort_by_key(|(_, (commits, targets))| Reverse((*targets, *commits)));
-        let [mut invalidators, mut unowned_files, mut widened] = [(); 3].map(|()| Vec::new());
+        let mut invalidators = Vec::new();
+        let mut unowned_files = Vec::new();
+        let mut widened = Vec::new();
         for (Widener { id, place, remedy }, (commits, targets)) in weights {
             let (list, key) = match remedy {
                 Remedy::None => (&mut invalidators, None),
                 Remedy::Inert => (&mut unowned_files, None),
                 Remedy::Inputs(key) => (&mut widened, Some(*key)),
             };
-            let cause = || Cause { id: id.clone(), place: place.clone(), commits, targets, key };
-            list.extend((list.len() < MOST_CAUSES && targets > 0).then(cause));
+            if list.len() < MOST_CAUSES && targets > 0 {
+                list.push(Cause { id: id.clone(), place: place.clone(), commits, targets, key });
+            }
         }
-        let selected = |it: &Backtest| percent(it.selected as u64, it.total as u64);
-        let mut shares: Vec<_> = commits.iter().flat_map(|it| &it.backtest).map(selected).collect();
+        let selected =
+            |backtest: &Backtest| percent(backtest.selected as u64, backtest.total as u64);
+        let mut shares: Vec<_> =
+            commits.iter().flat_map(|commit| &commit.backtest).map(selected).collect();
         shares.sort_by(f64::total_cmp);
         let middle = |length: usize| shares.get(length / 2).copied().unwrap_or(0.0);
         Self {
@@ -105,18 +112,20 @@ impl Replay {
 
     /// Whether a target that would have been skipped has failed.
     pub fn has_misses(&self) -> bool {
-        self.verification.as_ref().is_some_and(|it| it.misses > 0)
+        self.verification.as_ref().is_some_and(|verification| verification.misses > 0)
     }
 
     /// Whether no commit could be replayed, or none of the skips that were to be verified was.
     pub fn shows_nothing(&self) -> bool {
-        let is_blind =
-            |it: &Verification| it.skips_verified == 0 && it.skips_not_run + it.already_failing > 0;
-        self.commits.iter().all(|it| it.backtest.is_none())
+        let is_blind = |verification: &Verification| {
+            verification.skips_verified == 0
+                && verification.skips_not_run + verification.already_failing > 0
+        };
+        self.commits.iter().all(|commit| commit.backtest.is_none())
             || self.verification.as_ref().is_some_and(is_blind)
     }
 
-    /// For people.
+    /// The replay in words and tables.
     pub fn page(&self) -> Page<'static> {
         let count = self.commits.len() as u64;
         let outcomes = ["mapped", "broadened", "unknown", "error"].map(|name| {
@@ -124,13 +133,18 @@ impl Replay {
         });
         let mean = self.mean_percent_selected;
         let median = self.median_percent_selected;
-        let row = |it: &Cause| {
-            [Cell::text(&it.id), Cell::text(&it.place), Count(it.commits), Count(it.targets)]
+        let row = |cause: &Cause| {
+            [
+                Cell::text(&cause.id),
+                Cell::text(&cause.place),
+                Count(cause.commits),
+                Count(cause.targets),
+            ]
         };
         let unowned = self
             .unowned_files
             .iter()
-            .map(|it| [Cell::text(&it.place), Count(it.commits), Count(it.targets)]);
+            .map(|cause| [Cell::text(&cause.place), Count(cause.commits), Count(cause.targets)]);
         let mut blocks = vec![
             Paragraph(format!(
                 "A commit selects {mean:.0}% of the targets on average, and {median:.0}% at the median."
@@ -159,7 +173,11 @@ impl Replay {
         if !self.config.is_empty() {
             blocks.extend([Heading("For downwind.toml"), Code(self.config.clone())]);
         }
-        blocks.extend(self.verification.iter().flat_map(|it| self.verification_blocks(it)));
+        blocks.extend(
+            self.verification
+                .iter()
+                .flat_map(|verification| self.verification_blocks(verification)),
+        );
         Page {
             title: "downwind replay",
             subtitle: counted(count, "commit"),
@@ -183,32 +201,32 @@ impl Replay {
         (!errors.is_empty()).then(|| Table::block(&["Commits", "Trouble"], rows, ""))
     }
 
-    fn verification_blocks(&self, it: &Verification) -> Vec<Block<'static>> {
-        let all = it.skips_verified + it.skips_not_run + it.already_failing;
+    fn verification_blocks(&self, verification: &Verification) -> Vec<Block<'static>> {
+        let all =
+            verification.skips_verified + verification.skips_not_run + verification.already_failing;
         let text = format!(
             "Misses: {}. Of {} that would have been skipped, {} ({}) proved safe to skip, {} did not run, and {} failed just as on the parent. {} passed only on a second try.",
-            it.misses,
+            verification.misses,
             counted(all, "target"),
-            it.skips_verified,
-            share(it.skips_verified, all),
-            it.skips_not_run,
-            it.already_failing,
-            it.flaky,
+            verification.skips_verified,
+            share(verification.skips_verified, all),
+            verification.skips_not_run,
+            verification.already_failing,
+            verification.flaky,
         );
         let misses = self.commits.iter().filter_map(|commit| {
-            let audited = commit.audited.as_ref().filter(|it| !it.misses.is_empty())?;
-            let changed = commit.backtest.as_ref().map(|it| some_of(&it.changed, 0));
+            let audited = commit.audited.as_ref().filter(|audited| !audited.misses.is_empty())?;
+            let changed = commit.backtest.as_ref().map(|backtest| some_of(&backtest.changed, 0));
             Some(
                 [format!("{:.10}", commit.commit), some_of(&audited.misses, 0), changed?]
                     .map(Cell::Text),
             )
         });
-        let tone = if it.misses > 0 { Tone::Bad } else { Tone::Good };
+        let tone = if verification.misses > 0 { Tone::Bad } else { Tone::Good };
         let mut blocks = vec![Heading("Verification"), Block::Verdict(tone, text)];
-        blocks.extend(
-            (it.misses > 0)
-                .then(|| Table::block(&["Commit", "Missed", "Changed files"], misses, "")),
-        );
+        if verification.misses > 0 {
+            blocks.push(Table::block(&["Commit", "Missed", "Changed files"], misses, ""));
+        }
         blocks
     }
 }
@@ -230,8 +248,8 @@ fn verification(commits: &[ReplayedCommit]) -> Option<Verification> {
 fn config(unowned: &[Cause], widened: &[Cause], quote: &dyn Fn(&str) -> String) -> String {
     let mut parts = Vec::new();
     if !unowned.is_empty() {
-        let patterns: BTreeSet<_> = unowned.iter().map(|it| quote(&it.place)).collect();
-        let lines: String = patterns.iter().map(|it| format!("    {it},\n")).collect();
+        let patterns: BTreeSet<_> = unowned.iter().map(|cause| quote(&cause.place)).collect();
+        let lines: String = patterns.iter().map(|pattern| format!("    {pattern},\n")).collect();
         parts.push(format!(
             "# Keep only what no test needs. Put the rest in the `inputs` of the crates that do.\ninert = [\n{lines}]\n"
         ));

@@ -23,7 +23,7 @@ pub(crate) struct Saving {
 pub(crate) fn largest(audit: &Audit, flakes: &Flakes, cost: &Cost) -> Vec<Saving> {
     let saving = |id, ms, what: &str, how| Saving { id, ms, what: what.to_owned(), how };
     let spent = |outcome: usize| cost.by_outcome[outcome].ms;
-    let repeats = cost.third_party.iter().map(|it| it.ms - it.ms / it.builds);
+    let repeats = cost.third_party.iter().map(|package| package.ms - package.ms / package.builds);
     let mut savings = vec![
         saving(
             "red-runs",

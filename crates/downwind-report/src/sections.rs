@@ -1,22 +1,24 @@
 //! A report in words and tables.
 
-use crate::Report;
-use crate::audit::{Audit, Differed, FalseSkip, Kind, Readiness, Verdict};
+use crate::audit::{Audit, DecisionKind, Differed, FalseSkip, Readiness, Verdict};
 use crate::cost::{Cost, Crate, OUTCOMES, RED, Skipped, Source, Spent};
 use crate::flakes::{Flake, Flakes};
 use crate::page::Block::{Days, Heading, Paragraph, Subheading};
 use crate::page::Cell::{Count, Time};
 use crate::page::{Block, Cell, Page, Table, Tone, counted, share, some_of, time};
+use crate::report::Report;
 
 impl Report {
-    /// For people.
+    /// The report in words and tables.
     pub fn page(&self) -> Page<'_> {
         let Self { audit, flakes, cost, .. } = self;
         let ends = [(" from", self.since), (" until", self.until)];
         let ends = ends.iter().filter_map(|(word, at)| Some(format!("{word} {:.0}", (*at)?)));
         let saved = [&cost.saved.selection, &cost.saved.greens, &cost.saved.remote_hits];
-        let savings =
-            self.savings.iter().map(|it| [Time(it.ms), Cell::text(&it.what), Cell::text(it.how)]);
+        let savings = self
+            .savings
+            .iter()
+            .map(|saving| [Time(saving.ms), Cell::text(&saving.what), Cell::text(saving.how)]);
         let mut blocks = audit_blocks(audit);
         blocks.extend(flake_blocks(flakes).into_iter().chain(time_blocks(cost)));
         blocks.extend(build_blocks(cost).into_iter().chain([
@@ -25,11 +27,11 @@ impl Report {
         ]));
         Page {
             title: "downwind report",
-            subtitle: counted(self.runs, "run") + &ends.into_iter().collect::<String>(),
+            subtitle: counted(self.runs, "run") + &ends.collect::<String>(),
             figures: vec![
                 ("Runner time", time(cost.ms)),
                 ("In red runs", share(cost.by_outcome[RED].ms, cost.ms)),
-                ("Saved (estimate)", time(saved.iter().map(|it| it.ms).sum())),
+                ("Saved (estimate)", time(saved.iter().map(|skipped| skipped.ms).sum())),
                 ("Unexplained false skips", audit.unexplained.to_string()),
                 ("Flaky tests", flakes.tests.len().to_string()),
             ],
@@ -38,22 +40,22 @@ impl Report {
     }
 }
 
-fn kind_name(kind: Kind) -> &'static str {
+fn kind_name(kind: DecisionKind) -> &'static str {
     match kind {
-        Kind::Live => "live",
-        Kind::Shadow => "shadow",
-        Kind::Recheck => "recheck",
-        Kind::Nightly => "nightly",
-        Kind::Exempt => "exempt",
+        DecisionKind::Live => "live",
+        DecisionKind::Shadow => "shadow",
+        DecisionKind::Recheck => "recheck",
+        DecisionKind::Nightly => "nightly",
+        DecisionKind::Exempt => "exempt",
     }
 }
 
 fn audit_blocks<'a>(audit: &Audit) -> Vec<Block<'a>> {
-    let rows = audit.rows.iter().map(|it| {
-        let counts = [it.decisions, it.hits, it.verified, it.false_skips, it.suspected_flakes];
+    let rows = audit.rows.iter().map(|row| {
+        let counts = [row.decisions, row.hits, row.verified, row.false_skips, row.suspected_flakes];
         let [decisions, hits, verified, false_skips, flakes] = counts.map(Count);
-        let rate = Cell::share(it.hits, it.decisions);
-        [Cell::text(kind_name(it.kind)), decisions, hits, rate, verified, false_skips, flakes]
+        let rate = Cell::share(row.hits, row.decisions);
+        [Cell::text(kind_name(row.kind)), decisions, hits, rate, verified, false_skips, flakes]
     });
     let columns =
         &["Kind", "Decisions", "Hits", "Hit rate", "Verified", "False skips", "Suspected flakes"];
@@ -68,9 +70,11 @@ fn audit_blocks<'a>(audit: &Audit) -> Vec<Block<'a>> {
             "Nothing that had a proof has failed.",
         ),
     ];
-    let all: u64 = audit.rows.iter().map(|it| it.false_skips).sum();
+    let all: u64 = audit.rows.iter().map(|row| row.false_skips).sum();
     let unlisted = all - audit.false_skips.len() as u64;
-    blocks.extend((unlisted > 0).then(|| Paragraph(format!("{unlisted} more are not listed."))));
+    if unlisted > 0 {
+        blocks.push(Paragraph(format!("{unlisted} more are not listed.")));
+    }
     blocks
 }
 
@@ -110,15 +114,13 @@ fn false_skip(skip: &FalseSkip) -> [Cell; 5] {
     let finding = match (&skip.passed_in, &skip.differed) {
         (Some(run), _) => format!("suspected flake: it passed on the same files in run {run}"),
         (None, differed) => {
-            let cause = if skip.kind == Kind::Exempt { "never skipped" } else { "missing input" };
+            let cause =
+                if skip.kind == DecisionKind::Exempt { "never skipped" } else { "missing input" };
             format!("{cause}: {}", differed.as_ref().map(difference).unwrap_or_default())
         }
     };
     [
-        Cell::Link(
-            day.unwrap_or_default() + &commit.into_iter().collect::<String>(),
-            skip.link.clone(),
-        ),
+        Cell::Link(day.unwrap_or_default() + &commit.collect::<String>(), skip.link.clone()),
         Cell::text(kind_name(skip.kind)),
         Cell::text(format!("{} ({})", skip.target, skip.suite)),
         Cell::text(some_of(&skip.failed_tests, 0)),
@@ -162,7 +164,9 @@ fn flake_blocks<'a>(flakes: &Flakes) -> Vec<Block<'a>> {
     let columns = &["Suite", "Test", "Times", "Expiry", "Recheck", "Full run", "Change"];
     let none = "No test has both failed and passed on the same files.";
     let mut blocks = vec![Heading("Flaky tests")];
-    blocks.extend((!flakes.tests.is_empty()).then_some(Paragraph(caught)));
+    if !flakes.tests.is_empty() {
+        blocks.push(Paragraph(caught));
+    }
     blocks.push(Table::block(columns, flakes.tests.iter().map(row), none));
     blocks
 }
@@ -178,23 +182,21 @@ fn time_blocks(cost: &Cost) -> Vec<Block<'_>> {
         ]
     };
     let outcomes = cost.by_outcome.iter().zip(OUTCOMES);
-    let outcomes = outcomes.filter(|(it, name)| it.runs > 0 || *name != "unfinished");
-    let saved = |(name, it): (&str, &Skipped)| {
-        [Cell::text(name), Count(it.suites), Count(it.unmeasured), Time(it.ms)]
+    let outcomes = outcomes.filter(|(spent, name)| spent.runs > 0 || *name != "unfinished");
+    let saved = |(name, skipped): (&str, &Skipped)| {
+        [Cell::text(name), Count(skipped.suites), Count(skipped.unmeasured), Time(skipped.ms)]
     };
-    let proofs = [
-        ("selection", &cost.saved.selection),
-        ("greens", &cost.saved.greens),
-        ("Bazel's cache", &cost.saved.remote_hits),
-    ];
-    let proofs = proofs.into_iter().zip(0..).filter(|((_, it), place)| *place < 2 || it.suites > 0);
+    let mut proofs = vec![("selection", &cost.saved.selection), ("greens", &cost.saved.greens)];
+    if cost.saved.remote_hits.suites > 0 {
+        proofs.push(("Bazel's cache", &cost.saved.remote_hits));
+    }
     let plain = |spent| row(spent, "plain");
     vec![
         Heading("Cost"),
         Days(&cost.by_day),
         Table::block(
             &["Outcome", "Runs", "Time", "Share"],
-            outcomes.map(|(it, name)| row(it, name)),
+            outcomes.map(|(spent, name)| row(spent, name)),
             "",
         ),
         Table::block(
@@ -214,50 +216,58 @@ fn time_blocks(cost: &Cost) -> Vec<Block<'_>> {
         ),
         Table::block(
             &["By", "Suites skipped", "Never timed", "Estimate"],
-            proofs.map(|(it, _)| saved(it)),
+            proofs.into_iter().map(saved),
             "",
         ),
     ]
 }
 
 fn build_blocks<'a>(cost: &Cost) -> Vec<Block<'a>> {
-    let compiling = |crates: &[Crate]| crates.iter().map(|it| it.ms).fold(0, u64::saturating_add);
-    let [own, others] = [&cost.first_party, &cost.third_party].map(|it| compiling(it));
+    let compiling =
+        |crates: &[Crate]| crates.iter().map(|package| package.ms).fold(0, u64::saturating_add);
+    let own = compiling(&cost.first_party);
+    let others = compiling(&cost.third_party);
     let crates = |columns, crates: &[Crate]| {
-        let row = |it: &Crate| {
-            let name =
-                [&*it.name].into_iter().chain(it.version.as_deref()).collect::<Vec<_>>().join(" ");
+        let row = |package: &Crate| {
+            let name = [&*package.name]
+                .into_iter()
+                .chain(package.version.as_deref())
+                .collect::<Vec<_>>()
+                .join(" ");
             [
                 Cell::text(name),
-                Count(it.builds),
-                Time(it.ms),
-                Cell::share(it.ms, own.saturating_add(others)),
+                Count(package.builds),
+                Time(package.ms),
+                Cell::share(package.ms, own.saturating_add(others)),
             ]
         };
         (!crates.is_empty()).then(|| Table::block(columns, crates.iter().map(row), ""))
     };
     let sccache = cost.sccache.as_ref().map_or_else(
         || "no telemetry".to_owned(),
-        |it| {
-            let rate = share(it.hits, it.hits.saturating_add(it.misses));
-            let blind = (it.units_without_telemetry > 0).then(|| {
-                format!("; no telemetry for {}", counted(it.units_without_telemetry, "unit run"))
+        |sccache| {
+            let rate = share(sccache.hits, sccache.hits.saturating_add(sccache.misses));
+            let blind = (sccache.units_without_telemetry > 0).then(|| {
+                format!(
+                    "; no telemetry for {}",
+                    counted(sccache.units_without_telemetry, "unit run")
+                )
             });
             format!(
                 "{} hits and {} misses ({rate}){}",
-                it.hits,
-                it.misses,
+                sccache.hits,
+                sccache.misses,
                 blind.unwrap_or_default()
             )
         },
     );
-    let source = |it: &Source| {
+    let source = |source: &Source| {
         [
-            Cell::text(&it.name),
-            Count(it.runs),
-            Count(it.targets),
-            Time(it.test_ms),
-            Time(it.estimated_compile_ms),
+            Cell::text(&source.name),
+            Count(source.runs),
+            Count(source.targets),
+            Time(source.test_ms),
+            Time(source.estimated_compile_ms),
         ]
     };
     let mut blocks = vec![
@@ -278,10 +288,10 @@ fn build_blocks<'a>(cost: &Cost) -> Vec<Block<'a>> {
             "Nothing has run because of a changed file.",
         ),
     ]);
-    blocks.extend((!cost.targets.is_empty()).then(|| {
+    if !cost.targets.is_empty() {
         let columns =
             &["Changed crate or target", "Runs", "Targets run", "Tests", "Compiling (estimate)"];
-        Table::block(columns, cost.targets.iter().map(source), "")
-    }));
+        blocks.push(Table::block(columns, cost.targets.iter().map(source), ""));
+    }
     blocks
 }

@@ -1,14 +1,15 @@
 //! Where a store is.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use downwind_engine::failure::Failure;
 use downwind_engine::ports::Store;
 
+use crate::environment::Environment;
 use crate::error::Error;
-use crate::{Environment, clickhouse, s3, sqlite};
+use crate::{clickhouse, s3, sqlite};
 
 /// Where a store is. No way of printing it shows a user or password.
 #[derive(Clone)]
@@ -43,8 +44,11 @@ impl Address {
     /// The files that the store may write, which are no inputs of any test.
     pub fn files(&self) -> Vec<PathBuf> {
         let Self::File(path) = self else { return Vec::new() };
-        let with_suffix =
-            |suffix| PathBuf::from(OsString::from_iter([path.as_os_str(), OsStr::new(suffix)]));
+        let with_suffix = |suffix| {
+            let mut name = path.clone().into_os_string();
+            name.push(suffix);
+            PathBuf::from(name)
+        };
         ["", "-wal", "-shm", "-journal"].map(with_suffix).into()
     }
 

@@ -40,8 +40,8 @@ impl Environment {
 
 impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
-        let owned = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
-        let mut variables: BTreeMap<String, String> = owned.into_iter().collect();
+        let mut variables: BTreeMap<String, String> =
+            variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         variables.retain(|_, value| !value.is_empty());
         Self(variables)
     }

@@ -27,7 +27,7 @@ pub(crate) enum Error {
     #[error("the object `{0}` cannot be read: {1}")]
     Object(String, serde_json::Error),
     #[error("{1}")]
-    Server(Trouble, String),
+    Server(ServerFault, String),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -36,9 +36,9 @@ pub(crate) enum Error {
 
 /// The ways in which a call to a server fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Trouble {
+pub(crate) enum ServerFault {
     /// The credentials are wrong.
-    Stranger,
+    BadCredentials,
     /// The user may not read.
     ReadRefused,
     /// The user may not write this.
@@ -52,14 +52,14 @@ pub(crate) enum Trouble {
 }
 
 impl Error {
-    pub(crate) fn trouble(&self) -> Option<Trouble> {
-        if let Self::Server(trouble, _) = self { Some(*trouble) } else { None }
+    pub(crate) fn fault(&self) -> Option<ServerFault> {
+        if let Self::Server(fault, _) = self { Some(*fault) } else { None }
     }
 
     /// The failure of the store or file that `place` names.
     pub(crate) fn at(self, place: impl std::fmt::Display) -> Failure {
-        let (kind, verb) = match self.trouble() {
-            Some(Trouble::WriteRefused) => (FailureKind::ReadOnly, "write to"),
+        let (kind, verb) = match self.fault() {
+            Some(ServerFault::WriteRefused) => (FailureKind::ReadOnly, "write to"),
             _ => (FailureKind::Usage, "use"),
         };
         Failure { kind, cause: format!("cannot {verb} {place}: {self}"), fix: self.fix().into() }
@@ -89,15 +89,21 @@ impl Error {
                 "name a file that `downwind store export` wrote"
             }
             (Self::Object(..), _) => "it is damaged; restore it, or start again at another prefix",
-            (Self::Server(Trouble::Stranger, _), _) => "check the credentials in the environment",
-            (Self::Server(Trouble::ReadRefused, _), _) => "let this user list and read the store",
-            (Self::Server(Trouble::WriteRefused, _), _) => "use credentials that may write there",
-            (Self::Server(Trouble::Absent, _), _) => {
+            (Self::Server(ServerFault::BadCredentials, _), _) => {
+                "check the credentials in the environment"
+            }
+            (Self::Server(ServerFault::ReadRefused, _), _) => {
+                "let this user list and read the store"
+            }
+            (Self::Server(ServerFault::WriteRefused, _), _) => {
+                "use credentials that may write there"
+            }
+            (Self::Server(ServerFault::Absent, _), _) => {
                 "check its name; create a bucket yourself, and a database by running \
                  `downwind store stats` as a user who may create tables"
             }
-            (Self::Server(Trouble::Contended, _), _) => "try again when other upkeep has ended",
-            (Self::Server(Trouble::Other, _), _) => {
+            (Self::Server(ServerFault::Contended, _), _) => "try again when other upkeep has ended",
+            (Self::Server(ServerFault::Other, _), _) => {
                 "check the address and the server; name a private certificate authority in \
                  DOWNWIND_STORE_CA"
             }

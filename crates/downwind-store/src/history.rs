@@ -3,8 +3,8 @@
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::records::{CheckRecord, Record};
 
-/// Whether a record may be where a store keeps the history of some scope, which `is_there` knows.
-/// A mark never may, or the right to write history would be the right to write any green.
+/// Whether a record may be in one scope's history. `is_there` tells whether a scope is that one.
+/// A result never may, or the right to write history would be the right to write any green.
 pub(crate) fn belongs_in(record: &Record, is_there: impl Fn(&str) -> bool) -> bool {
     match record {
         Record::Result(_) => false,
@@ -20,6 +20,8 @@ pub(crate) fn checks_in(records: &[Record]) -> impl Iterator<Item = &CheckRecord
         .filter_map(|record| if let Record::Check(check) = record { Some(check) } else { None })
 }
 
-pub(crate) fn lessons_in(records: &[Record]) -> impl Iterator<Item = &LearnedInput> {
-    records.iter().filter_map(|record| if let Record::Input(it) = record { Some(it) } else { None })
+pub(crate) fn learned_inputs_in(records: &[Record]) -> impl Iterator<Item = &LearnedInput> {
+    records
+        .iter()
+        .filter_map(|record| if let Record::Input(input) = record { Some(input) } else { None })
 }

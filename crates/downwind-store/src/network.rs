@@ -8,7 +8,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tokio::runtime::Runtime;
 
-use crate::Environment;
+use crate::environment::Environment;
 use crate::error::Error;
 
 pub(crate) const LONGEST_CONNECT: Duration = Duration::from_secs(10);
@@ -47,9 +47,9 @@ impl Caller {
 
     /// Servers quote the credentials that they reject.
     fn without_secrets(&self, error: Error) -> Error {
-        let Error::Server(trouble, text) = error else { return error };
+        let Error::Server(fault, text) = error else { return error };
         let text = self.secrets.iter().fold(text, |text, secret| hidden(&text, secret));
-        Error::Server(trouble, text.replace(char::is_control, " "))
+        Error::Server(fault, text.replace(char::is_control, " "))
     }
 }
 

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, TransactionBehavior, params};
 
 use crate::error::Error;
-use crate::mark_log::is_rival;
+use crate::result_log::is_rival;
 
 /// "dwnd", in the file's header.
 const APPLICATION_ID: u32 = 0x6477_6e64;
@@ -80,7 +80,9 @@ impl Sqlite {
 }
 
 fn connect(path: &Path) -> Result<Connection, Error> {
-    path.parent().map(std::fs::create_dir_all).transpose()?;
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(LONGEST_WAIT)?;
     if is_blank(&connection)? {
@@ -118,7 +120,7 @@ fn is_blank(connection: &Connection) -> Result<bool, Error> {
     }
 }
 
-fn marks_where(
+fn results_where(
     connection: &Connection,
     condition: &str,
     values: impl Params,
@@ -129,16 +131,17 @@ fn marks_where(
     texts.map(|text| Ok(serde_json::from_str(&text?)?)).collect()
 }
 
-fn put_mark(connection: &Connection, mark: &StoredResult, record: &str) -> Result<(), Error> {
-    for stored in marks_where(connection, "key = ? AND suite = ?", params![mark.key.0, mark.suite])?
+fn put_result(connection: &Connection, result: &StoredResult, record: &str) -> Result<(), Error> {
+    for stored in
+        results_where(connection, "key = ? AND suite = ?", params![result.key.0, result.suite])?
     {
-        if is_rival(mark, &stored) && mark.replaces(&stored) {
+        if is_rival(result, &stored) && result.replaces(&stored) {
             let mut delete = connection
                 .prepare_cached("DELETE FROM marks WHERE key = ? AND suite = ? AND scope = ?")?;
-            delete.execute(params![mark.key.0, mark.suite, stored.scope])?;
+            delete.execute(params![result.key.0, result.suite, stored.scope])?;
         }
     }
-    let state = match mark.state {
+    let state = match result.state {
         ResultState::Green => "green",
         ResultState::Flaky => "flaky",
         ResultState::Red => "red",
@@ -146,13 +149,13 @@ fn put_mark(connection: &Connection, mark: &StoredResult, record: &str) -> Resul
     let mut insert =
         connection.prepare_cached("INSERT OR IGNORE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
     insert.execute(params![
-        mark.key.0,
-        mark.suite,
-        mark.scope,
-        mark.target,
-        mark.unit,
+        result.key.0,
+        result.suite,
+        result.scope,
+        result.target,
+        result.unit,
         state,
-        mark.at.as_millisecond(),
+        result.at.as_millisecond(),
         record
     ])?;
     Ok(())
@@ -172,7 +175,7 @@ fn put_timing(connection: &Connection, check: &CheckRecord) -> Result<(), Error>
 fn put(connection: &Connection, record: &Record) -> Result<(), Error> {
     let text = serde_json::to_string(record)?;
     let (run, kind, [unit, target, suite], at) = match record {
-        Record::Result(mark) => return put_mark(connection, mark, &text),
+        Record::Result(result) => return put_result(connection, result, &text),
         // No pruning reaches that time.
         Record::Input(input) => ("", "input", ["", &*input.package, &text], Timestamp::MAX),
         Record::Start(start) => (&*start.run, "start", [""; 3], start.at),
@@ -198,11 +201,11 @@ impl Store for Sqlite {
     fn results(&mut self, keys: &[Digest]) -> Result<Vec<StoredResult>, Failure> {
         self.with(|connection| {
             let view = connection.transaction()?;
-            let mut marks = Vec::new();
+            let mut results = Vec::new();
             for key in keys.iter().collect::<BTreeSet<_>>() {
-                marks.extend(marks_where(&view, "key = ?", [key.0])?);
+                results.extend(results_where(&view, "key = ?", [key.0])?);
             }
-            Ok(marks)
+            Ok(results)
         })
     }
 
@@ -212,7 +215,7 @@ impl Store for Sqlite {
 
     fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<StoredResult>, Failure> {
         let newest = "state = 'green' AND target = ? AND unit = ? ORDER BY at DESC LIMIT 1";
-        self.with(|connection| Ok(marks_where(connection, newest, [target, unit])?.pop()))
+        self.with(|connection| Ok(results_where(connection, newest, [target, unit])?.pop()))
     }
 
     fn learned_inputs(&mut self) -> Result<Vec<LearnedInput>, Failure> {
@@ -291,14 +294,14 @@ impl Store for Sqlite {
     fn stats(&mut self) -> Result<Stats, Failure> {
         self.with(|connection| {
             let count = |query: &str| connection.query_row(query, [], |row| row.get::<_, u64>(0));
-            let marks =
+            let results =
                 |state| count(&format!("SELECT count(*) FROM marks WHERE state = '{state}'"));
             let history =
                 |kind| count(&format!("SELECT count(*) FROM history WHERE kind = '{kind}'"));
             Ok(Stats {
-                greens: marks("green")?,
-                reds: marks("red")?,
-                flaky: marks("flaky")?,
+                greens: results("green")?,
+                reds: results("red")?,
+                flaky: results("flaky")?,
                 runs: history("start")?,
                 checks: history("check")?,
                 bytes: count(
@@ -314,11 +317,11 @@ impl Store for Sqlite {
         let removed = self.write(|connection| {
             connection.execute("DELETE FROM timings WHERE at < ?", [rest])?;
             connection.execute("DELETE FROM blobs WHERE at < ?", [rest])?;
-            let marks = connection.execute(
+            let results = connection.execute(
                 "DELETE FROM marks WHERE at < iif(state = 'green', ?, ?)",
                 [greens, rest],
             )?;
-            Ok(marks + connection.execute("DELETE FROM history WHERE at < ?", [rest])?)
+            Ok(results + connection.execute("DELETE FROM history WHERE at < ?", [rest])?)
         })?;
         self.with(|connection| Ok(connection.execute_batch("VACUUM")?))?;
         Ok(removed as u64)

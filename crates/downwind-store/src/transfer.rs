@@ -37,7 +37,7 @@ pub fn export(store: &mut dyn Store, out: &mut dyn Write, name: &str) -> Result<
 
 /// Merges the export called `name` into a store, and gives the number of its records.
 ///
-/// Marks go in last and together, since a file that breaks off may lack the red that revokes one
+/// Results go in last and together, since a file that breaks off may lack the red that revokes one
 /// of its greens.
 pub fn import(store: &mut dyn Store, input: &mut dyn Read, name: &str) -> Result<u64, Failure> {
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
@@ -59,19 +59,23 @@ pub fn import(store: &mut dyn Store, input: &mut dyn Read, name: &str) -> Result
         None => return Err(Error::Foreign.at(name)),
     }
     let mut history = Vec::new();
-    let mut marks = Vec::new();
+    let mut results = Vec::new();
     let mut count = 0;
     for (place, line) in lines {
         let record = line
             .map_err(Error::from)
             .and_then(|line| Ok(serde_json::from_slice(&line)?))
             .map_err(|error| error.at(place))?;
-        if matches!(record, Record::Result(_)) { &mut marks } else { &mut history }.push(record);
+        if matches!(record, Record::Result(_)) {
+            results.push(record);
+        } else {
+            history.push(record);
+        }
         if history.len() == RECORDS_PER_WRITE {
             store.append(&std::mem::take(&mut history))?;
         }
         count += 1;
     }
     store.append(&history)?;
-    store.append(&marks).map(|()| count)
+    store.append(&results).map(|()| count)
 }

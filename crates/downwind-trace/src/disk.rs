@@ -56,7 +56,9 @@ pub(crate) fn link(target: &Path) -> PathState {
 /// A listing also tells folders, files and links apart.
 pub(crate) fn listing(folder: &Path) -> io::Result<PathState> {
     let entry = |entry: io::Result<fs::DirEntry>| {
-        let (name, kind) = entry.and_then(|it| Ok((it.file_name(), it.file_type()?)))?;
+        let entry = entry?;
+        let name = entry.file_name();
+        let kind = entry.file_type()?;
         Ok([name.as_encoded_bytes(), &[kind.is_dir().into(), kind.is_symlink().into()]].concat())
     };
     let mut entries = fs::read_dir(folder)?.map(entry).collect::<io::Result<Vec<_>>>()?;

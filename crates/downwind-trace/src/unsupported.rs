@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::{Trace, Unavailable, Watched};
+use crate::observation::{Trace, Unavailable, Watched};
 
 /// Always an error.
 pub fn check() -> Result<(), Unavailable> {
@@ -17,7 +17,7 @@ pub fn trace<T: Send>(
     (work(), check().map(|()| Vec::new()))
 }
 
-/// There are no keepers.
-pub fn run_as_keeper() -> Option<ExitCode> {
+/// There are no daemon listeners.
+pub fn run_as_daemon_listener() -> Option<ExitCode> {
     None
 }

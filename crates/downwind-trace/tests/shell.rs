@@ -24,7 +24,7 @@ impl Observation {
         let shell = PathBuf::from("/bin/sh").canonicalize().unwrap();
         let mut before = Command::new(&shell);
         assert!(before.current_dir(&folder).args(["-ec", setup]).status().unwrap().success());
-        let watched = Watched {
+        let observed = Watched {
             folders: vec![folder.clone()],
             git_folders: vec![folder.join(".git")],
             binaries: vec![shell.clone()],
@@ -32,7 +32,7 @@ impl Observation {
         };
         let mut runner = Command::new("timeout");
         runner.current_dir(&folder).arg("60").arg(shell).args(["-ec", script]);
-        let (status, traces) = trace(&watched, || runner.status().unwrap());
+        let (status, traces) = trace(&observed, || runner.status().unwrap());
         assert!(status.success());
         Self { folder, trace: traces.unwrap().remove(0) }
     }
@@ -48,47 +48,47 @@ impl Observation {
 
 #[test]
 fn each_kind_of_look_is_told_apart() {
-    let it = Observation::of(
+    let run = Observation::of(
         "mkdir listed entered; touch read asked unused",
         "cat read; test -e asked; test ! -e no/such; ls listed; cd entered",
     );
-    assert!(it.has_opened("read"));
-    assert!(matches!(it.seen("asked"), Some(Seen::File { is_opened: false, .. })));
-    assert_eq!(it.seen("no"), Some(Seen::Whole(PathState::Absent)));
-    assert!(matches!(it.seen("listed"), Some(Seen::Whole(PathState::Listing(_)))));
-    assert_eq!(it.seen("entered"), Some(Seen::Whole(PathState::Folder)));
-    assert_eq!((it.seen("unused"), it.trace.blind_spot), (None, None));
+    assert!(run.has_opened("read"));
+    assert!(matches!(run.seen("asked"), Some(Seen::File { is_opened: false, .. })));
+    assert_eq!(run.seen("no"), Some(Seen::Whole(PathState::Absent)));
+    assert!(matches!(run.seen("listed"), Some(Seen::Whole(PathState::Listing(_)))));
+    assert_eq!(run.seen("entered"), Some(Seen::Whole(PathState::Folder)));
+    assert_eq!((run.seen("unused"), run.trace.blind_spot), (None, None));
 }
 
 #[test]
 fn a_path_is_followed_as_the_kernel_does() {
-    let it = Observation::of(
+    let run = Observation::of(
         "mkdir -p deep/er; touch deep/file file; ln -s deep/er link",
         "cat link/../file; cd deep; cat /proc/self/cwd/file",
     );
-    assert!(matches!(it.seen("link"), Some(Seen::Whole(PathState::Link(_)))));
-    assert!(it.has_opened("deep/file"));
-    assert_eq!(it.seen("file"), None);
+    assert!(matches!(run.seen("link"), Some(Seen::Whole(PathState::Link(_)))));
+    assert!(run.has_opened("deep/file"));
+    assert_eq!(run.seen("file"), None);
 }
 
 #[test]
 fn a_path_that_was_absent_is_seen_again_once_it_leads_somewhere() {
-    let it = Observation::of(
+    let run = Observation::of(
         "mkdir real; touch real/file",
         "test ! -e late/file; test ! -e late/file; ln -s real late; cat late/file",
     );
-    assert_eq!(it.seen("late"), Some(Seen::Whole(PathState::Absent)));
-    assert!(it.has_opened("real/file"));
+    assert_eq!(run.seen("late"), Some(Seen::Whole(PathState::Absent)));
+    assert!(run.has_opened("real/file"));
 }
 
 #[test]
 fn an_absent_path_is_seen_again_once_a_link_leads_elsewhere() {
-    let it = Observation::of(
+    let run = Observation::of(
         "mkdir real",
         "test ! -e late/file; ln -s real late; test ! -e late/file; test ! -e .//other",
     );
-    assert_eq!(it.seen("real/file"), Some(Seen::Whole(PathState::Absent)));
-    assert_eq!(it.seen("other"), Some(Seen::Whole(PathState::Absent)));
+    assert_eq!(run.seen("real/file"), Some(Seen::Whole(PathState::Absent)));
+    assert_eq!(run.seen("other"), Some(Seen::Whole(PathState::Absent)));
 }
 
 #[test]
@@ -96,33 +96,33 @@ fn a_folder_that_goes_is_a_blind_spot_unless_they_remove_it() {
     let script = |removal| format!("test -d conf; {removal}; test ! -e conf/x");
     assert_eq!(Observation::of("mkdir conf", &script("rmdir conf")).trace.blind_spot, None);
     let outsider = "mkdir conf; mkfifo go gone; (read _ < go; rmdir conf; echo > gone) &";
-    let it = Observation::of(outsider, &script("echo > go; read _ < gone"));
-    assert!(it.trace.blind_spot.unwrap().ends_with("conf changed while it ran"));
+    let run = Observation::of(outsider, &script("echo > go; read _ < gone"));
+    assert!(run.trace.blind_spot.unwrap().ends_with("conf changed while it ran"));
 }
 
 #[test]
 fn a_link_from_outside_leads_back_in() {
     let outside = TempDir::new().unwrap();
     let link = outside.path().join("link");
-    let it = Observation::of("touch file", &format!("ln -s \"$PWD\" {link:?}; cat {link:?}/file"));
-    assert!(it.has_opened("file") && fs::read_link(link).is_ok());
+    let run = Observation::of("touch file", &format!("ln -s \"$PWD\" {link:?}; cat {link:?}/file"));
+    assert!(run.has_opened("file") && fs::read_link(link).is_ok());
 }
 
 #[test]
 fn the_interpreter_of_a_script_is_seen() {
-    let it =
+    let run =
         Observation::of("cp /bin/true tool; echo '#!./tool' > script; chmod +x script", "./script");
-    assert!(matches!(it.seen("tool"), Some(Seen::File { .. })));
+    assert!(matches!(run.seen("tool"), Some(Seen::File { .. })));
 }
 
 #[test]
 fn their_own_output_is_no_input_unless_they_add_to_what_was_there() {
-    let it = Observation::of(
+    let run = Observation::of(
         "touch log moved",
         "echo > new; echo >> log; mv moved there; cat new log there",
     );
-    assert!(!it.has_opened("new") && it.trace.written.contains(&it.folder.join("new")));
-    assert!(it.has_opened("log") && it.has_opened("moved"));
+    assert!(!run.has_opened("new") && run.trace.written.contains(&run.folder.join("new")));
+    assert!(run.has_opened("log") && run.has_opened("moved"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use bstr::ByteSlice;
-use downwind_binary::Leeway;
+use downwind_binary::DigestOptions;
 use downwind_core::key::Parts;
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::ids::Suite;
@@ -25,7 +25,7 @@ use crate::workspace::{Package, TargetKind};
 const MOST_THREADS: usize = 8;
 
 /// `None` if the file is no program, or is not the one with this stamp.
-fn digest(memo: &Memo, path: &Path, stamp: Stamp, leeway: Leeway) -> Option<Digest> {
+fn digest(memo: &Memo, path: &Path, stamp: Stamp, leeway: DigestOptions) -> Option<Digest> {
     let mut key = Encoder::new("program");
     key.bytes(path.as_os_str().as_encoded_bytes()).list(&stamp.0.map(u64::to_le_bytes));
     let key = key.number(leeway.panic_lines.into()).number(leeway.is_unoptimised.into()).finish().0;
@@ -43,7 +43,8 @@ pub(super) fn program(
     stamp: Stamp,
     is_unoptimised: bool,
 ) -> Option<PathState> {
-    digest(memo, path, stamp, Leeway { panic_lines: false, is_unoptimised }).map(PathState::Program)
+    digest(memo, path, stamp, DigestOptions { panic_lines: false, is_unoptimised })
+        .map(PathState::Program)
 }
 
 /// Looks again at what a test has read.
@@ -72,8 +73,10 @@ pub(super) fn of_binaries(
 ) -> Vec<(Suite, Parts)> {
     let task = |(suite, stamp): (&Suite, Stamp)| {
         let package = *call.workspace.members_named([&*suite.target].into_iter()).first()?;
-        let leeway =
-            Leeway { panic_lines: true, is_unoptimised: !is_optimised(call, built, package) };
+        let leeway = DigestOptions {
+            panic_lines: true,
+            is_unoptimised: !is_optimised(call, built, package),
+        };
         Some((
             suite.clone(),
             built.executables.get(suite)?,

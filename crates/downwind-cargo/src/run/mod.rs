@@ -79,10 +79,10 @@ struct Ran {
     traces: Vec<Trace>,
 }
 
-/// Does the work of a shim or of a trace's keeper if this process was started as one, and returns
+/// Does the work of a shim or of a daemon listener if this process was started as one, and returns
 /// its exit code.
 pub(crate) fn run_as_helper() -> Option<std::process::ExitCode> {
-    shim::run_as_shim().or_else(downwind_trace::run_as_keeper)
+    shim::run_as_shim().or_else(downwind_trace::run_as_daemon_listener)
 }
 
 pub(crate) fn look<'a>(

@@ -9,8 +9,8 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Url, redirect};
 use serde_json::Value;
 
-use super::settings::{Kind, Settings};
-use crate::Error;
+use super::settings::{ForgeKind, Settings};
+use crate::error::Error;
 
 /// A status is a courtesy, and not worth holding up the tests for.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -27,8 +27,8 @@ impl Connection {
         #[expect(deprecated, reason = "the other provider takes minutes to compile from C")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let format = match settings.kind {
-            Kind::GitHub => "application/vnd.github+json",
-            Kind::Gitea | Kind::GitLab => "application/json",
+            ForgeKind::GitHub => "application/vnd.github+json",
+            ForgeKind::Gitea | ForgeKind::GitLab => "application/json",
         };
         let headers = [settings.credential.clone(), (ACCEPT, HeaderValue::from_static(format))];
         let mut builder = Client::builder()

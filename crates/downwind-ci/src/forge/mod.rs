@@ -9,11 +9,13 @@ use reqwest::Url;
 use serde_json::json;
 
 use self::connection::Connection;
-use self::settings::{Kind, Settings, below};
+use self::settings::{ForgeKind, Settings, below};
+use crate::environment::Environment;
+use crate::error::Error;
+use crate::report;
 use crate::text::short_name;
-use crate::{Environment, Error, report};
 
-/// No unit's name can make a context that begins so into that of a job.
+/// Keeps a unit's status from taking the place of a job's, whatever the unit is called.
 const CONTEXT_PREFIX: &str = "downwind/skipped/";
 /// GitHub's limit for a description, which is the lowest of the three for any field.
 const LONGEST_TEXT: usize = 140;
@@ -63,7 +65,7 @@ impl Forge {
         }
         // Without this, GitLab may start a pipeline of the one status. That would pass at once,
         // and could let a merge request through.
-        if settings.kind == Kind::GitLab {
+        if settings.kind == ForgeKind::GitLab {
             status["pipeline_id"] = json!(match settings.pipeline {
                 Some(own) => own,
                 None => newest_pipeline(connection, settings, &commit)?,
@@ -85,12 +87,13 @@ fn newest_pipeline(
 
 /// GitHub refuses characters beyond the basic plane, as most emoji are.
 fn storable(text: &str) -> String {
-    short_name(text, LONGEST_TEXT).replace(|it: char| it.len_utf8() == 4, "\u{fffd}")
+    short_name(text, LONGEST_TEXT).replace(|character: char| character.len_utf8() == 4, "\u{fffd}")
 }
 
 /// The link comes from the store, so it is left out unless it is a plain web address.
-fn page(link: &str, kind: Kind) -> Option<Url> {
+fn page(link: &str, kind: ForgeKind) -> Option<Url> {
     let mut url = Url::parse(link).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
     url.set_username("").and(url.set_password(None)).ok()?;
-    (kind != Kind::GitLab || url.as_str().len() <= LONGEST_GITLAB_LINK).then_some(url)
+    let is_too_long = kind == ForgeKind::GitLab && url.as_str().len() > LONGEST_GITLAB_LINK;
+    if is_too_long { None } else { Some(url) }
 }

@@ -3,8 +3,10 @@
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
-use crate::report::{Report, is_gitea};
-use crate::{Environment, Error};
+use crate::environment::Environment;
+use crate::error::Error;
+use crate::report;
+use crate::report::is_gitea;
 
 const KIND: &str = "DOWNWIND_FORGE";
 const ADDRESS: &str = "DOWNWIND_FORGE_URL";
@@ -12,7 +14,7 @@ const REPOSITORY: &str = "DOWNWIND_FORGE_REPOSITORY";
 const TOKEN: &str = "DOWNWIND_FORGE_TOKEN";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum ForgeKind {
     GitHub,
     Gitea,
     GitLab,
@@ -20,7 +22,7 @@ pub(super) enum Kind {
 
 #[derive(Debug)]
 pub(super) struct Settings {
-    pub kind: Kind,
+    pub kind: ForgeKind,
     /// The repository's place in the API.
     pub repository: Url,
     /// Marked as sensitive, so `Debug` does not show it.
@@ -38,37 +40,41 @@ impl Settings {
         let kind = match variable(KIND).map(|name| name.to_lowercase()).as_deref() {
             None => native?,
             Some("off") => return None,
-            Some("github") => Kind::GitHub,
-            Some("gitea") => Kind::Gitea,
-            Some("gitlab") => Kind::GitLab,
+            Some("github") => ForgeKind::GitHub,
+            Some("gitea") => ForgeKind::Gitea,
+            Some("gitlab") => ForgeKind::GitLab,
             Some(_) => return Some(Err(wrong(KIND, "github, gitea, gitlab or off"))),
         };
         let usual = match kind {
-            Kind::GitHub => "GITHUB_TOKEN",
-            Kind::Gitea => "GITEA_TOKEN",
+            ForgeKind::GitHub => "GITHUB_TOKEN",
+            ForgeKind::Gitea => "GITEA_TOKEN",
             // `CI_JOB_TOKEN` may not post statuses.
-            Kind::GitLab => "GITLAB_TOKEN",
+            ForgeKind::GitLab => "GITLAB_TOKEN",
         };
+        let mut token = variable(TOKEN).or_else(|| variable(usual));
         // Gitea's runner offers its token under GitHub's name too.
-        let alias =
-            || variable("GITHUB_TOKEN").filter(|_| [Some(kind), native] == [Some(Kind::Gitea); 2]);
-        let token = variable(TOKEN).or_else(|| variable(usual)).or_else(alias)?;
-        Some(Self::of(kind, native == Some(kind), &token, variable))
+        if kind == ForgeKind::Gitea && native == Some(ForgeKind::Gitea) {
+            token = token.or_else(|| variable("GITHUB_TOKEN"));
+        }
+        Some(Self::of(kind, native == Some(kind), &token?, variable))
     }
 
     fn of(
-        kind: Kind,
+        kind: ForgeKind,
         is_native: bool,
         token: &str,
         variable: Environment<'_>,
     ) -> Result<Self, Error> {
         let (address, repository) = match kind {
-            Kind::GitHub => ("GITHUB_API_URL", "GITHUB_REPOSITORY"),
-            Kind::Gitea => ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"),
-            Kind::GitLab => ("CI_API_V4_URL", "CI_PROJECT_ID"),
+            ForgeKind::GitHub => ("GITHUB_API_URL", "GITHUB_REPOSITORY"),
+            ForgeKind::Gitea => ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"),
+            ForgeKind::GitLab => ("CI_API_V4_URL", "CI_PROJECT_ID"),
         };
-        let setting =
-            |explicit, usual| variable(explicit).or_else(|| variable(usual).filter(|_| is_native));
+        // The usual variables describe the forge whose CI runs this job, and no other.
+        let setting = |explicit, usual| match variable(explicit) {
+            None if is_native => variable(usual),
+            value => value,
+        };
         let mut url = setting(ADDRESS, address)
             .and_then(|address| api_root(kind, &address))
             .ok_or(wrong(ADDRESS, "an http or https address with no credentials or query"))?;
@@ -76,34 +82,36 @@ impl Settings {
         let parts: Vec<_> = name.split('/').collect();
         let place = match (kind, &parts[..]) {
             _ if parts.iter().any(|part| matches!(*part, "" | "." | "..")) => None,
-            (Kind::GitLab, _) => Some(vec!["projects", &name]),
+            (ForgeKind::GitLab, _) => Some(vec!["projects", &name]),
             (_, [owner, name]) => Some(vec!["repos", owner, name]),
             _ => None,
         };
         url = below(&url, &place.ok_or(wrong(REPOSITORY, "a name of the form OWNER/REPOSITORY"))?);
-        let (head, pipeline) = Report::read(variable)
-            .map_or((None, None), |report| (report.head, report.context.pipeline));
+        let report = report::read(variable);
+        let mut pipeline = None;
+        if is_native && kind == ForgeKind::GitLab {
+            pipeline =
+                report.as_ref().and_then(|report| report.context.pipeline.as_ref()?.parse().ok());
+        }
         Ok(Self {
             kind,
             repository: url,
             credential: credential(kind, token.trim())
                 .ok_or(wrong(TOKEN, "a token on one line"))?,
-            head,
-            pipeline: pipeline
-                .filter(|_| is_native && kind == Kind::GitLab)
-                .and_then(|id| id.parse().ok()),
+            head: report.and_then(|report| report.head),
+            pipeline,
         })
     }
 }
 
 /// The forge whose own CI runs this job.
-fn native_kind(variable: Environment<'_>) -> Option<Kind> {
+fn native_kind(variable: Environment<'_>) -> Option<ForgeKind> {
     if is_gitea(variable) {
-        Some(Kind::Gitea)
+        Some(ForgeKind::Gitea)
     } else if variable("GITLAB_CI").is_some() {
-        Some(Kind::GitLab)
+        Some(ForgeKind::GitLab)
     } else {
-        variable("GITHUB_ACTIONS").map(|_| Kind::GitHub)
+        variable("GITHUB_ACTIONS").map(|_| ForgeKind::GitHub)
     }
 }
 
@@ -112,14 +120,17 @@ fn wrong(variable: &'static str, expected: &'static str) -> Error {
 }
 
 /// GitHub's API is not at a fixed place on its server, so that address is taken as it is.
-fn api_root(kind: Kind, address: &str) -> Option<Url> {
+fn api_root(kind: ForgeKind, address: &str) -> Option<Url> {
     let url = Url::parse(address.trim().trim_end_matches('/')).ok()?;
     let is_plain = matches!(url.scheme(), "http" | "https")
         && url.username().is_empty()
         && [url.password(), url.query(), url.fragment()] == [None; 3];
-    is_plain.then(|| match kind {
-        Kind::Gitea if !url.path().ends_with("/api/v1") => below(&url, &["api", "v1"]),
-        Kind::GitLab if !url.path().ends_with("/api/v4") => below(&url, &["api", "v4"]),
+    if !is_plain {
+        return None;
+    }
+    Some(match kind {
+        ForgeKind::Gitea if !url.path().ends_with("/api/v1") => below(&url, &["api", "v1"]),
+        ForgeKind::GitLab if !url.path().ends_with("/api/v4") => below(&url, &["api", "v4"]),
         _ => url,
     })
 }
@@ -134,11 +145,11 @@ pub(super) fn below(url: &Url, segments: &[&str]) -> Url {
     url
 }
 
-fn credential(kind: Kind, token: &str) -> Option<(HeaderName, HeaderValue)> {
+fn credential(kind: ForgeKind, token: &str) -> Option<(HeaderName, HeaderValue)> {
     let (name, value) = match kind {
-        Kind::GitHub => (AUTHORIZATION, format!("Bearer {token}")),
-        Kind::Gitea => (AUTHORIZATION, format!("token {token}")),
-        Kind::GitLab => (HeaderName::from_static("private-token"), token.to_owned()),
+        ForgeKind::GitHub => (AUTHORIZATION, format!("Bearer {token}")),
+        ForgeKind::Gitea => (AUTHORIZATION, format!("token {token}")),
+        ForgeKind::GitLab => (HeaderName::from_static("private-token"), token.to_owned()),
     };
     let mut value = HeaderValue::try_from(value).ok()?;
     value.set_sensitive(true);

@@ -3,7 +3,7 @@
 mod quoting;
 
 use self::quoting::{github_filter, github_literal, quoted, shell_word};
-use crate::System;
+use crate::system::System;
 
 /// The script that every Buildkite job reads first, if the repository has it.
 pub(crate) const BUILDKITE_SETUP: &str = ".buildkite/downwind.sh";

@@ -20,8 +20,14 @@ pub(super) fn github_literal(text: &str) -> String {
 
 /// A GitHub branch filter that matches this name alone.
 pub(super) fn github_filter(branch: &str) -> String {
-    let escape = |it: char| "*?+[]!\\".contains(it).then_some('\\').into_iter().chain([it]);
-    quoted(&branch.chars().flat_map(escape).collect::<String>())
+    let mut escaped = String::new();
+    for character in branch.chars() {
+        if "*?+[]!\\".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    quoted(&escaped)
 }
 
 pub(super) fn shell_word(text: &str) -> String {

@@ -2,18 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{JUNIT, Job, RESULTS, groups, shown};
+use super::jobs::{JUNIT, Job, RESULTS, groups, shown};
 use crate::init::BUILDKITE_SETUP;
+use crate::system::System;
 use crate::text::SEPARATOR;
-
-const MOST_STEPS: usize = 500;
-/// The gate is the remaining step.
-pub(super) const MOST_SHARDS: usize = MOST_STEPS - 1;
 
 pub(super) fn pipeline(jobs: &[Job], plan: &str) -> Value {
     let groups = groups(jobs);
     // A group is a step too.
-    let mut steps = if jobs.len() + groups.len() <= MOST_SHARDS {
+    let mut steps = if jobs.len() + groups.len() <= System::Buildkite.most_jobs() {
         groups
             .iter()
             .map(|(name, members)| {

@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Job, LONGEST_NAME, shown};
+use super::jobs::{Job, LONGEST_NAME, shown};
 use crate::text::{SEPARATOR, is_unprintable, with_digest};
 
-pub(super) const MOST_SHARDS: usize = 256;
 /// With this, the largest matrix fits the megabyte that a job's outputs may take.
 const LONGEST_GROUP_BYTES: usize = 512;
 

@@ -2,11 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{JUNIT, Job, RESULTS, groups, shown};
+use super::jobs::{JUNIT, Job, RESULTS, groups, shown};
 use crate::report::PARENT_PIPELINE;
-
-/// The free plan allows 500 active jobs, and planning, triggering, relaying and gating take four.
-pub(super) const MOST_SHARDS: usize = 496;
 
 /// The hidden job that every job extends. Another included file adds the image and the setup to it.
 const TEMPLATE: &str = ".downwind";

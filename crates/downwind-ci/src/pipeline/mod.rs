@@ -6,62 +6,16 @@
 mod buildkite;
 mod github;
 mod gitlab;
+mod jobs;
 
 use std::collections::{BTreeSet, HashSet};
-use std::fmt;
 
-use crate::Error;
-use crate::text::{is_unprintable, short_name};
+use crate::error::Error;
+use crate::system::System;
+use crate::text::is_unprintable;
+use jobs::shown;
 
-const RESULTS: &str = "downwind-results";
-const JUNIT: &str = "downwind-junit.xml";
-/// Leaves room for a prefix within GitLab's 255 characters, even if they are counted as bytes.
-const LONGEST_NAME: usize = 60;
-
-/// A CI system that downwind writes pipelines for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum System {
-    /// GitHub Actions.
-    GitHub,
-    /// Buildkite.
-    Buildkite,
-    /// GitLab CI/CD.
-    GitLab,
-}
-
-impl System {
-    /// How many shards one pipeline can hold, under the system's default limits.
-    pub fn most_jobs(self) -> usize {
-        match self {
-            Self::GitHub => github::MOST_SHARDS,
-            Self::Buildkite => buildkite::MOST_SHARDS,
-            Self::GitLab => gitlab::MOST_SHARDS,
-        }
-    }
-}
-
-impl fmt::Display for System {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::GitHub => "GitHub Actions",
-            Self::Buildkite => "Buildkite",
-            Self::GitLab => "GitLab",
-        })
-    }
-}
-
-/// The job that runs one shard.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Job {
-    /// The shard's number in the plan, from 1.
-    pub shard: usize,
-    /// The group whose pass or fail it counts for.
-    pub group: String,
-    /// What to show for it.
-    pub name: String,
-    /// A GitHub runner label, a Buildkite queue or a GitLab tag.
-    pub runner: Option<String>,
-}
+pub use jobs::Job;
 
 /// The matrix or pipeline that runs `jobs`, with no newline at its end.
 ///
@@ -100,7 +54,9 @@ fn check(system: System, jobs: &[Job]) -> Result<(), Error> {
     // A label must match exactly, and GitLab has no way to escape what it would expand in one.
     let is_literal = |label: &str| {
         (1..=255).contains(&label.trim().len())
-            && !label.contains(|it| is_unprintable(it) || matches!(it, '$' | '%' | '\\'))
+            && !label.contains(|character| {
+                is_unprintable(character) || matches!(character, '$' | '%' | '\\')
+            })
     };
     match jobs.iter().filter_map(|job| job.runner.as_ref()).find(|label| !is_literal(label)) {
         Some(label) => Err(Error::Runner(label.clone())),
@@ -113,30 +69,17 @@ fn artifact(plan_file: &str) -> Result<String, Error> {
     let mut parts: Vec<_> =
         plan_file.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     if plan_file.starts_with('/') || parts.contains(&"..") {
-        parts = parts.pop().filter(|name| *name != "..").into_iter().collect::<Vec<_>>();
+        parts = match parts.last() {
+            Some(&name) if name != ".." => vec![name],
+            _ => Vec::new(),
+        };
     }
     let path = parts.join("/");
-    let is_plain = path.chars().all(|it| it.is_alphanumeric() || "._-/ ".contains(it));
+    let is_plain =
+        path.chars().all(|character| character.is_alphanumeric() || "._-/ ".contains(character));
     if is_plain && !path.is_empty() && !path.starts_with('-') {
         Ok(path)
     } else {
         Err(Error::PlanFile(plan_file.to_owned()))
     }
-}
-
-fn shown(name: &str) -> String {
-    let name = short_name(name, LONGEST_NAME);
-    if name.trim().is_empty() { "tests".to_owned() } else { name.trim().to_owned() }
-}
-
-/// The jobs of each group, in the order in which the groups first appear.
-fn groups(jobs: &[Job]) -> Vec<(&str, Vec<&Job>)> {
-    let mut groups = Vec::<(&str, Vec<&Job>)>::new();
-    for job in jobs {
-        match groups.iter_mut().find(|(name, _)| *name == job.group) {
-            Some((_, members)) => members.push(job),
-            None => groups.push((&job.group, vec![job])),
-        }
-    }
-    groups
 }

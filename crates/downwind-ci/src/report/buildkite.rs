@@ -1,7 +1,10 @@
 //! Buildkite.
 
-use super::{Report, Source, commit, number};
-use crate::{Context, Environment, Event};
+use super::fields::Report;
+use super::source::Source;
+use super::values::{commit, number};
+use crate::context::{Context, Event};
+use crate::environment::Environment;
 
 pub(super) fn read(variable: Environment<'_>) -> Report {
     let request = number(variable("BUILDKITE_PULL_REQUEST"));
@@ -15,18 +18,23 @@ pub(super) fn read(variable: Environment<'_>) -> Report {
         && default_branch.clone().is_none_or(|name| source != Source::PullRequest(name));
     let pipeline =
         variable("BUILDKITE_PIPELINE_ID").or_else(|| variable("BUILDKITE_PIPELINE_SLUG"));
+    let series = match (pipeline, request) {
+        (Some(pipeline), Some(request)) if can_be_superseded => {
+            Some(format!("buildkite:{pipeline}:{request}"))
+        }
+        _ => None,
+    };
     Report {
         context: Context {
             event: Some(event),
             default_branch,
-            series: (pipeline.zip(request).filter(|_| can_be_superseded))
-                .map(|(pipeline, request)| format!("buildkite:{pipeline}:{request}")),
+            series,
             order: number(variable("BUILDKITE_BUILD_NUMBER")),
             pipeline: variable("BUILDKITE_BUILD_ID"),
         },
         source,
         link: variable("BUILDKITE_BUILD_URL"),
-        head: commit(variable("BUILDKITE_COMMIT")).filter(|_| is_request),
+        head: if is_request { commit(variable("BUILDKITE_COMMIT")) } else { None },
         attempt: number(variable("BUILDKITE_RETRY_COUNT")).map(|retries| retries.saturating_add(1)),
     }
 }
@@ -89,7 +97,9 @@ fn host_and_path(url: &str) -> Option<(String, String)> {
     let host = authority.rsplit('@').next()?.split(':').next()?;
     let path = path.trim_matches('/');
     // With an `@` here, a slash in a password has split the URL in the wrong place.
-    let path =
-        Some(path.strip_suffix(".git").unwrap_or(path)).filter(|path| !path.contains('@'))?;
+    if path.contains('@') {
+        return None;
+    }
+    let path = path.strip_suffix(".git").unwrap_or(path);
     Some((host.to_lowercase(), path.to_lowercase()))
 }

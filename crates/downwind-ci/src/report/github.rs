@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Report, Source, commit, number};
-use crate::{Context, Environment, Event};
+use super::fields::Report;
+use super::source::Source;
+use super::values::{commit, number};
+use crate::context::{Context, Event};
+use crate::environment::Environment;
 
 /// Events that test the ref that they name. Others, such as a comment, run on the default branch
 /// while the workflow often checks out a stranger's code.
@@ -31,7 +34,7 @@ pub(super) fn read(variable: Environment<'_>) -> Report {
     let event = run.event().unwrap_or(Event::Other);
     Report {
         context: Context {
-            series: run.series().filter(|_| matches!(event, Event::PullRequest { .. })),
+            series: if matches!(event, Event::PullRequest { .. }) { run.series() } else { None },
             event: Some(event),
             default_branch: run.field("/repository/default_branch"),
             order: number(variable("GITHUB_RUN_NUMBER")),
@@ -106,10 +109,12 @@ impl Run<'_> {
                     branch.or_else(|| variable("GITHUB_HEAD_REF")),
                 )
             }
-            name => (self.ref_under("refs/heads/").map(Source::Branch))
+            name if EVENTS_OF_A_REF.contains(&name) => self
+                .ref_under("refs/heads/")
+                .map(Source::Branch)
                 .or_else(|| self.ref_under("refs/tags/").map(Source::Tag))
-                .filter(|_| EVENTS_OF_A_REF.contains(&name))
                 .unwrap_or_else(|| Source::unproven(variable("GITHUB_REF_NAME"))),
+            _ => Source::unproven(variable("GITHUB_REF_NAME")),
         }
     }
 

@@ -1,7 +1,10 @@
 //! GitLab CI/CD.
 
-use super::{Report, Source, commit, number};
-use crate::{Context, Environment, Event};
+use super::fields::Report;
+use super::source::Source;
+use super::values::{commit, number};
+use crate::context::{Context, Event};
+use crate::environment::Environment;
 
 /// The variable in which the trigger job tells the child pipeline the id of the one that planned.
 pub(crate) const PARENT_PIPELINE: &str = "DOWNWIND_PARENT_PIPELINE";
@@ -21,7 +24,7 @@ pub(super) fn read(variable: Environment<'_>) -> Report {
             event: Some(event),
             default_branch: variable("CI_DEFAULT_BRANCH"),
             series: project.zip(request).map(|(project, id)| format!("gitlab:{project}:{id}")),
-            order: number(pipeline.clone()).filter(|_| is_ordered),
+            order: if is_ordered { number(pipeline.clone()) } else { None },
             pipeline,
         },
         source,
@@ -34,10 +37,10 @@ pub(super) fn read(variable: Environment<'_>) -> Report {
 }
 
 /// The event, the source, and the id of the request whose newer pipelines supersede this one.
-type Reading = (Event, Source, Option<String>);
+type Trigger = (Event, Source, Option<String>);
 
 /// Child pipelines have another cause, but inherit the merge request's variables.
-fn merge_request(variable: Environment<'_>, cause: &str) -> Option<Reading> {
+fn merge_request(variable: Environment<'_>, cause: &str) -> Option<Trigger> {
     let part = |name: &str| variable(&format!("CI_MERGE_REQUEST_{name}"));
     let id = part("ID").or_else(|| part("IID"));
     if id.is_none() && cause != "merge_request_event" {
@@ -61,7 +64,7 @@ fn merge_request(variable: Environment<'_>, cause: &str) -> Option<Reading> {
     Some((event, source, id))
 }
 
-fn external_pull_request(variable: Environment<'_>, cause: &str) -> Option<Reading> {
+fn external_pull_request(variable: Environment<'_>, cause: &str) -> Option<Trigger> {
     let part = |name: &str| variable(&format!("CI_EXTERNAL_PULL_REQUEST_{name}"));
     let id = part("IID").map(|id| format!("external-{id}"));
     if id.is_none() && cause != "external_pull_request_event" {
@@ -73,7 +76,7 @@ fn external_pull_request(variable: Environment<'_>, cause: &str) -> Option<Readi
     Some((event, Source::pull_request(is_own, repository, part("SOURCE_BRANCH_NAME")), id))
 }
 
-fn branch_or_tag(variable: Environment<'_>, cause: &str) -> Reading {
+fn branch_or_tag(variable: Environment<'_>, cause: &str) -> Trigger {
     let source = (variable("CI_COMMIT_TAG").map(Source::Tag))
         .or_else(|| variable("CI_COMMIT_BRANCH").map(Source::Branch))
         .unwrap_or_else(|| Source::unproven(variable("CI_COMMIT_REF_NAME")));

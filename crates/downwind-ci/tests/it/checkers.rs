@@ -20,7 +20,8 @@ fn judge(command: &mut Command, documents: &[String]) -> Result<String, String> 
         command.arg(path);
     }
     let output = command.current_dir(&folder).output().unwrap();
-    let [out, errors] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    let [out, errors] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     if output.status.success() { Ok(out) } else { Err(out + &errors) }
 }
 

@@ -36,7 +36,12 @@ pub fn file(system: System, options: &InitOptions, path: &str) -> String {
 /// That file for each kind of store, and for awkward text.
 fn variants(system: System, path: &str) -> Vec<String> {
     let stores = ["s3://bucket/ci", "clickhouse+https://db.example:8443/ci", "/var/ci.sqlite"];
-    stores.map(options).iter().chain([&awkward()]).map(|it| file(system, it, path)).collect()
+    stores
+        .map(options)
+        .iter()
+        .chain([&awkward()])
+        .map(|options| file(system, options, path))
+        .collect()
 }
 
 pub fn step<'a>(workflow: &'a Value, job: &str, name: &str) -> &'a Value {
@@ -80,7 +85,8 @@ fn actionlint_accepts_the_workflows() {
 #[test]
 fn the_published_schemas_accept_the_pipelines() {
     schema("buildkite", &variants(System::Buildkite, ".buildkite/pipeline.yml")).unwrap();
-    let gitlab = [".gitlab-ci.yml", ".gitlab/downwind.yml"].map(|it| variants(System::GitLab, it));
+    let gitlab =
+        [".gitlab-ci.yml", ".gitlab/downwind.yml"].map(|path| variants(System::GitLab, path));
     schema("gitlab-ci", &gitlab.concat()).unwrap();
 }
 

@@ -62,7 +62,8 @@ fn read(stream: &TcpStream) -> Request {
             (name.to_lowercase(), value.to_owned())
         })
         .collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
+    let mut body =
+        vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).unwrap();
     Request { line, headers, body: serde_json::from_slice(&body).unwrap_or_default() }
 }

@@ -143,7 +143,7 @@ fn gitlab_loses_no_job_or_stage_to_its_name() {
     let jobs = awkward();
     let pipeline = parsed(System::GitLab, &jobs, "plan.json");
     let names: Vec<_> =
-        pipeline.as_object().unwrap().keys().filter(|it| it.starts_with("shard ")).collect();
+        pipeline.as_object().unwrap().keys().filter(|name| name.starts_with("shard ")).collect();
     assert_eq!(names.len(), jobs.len());
     let stages: HashSet<&str> = list(&pipeline["stages"]).iter().flat_map(Value::as_str).collect();
     assert_eq!(stages.len(), jobs.len() + 2);
@@ -162,8 +162,10 @@ fn no_name_enters_a_command() {
             _ => vec![],
         }
     }
-    let plain: Vec<_> =
-        awkward().iter().map(|it| job(it.shard, &it.shard.to_string(), None)).collect();
+    let plain: Vec<_> = awkward()
+        .iter()
+        .map(|planned| job(planned.shard, &planned.shard.to_string(), None))
+        .collect();
     for system in [System::Buildkite, System::GitLab] {
         let [awkward, plain] = [&awkward(), &plain].map(|jobs| parsed(system, jobs, "p"));
         assert!(commands(&plain).len() > AWKWARD_NAMES.len());

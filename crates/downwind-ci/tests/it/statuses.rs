@@ -100,7 +100,10 @@ fn text_is_cut_to_what_forges_store_and_only_web_links_are_sent() {
     for field in ["context", "description"] {
         let text = first.body[field].as_str().unwrap();
         assert_eq!(text.chars().count(), 140);
-        assert!(text.chars().all(|it| it.len_utf8() < 4 && !it.is_control()), "{text}");
+        assert!(
+            text.chars().all(|character| character.len_utf8() < 4 && !character.is_control()),
+            "{text}"
+        );
     }
     assert_eq!((first.body.get("target_url"), &second.body["target_url"]), (None, &json!(LINK)));
 }

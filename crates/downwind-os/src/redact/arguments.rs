@@ -1,7 +1,9 @@
 //! Masks what is not known to be harmless among the arguments of Cargo, nextest, a test or Bazel.
 
 use super::harmless::{self, lists};
-use super::{MASK, hide, redact_link, redact_output};
+use super::known::{hide, redact_output};
+use super::mask::MASK;
+use super::urls::redact_link;
 
 /// Flags that take no value, so that the next word is a filter.
 const SWITCHES: &str = "-- -q -v -vv -r -k -s --quiet --verbose --release --all-features \

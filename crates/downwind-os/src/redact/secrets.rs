@@ -10,7 +10,8 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::escapes::spellings;
 use super::fields::fields;
-use super::{MASK, harmless, urls};
+use super::mask::MASK;
+use super::{harmless, urls};
 
 /// A shorter value would match ordinary text.
 const SHORTEST_SECRET: usize = 4;

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{MASK, harmless};
+use super::harmless;
+use super::mask::MASK;
 
 const SEPARATOR: &str = "://";
 
@@ -62,7 +63,7 @@ fn credentials_length(rest: &str) -> Option<usize> {
         // A password with an unescaped slash makes a bad URL, which tools then quote in full.
         let (_, port) = authority.rsplit(']').next()?.split_once(':')?;
         let is_port = !port.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit());
-        url.rfind('@').filter(|_| !is_port)
+        if is_port { None } else { url.rfind('@') }
     })
 }
 

@@ -10,9 +10,9 @@ use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 
-use super::Location;
-use crate::Environment;
-use crate::error::{Error, Trouble};
+use super::location::Location;
+use crate::environment::Environment;
+use crate::error::{Error, ServerFault};
 use crate::network::{
     AUTHORITIES, LONGEST_CONNECT, LONGEST_SILENCE, authorities, cryptography, with_causes,
 };
@@ -32,11 +32,11 @@ pub(super) struct Rows<T>(RowCursor<T>);
 
 impl<T: RowOwned + RowRead> Rows<T> {
     pub(super) fn of(query: Query) -> Result<Self, Error> {
-        query.fetch().map(Self).map_err(|error| sorted(&error, Trouble::ReadRefused))
+        query.fetch().map(Self).map_err(|error| classify(&error, ServerFault::ReadRefused))
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<T>, Error> {
-        patiently(self.0.next(), Trouble::ReadRefused).await
+        with_time_limit(self.0.next(), ServerFault::ReadRefused).await
     }
 }
 
@@ -67,7 +67,7 @@ impl Database {
         }
         let tls = rustls::ClientConfig::builder_with_provider(cryptography().into())
             .with_safe_default_protocol_versions()
-            .map_err(|error| Error::Server(Trouble::Other, error.to_string()))?
+            .map_err(|error| Error::Server(ServerFault::Other, error.to_string()))?
             .with_root_certificates(roots);
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
@@ -101,7 +101,7 @@ impl Database {
     }
 
     pub(super) async fn change(&self, statement: &str) -> Result<(), Error> {
-        patiently(self.query(statement).execute(), Trouble::WriteRefused).await
+        with_time_limit(self.query(statement).execute(), ServerFault::WriteRefused).await
     }
 
     /// Up to a million rows make one block, which the server writes whole or not at all.
@@ -114,12 +114,13 @@ impl Database {
             return Ok(());
         }
         let table = self.with_tables(table);
-        let refused = Trouble::WriteRefused;
-        let mut insert = patiently(self.client.insert_unescaped::<T>(&table), refused).await?;
+        let refused = ServerFault::WriteRefused;
+        let mut insert =
+            with_time_limit(self.client.insert_unescaped::<T>(&table), refused).await?;
         for row in rows {
-            patiently(insert.write(row), refused).await?;
+            with_time_limit(insert.write(row), refused).await?;
         }
-        patiently(insert.end(), refused).await
+        with_time_limit(insert.end(), refused).await
     }
 
     /// Deletes rows, and waits until they are gone.
@@ -130,7 +131,7 @@ impl Database {
         while number(self.query(&remaining)).await? > 0 {
             if began.elapsed() > LONGEST_DELETE {
                 let cause = format!("it did not delete rows within {LONGEST_DELETE:?}");
-                return Err(Error::Server(Trouble::Other, cause));
+                return Err(Error::Server(ServerFault::Other, cause));
             }
             // A deletion does not cover rows that are written after it began.
             if asked.is_none_or(|asked| asked.elapsed() > DELETE_AGAIN_AFTER) {
@@ -144,18 +145,18 @@ impl Database {
     }
 }
 
-async fn patiently<T>(
+async fn with_time_limit<T>(
     call: impl Future<Output = clickhouse::error::Result<T>>,
-    refused: Trouble,
+    refused: ServerFault,
 ) -> Result<T, Error> {
     let answer = tokio::time::timeout(LONGEST_SILENCE, call).await;
     answer
         .unwrap_or(Err(clickhouse::error::Error::TimedOut))
-        .map_err(|error| sorted(&error, refused))
+        .map_err(|error| classify(&error, refused))
 }
 
 /// The server's code tells what happened. Its HTTP status does not.
-fn sorted(error: &clickhouse::error::Error, refused: Trouble) -> Error {
+fn classify(error: &clickhouse::error::Error, refused: ServerFault) -> Error {
     const UNKNOWN_TABLE: u32 = 60;
     const UNKNOWN_DATABASE: u32 = 81;
     const READONLY: u32 = 164;
@@ -167,15 +168,17 @@ fn sorted(error: &clickhouse::error::Error, refused: Trouble) -> Error {
     const AUTHENTICATION_FAILED: u32 = 516;
 
     let clickhouse::error::Error::BadResponse(text) = error else {
-        return Error::Server(Trouble::Other, with_causes(error));
+        return Error::Server(ServerFault::Other, with_causes(error));
     };
     let digits = text.strip_prefix("Code: ").and_then(|rest| rest.split(['.', ',']).next());
-    let trouble = match digits.and_then(|digits| digits.parse().ok()) {
-        Some(UNKNOWN_TABLE | UNKNOWN_DATABASE) => Trouble::Absent,
+    let fault = match digits.and_then(|digits| digits.parse().ok()) {
+        Some(UNKNOWN_TABLE | UNKNOWN_DATABASE) => ServerFault::Absent,
         Some(READONLY | DATABASE_ACCESS_DENIED | VIOLATED_CONSTRAINT | ACCESS_DENIED) => refused,
-        Some(UNKNOWN_USER..=REQUIRED_PASSWORD | AUTHENTICATION_FAILED) => Trouble::Stranger,
-        _ => Trouble::Other,
+        Some(UNKNOWN_USER..=REQUIRED_PASSWORD | AUTHENTICATION_FAILED) => {
+            ServerFault::BadCredentials
+        }
+        _ => ServerFault::Other,
     };
     let text = text.replace("e.displayText() = ", "").replace(", e.what() = DB::Exception", "");
-    Error::Server(trouble, text.lines().next().unwrap_or_default().to_owned())
+    Error::Server(fault, text.lines().next().unwrap_or_default().to_owned())
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::Environment;
+use crate::environment::Environment;
 use crate::error::{CLICKHOUSE_URL, Error};
 
 /// A database on a ClickHouse server.

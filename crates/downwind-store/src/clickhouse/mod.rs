@@ -2,7 +2,7 @@
 
 mod database;
 mod location;
-mod marks;
+mod results;
 mod schema;
 
 use downwind_engine::failure::Failure;
@@ -13,15 +13,16 @@ use downwind_schema::records::{Record, ResultState, RunStart, StoredResult, Timi
 use downwind_schema::store_stats::Stats;
 use jiff::Timestamp;
 
-use crate::Environment;
-use crate::error::{Error, Trouble};
-use crate::history::{checks_in, lessons_in};
-use crate::mark_log::standing;
+use crate::environment::Environment;
+use crate::error::{Error, ServerFault};
+use crate::history::{checks_in, learned_inputs_in};
 use crate::network::Caller;
+use crate::result_log::current_results;
 use database::{Database, Rows, all, number};
-use marks::Scan;
+use results::Scan;
 use schema::{
-    BlobRow, CHECK, HistoryRow, INPUT, RED, START, StoredBlob, StoredRecord, TimingRow, millisecond,
+    BlobRow, CHECK, FetchedBlobRow, FetchedHistoryRow, HistoryRow, INPUT, RED, START, TimingRow,
+    millisecond,
 };
 
 pub use location::Location;
@@ -49,7 +50,7 @@ impl ClickHouse {
 
 impl Store for ClickHouse {
     fn results(&mut self, keys: &[Digest]) -> Result<Vec<StoredResult>, Failure> {
-        self.with(async |database| marks::entries_at(database, keys).await.map(standing))
+        self.with(async |database| results::entries_at(database, keys).await.map(current_results))
     }
 
     fn red_targets(&mut self) -> Result<Vec<String>, Failure> {
@@ -58,15 +59,15 @@ impl Store for ClickHouse {
     }
 
     fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<StoredResult>, Failure> {
-        self.with(async |database| marks::last_green(database, target, unit).await)
+        self.with(async |database| results::last_green(database, target, unit).await)
     }
 
     fn learned_inputs(&mut self) -> Result<Vec<LearnedInput>, Failure> {
         let query = format!("SELECT DISTINCT ?fields FROM $history WHERE kind = {INPUT}");
         self.with(async |database| {
-            let rows = all::<StoredRecord>(database.query(&query)).await?;
+            let rows = all::<FetchedHistoryRow>(database.query(&query)).await?;
             let records = rows.iter().filter_map(|row| row.record().transpose());
-            Ok(lessons_in(&records.collect::<Result<Vec<_>, _>>()?).cloned().collect())
+            Ok(learned_inputs_in(&records.collect::<Result<Vec<_>, _>>()?).cloned().collect())
         })
     }
 
@@ -92,9 +93,11 @@ impl Store for ClickHouse {
         );
         self.with(async |database| {
             let mut starts = Vec::new();
-            for row in all::<StoredRecord>(database.query(&query).bind(scope)).await? {
-                if let Some(Record::Start(start)) = row.record()? {
-                    starts.extend((start.at >= since).then_some(start));
+            for row in all::<FetchedHistoryRow>(database.query(&query).bind(scope)).await? {
+                if let Some(Record::Start(start)) = row.record()?
+                    && start.at >= since
+                {
+                    starts.push(start);
                 }
             }
             Ok(starts)
@@ -108,7 +111,7 @@ impl Store for ClickHouse {
              LIMIT 1"
         );
         let mut rows = self.with(async |database| all(database.query(&query)).await)?;
-        Ok(rows.pop().map(|StoredBlob { bytes }| bytes.into()))
+        Ok(rows.pop().map(|FetchedBlobRow { bytes }| bytes.into()))
     }
 
     fn put_blob(&mut self, key: &Digest, bytes: &[u8], at: Timestamp) -> Result<(), Failure> {
@@ -124,7 +127,7 @@ impl Store for ClickHouse {
 
     fn append(&mut self, records: &[Record]) -> Result<(), Failure> {
         self.with(async |database| {
-            marks::append(database, records).await?;
+            results::append(database, records).await?;
             let history = records.iter().filter_map(|record| HistoryRow::new(record).transpose());
             database.insert("$history", &history.collect::<Result<Vec<_>, _>>()?).await?;
             let timings: Vec<_> = checks_in(records).filter_map(TimingRow::new).collect();
@@ -138,16 +141,16 @@ impl Store for ClickHouse {
     ) -> Result<(), Failure> {
         self.with(async |database| {
             let query = database.query("SELECT ?fields FROM $history FINAL");
-            let mut history = Rows::<StoredRecord>::of(query)?;
+            let mut history = Rows::<FetchedHistoryRow>::of(query)?;
             while let Some(row) = history.next().await? {
                 if let Some(Err(failure)) = row.record()?.map(&mut *visit) {
                     return Ok(Err(failure));
                 }
             }
             let mut scan = Scan::new(database)?;
-            while let Some(marks) = scan.next().await? {
+            while let Some(results) = scan.next().await? {
                 if let Err(failure) =
-                    marks.into_iter().map(Record::Result).try_for_each(&mut *visit)
+                    results.into_iter().map(Record::Result).try_for_each(&mut *visit)
                 {
                     return Ok(Err(failure));
                 }
@@ -167,15 +170,17 @@ impl Store for ClickHouse {
             let size = "SELECT sum(bytes_on_disk) FROM system.parts
                         WHERE active AND database = ? AND table LIKE 'downwind_%'";
             let bytes = match number(database.query(size).bind(&database.name)).await {
-                Err(Error::Server(Trouble::ReadRefused, _)) => 0,
+                Err(Error::Server(ServerFault::ReadRefused, _)) => 0,
                 bytes => bytes?,
             };
             let runs = count(START).await?;
             let checks = count(CHECK).await?;
             let mut stats = Stats { runs, checks, bytes, ..Stats::default() };
             let mut scan = Scan::new(database)?;
-            while let Some(marks) = scan.next().await? {
-                marks.iter().for_each(|mark| stats.count(mark.state));
+            while let Some(results) = scan.next().await? {
+                for result in results {
+                    stats.count(result.state);
+                }
             }
             Ok(stats)
         })
@@ -184,7 +189,7 @@ impl Store for ClickHouse {
     fn prune(&mut self, greens: Timestamp, rest: Timestamp) -> Result<u64, Failure> {
         let [greens, rest] = [greens.max(rest), rest].map(millisecond);
         self.with(async |database| {
-            let marks = marks::sweep(database, [greens, rest], &|_| false).await?;
+            let results = results::sweep(database, [greens, rest], &|_| false).await?;
             let old = format!("at < {rest}");
             let old_history = format!("{old} AND kind != {INPUT}");
             let count = format!("SELECT count() FROM $history FINAL WHERE {old_history}");
@@ -199,12 +204,13 @@ impl Store for ClickHouse {
             for table in ["$timings", "$blobs"] {
                 database.delete(table, &old).await?;
             }
-            Ok(marks + history)
+            Ok(results + history)
         })
     }
 
     fn forget(&mut self, is_meant: &dyn Fn(&str) -> bool) -> Result<u64, Failure> {
-        let goes = |mark: &StoredResult| mark.state == ResultState::Green && is_meant(&mark.target);
-        self.with(async |database| marks::sweep(database, [0, 0], &goes).await)
+        let should_remove =
+            |result: &StoredResult| result.state == ResultState::Green && is_meant(&result.target);
+        self.with(async |database| results::sweep(database, [0, 0], &should_remove).await)
     }
 }

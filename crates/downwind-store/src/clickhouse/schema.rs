@@ -11,8 +11,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::database::{Database, number};
-use crate::error::{Error, Trouble};
-use crate::mark_log::Entry;
+use crate::error::{Error, ServerFault};
+use crate::result_log::Entry;
 
 pub(super) const GREEN: u8 = 0;
 const FLAKY: u8 = 1;
@@ -33,13 +33,13 @@ pub(super) async fn prepare(database: &Database) -> Result<(), Error> {
             Ok(0) => {}
             Ok(version) if version <= FORMAT.into() => return Ok(()),
             Ok(newer) => return Err(Error::Newer(newer.try_into().unwrap_or(u32::MAX))),
-            Err(error) if error.trouble() == Some(Trouble::Absent) => {}
+            Err(error) if error.fault() == Some(ServerFault::Absent) => {}
             Err(error) => return Err(error),
         }
         match create(database).await {
-            Err(Error::Server(Trouble::WriteRefused, _)) => {
+            Err(Error::Server(ServerFault::WriteRefused, _)) => {
                 let cause = "it has no tables yet, and this user may not create them";
-                return Err(Error::Server(Trouble::Absent, cause.to_owned()));
+                return Err(Error::Server(ServerFault::Absent, cause.to_owned()));
             }
             // Even with `IF NOT EXISTS`, a server may turn away one of two who create at once.
             Err(_) if attempt < CREATE_ATTEMPTS => {
@@ -54,7 +54,7 @@ pub(super) async fn prepare(database: &Database) -> Result<(), Error> {
 async fn create(database: &Database) -> Result<(), Error> {
     // A user may have the right to create tables in a database that someone else had to create.
     match database.change(&format!("CREATE DATABASE IF NOT EXISTS `{}`", database.name)).await {
-        Ok(()) | Err(Error::Server(Trouble::WriteRefused, _)) => {}
+        Ok(()) | Err(Error::Server(ServerFault::WriteRefused, _)) => {}
         Err(error) => return Err(error),
     }
     for statement in include_str!("schema.sql").split(';') {
@@ -79,7 +79,7 @@ fn id(entry: &str) -> u64 {
 }
 
 #[derive(Row, Serialize)]
-pub(super) struct MarkRow {
+pub(super) struct ResultRow {
     slot: u64,
     id: u64,
     scope: String,
@@ -90,41 +90,41 @@ pub(super) struct MarkRow {
     entry: String,
 }
 
-impl MarkRow {
+impl ResultRow {
     pub(super) fn new(entry: &Entry) -> Result<Self, Error> {
-        let mark = &entry.mark;
+        let result = &entry.result;
         let text = serde_json::to_string(entry)?;
         Ok(Self {
-            slot: slot(&mark.key),
+            slot: slot(&result.key),
             id: id(&text),
-            scope: mark.scope.clone(),
-            target: mark.target.clone(),
-            unit: mark.unit.clone(),
-            state: match mark.state {
+            scope: result.scope.clone(),
+            target: result.target.clone(),
+            unit: result.unit.clone(),
+            state: match result.state {
                 ResultState::Green => GREEN,
                 ResultState::Flaky => FLAKY,
                 ResultState::Red => RED,
             },
-            at: millisecond(mark.at),
+            at: millisecond(result.at),
             entry: text,
         })
     }
 }
 
-/// What is read back of a [`MarkRow`].
+/// What is read back of a [`ResultRow`].
 #[derive(Row, Deserialize)]
-pub(super) struct StoredMark {
+pub(super) struct FetchedResultRow {
     pub(super) slot: u64,
     pub(super) id: u64,
     scope: String,
     entry: String,
 }
 
-impl StoredMark {
-    /// Permissions and upkeep go by the columns, so an entry that belies them is disregarded.
+impl FetchedResultRow {
+    /// Permissions and upkeep go by the columns, so an entry that contradicts them is disregarded.
     pub(super) fn entry(&self) -> Result<Option<Entry>, Error> {
         let entry: Entry = serde_json::from_str(&self.entry)?;
-        let claimed = (slot(&entry.mark.key), id(&self.entry), &entry.mark.scope);
+        let claimed = (slot(&entry.result.key), id(&self.entry), &entry.result.scope);
         Ok((claimed == (self.slot, self.id, &self.scope)).then_some(entry))
     }
 }
@@ -153,7 +153,9 @@ impl HistoryRow {
                 (CHECK, check.at, ["", &check.run, &check.unit, &check.target, &check.suite])
             }
             Record::End(end) => (END, end.at, [&end.origin.scope, &end.run, "", "", ""]),
-            Record::Input(it) => (INPUT, Timestamp::UNIX_EPOCH, ["", "", "", &it.package, &whole]),
+            Record::Input(input) => {
+                (INPUT, Timestamp::UNIX_EPOCH, ["", "", "", &input.package, &whole])
+            }
         };
         let [scope, run, unit, target, suite] = texts.map(str::to_owned);
         Ok(Some(Self { kind, scope, at: millisecond(at), run, unit, target, suite, record: whole }))
@@ -162,13 +164,13 @@ impl HistoryRow {
 
 /// What is read back of a [`HistoryRow`].
 #[derive(Row, Deserialize)]
-pub(super) struct StoredRecord {
+pub(super) struct FetchedHistoryRow {
     scope: String,
     record: String,
 }
 
-impl StoredRecord {
-    /// As with marks, one that claims another scope is disregarded.
+impl FetchedHistoryRow {
+    /// As with results, one that claims another scope is disregarded.
     pub(super) fn record(&self) -> Result<Option<Record>, Error> {
         let record = serde_json::from_str(&self.record)?;
         Ok(crate::history::belongs_in(&record, |scope| scope == self.scope).then_some(record))
@@ -201,6 +203,6 @@ pub(super) struct BlobRow {
 }
 
 #[derive(Row, Deserialize)]
-pub(super) struct StoredBlob {
+pub(super) struct FetchedBlobRow {
     pub(super) bytes: bytes::Bytes,
 }

@@ -14,7 +14,7 @@ use object_store::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Trouble};
+use crate::error::{Error, ServerFault};
 use crate::network::with_causes;
 
 /// How many requests are in flight at once.
@@ -56,7 +56,7 @@ pub(super) async fn for_all<I, T>(
 impl Bucket {
     fn path(&self, name: &str) -> Result<Path, Error> {
         Path::parse(format!("{}/{name}", self.prefix))
-            .map_err(|error| Error::Server(Trouble::Other, error.to_string()))
+            .map_err(|error| Error::Server(ServerFault::Other, error.to_string()))
     }
 
     fn listed(&self, object: ObjectMeta) -> Listed {
@@ -93,7 +93,7 @@ impl Bucket {
     async fn open(&self, name: &str, head: bool) -> Result<Option<GetResult>, Error> {
         let options = GetOptions { head, ..GetOptions::default() };
         match self.client.get_opts(&self.path(name)?, options).await.map_err(unreadable) {
-            Err(Error::Server(Trouble::Absent, _)) => Ok(None),
+            Err(Error::Server(ServerFault::Absent, _)) => Ok(None),
             object => object.map(Some),
         }
     }
@@ -158,15 +158,15 @@ impl Bucket {
 }
 
 fn unreadable(error: object_store::Error) -> Error {
-    sorted(&error, Trouble::ReadRefused)
+    classify(&error, ServerFault::ReadRefused)
 }
 
 fn unwritable(error: object_store::Error) -> Error {
-    sorted(&error, Trouble::WriteRefused)
+    classify(&error, ServerFault::WriteRefused)
 }
 
 /// Of the server's answer it keeps the code and the message. The rest repeats the signed request.
-fn sorted(error: &object_store::Error, refused: Trouble) -> Error {
+fn classify(error: &object_store::Error, refused: ServerFault) -> Error {
     use object_store::Error::{AlreadyExists, NotFound, Precondition};
     let whole = with_causes(error);
     let element = |name: &str| {
@@ -174,17 +174,19 @@ fn sorted(error: &object_store::Error, refused: Trouble) -> Error {
         rest.split('<').next()
     };
     let code = element("Code").or(whole.contains("(code: AccessDenied)").then_some("AccessDenied"));
-    let trouble = match (error, code) {
+    let fault = match (error, code) {
         (_, Some("AccessDenied")) => refused,
-        (_, Some("InvalidAccessKeyId" | "SignatureDoesNotMatch")) => Trouble::Stranger,
-        (_, Some("ExpiredToken" | "InvalidToken" | "InvalidTokenId")) => Trouble::Stranger,
-        (NotFound { .. }, _) => Trouble::Absent,
-        (AlreadyExists { .. } | Precondition { .. }, _) => Trouble::Contended,
-        _ => Trouble::Other,
+        (_, Some("InvalidAccessKeyId" | "SignatureDoesNotMatch")) => ServerFault::BadCredentials,
+        (_, Some("ExpiredToken" | "InvalidToken" | "InvalidTokenId")) => {
+            ServerFault::BadCredentials
+        }
+        (NotFound { .. }, _) => ServerFault::Absent,
+        (AlreadyExists { .. } | Precondition { .. }, _) => ServerFault::Contended,
+        _ => ServerFault::Other,
     };
     let text = match (code, element("Message")) {
         (Some(code), Some(message)) => format!("{code}: {}", message.trim_end_matches('.')),
         _ => whole.split('<').next().unwrap_or_default().to_owned(),
     };
-    Error::Server(trouble, text)
+    Error::Server(fault, text)
 }

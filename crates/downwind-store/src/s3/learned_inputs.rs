@@ -9,22 +9,19 @@ use object_store::PutMode;
 
 use super::bucket::{Bucket, Listed, for_all};
 use crate::error::Error;
-use crate::history::lessons_in;
+use crate::history::learned_inputs_in;
 
 const FOLDER: &str = "index/inputs";
 
 pub(super) async fn all(bucket: &Bucket) -> Result<Vec<LearnedInput>, Error> {
     let read = async |list: Listed| bucket.get_json::<Vec<LearnedInput>>(&list.name).await;
     let lists = for_all(bucket.list(FOLDER).await?, read).await?.into_iter().flatten();
-    Ok(lists
-        .flat_map(|(learned_inputs, _)| learned_inputs)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect::<Vec<_>>())
+    let distinct: BTreeSet<_> = lists.flat_map(|(learned_inputs, _)| learned_inputs).collect();
+    Ok(distinct.into_iter().collect())
 }
 
 pub(super) async fn append(bucket: &Bucket, records: &[Record]) -> Result<(), Error> {
-    let learned_inputs: BTreeSet<_> = lessons_in(records).collect();
+    let learned_inputs: BTreeSet<_> = learned_inputs_in(records).collect();
     if learned_inputs.is_empty() {
         return Ok(());
     }

@@ -8,8 +8,8 @@ use object_store::path::Path;
 use object_store::{BackoffConfig, Certificate, ClientOptions, RetryConfig};
 use url::Url;
 
-use crate::Environment;
-use crate::error::{Error, S3_URL, Trouble};
+use crate::environment::Environment;
+use crate::error::{Error, S3_URL, ServerFault};
 use crate::network::{AUTHORITIES, LONGEST_CONNECT, LONGEST_SILENCE, authorities, with_causes};
 
 pub(super) const SECRETS: [(&str, Key); 3] = [
@@ -63,7 +63,7 @@ impl Location {
     }
 
     pub(super) fn client(&self, environment: &Environment) -> Result<AmazonS3, Error> {
-        let unusable = |error| Error::Server(Trouble::Other, with_causes(&error));
+        let unusable = |error| Error::Server(ServerFault::Other, with_causes(&error));
         let allows_http = environment.is_on("AWS_ALLOW_HTTP")?;
         let endpoints = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
         let endpoint = first(environment, &endpoints)
@@ -99,7 +99,9 @@ impl Location {
             }
         }
         if let Some((name, region)) = first(environment, &["AWS_REGION", "AWS_DEFAULT_REGION"]) {
-            is_host_like(region).then_some(()).ok_or(Error::Variable(name, "is no region"))?;
+            if !is_host_like(region) {
+                return Err(Error::Variable(name, "is no region"));
+            }
             builder = builder.with_region(region);
         }
         if let Some(endpoint) = endpoint {
@@ -153,7 +155,10 @@ fn with_credentials(
         || has_all(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
         || has_all(["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"])
         || environment.is_on("DOWNWIND_AWS_METADATA")?;
-    has_a_source.then(|| builder.with_skip_signature(is_anonymous)).ok_or(Error::NoCredentials)
+    if !has_a_source {
+        return Err(Error::NoCredentials);
+    }
+    Ok(builder.with_skip_signature(is_anonymous))
 }
 
 impl fmt::Display for Location {

@@ -3,8 +3,8 @@
 mod bucket;
 mod learned_inputs;
 mod location;
-mod marks;
 mod names;
+mod results;
 mod runs;
 mod timings;
 
@@ -19,10 +19,10 @@ use jiff::Timestamp;
 use object_store::PutMode;
 use serde::{Deserialize, Serialize};
 
-use crate::Environment;
-use crate::error::{Error, Trouble};
-use crate::mark_log::{newest_green, standing};
+use crate::environment::Environment;
+use crate::error::{Error, ServerFault};
 use crate::network::Caller;
+use crate::result_log::{current_results, newest_green};
 use bucket::{Bucket, for_all};
 use runs::Runs;
 
@@ -65,8 +65,8 @@ async fn check_format(bucket: &Bucket) -> Result<(), Error> {
     let mut label = bucket.get(LABEL).await?;
     if label.is_none() {
         match bucket.put_json(LABEL, &Label { downwind_store: FORMAT }, PutMode::Create).await {
-            Ok(()) | Err(Error::Server(Trouble::WriteRefused, _)) => {}
-            Err(Error::Server(Trouble::Contended, _)) => label = bucket.get(LABEL).await?,
+            Ok(()) | Err(Error::Server(ServerFault::WriteRefused, _)) => {}
+            Err(Error::Server(ServerFault::Contended, _)) => label = bucket.get(LABEL).await?,
             Err(error) => return Err(error),
         }
     }
@@ -86,15 +86,15 @@ async fn prune_blobs(bucket: &Bucket, before: Timestamp) -> Result<(), Error> {
 
 impl Store for S3 {
     fn results(&mut self, keys: &[Digest]) -> Result<Vec<StoredResult>, Failure> {
-        self.with(async |bucket| marks::entries_at(bucket, keys).await.map(standing))
+        self.with(async |bucket| results::entries_at(bucket, keys).await.map(current_results))
     }
 
     fn red_targets(&mut self) -> Result<Vec<String>, Failure> {
-        self.with(marks::red_targets)
+        self.with(results::red_targets)
     }
 
     fn last_green(&mut self, target: &str, unit: &str) -> Result<Option<StoredResult>, Failure> {
-        let recent = self.recent.take().map_or_else(|| self.with(marks::recent), Ok)?;
+        let recent = self.recent.take().map_or_else(|| self.with(results::recent), Ok)?;
         Ok(newest_green(self.recent.insert(recent), target, unit).cloned())
     }
 
@@ -123,7 +123,7 @@ impl Store for S3 {
         self.recent = None;
         self.runs.notice(records);
         self.with(async |bucket| {
-            marks::append(bucket, records).await?;
+            results::append(bucket, records).await?;
             learned_inputs::append(bucket, records).await?;
             self.runs.append(bucket, records).await?;
             timings::append(bucket, records).await
@@ -136,14 +136,14 @@ impl Store for S3 {
     ) -> Result<(), Failure> {
         self.with(async |bucket| runs::each(bucket, visit).await)??;
         self.learned_inputs()?.into_iter().map(Record::Input).try_for_each(&mut *visit)?;
-        self.with(marks::all)?.into_iter().map(Record::Result).try_for_each(visit)
+        self.with(results::all)?.into_iter().map(Record::Result).try_for_each(visit)
     }
 
     fn stats(&mut self) -> Result<Stats, Failure> {
         let mut stats = Stats::default();
         self.each(&mut |record| {
             match record {
-                Record::Result(mark) => stats.count(mark.state),
+                Record::Result(result) => stats.count(result.state),
                 Record::Start(_) => stats.runs += 1,
                 Record::Check(_) => stats.checks += 1,
                 Record::End(_) | Record::Input(_) => {}
@@ -152,7 +152,10 @@ impl Store for S3 {
         })?;
         let sizes = self.with(async |bucket| {
             let size = async |folder| {
-                bucket.listing(folder, None)?.try_fold(0, async |sum, it| Ok(sum + it.size)).await
+                bucket
+                    .listing(folder, None)?
+                    .try_fold(0, async |sum, object| Ok(sum + object.size))
+                    .await
             };
             for_all(FOLDERS, size).await
         })?;
@@ -161,11 +164,12 @@ impl Store for S3 {
 
     fn prune(&mut self, greens: Timestamp, rest: Timestamp) -> Result<u64, Failure> {
         self.recent = None;
-        let is_old = |mark: &StoredResult| {
-            mark.at < rest || mark.state == ResultState::Green && mark.at < greens
+        let is_old = |result: &StoredResult| {
+            result.at < rest || result.state == ResultState::Green && result.at < greens
         };
         self.with(async |bucket| {
-            let removed = marks::sweep(bucket, &is_old).await? + runs::prune(bucket, rest).await?;
+            let removed =
+                results::sweep(bucket, &is_old).await? + runs::prune(bucket, rest).await?;
             timings::prune(bucket, rest).await?;
             prune_blobs(bucket, rest).await.map(|()| removed)
         })
@@ -173,7 +177,8 @@ impl Store for S3 {
 
     fn forget(&mut self, is_meant: &dyn Fn(&str) -> bool) -> Result<u64, Failure> {
         self.recent = None;
-        let goes = |mark: &StoredResult| mark.state == ResultState::Green && is_meant(&mark.target);
-        self.with(async |bucket| marks::sweep(bucket, &goes).await)
+        let should_remove =
+            |result: &StoredResult| result.state == ResultState::Green && is_meant(&result.target);
+        self.with(async |bucket| results::sweep(bucket, &should_remove).await)
     }
 }

@@ -96,7 +96,7 @@ impl Runs {
         let put = async |(name, records): (String, Vec<&Record>)| {
             bucket.put_json(&name, &records, PutMode::Overwrite).await
         };
-        for_all(objects.into_iter().collect::<Vec<_>>(), put).await.map(drop)
+        for_all(objects, put).await.map(drop)
     }
 
     pub(super) async fn starts(
@@ -129,7 +129,7 @@ impl Runs {
 async fn parts(bucket: &Bucket) -> Result<Vec<Part>, Error> {
     let listing = bucket.listing("runs", None)?;
     let mut parts: Vec<_> =
-        listing.try_filter_map(async |it| Ok(Part::at(it))).try_collect().await?;
+        listing.try_filter_map(async |object| Ok(Part::at(object))).try_collect().await?;
     parts.sort();
     Ok(parts)
 }
@@ -141,7 +141,9 @@ async fn read_run(bucket: &Bucket, parts: &[Part]) -> Result<Vec<Record>, Error>
     for part in parts {
         records.extend(part.read(bucket).await?.into_iter().filter(|record| {
             let suite = match record {
-                Record::Check(it) => Some([&it.unit, &it.target, &it.suite].map(String::clone)),
+                Record::Check(check) => {
+                    Some([&check.unit, &check.target, &check.suite].map(String::clone))
+                }
                 _ => None,
             };
             seen.insert((matches!(record, Record::Start(_)), suite))

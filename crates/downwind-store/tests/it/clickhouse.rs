@@ -5,7 +5,7 @@ use downwind_schema::records::{ResultState, StoredResult};
 use downwind_testkit::{ClickHouse, Relay, SharedStore};
 
 use crate::conformance::{Backend, put};
-use crate::samples::{key, mark};
+use crate::samples::{key, stored_result};
 use crate::shared::{assert_refused, open};
 
 crate::shared::suite!(ClickHouse);
@@ -16,7 +16,11 @@ fn five_thousand_look_ups_are_one_request() {
     let relay = Relay::to(&server);
     let store = &mut *open(&relay.access()).unwrap();
     let keys: Vec<_> = (0..5000u32).map(|number| Digest::of("key", number.to_le_bytes())).collect();
-    put(store, keys.iter().map(|&key| StoredResult { key, ..mark("a", 0, ResultState::Green, 0) }));
+    put(
+        store,
+        keys.iter()
+            .map(|&key| StoredResult { key, ..stored_result("a", 0, ResultState::Green, 0) }),
+    );
     relay.take_requests();
     assert_eq!(store.results(&keys).unwrap().len(), 5000);
     assert_eq!(relay.take_requests(), 1);
@@ -43,7 +47,7 @@ fn bad_credentials_are_refused_and_never_shown() {
 fn a_row_counts_only_in_the_scope_that_its_column_names() {
     let server = ClickHouse::start();
     let store = &mut *server.connect();
-    put(store, [mark("a", 1, ResultState::Green, 0)]);
+    put(store, [stored_result("a", 1, ResultState::Green, 0)]);
     server.sql("CREATE TABLE results.copy ENGINE = Memory AS SELECT * FROM results.downwind_marks");
     for (scope, found) in [("fork:x:y", 0), ("main", 1)] {
         server.sql("TRUNCATE TABLE results.downwind_marks");

@@ -7,7 +7,9 @@ use downwind_schema::results::{Status, SuiteResult};
 use downwind_store::{export, import};
 use jiff::SignedDuration;
 
-use crate::samples::{Scratch, assert_holds, day, everything, history, key, learned_input, mark};
+use crate::samples::{
+    Scratch, assert_holds, day, everything, history, key, learned_input, stored_result,
+};
 
 /// An empty store that any number of clients can reach.
 pub trait Backend: Sync {
@@ -19,7 +21,7 @@ macro_rules! suite {
     ($name:ident, $new:path) => {
         $crate::conformance::suite!($name, $new;
             records_come_back_whole_and_once,
-            look_ups_find_marks_by_key_target_and_state,
+            look_ups_find_results_by_key_target_and_state,
             a_red_revokes_the_greens_of_every_scope_whatever_the_time,
             only_a_later_pass_replaces_a_red_or_a_green,
             timings_are_the_latest_of_the_suites_that_ran,
@@ -47,8 +49,8 @@ macro_rules! suite {
 }
 pub(crate) use suite;
 
-pub fn put(store: &mut dyn Store, marks: impl IntoIterator<Item = StoredResult>) {
-    store.append(&marks.into_iter().map(Record::Result).collect::<Vec<_>>()).unwrap();
+pub fn put(store: &mut dyn Store, results: impl IntoIterator<Item = StoredResult>) {
+    store.append(&results.into_iter().map(Record::Result).collect::<Vec<_>>()).unwrap();
 }
 
 pub fn records_come_back_whole_and_once(backend: &dyn Backend) {
@@ -71,19 +73,19 @@ pub fn learned_inputs_never_expire(backend: &dyn Backend) {
     assert_eq!(store.learned_inputs().unwrap(), [learned_input()]);
 }
 
-pub fn look_ups_find_marks_by_key_target_and_state(backend: &dyn Backend) {
+pub fn look_ups_find_results_by_key_target_and_state(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let newest = mark("a", 2, ResultState::Green, 5);
-    let red = mark("a", 3, ResultState::Red, 9);
+    let newest = stored_result("a", 2, ResultState::Green, 5);
+    let red = stored_result("a", 3, ResultState::Red, 9);
     let doctests = StoredResult { suite: "doctests".into(), ..red.clone() };
     put(
         store,
         [
-            mark("a", 1, ResultState::Green, 1),
+            stored_result("a", 1, ResultState::Green, 1),
             newest.clone(),
             red.clone(),
             doctests.clone(),
-            mark("b", 4, ResultState::Green, 7),
+            stored_result("b", 4, ResultState::Green, 7),
         ],
     );
     let found = store.results(&[key(3), key(8)]).unwrap();
@@ -96,8 +98,8 @@ pub fn look_ups_find_marks_by_key_target_and_state(backend: &dyn Backend) {
 
 pub fn a_red_revokes_the_greens_of_every_scope_whatever_the_time(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let green = mark("a", 1, ResultState::Green, 5);
-    let red = mark("a", 1, ResultState::Red, 1);
+    let green = stored_result("a", 1, ResultState::Green, 5);
+    let red = stored_result("a", 1, ResultState::Red, 1);
     put(store, [StoredResult { scope: "other".into(), ..green.clone() }, green]);
     assert_eq!(store.results(&[key(1)]).unwrap().len(), 2);
     put(store, [red.clone()]);
@@ -114,8 +116,11 @@ pub fn only_a_later_pass_replaces_a_red_or_a_green(backend: &dyn Backend) {
         ((ResultState::Green, 2), (ResultState::Green, 6)),
         ((ResultState::Flaky, 3), (ResultState::Flaky, 3)),
     ] {
-        put(store, [mark("a", 1, written.0, written.1)]);
-        assert_eq!(store.results(&[key(1)]).unwrap(), [mark("a", 1, expected.0, expected.1)]);
+        put(store, [stored_result("a", 1, written.0, written.1)]);
+        assert_eq!(
+            store.results(&[key(1)]).unwrap(),
+            [stored_result("a", 1, expected.0, expected.1)]
+        );
     }
 }
 
@@ -191,35 +196,46 @@ pub fn pruning_keeps_what_is_recent(backend: &dyn Backend) {
     let store = &mut *backend.connect();
     let kept = [
         history("new", 6),
-        [mark("a", 1, ResultState::Green, 9), mark("a", 2, ResultState::Red, 6)]
+        [stored_result("a", 1, ResultState::Green, 9), stored_result("a", 2, ResultState::Red, 6)]
             .map(Record::Result)
             .into(),
     ]
     .concat();
     store.append(&[history("old", 1), kept.clone()].concat()).unwrap();
-    put(store, [mark("a", 3, ResultState::Green, 6), mark("a", 4, ResultState::Red, 1)]);
+    put(
+        store,
+        [stored_result("a", 3, ResultState::Green, 6), stored_result("a", 4, ResultState::Red, 1)],
+    );
     assert_eq!(store.prune(day(8), day(5)).unwrap(), 5);
     assert_holds(store, &kept);
 }
 
 pub fn forgetting_removes_only_greens(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let kept = [mark("a", 2, ResultState::Red, 0), mark("b", 3, ResultState::Green, 0)];
-    put(store, kept.iter().cloned().chain([mark("a", 1, ResultState::Green, 0)]));
+    let kept =
+        [stored_result("a", 2, ResultState::Red, 0), stored_result("b", 3, ResultState::Green, 0)];
+    put(store, kept.iter().cloned().chain([stored_result("a", 1, ResultState::Green, 0)]));
     assert_eq!(store.forget(&|target| target == "a").unwrap(), 1);
     assert_holds(store, &kept.map(Record::Result));
 }
 
 pub fn upkeep_brings_back_no_revoked_green(backend: &dyn Backend) {
     let store = &mut *backend.connect();
-    let on_a_branch = |mark| StoredResult { scope: "fix".into(), ..mark };
+    let on_a_branch = |result| StoredResult { scope: "fix".into(), ..result };
     // The first green has a fast clock. The second is revoked by a red that is itself replaced.
-    put(store, [mark("a", 1, ResultState::Green, 9), mark("b", 2, ResultState::Green, 6)]);
     put(
         store,
-        [mark("a", 1, ResultState::Red, 1), mark("b", 2, ResultState::Red, 7)].map(on_a_branch),
+        [
+            stored_result("a", 1, ResultState::Green, 9),
+            stored_result("b", 2, ResultState::Green, 6),
+        ],
     );
-    let fixed = on_a_branch(mark("fixed", 2, ResultState::Green, 8));
+    put(
+        store,
+        [stored_result("a", 1, ResultState::Red, 1), stored_result("b", 2, ResultState::Red, 7)]
+            .map(on_a_branch),
+    );
+    let fixed = on_a_branch(stored_result("fixed", 2, ResultState::Green, 8));
     put(store, [fixed.clone()]);
     assert_eq!(store.prune(day(5), day(5)).unwrap(), 1);
     assert_eq!(store.results(&[key(1), key(2)]).unwrap(), [fixed]);
@@ -238,13 +254,13 @@ pub fn names_stay_text(backend: &dyn Backend) {
             suite: name.into(),
             scope: name.into(),
             unit: name.into(),
-            ..mark(name, number, state, 1)
+            ..stored_result(name, number, state, 1)
         };
         let mut run = history(name, 1);
         let Record::Start(start) = &mut run[0] else { panic!() };
         start.origin.scope = name.into();
-        let marks = [named(ResultState::Green, number), named(ResultState::Red, 100 + number)];
-        records.extend(run.into_iter().chain(marks.map(Record::Result)));
+        let results = [named(ResultState::Green, number), named(ResultState::Red, 100 + number)];
+        records.extend(run.into_iter().chain(results.map(Record::Result)));
     }
     store.append(&records).unwrap();
     assert_holds(store, &records);
@@ -273,12 +289,15 @@ pub fn a_large_look_up_finds_exactly_its_keys(backend: &dyn Backend) {
     stored.sort();
     put(
         store,
-        stored.iter().map(|&key| StoredResult { key, ..mark("a", 0, ResultState::Green, 0) }),
+        stored
+            .iter()
+            .map(|&key| StoredResult { key, ..stored_result("a", 0, ResultState::Green, 0) }),
     );
     for (wanted, absent) in [(&stored[990..], 0), (&stored[1..], 15_000)] {
         let keys: Vec<_> =
             wanted.iter().chain(wanted).copied().chain((0..absent).map(any)).collect();
-        let mut found: Vec<_> = store.results(&keys).unwrap().iter().map(|mark| mark.key).collect();
+        let mut found: Vec<_> =
+            store.results(&keys).unwrap().iter().map(|result| result.key).collect();
         found.sort();
         assert!(found == wanted, "{} of {}", found.len(), wanted.len());
     }
@@ -296,11 +315,11 @@ pub fn an_export_moves_everything_in_and_out(backend: &dyn Backend) {
     assert_holds(&mut *scratch.connect(), &everything());
 }
 
-/// They also race to create the store, and to mark one key, at which the failure is the latest.
+/// They also race to create the store, and to write at one key, at which the failure is the latest.
 pub fn thirty_two_concurrent_writers_lose_nothing(backend: &dyn Backend) {
-    let red = mark("shared", 255, ResultState::Red, 1);
+    let red = stored_result("shared", 255, ResultState::Red, 1);
     let own = |writer: u8, run: u8| {
-        let green = Record::Result(mark("a", writer * 3 + run, ResultState::Green, 0));
+        let green = Record::Result(stored_result("a", writer * 3 + run, ResultState::Green, 0));
         [history(&format!("{writer}-{run}"), 0), vec![green]].concat()
     };
     let together = std::sync::Barrier::new(32);
@@ -313,7 +332,11 @@ pub fn thirty_two_concurrent_writers_lose_nothing(backend: &dyn Backend) {
                 let store = &mut *backend.connect();
                 put(
                     store,
-                    [if writer == 16 { red } else { mark("shared", 255, ResultState::Green, 0) }],
+                    [if writer == 16 {
+                        red
+                    } else {
+                        stored_result("shared", 255, ResultState::Green, 0)
+                    }],
                 );
                 (0..3).for_each(|run| store.append(&own(writer, run)).unwrap());
             });

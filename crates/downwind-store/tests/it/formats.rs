@@ -9,7 +9,9 @@ use downwind_store::{Address, import};
 use downwind_testkit::{ClickHouse, Minio};
 
 use crate::conformance::Backend;
-use crate::samples::{Scratch, assert_holds, day, everything, history, key, mark, watched_green};
+use crate::samples::{
+    Scratch, assert_holds, day, everything, history, key, stored_result, traced_green,
+};
 
 fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/formats", name].iter().collect()
@@ -51,8 +53,8 @@ fn a_minio_store_of_every_format_opens_whole_and_takes_new_records() {
 fn assert_whole_and_usable(backend: &dyn Backend) {
     let store = &mut *backend.connect();
     assert_holds(store, &everything());
-    assert_eq!(store.results(&[key(1)]).unwrap(), [watched_green()]);
-    assert_eq!(store.results(&[key(3)]).unwrap(), [mark("c", 3, ResultState::Red, 0)]);
+    assert_eq!(store.results(&[key(1)]).unwrap(), [traced_green()]);
+    assert_eq!(store.results(&[key(3)]).unwrap(), [stored_result("c", 3, ResultState::Red, 0)]);
     assert_eq!(store.red_targets().unwrap(), ["c"]);
     assert_eq!(store.starts("fix/é", day(0)).unwrap().len(), 1);
     store.append(&history("run-2", 2)).unwrap();

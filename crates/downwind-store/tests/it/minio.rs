@@ -8,7 +8,7 @@ use downwind_schema::records::{Record, ResultState, StoredResult};
 use downwind_testkit::{Minio, Relay};
 
 use crate::conformance::{Backend, put};
-use crate::samples::{assert_holds, day, everything, history, key, mark};
+use crate::samples::{assert_holds, day, everything, history, key, stored_result};
 use crate::shared::{assert_refused, open};
 
 crate::shared::suite!(Minio);
@@ -54,16 +54,17 @@ fn the_documented_policy_keeps_a_branch_out_of_the_trusted_scope() {
     let policy = docs.split("```").find_map(|block| block.strip_prefix("json\n")).unwrap();
     let server = Minio::start();
     let owner = &mut *server.connect();
-    let trusted = mark("a", 1, ResultState::Green, 0);
+    let trusted = stored_result("a", 1, ResultState::Green, 0);
     put(owner, [trusted.clone()]);
     let policy = policy.replace("BUCKET", "results").replace("PREFIX", "downwind");
     let branch = &mut *open(&server.user("branch", &policy)).unwrap();
 
-    let own = StoredResult { scope: "fix/é".into(), ..mark("a", 2, ResultState::Green, 0) };
+    let own =
+        StoredResult { scope: "fix/é".into(), ..stored_result("a", 2, ResultState::Green, 0) };
     let records = [history("run-1", 1), vec![Record::Result(own)]].concat();
     branch.append(&records).unwrap();
     for failure in [
-        branch.append(&[Record::Result(mark("a", 3, ResultState::Green, 0))]).unwrap_err(),
+        branch.append(&[Record::Result(stored_result("a", 3, ResultState::Green, 0))]).unwrap_err(),
         branch.put_blob(&key(1), b"", day(0)).unwrap_err(),
         branch.forget(&|_| true).unwrap_err(),
     ] {
@@ -71,17 +72,17 @@ fn the_documented_policy_keeps_a_branch_out_of_the_trusted_scope() {
     }
     assert_holds(branch, &[records, vec![Record::Result(trusted)]].concat());
 
-    let red = StoredResult { scope: "fix/é".into(), ..mark("a", 1, ResultState::Red, 1) };
+    let red = StoredResult { scope: "fix/é".into(), ..stored_result("a", 1, ResultState::Red, 1) };
     put(branch, [red.clone()]);
     assert_eq!(owner.results(&[key(1), key(3)]).unwrap(), [red]);
 }
 
 /// A policy on the folder is all that keeps a user to a scope.
 #[test]
-fn a_mark_counts_only_in_the_folder_of_its_scope() {
+fn a_result_counts_only_in_the_folder_of_its_scope() {
     let server = Minio::start();
     let store = &mut *server.connect();
-    let green = mark("a", 1, ResultState::Green, 0);
+    let green = stored_result("a", 1, ResultState::Green, 0);
     let id = format!("{}-{}", "0".repeat(15), "0".repeat(32));
     let history = serde_json::json!([Record::Result(green.clone())]);
     server.put(&format!("runs/main/results/{id}.run"), &history.to_string());

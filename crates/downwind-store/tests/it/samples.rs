@@ -43,7 +43,7 @@ pub fn key(number: u8) -> Digest {
     Digest([number; 32])
 }
 
-pub fn mark(target: &str, number: u8, state: ResultState, at: i64) -> StoredResult {
+pub fn stored_result(target: &str, number: u8, state: ResultState, at: i64) -> StoredResult {
     StoredResult {
         key: key(number),
         suite: "lib".into(),
@@ -131,17 +131,23 @@ pub fn learned_input() -> LearnedInput {
     LearnedInput { package: "a".into(), input: LearnedKind::TestInput("it's/x.txt".into()) }
 }
 
-pub fn watched_green() -> StoredResult {
+pub fn traced_green() -> StoredResult {
     let reads =
         Reads([("é/x".into(), PathState::File(key(7))), ("/y".into(), PathState::Absent)].into());
-    StoredResult { observed: Some(Observed::Reads(reads)), ..mark("a", 1, ResultState::Green, 0) }
+    StoredResult {
+        observed: Some(Observed::Reads(reads)),
+        ..stored_result("a", 1, ResultState::Green, 0)
+    }
 }
 
-/// Every kind of record and of mark.
+/// Every kind of record and of result.
 pub fn everything() -> Vec<Record> {
-    let marks =
-        [watched_green(), mark("b", 2, ResultState::Flaky, 0), mark("c", 3, ResultState::Red, 0)];
-    [history("run-1", 1), marks.map(Record::Result).into(), vec![Record::Input(learned_input())]]
+    let results = [
+        traced_green(),
+        stored_result("b", 2, ResultState::Flaky, 0),
+        stored_result("c", 3, ResultState::Red, 0),
+    ];
+    [history("run-1", 1), results.map(Record::Result).into(), vec![Record::Input(learned_input())]]
         .concat()
 }
 

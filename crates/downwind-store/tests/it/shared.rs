@@ -14,7 +14,7 @@ use downwind_testkit::ports::{ManualSignals, OpenedBy, RecordedEvents};
 use downwind_testkit::{Access, Relay, SharedStore};
 
 use crate::conformance::{Backend, put};
-use crate::samples::{assert_holds, day, everything, history, key, mark, watched_green};
+use crate::samples::{assert_holds, day, everything, history, key, stored_result, traced_green};
 
 /// Makes all tests for a kind of server.
 macro_rules! suite {
@@ -84,7 +84,7 @@ pub fn a_reader_reads_everything_and_changes_nothing<S: SharedStore>() {
     owner.put_blob(&key(1), b"blob", day(1)).unwrap();
 
     let reader = &mut *open(&server.reader()).unwrap();
-    let green = watched_green();
+    let green = traced_green();
     assert_eq!(reader.results(&[key(1)]).unwrap(), std::slice::from_ref(&green));
     assert_eq!(reader.last_green("a", "default").unwrap(), Some(green));
     assert_eq!(reader.red_targets().unwrap(), ["c"]);
@@ -94,7 +94,7 @@ pub fn a_reader_reads_everything_and_changes_nothing<S: SharedStore>() {
     assert_eq!(reader.stats().unwrap().greens, 1);
     for failure in [
         reader.append(&history("run-2", 2)).unwrap_err(),
-        reader.append(&[Record::Result(mark("a", 1, ResultState::Red, 2))]).unwrap_err(),
+        reader.append(&[Record::Result(stored_result("a", 1, ResultState::Red, 2))]).unwrap_err(),
         reader.put_blob(&key(1), &vec![0; 4_000_000], day(2)).unwrap_err(),
         reader.forget(&|_| true).unwrap_err(),
         reader.prune(day(9), day(9)).unwrap_err(),
@@ -120,8 +120,8 @@ pub fn a_write_that_breaks_off_leaves_no_green_without_its_reds<S: SharedStore>(
     let server = S::start();
     let owner = RefCell::new(server.connect());
     at_every_break(&server, |store, round| {
-        let green = mark("a", round, ResultState::Green, 0);
-        let red = mark("b", 100 + round, ResultState::Red, 0);
+        let green = stored_result("a", round, ResultState::Green, 0);
+        let red = stored_result("b", 100 + round, ResultState::Red, 0);
         let written = store.append(&[green.clone(), red.clone()].map(Record::Result));
         let found = owner.borrow_mut().results(&[green.key, red.key]).unwrap();
         assert!(found.contains(&red) || !found.contains(&green), "after {round} requests");
@@ -133,13 +133,13 @@ pub fn a_write_that_breaks_off_leaves_no_green_without_its_reds<S: SharedStore>(
 pub fn upkeep_that_breaks_off_brings_back_no_revoked_green<S: SharedStore>() {
     let server = S::start();
     let owner = RefCell::new(server.connect());
-    let red = StoredResult { scope: "fix".into(), ..mark("a", 1, ResultState::Red, 1) };
-    put(&mut **owner.borrow_mut(), [mark("a", 1, ResultState::Green, 9)]);
+    let red = StoredResult { scope: "fix".into(), ..stored_result("a", 1, ResultState::Red, 1) };
+    put(&mut **owner.borrow_mut(), [stored_result("a", 1, ResultState::Green, 9)]);
     put(&mut **owner.borrow_mut(), [red.clone()]);
     at_every_break(&server, |store, round| {
         let pruned = store.prune(day(5), day(5));
         let found = owner.borrow_mut().results(&[key(1)]).unwrap();
-        assert!(found.iter().all(|mark| *mark == red), "after {round} requests");
+        assert!(found.iter().all(|result| *result == red), "after {round} requests");
         found.is_empty() || pruned.is_ok()
     });
     assert_eq!(owner.borrow_mut().results(&[key(1)]).unwrap(), []);

@@ -5,25 +5,33 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use super::calls::{Access, Place};
-use super::seccomp::Call;
+use super::calls::{Access, PathArgument};
+use super::seccomp::Syscall;
 use super::services::Endpoint;
 
 /// The absolute path in an argument. `None` for a file that is open, and so has been seen.
-pub(super) fn named_path(call: &Call, place: Place, access: Access) -> io::Result<Option<PathBuf>> {
+pub(super) fn named_path(
+    call: &Syscall,
+    place: PathArgument,
+    access: Access,
+) -> io::Result<Option<PathBuf>> {
     let (folder, address) = match place {
-        Place::Path(position) => (libc::AT_FDCWD, call.arguments[position]),
-        Place::At(position) => (call.arguments[position] as i32, call.arguments[position + 1]),
+        PathArgument::Path(position) => (libc::AT_FDCWD, call.arguments[position]),
+        PathArgument::At(position) => {
+            (call.arguments[position] as i32, call.arguments[position + 1])
+        }
     };
     let text = if address == 0 { Vec::new() } else { call.text(address)? };
-    match text.is_empty() {
-        true if access == Access::Execute => descriptor(call, folder),
-        true => Ok(None),
-        false => absolute(call, folder, OsString::from_vec(text).into()).map(Some),
+    if !text.is_empty() {
+        absolute(call, folder, OsString::from_vec(text).into()).map(Some)
+    } else if access == Access::Execute {
+        descriptor(call, folder)
+    } else {
+        Ok(None)
     }
 }
 
-pub(super) fn absolute(call: &Call, folder: i32, path: PathBuf) -> io::Result<PathBuf> {
+pub(super) fn absolute(call: &Syscall, folder: i32, path: PathBuf) -> io::Result<PathBuf> {
     if path.is_absolute() {
         return Ok(path);
     }
@@ -31,7 +39,7 @@ pub(super) fn absolute(call: &Call, folder: i32, path: PathBuf) -> io::Result<Pa
 }
 
 /// What a descriptor of the caller stands for, if it is valid and has a path.
-pub(super) fn descriptor(call: &Call, number: i32) -> io::Result<Option<PathBuf>> {
+pub(super) fn descriptor(call: &Syscall, number: i32) -> io::Result<Option<PathBuf>> {
     let name = if number == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{number}") };
     match fs::read_link(format!("/proc/{}/{name}", call.thread)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -39,7 +47,7 @@ pub(super) fn descriptor(call: &Call, number: i32) -> io::Result<Option<PathBuf>
     }
 }
 
-pub(super) fn endpoint(call: &Call, address: &[u8]) -> io::Result<Option<Endpoint>> {
+pub(super) fn endpoint(call: &Syscall, address: &[u8]) -> io::Result<Option<Endpoint>> {
     Ok(match Endpoint::parse(address) {
         Some(Endpoint::Socket(path)) => {
             Some(Endpoint::Socket(absolute(call, libc::AT_FDCWD, path)?))

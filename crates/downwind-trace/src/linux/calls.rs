@@ -2,30 +2,32 @@
 
 use libc::c_long;
 
-/// As seccomp names it.
-pub(super) const ARCHITECTURE: Option<u32> = match () {
-    () if cfg!(target_arch = "x86_64") => Some(0xC000_003E),
-    () if cfg!(target_arch = "aarch64") => Some(0xC000_00B7),
-    () => None,
+/// This processor, as seccomp names it.
+pub(super) const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
+    Some(0xC000_003E)
+} else if cfg!(target_arch = "aarch64") {
+    Some(0xC000_00B7)
+} else {
+    None
 };
 
 /// What a call does with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Access {
-    /// It asks about it, or changes its rights or times.
+    /// Asks about the file, or changes its rights or times.
     Inspect,
     Execute,
     Read,
     List,
-    /// It reads and writes it.
+    /// Reads and writes the file.
     Update,
-    /// It writes part of it, and learns nothing of the rest.
+    /// Writes part of the file, and learns nothing of the rest.
     Append,
-    /// It makes or empties it, whether or not it is there.
+    /// Makes or empties the file, whether or not it is there.
     Overwrite,
-    /// It makes, empties or removes it, and learns whether it was there.
+    /// Makes, empties or removes the file, and learns whether it was there.
     Replace,
-    /// It gives it another name.
+    /// Gives the file another name.
     Move,
 }
 
@@ -36,24 +38,24 @@ pub(super) enum Follows {
     No,
     /// Unless this argument has this flag.
     Unless(usize, i32),
-    /// If it has.
+    /// If this argument has this flag.
     If(usize, i32),
 }
 
 /// Where a path is among the arguments.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
-    /// This one, from the working folder.
+pub(super) enum PathArgument {
+    /// The argument at this position, relative to the working folder.
     Path(usize),
-    /// The one after this, which is a folder's descriptor.
+    /// The argument after this position, relative to the folder whose descriptor is at it.
     At(usize),
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Meaning {
-    Uses(&'static [(Place, Access, Follows)]),
+pub(super) enum SyscallEffect {
+    Uses(&'static [(PathArgument, Access, Follows)]),
     /// Its flags are in this argument.
-    Opens(Place, usize),
+    Opens(PathArgument, usize),
     /// Its flags are in a struct.
     OpensWithOptions,
     /// It may swap two paths.
@@ -64,32 +66,34 @@ pub(super) enum Meaning {
     Connects,
     /// It sets what a signal does.
     HandlesSignal,
-    /// It is a debugger's.
+    /// The call is `ptrace`.
     Traces,
-    /// After it, files can be reached unseen.
+    /// After this call, files can be reached unseen. The text says how.
     Hides(&'static str),
 }
 
 use Access::{Execute, Inspect, Move, Overwrite, Read, Replace, Update};
 use Follows::{If, No, Unless, Yes};
-use Meaning::{Hides, Opens, Uses};
-use Place::{At, Path};
+use PathArgument::{At, Path};
+use SyscallEffect::{Hides, Opens, Uses};
 
 const NO_FOLLOW: i32 = libc::AT_SYMLINK_NOFOLLOW;
-const MOUNTS: Meaning = Hides("changes its view of the file system");
-pub(super) const RENAMES: &[(Place, Access, Follows)] = &[(At(0), Move, No), (At(2), Replace, No)];
-pub(super) const SWAPS: &[(Place, Access, Follows)] = &[(At(0), Move, No), (At(2), Move, No)];
+const MOUNTS: SyscallEffect = Hides("changes its view of the file system");
+pub(super) const RENAMES: &[(PathArgument, Access, Follows)] =
+    &[(At(0), Move, No), (At(2), Replace, No)];
+pub(super) const SWAPS: &[(PathArgument, Access, Follows)] =
+    &[(At(0), Move, No), (At(2), Move, No)];
 
-pub(super) const CALLS: &[(c_long, Meaning)] = &[
+pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_openat, Opens(At(0), 2)),
     (libc::SYS_statx, Uses(&[(At(0), Inspect, Unless(2, NO_FOLLOW))])),
-    (libc::SYS_openat2, Meaning::OpensWithOptions),
+    (libc::SYS_openat2, SyscallEffect::OpensWithOptions),
     (libc::SYS_faccessat, Uses(&[(At(0), Inspect, Yes)])),
     (libc::SYS_faccessat2, Uses(&[(At(0), Inspect, Unless(3, NO_FOLLOW))])),
     (libc::SYS_readlinkat, Uses(&[(At(0), Inspect, No)])),
     (libc::SYS_execve, Uses(&[(Path(0), Execute, Yes)])),
     (libc::SYS_execveat, Uses(&[(At(0), Execute, Unless(4, NO_FOLLOW))])),
-    (libc::SYS_getdents64, Meaning::Lists),
+    (libc::SYS_getdents64, SyscallEffect::Lists),
     (libc::SYS_chdir, Uses(&[(Path(0), Inspect, Yes)])),
     (libc::SYS_statfs, Uses(&[(Path(0), Inspect, Yes)])),
     (libc::SYS_getxattr, Uses(&[(Path(0), Inspect, Yes)])),
@@ -111,11 +115,11 @@ pub(super) const CALLS: &[(c_long, Meaning)] = &[
         libc::SYS_linkat,
         Uses(&[(At(0), Read, If(4, libc::AT_SYMLINK_FOLLOW)), (At(2), Replace, No)]),
     ),
-    (libc::SYS_renameat2, Meaning::RenamesWithOptions),
-    (libc::SYS_bind, Meaning::Binds),
-    (libc::SYS_connect, Meaning::Connects),
-    (libc::SYS_rt_sigaction, Meaning::HandlesSignal),
-    (libc::SYS_ptrace, Meaning::Traces),
+    (libc::SYS_renameat2, SyscallEffect::RenamesWithOptions),
+    (libc::SYS_bind, SyscallEffect::Binds),
+    (libc::SYS_connect, SyscallEffect::Connects),
+    (libc::SYS_rt_sigaction, SyscallEffect::HandlesSignal),
+    (libc::SYS_ptrace, SyscallEffect::Traces),
     (libc::SYS_io_uring_setup, Hides("uses io_uring")),
     (libc::SYS_open_by_handle_at, Hides("opens a file by its handle")),
     (libc::SYS_chroot, MOUNTS),
@@ -145,7 +149,7 @@ pub(super) const CALLS: &[(c_long, Meaning)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_readlink, Uses(&[(Path(0), Inspect, No)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_getdents, Meaning::Lists),
+    (libc::SYS_getdents, SyscallEffect::Lists),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, Uses(&[(Path(0), Inspect, Yes)])),
     #[cfg(target_arch = "x86_64")]
@@ -172,7 +176,7 @@ pub(super) const CALLS: &[(c_long, Meaning)] = &[
     (libc::SYS_rename, Uses(&[(Path(0), Move, No), (Path(1), Replace, No)])),
 ];
 
-/// It has this number on every processor.
+/// `fchmodat2` has this number on every processor.
 const FCHMODAT2: c_long = 452;
 
 impl Follows {

@@ -8,7 +8,9 @@ use downwind_schema::reads::PathState;
 use foldhash::{HashMap, HashSet};
 
 use super::calls::Access;
-use crate::{Seen, Stamp, Trace, disk};
+use crate::disk;
+use crate::disk::Stamp;
+use crate::observation::{Seen, Trace};
 
 /// For each path that has been written, the binary that did; `None` if there were several.
 pub(super) type Writers = HashMap<PathBuf, Option<usize>>;
@@ -17,11 +19,11 @@ pub(super) type Writers = HashMap<PathBuf, Option<usize>>;
 pub(super) struct Journal {
     position: usize,
     pub(super) trace: Trace,
-    /// All that is now at or below these is their own work.
+    /// All that is now at or below these paths is the processes' own work.
     made: HashSet<PathBuf>,
-    /// Folders that they may have removed.
-    doomed: HashSet<PathBuf>,
-    /// How each file was before they wrote to it blindly. That counts only if they read it later.
+    /// Folders that the processes may have removed.
+    maybe_removed: HashSet<PathBuf>,
+    /// How each file was before the processes appended to it. That counts only if they read it later.
     appended: HashMap<PathBuf, Seen>,
 }
 
@@ -31,7 +33,7 @@ impl Journal {
         Self { position, ..Self::default() }
     }
 
-    pub(super) fn blind(&mut self, cause: impl FnOnce() -> String) {
+    pub(super) fn note_blind_spot(&mut self, cause: impl FnOnce() -> String) {
         self.trace.blind_spot.get_or_insert_with(cause);
     }
 
@@ -48,18 +50,18 @@ impl Journal {
         writers: &mut Writers,
     ) -> io::Result<()> {
         let is_shared =
-            |place: &Path| writers.get(place).is_some_and(|it| *it != Some(self.position));
+            |place: &Path| writers.get(place).is_some_and(|writer| *writer != Some(self.position));
         let maker = path.ancestors().find(|place| self.made.contains(*place) || is_shared(place));
         let is_own = maker.is_some_and(|place| !is_shared(place));
         let is_folder = metadata.is_some_and(Metadata::is_dir);
         if !is_own {
             self.look(path, metadata, access)?;
             if access == Access::Move && is_folder {
-                self.blind(|| format!("it moves the folder {}", path.display()));
+                self.note_blind_spot(|| format!("it moves the folder {}", path.display()));
             }
         }
         if access == Access::Replace && is_folder {
-            self.doomed.insert(path.to_owned());
+            self.maybe_removed.insert(path.to_owned());
         }
         let writes = match access {
             Access::Inspect | Access::Execute | Access::Read | Access::List => false,
@@ -69,7 +71,9 @@ impl Journal {
         if writes {
             let writer = writers.entry(path.to_owned()).or_insert(Some(self.position));
             *writer = writer.filter(|&earlier| earlier == self.position);
-            self.trace.written.extend((!is_own).then(|| path.to_owned()));
+            if !is_own {
+                self.trace.written.insert(path.to_owned());
+            }
             // Making a file that exists may fail, and leave it as it was.
             if !is_own
                 && (metadata.is_none() && access != Access::Append || access == Access::Overwrite)
@@ -85,19 +89,19 @@ impl Journal {
         let is_opened = !matches!(access, Access::Inspect | Access::Execute);
         let seen = match metadata {
             None => Seen::Whole(PathState::Absent),
-            Some(it) if it.is_dir() && access == Access::List => match earlier {
+            Some(file) if file.is_dir() && access == Access::List => match earlier {
                 None | Some(Seen::Whole(PathState::Folder)) => Seen::Whole(disk::listing(path)?),
                 Some(earlier) => earlier,
             },
-            Some(it) if it.is_dir() => Seen::Whole(PathState::Folder),
+            Some(file) if file.is_dir() => Seen::Whole(PathState::Folder),
             Some(_) if access == Access::Replace => Seen::Whole(PathState::Present),
-            Some(it) if it.is_symlink() => Seen::Whole(disk::link(&fs::read_link(path)?)),
-            Some(it) if it.is_file() => Seen::File { stamp: Stamp::of(it), is_opened },
+            Some(file) if file.is_symlink() => Seen::Whole(disk::link(&fs::read_link(path)?)),
+            Some(file) if file.is_file() => Seen::File { stamp: Stamp::of(file), is_opened },
             Some(_) => Seen::Whole(PathState::Present),
         };
         let may_create =
             matches!(access, Access::Update | Access::Replace | Access::Append | Access::Overwrite);
-        if let Some(folder) = path.parent().filter(|_| may_create) {
+        if may_create && let Some(folder) = path.parent() {
             self.trace.seen.entry(folder.to_owned()).or_insert(Seen::Whole(PathState::Folder));
         }
         match (access, seen) {
@@ -110,7 +114,7 @@ impl Journal {
                 let Some(merged) =
                     earlier.map_or(Some(seen), |earlier| self.merged(path, earlier, seen))
                 else {
-                    self.blind(|| format!("{} changed while it ran", path.display()));
+                    self.note_blind_spot(|| format!("{} changed while it ran", path.display()));
                     return Ok(());
                 };
                 self.trace.seen.insert(path.to_owned(), merged);
@@ -135,7 +139,7 @@ impl Journal {
             // Whether an attempt to remove or make it has worked is not known.
             (Seen::Whole(Present), Seen::File { .. } | Seen::Whole(Link(_))) => second,
             (Seen::Whole(Folder | Listing(_)), Seen::Whole(Absent))
-                if self.doomed.contains(path) =>
+                if self.maybe_removed.contains(path) =>
             {
                 first
             }

@@ -4,6 +4,8 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
 
 /// How long an answer is kept. No machine goes through all its process ids faster.
 const MEMORY: Duration = Duration::from_millis(100);
@@ -37,15 +39,15 @@ pub(super) struct Lineage {
 }
 
 fn process(id: u32) -> Option<Process> {
-    let text = fs::read(format!("/proc/{id}/stat")).ok()?;
-    // The program's name comes first, and can hold anything.
-    let rest = str::from_utf8(text.rsplit(|&byte| byte == b')').next()?).ok()?;
-    let fields: Vec<_> = rest.split_ascii_whitespace().take(20).collect();
-    let [_, parent, group, .., started] = fields[..] else { return None };
-    let identity = (id, started.parse().ok()?);
-    Some(Process { identity, parent: parent.parse().ok()?, group: group.parse().ok()? })
+    let stat = Stat::from_read(&fs::read(format!("/proc/{id}/stat")).ok()?[..]).ok()?;
+    Some(Process {
+        identity: (id, stat.starttime),
+        parent: stat.ppid.try_into().ok()?,
+        group: stat.pgrp.try_into().ok()?,
+    })
 }
 
+/// `procfs_core` refuses the status of a thread whose name was cut inside a UTF-8 character.
 fn process_of(thread: u32) -> Option<Process> {
     let status = fs::read(format!("/proc/{thread}/status")).ok()?;
     let id = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:"))?;
@@ -58,7 +60,8 @@ impl Lineage {
         match self.recent.get(&thread) {
             Some((owner, at)) if now - *at < MEMORY => *owner,
             _ => {
-                let owner = process_of(thread).map_or(Owner::Unknown, |it| self.inherited(it));
+                let owner =
+                    process_of(thread).map_or(Owner::Unknown, |process| self.inherited(process));
                 self.recent.insert(thread, (owner, now));
                 owner
             }
@@ -73,13 +76,16 @@ impl Lineage {
             return Owner::Runner;
         }
         let mut owner = None;
-        while let Some(current) = next.filter(|_| owner.is_none()) {
+        while owner.is_none()
+            && let Some(current) = next
+        {
             // Later children of this process are orphans that it has adopted.
-            if current.parent == own && !std::mem::replace(&mut self.has_root, true) {
+            if current.parent == own && !self.has_root {
+                self.has_root = true;
                 self.known.insert(current.identity, Owner::Runner);
             }
             owner = self.known.get(&current.identity).copied();
-            next = Some(current.parent).filter(|&id| id != own).and_then(process);
+            next = if current.parent == own { None } else { process(current.parent) };
             if next.is_none() {
                 owner = owner.or(self.groups.get(&current.group).copied());
             }

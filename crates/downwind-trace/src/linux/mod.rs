@@ -2,24 +2,24 @@
 
 mod arguments;
 mod calls;
-mod handovers;
+mod daemon_listener;
 mod journal;
-mod keeper;
 mod lineage;
 mod paths;
 mod ptrace;
 mod restarts;
 mod seccomp;
 mod services;
+mod shared_files;
 mod supervisor;
 
 use std::os::fd::AsFd;
 use std::sync::{Mutex, OnceLock, mpsc};
 use std::{io, thread};
 
-pub use keeper::run_as_keeper;
+pub use daemon_listener::run_as_daemon_listener;
 
-use crate::{Trace, Unavailable, Watched};
+use crate::observation::{Trace, Unavailable, Watched};
 use seccomp::Listener;
 use supervisor::Supervisor;
 
@@ -35,7 +35,7 @@ pub fn check() -> Result<(), Unavailable> {
 /// Does the work on another thread, and observes every process that it starts. The traces are in
 /// the order of the binaries. The work is done even if nothing can be observed.
 pub fn trace<T: Send>(
-    watched: &Watched,
+    observed: &Watched,
     work: impl FnOnce() -> T + Send,
 ) -> (T, Result<Vec<Trace>, Unavailable>) {
     let (stop, stopper) = match rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC) {
@@ -43,11 +43,12 @@ pub fn trace<T: Send>(
         Err(error) => return (work(), Err(refused(error.into()))),
     };
     let (sender, receiver) = mpsc::channel();
-    let supervisor = Supervisor::new(watched);
+    let supervisor = Supervisor::new(observed);
     let (result, listener) = thread::scope(|scope| {
         // A filter binds only the thread that installs it, and what that starts.
         let worker = scope.spawn(move || {
             let _ = sender.send(Listener::install());
+            // Dropping this end of the pipe stops the listening threads, also after a panic.
             let _stopper = stopper;
             work()
         });
@@ -63,13 +64,18 @@ pub fn trace<T: Send>(
             };
             let cores = thread::available_parallelism().map_or(1, usize::from);
             thread::scope(|scope| {
-                (1..cores / CORES_PER_THREAD).for_each(|_| drop(scope.spawn(serve)));
+                for _ in 1..cores / CORES_PER_THREAD {
+                    scope.spawn(serve);
+                }
                 serve();
             });
         }
         (worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), listener)
     });
-    (result, listener.map(keeper::hand_over).map(|()| supervisor.finish()).map_err(refused))
+    (
+        result,
+        listener.map(daemon_listener::hand_over).map(|()| supervisor.finish()).map_err(refused),
+    )
 }
 
 fn refused(error: io::Error) -> Unavailable {

@@ -27,7 +27,7 @@ pub(super) struct Route {
 
 /// What one call tells of an absolute path, where following it takes one for each name.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Glance {
+pub(super) enum QuickCheck {
     /// It leads where its text says, and something is there.
     Present,
     /// It meets no link before one of its names is missing.
@@ -36,22 +36,22 @@ pub(super) enum Glance {
     Unsure,
 }
 
-pub(super) fn glance(path: &Path) -> Glance {
+pub(super) fn quick_check(path: &Path) -> QuickCheck {
     let text = path.as_os_str().as_encoded_bytes();
     if text.split(|&byte| byte == b'/').any(|name| name == b".." || name == b"proc") {
-        return Glance::Unsure;
+        return QuickCheck::Unsure;
     }
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
-        Ok(_) => Glance::Present,
-        Err(Errno::NOENT) => Glance::Missing,
-        Err(_) => Glance::Unsure,
+        Ok(_) => QuickCheck::Present,
+        Err(Errno::NOENT) => QuickCheck::Missing,
+        Err(_) => QuickCheck::Unsure,
     }
 }
 
-/// The route of a path that a glance has found.
+/// The route of a path that [`quick_check`] has found.
 pub(super) fn straight(path: &Path) -> io::Result<Route> {
-    let end = PathBuf::from_iter(path.components());
+    let end: PathBuf = path.components().collect();
     Ok(Route { turns: Vec::new(), metadata: disk::metadata(&end)?, end, is_complete: true })
 }
 
@@ -64,7 +64,9 @@ pub(super) fn follow(thread: u32, path: &Path, follows_last: bool) -> io::Result
     let mut route = Route { turns: Vec::new(), end: "/".into(), metadata: None, is_complete: true };
     while let Some(name) = pending.pop() {
         if name == ".." {
-            route.turns.extend(disk::metadata(&route.end)?.map(|it| (route.end.clone(), it)));
+            route
+                .turns
+                .extend(disk::metadata(&route.end)?.map(|metadata| (route.end.clone(), metadata)));
             route.end.pop();
             route.metadata = disk::metadata(&route.end)?;
             continue;
@@ -75,9 +77,12 @@ pub(super) fn follow(thread: u32, path: &Path, follows_last: bool) -> io::Result
             route.end.push(name);
         }
         route.metadata = disk::metadata(&route.end)?;
-        let is_followed =
-            |it: &mut Metadata| it.is_symlink() && (follows_last || !pending.is_empty());
-        if let Some(link) = route.metadata.take_if(|it| links < MOST_LINKS && is_followed(it)) {
+        let is_followed = |metadata: &mut Metadata| {
+            metadata.is_symlink() && (follows_last || !pending.is_empty())
+        };
+        if let Some(link) =
+            route.metadata.take_if(|metadata| links < MOST_LINKS && is_followed(metadata))
+        {
             pending.extend(names(&fs::read_link(&route.end)?));
             route.turns.push((route.end.clone(), link));
             route.end.pop();

@@ -9,7 +9,7 @@ use std::io;
 
 use libc::{c_int, c_long};
 
-use super::seccomp::Call;
+use super::seccomp::Syscall;
 
 /// Whether [`Tracee::interrupted_call`] knows this processor.
 pub(super) const IS_SUPPORTED: bool = cfg!(target_arch = "x86_64");
@@ -19,7 +19,7 @@ pub(super) const IS_SUPPORTED: bool = cfg!(target_arch = "x86_64");
 pub(super) struct Tracee(pub(super) u32);
 
 /// Why a tracee has stopped.
-pub(super) enum Event {
+pub(super) enum StopReason {
     /// It is about to get this signal.
     Signal(c_int),
     /// Job control has stopped its process.
@@ -31,7 +31,7 @@ pub(super) enum Event {
 }
 
 /// Waits for a tracee of this thread to stop. `None` once there is none.
-pub(super) fn wait() -> Option<(Tracee, Event)> {
+pub(super) fn wait() -> Option<(Tracee, StopReason)> {
     loop {
         let mut status = 0;
         // SAFETY: the call writes one integer. `__WNOTHREAD` keeps it off other threads' children.
@@ -42,10 +42,10 @@ pub(super) fn wait() -> Option<(Tracee, Event)> {
         if id > 0 && libc::WIFSTOPPED(status) {
             let signal = libc::WSTOPSIG(status);
             let event = match status >> 16 {
-                0 => Event::Signal(signal),
-                libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => Event::Suspended,
-                libc::PTRACE_EVENT_EXEC => Event::Executed,
-                _ => Event::Other,
+                0 => StopReason::Signal(signal),
+                libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => StopReason::Suspended,
+                libc::PTRACE_EVENT_EXEC => StopReason::Executed,
+                _ => StopReason::Other,
             };
             return Some((Tracee(id as u32), event));
         }
@@ -108,7 +108,7 @@ impl Tracee {
 #[cfg(target_arch = "x86_64")]
 impl Tracee {
     /// The system call from which it is returning, if any, and that call's error number.
-    pub(super) fn interrupted_call(self) -> Option<(Call, c_int)> {
+    pub(super) fn interrupted_call(self) -> Option<(Syscall, c_int)> {
         // SAFETY: zeros are a valid `user_regs_struct`, and the request writes one.
         let (code, registers) = unsafe {
             let mut registers: libc::user_regs_struct = std::mem::zeroed();
@@ -123,7 +123,7 @@ impl Tracee {
             return None;
         }
         let error = c_int::try_from(rax.wrapping_neg()).ok()?;
-        Some((Call::interrupted(self.0, number, [rdi, rsi, rdx, r10, r8, r9]), error))
+        Some((Syscall::interrupted(self.0, number, [rdi, rsi, rdx, r10, r8, r9]), error))
     }
 
     /// Gives that call another error number.
@@ -139,7 +139,7 @@ impl Tracee {
 
 #[cfg(not(target_arch = "x86_64"))]
 impl Tracee {
-    pub(super) fn interrupted_call(self) -> Option<(Call, c_int)> {
+    pub(super) fn interrupted_call(self) -> Option<(Syscall, c_int)> {
         None
     }
 

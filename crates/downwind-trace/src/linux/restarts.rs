@@ -6,7 +6,7 @@
 //!
 //! So a process that sets such a handler is traced with ptrace, with its threads and copies, until
 //! it starts another program. It stops only for signals and new children. Where a signal has ended
-//! a watched call, the kernel is told to make that call again after the handler.
+//! an observed call, the kernel is told to make that call again after the handler.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::FileTypeExt;
@@ -16,10 +16,10 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use super::arguments::named_path;
-use super::calls::{Access, CALLS, Meaning, Place};
+use super::calls::{Access, CALLS, PathArgument, SyscallEffect};
 use super::paths;
-use super::ptrace::{self, Event, Tracee};
-use super::seccomp::{Answer, Call, ERESTARTNOINTR};
+use super::ptrace::{self, StopReason, Tracee};
+use super::seccomp::{Answer, ERESTARTNOINTR, Syscall};
 
 /// The kernel's own results for a call that fails if a handler without `SA_RESTART` runs, and for
 /// one that fails if any handler runs. Otherwise both start again.
@@ -35,7 +35,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 static LEAVING: Mutex<()> = Mutex::new(());
 
 /// Starts tracing the caller of `sigaction`, if its new handler could fail a call.
-pub(super) fn guard(call: &Call) {
+pub(super) fn guard(call: &Syscall) {
     let Ok(action) = call.bytes(call.arguments[1], 16) else { return };
     let [handler, flags] = action.as_chunks().0 else { return };
     let interrupts = u64::from_ne_bytes(*handler) > libc::SIG_IGN as u64
@@ -58,7 +58,7 @@ pub(super) fn guard(call: &Call) {
 }
 
 /// A thread has only one tracer, so one that the caller of `ptrace` wants is let go.
-pub(super) fn make_way(call: &Call) -> Answer {
+pub(super) fn make_way(call: &Syscall) -> Answer {
     let [request, target, ..] = call.arguments;
     let wanted = if request == libc::PTRACE_TRACEME as u64 {
         Tracee(call.thread)
@@ -100,20 +100,20 @@ fn seize_process(member: Tracee) {
     }
 }
 
-fn serve(tracee: Tracee, event: Event) {
+fn serve(tracee: Tracee, event: StopReason) {
     match event {
-        Event::Signal(libc::SIGSTOP) if tracee.is_signal_ours() => {
-            mend_call(tracee);
+        StopReason::Signal(libc::SIGSTOP) if tracee.is_signal_ours() => {
+            restart_call(tracee);
             let_go(tracee);
         }
-        Event::Signal(signal) => {
-            mend_call(tracee);
+        StopReason::Signal(signal) => {
+            restart_call(tracee);
             tracee.resume(signal);
         }
-        Event::Suspended => tracee.listen(),
+        StopReason::Suspended => tracee.listen(),
         // The new program has no handlers.
-        Event::Executed => let_go(tracee),
-        Event::Other => tracee.resume(0),
+        StopReason::Executed => let_go(tracee),
+        StopReason::Other => tracee.resume(0),
     }
 }
 
@@ -128,11 +128,11 @@ fn let_go(tracee: Tracee) {
     }
 }
 
-/// Makes the call that a signal has ended go on as it would have unwatched.
-fn mend_call(tracee: Tracee) {
+/// Makes the call that a signal has ended go on as it would have unobserved.
+fn restart_call(tracee: Tracee) {
     let Some((call, error)) = tracee.interrupted_call() else { return };
-    let watched = CALLS.iter().find(|(number, _)| Some(*number) == call.number);
-    if error == ERESTARTSYS && watched.is_some_and(|(_, meaning)| !may_wait(&call, *meaning)) {
+    let observed = CALLS.iter().find(|(number, _)| Some(*number) == call.number);
+    if error == ERESTARTSYS && observed.is_some_and(|(_, effect)| !may_wait(&call, *effect)) {
         tracee.set_error(ERESTARTNOINTR);
     } else if error == libc::EINTR && call.number != Some(libc::SYS_close) {
         // Even a signal that it ignores wakes a tracee, and `epoll_wait` then fails.
@@ -141,13 +141,13 @@ fn mend_call(tracee: Tracee) {
 }
 
 /// Whether the call itself can wait for another process, so that a signal may end it anyway.
-fn may_wait(call: &Call, meaning: Meaning) -> bool {
-    match meaning {
-        Meaning::Opens(place, flags) => {
+fn may_wait(call: &Syscall, effect: SyscallEffect) -> bool {
+    match effect {
+        SyscallEffect::Opens(place, flags) => {
             let flags = call.arguments[flags] as i32;
             flags & (libc::O_NONBLOCK | libc::O_PATH | libc::O_RDWR) == 0 && is_fifo(call, place)
         }
-        Meaning::Connects => {
+        SyscallEffect::Connects => {
             let socket = format!("fdinfo/{}", call.arguments[0] as i32);
             let flags = field(Tracee(call.thread), &socket, "flags:", 8);
             flags.is_some_and(|flags| flags & libc::O_NONBLOCK as u64 == 0)
@@ -156,7 +156,7 @@ fn may_wait(call: &Call, meaning: Meaning) -> bool {
     }
 }
 
-fn is_fifo(call: &Call, place: Place) -> bool {
+fn is_fifo(call: &Syscall, place: PathArgument) -> bool {
     let Ok(Some(path)) = named_path(call, place, Access::Read) else { return false };
     let metadata = paths::follow(call.thread, &path, true).ok().and_then(|route| route.metadata);
     metadata.is_some_and(|metadata| metadata.file_type().is_fifo())

@@ -32,7 +32,7 @@ pub(super) enum Answer {
 pub(super) struct Listener(pub(super) OwnedFd);
 
 /// A system call that waits.
-pub(super) struct Call {
+pub(super) struct Syscall {
     id: u64,
     /// The id of its thread.
     pub(super) thread: u32,
@@ -98,7 +98,7 @@ impl Listener {
     }
 
     /// Waits for a call. `None` once `stop` is closed, or no process has the filter any more.
-    pub(super) fn next(&self, stop: Option<BorrowedFd<'_>>) -> Option<Call> {
+    pub(super) fn next(&self, stop: Option<BorrowedFd<'_>>) -> Option<Syscall> {
         loop {
             let own = || PollFd::new(&self.0, PollFlags::IN);
             let stop = stop.map_or_else(own, |stop| PollFd::from_borrowed_fd(stop, PollFlags::IN));
@@ -110,29 +110,32 @@ impl Listener {
                 return None;
             }
             // A signal may have ended the wait since.
-            if let Some(call) =
-                ends[0].revents().contains(PollFlags::IN).then(|| self.receive()).flatten()
+            if ends[0].revents().contains(PollFlags::IN)
+                && let Some(call) = self.receive()
             {
                 return Some(call);
             }
         }
     }
 
-    fn receive(&self) -> Option<Call> {
+    fn receive(&self) -> Option<Syscall> {
         let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
         let mut notice = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
         // SAFETY: the request fills in a zeroed `seccomp_notif`.
         let code = unsafe {
             libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut notice)
         };
+        if code != 0 {
+            return None;
+        }
         let libc::seccomp_data { nr, arch, args, .. } = notice.data;
         let is_native = Some(arch) == ARCHITECTURE && (nr as u32) < FOREIGN_NUMBERS;
         let number = is_native.then_some(nr.into());
-        (code == 0).then_some(Call { id: notice.id, thread: notice.pid, number, arguments: args })
+        Some(Syscall { id: notice.id, thread: notice.pid, number, arguments: args })
     }
 
     /// Ends the wait of a call.
-    pub(super) fn answer(&self, call: &Call, answer: Answer) {
+    pub(super) fn answer(&self, call: &Syscall, answer: Answer) {
         let (error, flags) = match answer {
             Answer::Continue => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Answer::Restart => (-ERESTARTNOINTR, 0),
@@ -149,13 +152,13 @@ impl Listener {
     }
 
     /// Whether no process has the filter any more, or will within this time.
-    pub(super) fn is_deserted(&self, within: &Timespec) -> bool {
+    pub(super) fn is_unused(&self, within: &Timespec) -> bool {
         let mut ends = [PollFd::new(&self.0, PollFlags::empty())];
         poll(&mut ends, Some(within)).is_ok() && ends[0].revents().contains(PollFlags::HUP)
     }
 }
 
-impl Call {
+impl Syscall {
     /// A call that a signal has ended, and so takes no answer.
     #[cfg(target_arch = "x86_64")]
     pub(super) fn interrupted(thread: u32, number: libc::c_long, arguments: [u64; 6]) -> Self {

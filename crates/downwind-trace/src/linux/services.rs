@@ -57,6 +57,7 @@ impl Endpoint {
 
 impl<'a> Services<'a> {
     pub(super) fn running(harmless: &'a NamePatterns) -> Self {
+        // `procfs_core` drops a whole table for one line that it cannot read, which would hide services.
         let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
         let port = |line: &str| match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
             [_, local, _, LISTENING] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
@@ -86,6 +87,6 @@ impl<'a> Services<'a> {
             Endpoint::Socket(path) => path.display().to_string(),
             Endpoint::Abstract(name) => format!("@{}", name.escape_ascii()),
         };
-        (!self.harmless.matches(&name)).then_some(name)
+        if self.harmless.matches(&name) { None } else { Some(name) }
     }
 }

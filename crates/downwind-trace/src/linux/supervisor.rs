@@ -10,22 +10,23 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use foldhash::{HashMap, HashSet};
 
 use super::arguments::{absolute, descriptor, endpoint, named_path};
-use super::calls::{self, Access, CALLS, Meaning, Place};
-use super::handovers::Handovers;
+use super::calls::{self, Access, CALLS, PathArgument, SyscallEffect};
 use super::journal::{Journal, Writers};
 use super::lineage::{Lineage, Owner};
-use super::paths::{self, Glance, Route};
+use super::paths::{self, QuickCheck, Route};
 use super::restarts;
-use super::seccomp::{Answer, Call};
+use super::seccomp::{Answer, Syscall};
 use super::services::Services;
-use crate::{Stamp, Trace, Watched};
+use super::shared_files::SharedFiles;
+use crate::disk::Stamp;
+use crate::observation::{Trace, Watched};
 
 /// The kernel's own limits, on scripts that run scripts and on the line that names an interpreter.
 const MOST_INTERPRETERS: usize = 5;
 const LONGEST_FIRST_LINE: u64 = 256;
 
 pub(super) struct Supervisor<'a> {
-    watched: &'a Watched,
+    observed: &'a Watched,
     binaries: HashMap<&'a Path, usize>,
     state: Mutex<State<'a>>,
 }
@@ -35,23 +36,23 @@ struct State<'a> {
     services: Services<'a>,
     journals: Vec<Journal>,
     writers: Writers,
-    handovers: Handovers,
+    shared_files: SharedFiles,
     /// Paths that are on record as absent. The loader asks for the same ones in every process.
     missed: HashMap<Owner, HashSet<OsString>>,
 }
 
 impl<'a> Supervisor<'a> {
-    pub(super) fn new(watched: &'a Watched) -> Self {
+    pub(super) fn new(observed: &'a Watched) -> Self {
         let state = State {
             lineage: Lineage::default(),
-            services: Services::running(&watched.harmless_services),
-            journals: (0..watched.binaries.len()).map(Journal::new).collect(),
+            services: Services::running(&observed.harmless_services),
+            journals: (0..observed.binaries.len()).map(Journal::new).collect(),
             writers: Writers::default(),
-            handovers: Handovers::default(),
+            shared_files: SharedFiles::default(),
             missed: HashMap::default(),
         };
-        let binaries = watched.binaries.iter().map(PathBuf::as_path).zip(0..).collect();
-        Self { watched, binaries, state: Mutex::new(state) }
+        let binaries = observed.binaries.iter().map(PathBuf::as_path).zip(0..).collect();
+        Self { observed, binaries, state: Mutex::new(state) }
     }
 
     pub(super) fn finish(self) -> Vec<Trace> {
@@ -63,89 +64,95 @@ impl<'a> Supervisor<'a> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn observe(&self, call: &Call) -> Answer {
-        let meaning = CALLS.iter().find(|(number, _)| Some(*number) == call.number);
-        let meaning =
-            meaning.map_or(Meaning::Hides("starts a program for another processor"), |it| it.1);
+    pub(super) fn observe(&self, call: &Syscall) -> Answer {
+        let effect = CALLS.iter().find(|(number, _)| Some(*number) == call.number);
+        let effect = effect.map_or(
+            SyscallEffect::Hides("starts a program for another processor"),
+            |(_, effect)| *effect,
+        );
         let owner = self.state().lineage.owner(call.thread);
-        let executes = matches!(meaning, Meaning::Uses([(_, Access::Execute, _)]));
+        let executes = matches!(effect, SyscallEffect::Uses([(_, Access::Execute, _)]));
         if owner == Owner::Runner && !executes {
             return Answer::Continue;
         }
-        if let Meaning::Traces = meaning {
+        if let SyscallEffect::Traces = effect {
             return restarts::make_way(call);
         }
-        match self.interpret(call, meaning, owner) {
+        match self.interpret(call, effect, owner) {
             // The call will fail on its argument, or its thread is dead.
             Err(error)
                 if matches!(
                     error.raw_os_error(),
                     Some(libc::EFAULT | libc::ESRCH | libc::ENAMETOOLONG)
                 ) => {}
-            Err(error) => {
-                self.blind(owner, &format!("a path that it uses cannot be followed: {error}"))
-            }
+            Err(error) => self.note_blind_spot(
+                owner,
+                &format!("a path that it uses cannot be followed: {error}"),
+            ),
             Ok(()) => {}
         }
         Answer::Continue
     }
 
-    fn interpret(&self, call: &Call, meaning: Meaning, owner: Owner) -> io::Result<()> {
+    fn interpret(&self, call: &Syscall, effect: SyscallEffect, owner: Owner) -> io::Result<()> {
         let arguments = &call.arguments;
         let visit = |place, (access, follows)| match named_path(call, place, access)? {
             Some(path) => self.visit(call, owner, &path, access, follows),
             None => Ok(()),
         };
         let address = || call.bytes(arguments[1], (arguments[2] as u8).into());
-        match meaning {
-            Meaning::Uses(uses) => {
+        match effect {
+            SyscallEffect::Uses(uses) => {
                 for &(place, access, follows) in uses {
                     visit(place, (access, follows.given(arguments)))?;
                 }
             }
-            Meaning::Opens(place, flags) => visit(place, calls::opening(arguments[flags] as i32))?,
-            Meaning::OpensWithOptions => {
+            SyscallEffect::Opens(place, flags) => {
+                visit(place, calls::opening(arguments[flags] as i32))?
+            }
+            SyscallEffect::OpensWithOptions => {
                 let options = call.bytes(arguments[2], 24)?;
                 let [flags, _, resolve] = options.as_chunks().0 else { return Ok(()) };
                 if u64::from_ne_bytes(*resolve) & libc::RESOLVE_IN_ROOT != 0 {
-                    self.blind(owner, "it opens a file from a root of its own");
+                    self.note_blind_spot(owner, "it opens a file from a root of its own");
                 }
-                visit(Place::At(0), calls::opening(u64::from_ne_bytes(*flags) as i32))?;
+                visit(PathArgument::At(0), calls::opening(u64::from_ne_bytes(*flags) as i32))?;
             }
-            Meaning::RenamesWithOptions => {
+            SyscallEffect::RenamesWithOptions => {
                 let swaps = arguments[4] as u32 & libc::RENAME_EXCHANGE != 0;
                 let uses = if swaps { calls::SWAPS } else { calls::RENAMES };
-                self.interpret(call, Meaning::Uses(uses), owner)?;
+                self.interpret(call, SyscallEffect::Uses(uses), owner)?;
             }
-            Meaning::Lists => {
+            SyscallEffect::Lists => {
                 if let Some(folder) = descriptor(call, arguments[0] as i32)? {
                     self.visit(call, owner, &folder, Access::List, true)?;
                 }
             }
-            Meaning::Binds => {
-                let endpoint = endpoint(call, &address()?)?;
-                endpoint.into_iter().for_each(|it| self.state().services.note_bound(it, owner));
+            SyscallEffect::Binds => {
+                if let Some(endpoint) = endpoint(call, &address()?)? {
+                    self.state().services.note_bound(endpoint, owner);
+                }
             }
-            Meaning::Connects => {
+            SyscallEffect::Connects => {
                 let endpoint = endpoint(call, &address()?)?;
                 if let Some(name) =
-                    endpoint.and_then(|it| self.state().services.unobserved(&it, owner))
+                    endpoint.and_then(|endpoint| self.state().services.unobserved(&endpoint, owner))
                 {
                     let cause =
                         format!("it talks to the service at {name}, which may read files for it");
-                    self.blind(owner, &cause);
+                    self.note_blind_spot(owner, &cause);
                 }
             }
-            Meaning::HandlesSignal => restarts::guard(call),
-            Meaning::Traces => {}
-            Meaning::Hides(what) => self.blind(owner, &format!("it {what}")),
+            SyscallEffect::HandlesSignal => restarts::guard(call),
+            SyscallEffect::Traces => {}
+            SyscallEffect::Hides(what) => self.note_blind_spot(owner, &format!("it {what}")),
         }
         Ok(())
     }
 
     fn visit(
         &self,
-        call: &Call,
+        call: &Syscall,
         owner: Owner,
         path: &Path,
         access: Access,
@@ -154,26 +161,27 @@ impl<'a> Supervisor<'a> {
         if access == Access::Execute {
             return self.execute(call, owner, path);
         }
-        let glance = paths::glance(path);
-        let is_vain = glance == Glance::Missing && matches!(access, Access::Inspect | Access::Read);
+        let quick_check = paths::quick_check(path);
+        let finds_nothing =
+            quick_check == QuickCheck::Missing && matches!(access, Access::Inspect | Access::Read);
         let has_missed = |paths: &HashSet<OsString>| paths.contains(path.as_os_str());
-        if is_vain && self.state().missed.get(&owner).is_some_and(has_missed) {
+        if finds_nothing && self.state().missed.get(&owner).is_some_and(has_missed) {
             return Ok(());
         }
-        match glance {
-            Glance::Present | Glance::Missing if !self.is_watched(path) => {
-                if !is_vain {
-                    self.check_handover(owner, path, access);
+        match quick_check {
+            QuickCheck::Present | QuickCheck::Missing if !self.is_observed(path) => {
+                if !finds_nothing {
+                    self.check_shared_file(owner, path, access);
                 }
             }
-            Glance::Present => self.note(owner, &paths::straight(path)?, access)?,
+            QuickCheck::Present => self.note(owner, &paths::straight(path)?, access)?,
             _ => {
                 let route = paths::follow(call.thread, path, follows)?;
                 self.note(owner, &route, access)?;
                 let State { journals, missed, .. } = &mut *self.state();
-                if is_vain
+                if finds_nothing
                     && route.turns.is_empty()
-                    && of(owner, journals).all(|journal| journal.has_missed(&route.end))
+                    && journals_of(owner, journals).all(|journal| journal.has_missed(&route.end))
                 {
                     missed.entry(owner).or_default().insert(path.into());
                 }
@@ -182,10 +190,10 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
-    fn check_handover(&self, owner: Owner, path: &Path, access: Access) {
+    fn check_shared_file(&self, owner: Owner, path: &Path, access: Access) {
         let Owner::Binary(binary) = owner else { return };
-        if access != Access::Inspect && self.state().handovers.note(binary, path, access) {
-            self.blind(
+        if access != Access::Inspect && self.state().shared_files.note(binary, path, access) {
+            self.note_blind_spot(
                 owner,
                 &format!("it uses {}, which another test binary has made", path.display()),
             );
@@ -193,7 +201,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// The kernel reads a script's interpreter without any call of the process.
-    fn execute(&self, call: &Call, owner: Owner, program: &Path) -> io::Result<()> {
+    fn execute(&self, call: &Syscall, owner: Owner, program: &Path) -> io::Result<()> {
         let mut route = paths::follow(call.thread, program, true)?;
         if owner == Owner::Runner {
             if let Some(&binary) = self.binaries.get(&*route.end) {
@@ -204,7 +212,9 @@ impl<'a> Supervisor<'a> {
                 if state.lineage.assign(call.thread, binary).is_none()
                     || journal.trace.binary != stamp
                 {
-                    journal.blind(|| "one of its processes could not be followed".to_owned());
+                    journal.note_blind_spot(|| {
+                        "one of its processes could not be followed".to_owned()
+                    });
                 }
             }
             return Ok(());
@@ -218,23 +228,25 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
-    fn is_watched(&self, path: &Path) -> bool {
-        self.watched.folders.iter().any(|folder| path.starts_with(folder))
+    fn is_observed(&self, path: &Path) -> bool {
+        self.observed.folders.iter().any(|folder| path.starts_with(folder))
     }
 
     fn note(&self, owner: Owner, route: &Route, access: Access) -> io::Result<()> {
         let access = if route.is_complete { access } else { Access::Inspect };
-        self.check_handover(owner, &route.end, access);
-        let turns = route.turns.iter().map(|(path, it)| (path, Some(it), Access::Inspect));
+        self.check_shared_file(owner, &route.end, access);
+        let turns =
+            route.turns.iter().map(|(path, metadata)| (path, Some(metadata), Access::Inspect));
         for (path, metadata, access) in turns.chain([(&route.end, route.metadata.as_ref(), access)])
         {
-            let in_git = self.watched.git_folders.iter().find_map(|it| path.strip_prefix(it).ok());
+            let in_git =
+                self.observed.git_folders.iter().find_map(|folder| path.strip_prefix(folder).ok());
             match in_git {
                 // Through these, git tells of files that nobody opens.
                 Some(inner) if inner == Path::new("index") || inner.starts_with("objects/pack") => {
-                    self.blind(owner, "it asks git about the repository's files");
+                    self.note_blind_spot(owner, "it asks git about the repository's files");
                 }
-                None if self.is_watched(path) => self.record(owner, path, metadata, access)?,
+                None if self.is_observed(path) => self.record(owner, path, metadata, access)?,
                 _ => {}
             }
         }
@@ -249,16 +261,18 @@ impl<'a> Supervisor<'a> {
         access: Access,
     ) -> io::Result<()> {
         let State { journals, writers, .. } = &mut *self.state();
-        of(owner, journals).try_for_each(|journal| journal.note(path, metadata, access, writers))
+        journals_of(owner, journals)
+            .try_for_each(|journal| journal.note(path, metadata, access, writers))
     }
 
-    fn blind(&self, owner: Owner, cause: &str) {
-        of(owner, &mut self.state().journals)
-            .for_each(|journal| journal.blind(|| cause.to_owned()));
+    fn note_blind_spot(&self, owner: Owner, cause: &str) {
+        for journal in journals_of(owner, &mut self.state().journals) {
+            journal.note_blind_spot(|| cause.to_owned());
+        }
     }
 }
 
-fn of(owner: Owner, journals: &mut [Journal]) -> impl Iterator<Item = &mut Journal> {
+fn journals_of(owner: Owner, journals: &mut [Journal]) -> impl Iterator<Item = &mut Journal> {
     let range = match owner {
         Owner::Runner => 0..0,
         Owner::Binary(position) => position..position + 1,
@@ -268,7 +282,9 @@ fn of(owner: Owner, journals: &mut [Journal]) -> impl Iterator<Item = &mut Journ
 }
 
 fn interpreter(script: &Route) -> Option<PathBuf> {
-    script.metadata.as_ref().filter(|it| it.is_file())?;
+    if !script.metadata.as_ref()?.is_file() {
+        return None;
+    }
     let mut start = Vec::new();
     fs::File::open(&script.end).ok()?.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok()?;
     let name =

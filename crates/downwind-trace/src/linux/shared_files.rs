@@ -8,9 +8,9 @@ use super::calls::Access;
 
 /// For each path, anywhere, the binary that last made it.
 #[derive(Default)]
-pub(super) struct Handovers(HashMap<PathBuf, usize>);
+pub(super) struct SharedFiles(HashMap<PathBuf, usize>);
 
-impl Handovers {
+impl SharedFiles {
     /// Takes in an access that is about to happen, and says whether it uses another binary's work.
     pub(super) fn note(&mut self, binary: usize, path: &Path, access: Access) -> bool {
         let is_new = || path.symlink_metadata().is_err();

@@ -1,4 +1,4 @@
-//! The log of marks, as one table.
+//! The log of results, as one table.
 
 use std::collections::BTreeSet;
 
@@ -6,9 +6,9 @@ use downwind_schema::digest::Digest;
 use downwind_schema::records::{Record, ResultState, StoredResult};
 
 use super::database::{Database, Rows, all};
-use super::schema::{GREEN, MarkRow, StoredMark, millisecond, slot};
+use super::schema::{FetchedResultRow, GREEN, ResultRow, millisecond, slot};
 use crate::error::Error;
-use crate::mark_log::{Entry, Sweep, entries_for, failed_keys, newest_green, standing};
+use crate::result_log::{Entry, Sweep, current_results, entries_for, failed_keys, newest_green};
 
 /// At up to 21 bytes each, these fit the server's default limit of 256 KiB for a query.
 const NUMBERS_PER_QUERY: usize = 10_000;
@@ -17,7 +17,7 @@ fn listed(numbers: &[u64]) -> String {
     numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(",")
 }
 
-fn parsed(rows: &[StoredMark]) -> Result<Vec<Entry>, Error> {
+fn parsed(rows: &[FetchedResultRow]) -> Result<Vec<Entry>, Error> {
     rows.iter().filter_map(|row| row.entry().transpose()).collect()
 }
 
@@ -34,7 +34,7 @@ pub(super) async fn entries_at(database: &Database, keys: &[Digest]) -> Result<V
         );
         entries.extend(parsed(&all(database.query(&query)).await?)?);
     }
-    entries.retain(|entry| keys.contains(&entry.mark.key));
+    entries.retain(|entry| keys.contains(&entry.result.key));
     Ok(entries)
 }
 
@@ -49,12 +49,12 @@ pub(super) async fn last_green(
              ORDER BY at DESC LIMIT 100)"
     );
     let rows = all(database.query(&query).bind(target).bind(unit)).await?;
-    Ok(newest_green(&standing(parsed(&rows)?), target, unit).cloned())
+    Ok(newest_green(&current_results(parsed(&rows)?), target, unit).cloned())
 }
 
 pub(super) async fn append(database: &Database, records: &[Record]) -> Result<(), Error> {
     let insert = async |entries: &[Entry]| {
-        let rows = entries.iter().map(MarkRow::new).collect::<Result<Vec<_>, _>>()?;
+        let rows = entries.iter().map(ResultRow::new).collect::<Result<Vec<_>, _>>()?;
         database.insert("$marks", &rows).await
     };
     match entries_at(database, &failed_keys(records)).await {
@@ -66,8 +66,8 @@ pub(super) async fn append(database: &Database, records: &[Record]) -> Result<()
 
 /// Reads the whole table, a few keys at a time.
 pub(super) struct Scan {
-    rows: Rows<StoredMark>,
-    ahead: Option<StoredMark>,
+    rows: Rows<FetchedResultRow>,
+    ahead: Option<FetchedResultRow>,
 }
 
 impl Scan {
@@ -76,7 +76,7 @@ impl Scan {
         Ok(Self { rows, ahead: None })
     }
 
-    async fn next_rows(&mut self) -> Result<Vec<StoredMark>, Error> {
+    async fn next_rows(&mut self) -> Result<Vec<FetchedResultRow>, Error> {
         let mut rows: Vec<_> = self.ahead.take().into_iter().collect();
         while let Some(row) = self.rows.next().await? {
             if rows.last().is_some_and(|last| last.slot != row.slot) {
@@ -88,22 +88,26 @@ impl Scan {
         Ok(rows)
     }
 
-    /// The marks that stand at the next keys.
+    /// The results that are current at the next keys.
     pub(super) async fn next(&mut self) -> Result<Option<Vec<StoredResult>>, Error> {
         let rows = self.next_rows().await?;
-        Ok((!rows.is_empty()).then_some(standing(parsed(&rows)?)))
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(current_results(parsed(&rows)?)))
     }
 }
 
 /// Removes the greens from before the first millisecond, the failures from before the second, and
-/// whatever `is_meant`. Gives the number of marks.
+/// whatever `is_meant`. Gives the number of results.
 pub(super) async fn sweep(
     database: &Database,
     before: [u64; 2],
     is_meant: &dyn Fn(&StoredResult) -> bool,
 ) -> Result<u64, Error> {
-    let side = |mark: &StoredResult| usize::from(mark.state != ResultState::Green);
-    let is_old = |mark: &StoredResult| millisecond(mark.at) < before[side(mark)];
+    // Indexes `before` and `ids`: greens are first, since they must be deleted first.
+    let side = |result: &StoredResult| usize::from(result.state != ResultState::Green);
+    let is_old = |result: &StoredResult| millisecond(result.at) < before[side(result)];
     let mut scan = Scan::new(database)?;
     let mut ids = [Vec::new(), Vec::new()];
     let mut removed = 0;
@@ -117,11 +121,11 @@ pub(super) async fn sweep(
             entries.extend(row.entry()?.map(|entry| (row.id, entry)));
         }
         let all = entries.iter().map(|(_, entry)| entry.clone());
-        let sweep = Sweep::of(all, &|mark| is_old(mark) || is_meant(mark));
+        let sweep = Sweep::of(all, &|result| is_old(result) || is_meant(result));
         removed += sweep.removed;
-        for (id, Entry { mark, .. }) in entries {
-            if !is_old(&mark) && !sweep.keeps(&mark) {
-                ids[side(&mark)].push(id);
+        for (id, Entry { result, .. }) in entries {
+            if !is_old(&result) && !sweep.keeps(&result) {
+                ids[side(&result)].push(id);
             }
         }
     }

@@ -1,9 +1,9 @@
-//! The log of marks, as packs in the folder of their scope.
+//! The log of results, as packs in the folder of their scope.
 //!
 //! | Object | Holds |
 //! |---|---|
 //! | `marks/SCOPE/ID-g`, `marks/SCOPE/ID-f` | A pack of greens, or of failures |
-//! | `index/keys/K/KEY/ID-g.SCOPE` | Nothing. That pack has marks at the key, whose first digit is `K` |
+//! | `index/keys/K/KEY/ID-g.SCOPE` | Nothing. That pack has results at the key, whose first digit is `K` |
 //! | `index/reds/TARGET/ID-f.SCOPE` | Nothing. That pack has a red of the target |
 //!
 //! A pack is written after its pointers, so that it takes effect whole. Anyone may write pointers,
@@ -20,7 +20,7 @@ use object_store::{PutMode, UpdateVersion};
 use super::bucket::{Bucket, Listed, for_all};
 use super::names::{escaped, is_id, new_id, unescaped};
 use crate::error::Error;
-use crate::mark_log::{Entry, Sweep, entries_for, failed_keys, standing};
+use crate::result_log::{Entry, Sweep, current_results, entries_for, failed_keys};
 
 const GREENS_PER_PACK: usize = 500;
 /// About how many more lines in a listing cost as much as one more request.
@@ -32,7 +32,7 @@ const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Pack {
-    /// It starts with the time of its newest mark.
+    /// It starts with the time of its newest result.
     id: String,
     /// Escaped.
     scope: String,
@@ -63,12 +63,12 @@ impl Pack {
         format!("marks/{}/{}", self.scope, self.id)
     }
 
-    /// The names of the pointers that lead to a mark in it.
-    fn pointers(&self, mark: &StoredResult) -> impl Iterator<Item = String> + use<> {
+    /// The names of the pointers that lead to a result in it.
+    fn pointers(&self, result: &StoredResult) -> impl Iterator<Item = String> + use<> {
         let name = |folder| format!("{folder}/{}.{}", self.id, self.scope);
-        let red = (mark.state == ResultState::Red)
-            .then(|| format!("index/reds/{}", escaped(&mark.target)));
-        red.map(name).into_iter().chain([name(key_folder(&mark.key))])
+        let red = (result.state == ResultState::Red)
+            .then(|| format!("index/reds/{}", escaped(&result.target)));
+        red.map(name).into_iter().chain([name(key_folder(&result.key))])
     }
 }
 
@@ -92,10 +92,10 @@ async fn load(
     let read = async |pack: Pack| {
         let found = bucket.get_json::<Vec<Entry>>(&pack.name()).await?;
         Ok(found.map(|(mut entries, version)| {
-            entries.retain(|Entry { mark, .. }| {
-                is_wanted(mark)
-                    && escaped(&mark.scope) == pack.scope
-                    && (mark.state == ResultState::Green) == pack.has_greens()
+            entries.retain(|Entry { result, .. }| {
+                is_wanted(result)
+                    && escaped(&result.scope) == pack.scope
+                    && (result.state == ResultState::Green) == pack.has_greens()
             });
             entries.shrink_to_fit();
             Loaded { pack, entries, version }
@@ -113,8 +113,12 @@ fn entries(loaded: Vec<Loaded>) -> impl Iterator<Item = Entry> {
 
 /// The packs behind keys of one first digit, if their whole folder is quicker to list than each.
 async fn packs_at_once(bucket: &Bucket, keys: &[&Digest]) -> Result<Option<Vec<Pack>>, Error> {
+    // Whole pages, since a part of one costs a request too.
     let most = keys.len() * LINES_PER_REQUEST / LINES_PER_PAGE * LINES_PER_PAGE;
-    let Some(first) = keys.first().filter(|_| most > 0) else { return Ok(None) };
+    if most == 0 {
+        return Ok(None);
+    }
+    let first = keys[0];
     let listing = bucket.listing(&format!("index/keys/{first:.1}"), None)?;
     let pointers: Vec<_> = listing.take(most).try_collect().await?;
     let folders: BTreeSet<_> = keys.iter().copied().map(key_folder).collect();
@@ -136,7 +140,7 @@ pub(super) async fn entries_at(bucket: &Bucket, keys: &[Digest]) -> Result<Vec<E
     let pointers = for_all(singles, async |folder| bucket.list(&folder).await).await?;
     let packs = pointers.iter().flatten().filter_map(Pack::behind);
     let packs = packs.chain(answers.into_iter().flatten().flatten());
-    Ok(entries(load(bucket, packs, |mark| keys.contains(&mark.key)).await?).collect())
+    Ok(entries(load(bucket, packs, |result| keys.contains(&result.key)).await?).collect())
 }
 
 pub(super) async fn red_targets(bucket: &Bucket) -> Result<Vec<String>, Error> {
@@ -144,16 +148,18 @@ pub(super) async fn red_targets(bucket: &Bucket) -> Result<Vec<String>, Error> {
     let mut cut = Vec::new();
     for name in bucket.folders("index/reds").await? {
         match unescaped(&name) {
-            Some(target) => drop(targets.insert(target)),
+            Some(target) => {
+                targets.insert(target);
+            }
             None => cut.push(format!("index/reds/{name}")),
         }
     }
     // Only its packs spell out a name that was too long for a folder.
     let pointers = for_all(cut, async |folder| bucket.list(&folder).await).await?;
     let packs = pointers.iter().flatten().filter_map(Pack::behind);
-    let reds = load(bucket, packs, |mark| mark.state == ResultState::Red).await?;
-    targets.extend(entries(reds).map(|entry| entry.mark.target));
-    Ok(targets.into_iter().collect::<Vec<_>>())
+    let reds = load(bucket, packs, |result| result.state == ResultState::Red).await?;
+    targets.extend(entries(reds).map(|entry| entry.result.target));
+    Ok(targets.into_iter().collect())
 }
 
 async fn packs(bucket: &Bucket) -> Result<Vec<Pack>, Error> {
@@ -161,19 +167,15 @@ async fn packs(bucket: &Bucket) -> Result<Vec<Pack>, Error> {
 }
 
 pub(super) async fn all(bucket: &Bucket) -> Result<Vec<StoredResult>, Error> {
-    Ok(standing(entries(load(bucket, packs(bucket).await?, |_| true).await?)))
+    Ok(current_results(entries(load(bucket, packs(bucket).await?, |_| true).await?)))
 }
 
-/// The marks that stand as far as the newest packs tell. That may explain, and must not decide.
+/// The results that are current as far as the newest packs tell. That may explain, and must not decide.
 pub(super) async fn recent(bucket: &Bucket) -> Result<Vec<StoredResult>, Error> {
-    let newest = packs(bucket)
-        .await?
-        .into_iter()
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .rev()
-        .take(RECENT_PACKS);
-    Ok(standing(entries(load(bucket, newest, |_| true).await?)))
+    let mut oldest_first = packs(bucket).await?;
+    oldest_first.sort();
+    let newest = oldest_first.into_iter().rev().take(RECENT_PACKS);
+    Ok(current_results(entries(load(bucket, newest, |_| true).await?)))
 }
 
 pub(super) async fn append(bucket: &Bucket, records: &[Record]) -> Result<(), Error> {
@@ -190,55 +192,57 @@ pub(super) async fn append(bucket: &Bucket, records: &[Record]) -> Result<(), Er
 async fn write(bucket: &Bucket, entries: Vec<Entry>, kind: &str, most: usize) -> Result<(), Error> {
     let mut by_scope = BTreeMap::<_, Vec<_>>::new();
     for entry in entries {
-        by_scope.entry(escaped(&entry.mark.scope)).or_default().push(entry);
+        by_scope.entry(escaped(&entry.result.scope)).or_default().push(entry);
     }
     for (scope, entries) in by_scope {
         for entries in entries.chunks(most) {
-            let newest = entries.iter().map(|entry| entry.mark.at).max().unwrap_or_default();
+            let newest = entries.iter().map(|entry| entry.result.at).max().unwrap_or_default();
             let pack = Pack { id: format!("{}-{kind}", new_id(newest)), scope: scope.clone() };
-            let pointers = entries.iter().flat_map(|entry| pack.pointers(&entry.mark));
-            for_all(pointers.into_iter().collect::<BTreeSet<_>>(), async |name| {
-                bucket.touch(&name).await
-            })
-            .await?;
+            let pointers: BTreeSet<_> =
+                entries.iter().flat_map(|entry| pack.pointers(&entry.result)).collect();
+            for_all(pointers, async |name| bucket.touch(&name).await).await?;
             bucket.put_json(&pack.name(), entries, PutMode::Overwrite).await?;
         }
     }
     Ok(())
 }
 
-/// Removes the marks that `goes` accepts, and gives their number.
+/// Removes the results that `should_remove` accepts, and gives their number.
 pub(super) async fn sweep(
     bucket: &Bucket,
-    goes: &dyn Fn(&StoredResult) -> bool,
+    should_remove: &dyn Fn(&StoredResult) -> bool,
 ) -> Result<u64, Error> {
     let loaded = load(bucket, packs(bucket).await?, |_| true).await?;
-    let sweep = Sweep::of(loaded.iter().flat_map(|loaded| loaded.entries.iter().cloned()), goes);
+    let sweep =
+        Sweep::of(loaded.iter().flat_map(|loaded| loaded.entries.iter().cloned()), should_remove);
     let mut live_pointers = BTreeSet::new();
     for greens in [true, false] {
         let mut emptied = Vec::new();
         let mut thinned = Vec::new();
-        for it in loaded.iter().filter(|loaded| loaded.pack.has_greens() == greens) {
-            let kept: Vec<_> = it.entries.iter().filter(|entry| sweep.keeps(&entry.mark)).collect();
-            live_pointers.extend(kept.iter().flat_map(|entry| it.pack.pointers(&entry.mark)));
+        for stored in loaded.iter().filter(|loaded| loaded.pack.has_greens() == greens) {
+            let kept: Vec<_> =
+                stored.entries.iter().filter(|entry| sweep.keeps(&entry.result)).collect();
+            live_pointers.extend(kept.iter().flat_map(|entry| stored.pack.pointers(&entry.result)));
             match kept.len() {
-                0 => emptied.push(it.pack.name()),
-                count if count < it.entries.len() => thinned.push((it, kept)),
+                0 => emptied.push(stored.pack.name()),
+                count if count < stored.entries.len() => thinned.push((stored, kept)),
                 _ => {}
             }
         }
         bucket.delete(emptied).await?;
-        // Unconditionally, it could bring back what other upkeep has just removed.
-        let rewrite = async |(it, kept): (&Loaded, Vec<&Entry>)| {
-            bucket.put_json(&it.pack.name(), &kept, PutMode::Update(it.version.clone())).await
+        // An unconditional write could bring back what other upkeep has just removed.
+        let rewrite = async |(stored, kept): (&Loaded, Vec<&Entry>)| {
+            bucket
+                .put_json(&stored.pack.name(), &kept, PutMode::Update(stored.version.clone()))
+                .await
         };
         for_all(thinned, rewrite).await?;
     }
     let seen: BTreeSet<_> = loaded.iter().map(|loaded| &loaded.pack).collect();
     let mut pointers = bucket.list("index").await?;
     pointers.retain(|pointer| {
-        let is_settled = |pack| seen.contains(&pack) || pointer.is_older_than(ABANDONED);
-        !live_pointers.contains(&pointer.name) && Pack::behind(pointer).is_some_and(is_settled)
+        let is_finished = |pack| seen.contains(&pack) || pointer.is_older_than(ABANDONED);
+        !live_pointers.contains(&pointer.name) && Pack::behind(pointer).is_some_and(is_finished)
     });
     bucket.delete(pointers.into_iter().map(|pointer| pointer.name)).await?;
     Ok(sweep.removed)

@@ -14,16 +14,18 @@ const NAME: &str = "downwind-keeper";
 const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
 pub(super) fn hand_over(listener: Listener) {
-    if !listener.is_deserted(&PATIENCE) {
-        let mut keeper = Command::new("/proc/self/exe");
-        keeper.arg0(NAME).arg(NAME).current_dir("/").process_group(0);
-        let _ = keeper.stdin(listener.0).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    if !listener.is_unused(&PATIENCE) {
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0(NAME).arg(NAME).current_dir("/").process_group(0);
+        let _ = command.stdin(listener.0).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     }
 }
 
-/// Does a keeper's work if this process was started as one.
-pub fn run_as_keeper() -> Option<ExitCode> {
-    std::env::args_os().next().filter(|name| name == NAME)?;
+/// Does a daemon listener's work if this process was started as one.
+pub fn run_as_daemon_listener() -> Option<ExitCode> {
+    if std::env::args_os().next()? != NAME {
+        return None;
+    }
     let listener = Listener(std::io::stdin().as_fd().try_clone_to_owned().ok()?);
     while let Some(call) = listener.next(None) {
         listener.answer(&call, Answer::Continue);
