@@ -24,7 +24,8 @@ pub(crate) struct Contents<'a> {
     pub(crate) memo: Memo,
     facts: RwLock<HashMap<(Language, ObjectId), Arc<Facts>>>,
     texts: RwLock<HashMap<ObjectId, Text>>,
-    read_unsettled_text: AtomicBool,
+    /// A text on disk did not match its id, since it was edited during the run.
+    saw_edited_text: AtomicBool,
 }
 
 impl<'a> Contents<'a> {
@@ -34,7 +35,7 @@ impl<'a> Contents<'a> {
             memo,
             facts: RwLock::default(),
             texts: RwLock::default(),
-            read_unsettled_text: false.into(),
+            saw_edited_text: false.into(),
         }
     }
 
@@ -86,7 +87,7 @@ impl<'a> Contents<'a> {
 
     fn take(&self, id: ObjectId, wanted: Wanted, blob: Blob<'_>) {
         let Some(language) = wanted else {
-            self.read_unsettled_text.fetch_or(!blob.matches_id, Ordering::Relaxed);
+            self.saw_edited_text.fetch_or(!blob.matches_id, Ordering::Relaxed);
             self.texts
                 .write()
                 .unwrap_or_else(PoisonError::into_inner)
@@ -123,7 +124,7 @@ impl<'a> Contents<'a> {
 
     /// Remembers a value that was derived from texts, unless one of them was being edited.
     pub(crate) fn remember(&self, key: &[u8], value: &impl serde::Serialize) {
-        if !self.read_unsettled_text.load(Ordering::Relaxed) {
+        if !self.saw_edited_text.load(Ordering::Relaxed) {
             self.memo.put(key, value);
         }
     }

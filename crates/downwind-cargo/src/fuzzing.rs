@@ -44,5 +44,5 @@ pub fn check(content: &[u8]) {
         assert_eq!(postcard::from_bytes::<Facts>(&stored).ok(), Some(facts));
     }
     let facts = scan(Language::Rust, &[b"include_str!(\"../first\");\n", content].concat());
-    assert!(facts.mentions.iter().any(|mention| &*mention.path == "../first"));
+    assert!(facts.path_refs.iter().any(|path_ref| &*path_ref.path == "../first"));
 }

@@ -10,11 +10,13 @@ mod cargo;
 mod cargo_config;
 mod conditions;
 mod contents;
+mod discover;
 mod error;
 mod files;
 #[doc(hidden)]
 pub mod fuzzing;
 mod graph;
+mod inventory;
 mod memo;
 mod model;
 mod resolve;

@@ -60,7 +60,9 @@ impl MemoFile {
     fn read_chunk<'a>(&self, bytes: &'a [u8]) -> Option<(Entries<'a>, &'a [u8])> {
         let ((checksum, body), rest): ((Digest, &[u8]), _) =
             postcard::take_from_bytes(bytes).ok()?;
-        (checksum == Digest::of(&self.stamp, body)).then_some(())?;
+        if checksum != Digest::of(&self.stamp, body) {
+            return None;
+        }
         Some((postcard::from_bytes(body).ok()?, rest))
     }
 
@@ -78,8 +80,8 @@ impl MemoFile {
 impl Memo {
     /// Starts to read the file, if there is one. Without a path, nothing outlives the run.
     pub(crate) fn open(path: Option<PathBuf>) -> Self {
-        let reading = std::thread::Builder::new().spawn(move || MemoFile::read(path));
-        let wait = move || reading.ok().and_then(|thread| thread.join().ok()).unwrap_or_default();
+        let reader = std::thread::Builder::new().spawn(move || MemoFile::read(path));
+        let wait = move || reader.ok().and_then(|thread| thread.join().ok()).unwrap_or_default();
         Self { file: LazyLock::new(Box::new(wait)), added: Mutex::default() }
     }
 
@@ -102,9 +104,10 @@ impl Memo {
     /// Writes what was added. A failure means only that the next run computes it again.
     pub(crate) fn save(&self) -> io::Result<()> {
         let added = self.added.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(path) = self.file.path.as_ref().filter(|_| !added.is_empty()) else {
+        let Some(path) = &self.file.path else { return Ok(()) };
+        if added.is_empty() {
             return Ok(());
-        };
+        }
         let mut entries: Entries<'_> =
             added.iter().map(|(key, value)| (&key[..], &value[..])).collect();
         let used = || self.file.stored.iter().filter(|(_, (_, used))| used.load(Ordering::Relaxed));
@@ -118,7 +121,8 @@ impl Memo {
         entries.extend(used().map(|(key, (range, _))| (&key[..], &self.file.bytes[range.clone()])));
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(&self.file.chunk(&entries)?)?;
-        file.persist(path).map(drop).map_err(|error| error.error)
+        file.persist(path)?;
+        Ok(())
     }
 }
 

@@ -7,23 +7,22 @@ use downwind_core::repo::inert;
 use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
-use super::Part;
 use super::file_sets::FILES_AT;
 use super::learned_inputs::NAMES_IN;
-use super::ownership::ROOT_PATHS;
+use crate::inventory::{Part, ROOT_PATHS};
 use crate::settings::Settings;
 use crate::workspace::{Package, Workspace};
 
 /// Which edges to follow.
 #[derive(Clone, Copy)]
 pub(crate) struct FollowedEdges {
-    /// Also those that recorded reads can narrow away.
+    /// Also those to folders that code may read as it runs, which recorded reads can narrow away.
     pub(crate) run_time_folders: bool,
-    /// Also those that only the store knows.
+    /// Also those to learned inputs that only the store has.
     pub(crate) stored_inputs: bool,
 }
 
-/// A snapshot, with what it takes to tell whose a path would be.
+/// A snapshot, with what it takes to tell which package would own a path.
 pub(crate) struct OwnershipIndex<'a> {
     snapshot: &'a Snapshot,
     settings: &'a Settings,
@@ -47,30 +46,33 @@ impl<'a> OwnershipIndex<'a> {
     ) -> Self {
         let mut owners = BTreeMap::new();
         for package in &workspace.packages {
-            match package.folder == workspace.folder {
-                true => {
-                    owners.extend(ROOT_PATHS.iter().map(|it| (package.folder.child(it), package)))
-                }
-                false => drop(owners.insert(package.folder.clone(), package)),
+            if package.folder == workspace.folder {
+                owners.extend(ROOT_PATHS.iter().map(|path| (package.folder.child(path), package)));
+            } else {
+                owners.insert(package.folder.clone(), package);
             }
         }
-        let named = snapshot.invalidators().iter().filter(|it| *it.rule != UNOWNED_FILE);
-        let global =
-            named.filter(|watch| watch.detail.is_none()).map(|watch| &watch.path).collect();
+        let global = snapshot
+            .invalidators()
+            .iter()
+            .filter(|invalidator| *invalidator.rule != UNOWNED_FILE && invalidator.detail.is_none())
+            .map(|invalidator| &invalidator.path)
+            .collect();
         Self { snapshot, settings, owners, global }
     }
 
     pub(crate) fn coverage(&self, root: NodeId, followed: FollowedEdges) -> Coverage<'_> {
-        let is_followed = |link: &EdgeKind| {
-            followed.stored_inputs || *link != EdgeKind::Learned { is_in_config: false }
+        let is_followed = |edge: &EdgeKind| {
+            followed.stored_inputs || *edge != EdgeKind::Learned { is_in_config: false }
         };
-        let nodes = match followed.run_time_folders {
-            true => self.snapshot.reachable_by([root], is_followed),
-            false => self.snapshot.narrowly_reachable(root, is_followed),
+        let nodes = if followed.run_time_folders {
+            self.snapshot.reachable_by([root], is_followed)
+        } else {
+            self.snapshot.narrowly_reachable(root, is_followed)
         };
         let files =
             nodes.iter().flat_map(|&node| &self.snapshot.nodes()[node].files).copied().collect();
-        Coverage { ownership: self, nodes: nodes.into_iter().collect::<HashSet<_>>(), files }
+        Coverage { ownership: self, nodes: nodes.into_iter().collect(), files }
     }
 
     fn owner(&self, path: &RepoPath) -> Option<&Package> {
@@ -83,7 +85,7 @@ impl Coverage<'_> {
         self.ownership.snapshot.find(key).is_some_and(|node| self.nodes.contains(&node))
     }
 
-    /// For a file that git knows, or else one that it ignores.
+    /// Whether a change to a file selects the node. The file may be one that git ignores.
     pub(crate) fn has_file(&self, path: &RepoPath) -> bool {
         let snapshot = self.ownership.snapshot;
         let is_named = |(reader, external): &(Option<NodeId>, External)| {
@@ -96,15 +98,16 @@ impl Coverage<'_> {
         }
     }
 
-    /// For a file that may come to be at or below a path. `part` is what its owner would use it for.
+    /// Whether a new file at or below a path selects the node. `part` is what its owner would use
+    /// the file for.
     pub(crate) fn has_place(&self, path: &RepoPath, part: Part) -> bool {
-        let owner =
-            self.ownership.owner(path).filter(|_| !self.ownership.settings.inert.matches(path));
-        owner.is_some_and(|owner| self.has_node(&part.key(owner)))
+        let is_owned =
+            self.ownership.owner(path).is_some_and(|owner| self.has_node(&part.key(owner)));
+        is_owned && !self.ownership.settings.inert.matches(path)
             || path.ancestors().any(|folder| self.has_node(&format!("{FILES_AT}{folder}")))
     }
 
-    /// For a path at which there is nothing. A new file that nothing owns selects everything.
+    /// Whether the node is selected once something appears at a path that is now empty. A new file that nothing owns selects everything.
     pub(crate) fn has_absence(&self, path: &RepoPath, part: Part) -> bool {
         let is_inert = inert::is_prose(path)
             || inert::is_ci_file(path)

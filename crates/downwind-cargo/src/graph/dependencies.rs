@@ -1,24 +1,217 @@
-//! Edges from manifests, the lockfile and feature resolution.
+//! Edges from manifests and the lockfile.
 
 use bstr::ByteSlice;
-use downwind_core::graph::{EdgeKind, Fact, NodeId};
+use downwind_core::graph::{EdgeKind, Fact, NodeId, SnapshotBuilder};
 use downwind_core::repo::FileId;
 use downwind_schema::digest::Digest;
 use downwind_schema::path::RepoPath;
 use foldhash::HashMap;
 
-use super::{Builder, Evidence, Role};
-use crate::resolve::{Lockfile, Units};
+use super::file_sets::FileSets;
+use super::nodes::labelled_node;
+use crate::inventory::{Crate, Evidence, Inventory};
+use crate::resolve::Lockfile;
 use crate::workspace::{Dependency, DependencyKind, Origin, Package};
 
+/// The nodes of third-party crates, by name.
+pub(super) type ThirdPartyNodes<'a> = HashMap<&'a str, Vec<NodeId>>;
+
+pub(super) fn add<'a>(
+    graph: &mut SnapshotBuilder,
+    sets: &mut FileSets<'a>,
+    inventory: &'a Inventory<'a>,
+) -> ThirdPartyNodes<'a> {
+    let libraries =
+        inventory.crates.iter().map(|krate| (&krate.package.folder, krate.nodes.library)).collect();
+    let third_party = ThirdPartyNodes::default();
+    let mut linker = DependencyLinker { graph, sets, inventory, libraries, third_party };
+    let lockfile = match inventory.evidence {
+        Evidence::Unchanged(lockfile) => lockfile,
+        Evidence::Resolved(resolutions) => resolutions.first().map(|(_, first)| &first.lockfile),
+        Evidence::Lost(..) => None,
+    };
+    let locked = lockfile.map(|lockfile| linker.add_lockfile(lockfile));
+    for krate in &inventory.crates {
+        for dependency in &krate.package.dependencies {
+            linker.link(krate, dependency, locked.as_ref());
+        }
+    }
+    linker.third_party
+}
+
+struct DependencyLinker<'a, 'g> {
+    graph: &'g mut SnapshotBuilder,
+    sets: &'g mut FileSets<'a>,
+    inventory: &'a Inventory<'a>,
+    /// The library node of each path crate, by folder.
+    libraries: HashMap<&'a RepoPath, NodeId>,
+    third_party: ThirdPartyNodes<'a>,
+}
+
+impl<'a> DependencyLinker<'a, '_> {
+    fn link(
+        &mut self,
+        krate: &Crate<'_>,
+        dependency: &Dependency,
+        locked: Option<&LockfileNodes<'_>>,
+    ) {
+        let (from, edge) = match dependency.kind {
+            DependencyKind::Normal => (krate.nodes.library, EdgeKind::Dependency),
+            DependencyKind::Build => (krate.nodes.library, EdgeKind::BuildDependency),
+            DependencyKind::Dev => (krate.nodes.tests, EdgeKind::DevDependency),
+        };
+        let found = match (&dependency.origin, locked) {
+            (Origin::ThirdParty, Some(locked)) => locked.find(krate.package, dependency),
+            (Origin::ThirdParty, None) => Vec::new(),
+            (origin, _) => vec![self.path_crate(origin)],
+        };
+        if found.is_empty() {
+            self.link_stand_ins(from, dependency, &edge);
+        }
+        for to in found {
+            self.graph.link(from, to, edge.clone());
+        }
+        if dependency.takes_binaries() {
+            // By name, since a patch may stand between the dependency and the crate.
+            let crates = self.inventory.crates.iter();
+            for provider in crates.filter(|krate| krate.package.name == dependency.name) {
+                self.graph.link(from, provider.nodes.binaries, edge.clone());
+            }
+        }
+    }
+
+    /// The library in a folder, or an unmodelled node if the repository does not hold it.
+    fn path_crate(&mut self, origin: &Origin) -> NodeId {
+        let reason = match origin {
+            Origin::Folder(folder) => match self.libraries.get(folder) {
+                Some(&library) => return library,
+                None => format!("git does not track the path dependency in {folder}"),
+            },
+            Origin::Outside(path) => {
+                format!("the path dependency {path} is outside the repository")
+            }
+            Origin::ThirdParty => "a path dependency is not in the repository".to_owned(),
+        };
+        let (node, _) = self.graph.node(&reason);
+        self.graph[node].unmodelled = Some(reason);
+        node
+    }
+
+    fn add_lockfile(&mut self, lockfile: &'a Lockfile) -> LockfileNodes<'a> {
+        let inventory = self.inventory;
+        let path = inventory.workspace.lockfile();
+        let by_version: HashMap<(&str, &str), &Crate<'_>> = inventory
+            .crates
+            .iter()
+            .map(|krate| ((&*krate.package.name, &*krate.package.version), krate))
+            .collect();
+        let vendored = vendored_crates(inventory);
+        let mut nodes = Vec::new();
+        let mut path_crates = HashMap::default();
+        for (position, package) in lockfile.packages.iter().enumerate() {
+            let Some(source) = package.source else {
+                let id = (&*package.name, &*package.version);
+                path_crates.insert(id, position);
+                // A stale lockfile may have a crate's old version.
+                let krate = by_version.get(&id).copied().or_else(|| inventory.crate_named(id.0));
+                nodes.push(match krate {
+                    Some(krate) => krate.nodes.library,
+                    None => self.path_crate(&Origin::ThirdParty),
+                });
+                continue;
+            };
+            let title = format!("{} {}", package.name, package.version);
+            let (node, _) =
+                labelled_node(self.graph, &format!("locked {title} {source}"), &title, &path);
+            let name = format!("the checksum of {title}").into();
+            let digest = Digest::of("checksum", &package.checksum);
+            self.graph[node].facts.push(Fact { name, path: path.clone(), digest });
+            // Any third-party crate may be a macro, or have a build script.
+            self.graph[node].runs_in_build = true;
+            self.third_party.entry(&package.name).or_default().push(node);
+            // `cargo vendor` adds the version to a folder's name only if it has to, or is told to.
+            let files = vendored
+                .get(title.replace(' ', "-").as_bytes())
+                .or_else(|| vendored.get(package.name.as_bytes()));
+            self.sets.add_files(self.graph, node, files.into_iter().flatten().copied());
+            nodes.push(node);
+        }
+        // Path crates get their edges from their manifests, which tell the kinds of dependency apart.
+        for (package, &node) in lockfile.packages.iter().zip(&nodes) {
+            if package.source.is_some() {
+                for &dependency in &package.dependencies {
+                    self.graph.link(node, nodes[dependency], EdgeKind::Dependency);
+                }
+            }
+        }
+        LockfileNodes { lockfile, nodes, path_crates }
+    }
+
+    /// Without a lockfile entry, a third-party crate may use any patch and any vendored crate.
+    fn link_stand_ins(&mut self, from: NodeId, dependency: &Dependency, edge: &EdgeKind) {
+        let Inventory { workspace, crates, .. } = self.inventory;
+        if !workspace.has_stand_ins() {
+            return;
+        }
+        let replaces_dependency = |package: &Package| {
+            package.name == dependency.name
+                && satisfies(&package.version, dependency)
+                && workspace.patches.contains(&Origin::Folder(package.folder.clone()))
+        };
+        if let Some(patch) = crates.iter().find(|krate| replaces_dependency(krate.package)) {
+            self.graph.link(from, patch.nodes.library, edge.clone());
+        } else {
+            let any = self.any_stand_in();
+            let reason = "a third-party dependency that the lockfile lacks may use it";
+            self.graph.link(from, any, EdgeKind::Assumed(reason));
+        }
+    }
+
+    fn any_stand_in(&mut self) -> NodeId {
+        let inventory = self.inventory;
+        let (any, is_new) = self.graph.node("any patched or vendored crate");
+        if !is_new {
+            return any;
+        }
+        self.graph[any].origin = inventory.workspace.manifest();
+        for patch in &inventory.workspace.patches {
+            let patch = self.path_crate(patch);
+            self.graph.link(any, patch, EdgeKind::Part);
+        }
+        self.sets.add_files(self.graph, any, vendored_crates(inventory).into_values().flatten());
+        if let Evidence::Unchanged(_) = inventory.evidence {
+            let note = "without an up-to-date Cargo.lock, any third-party crate may use any patched or \
+                        vendored one; `cargo update --workspace` narrows the selection";
+            self.graph.notes.push(note.to_owned());
+        }
+        any
+    }
+}
+
+/// The files of each vendored crate, by the name of its folder.
+fn vendored_crates<'a>(inventory: &Inventory<'a>) -> HashMap<&'a [u8], Vec<FileId>> {
+    let tree = inventory.tree;
+    let mut crates: HashMap<&[u8], Vec<FileId>> = HashMap::default();
+    for folder in &inventory.workspace.config.vendor_folders {
+        for file in tree.below(folder) {
+            let inside = tree[file].path.relative_to(folder).unwrap_or_default();
+            if let Some((name, _)) = inside.split_once_str("/") {
+                crates.entry(name).or_default().push(file);
+            }
+        }
+    }
+    crates
+}
+
 /// The lockfile, with a node for each of its packages.
-struct Locked<'a> {
+struct LockfileNodes<'a> {
     lockfile: &'a Lockfile,
     nodes: Vec<NodeId>,
+    /// The position of each path crate, by name and version.
     path_crates: HashMap<(&'a str, &'a str), usize>,
 }
 
-impl Locked<'_> {
+impl LockfileNodes<'_> {
     /// The nodes that a dependency resolves to. There are none if the lockfile is stale.
     fn find(&self, package: &Package, dependency: &Dependency) -> Vec<NodeId> {
         let packages = &self.lockfile.packages;
@@ -38,237 +231,4 @@ fn satisfies(version: &str, dependency: &Dependency) -> bool {
         || (semver::VersionReq::parse(&dependency.requirement).ok())
             .zip(semver::Version::parse(version).ok())
             .is_some_and(|(requirement, version)| requirement.matches(&version))
-}
-
-impl<'a> Builder<'a> {
-    pub(super) fn add_dependencies(&mut self) {
-        let lockfile = match self.subject.evidence {
-            Evidence::Unchanged(lockfile) => lockfile,
-            Evidence::Resolved(resolutions) => {
-                resolutions.first().map(|(_, first)| &first.lockfile)
-            }
-            Evidence::Lost(..) => None,
-        };
-        let locked = lockfile.map(|lockfile| self.add_locked(lockfile));
-        let by_folder: HashMap<&RepoPath, NodeId> =
-            self.crates.iter().map(|krate| (&krate.package.folder, krate.library)).collect();
-        for index in 0..self.crates.len() {
-            let package = self.crates[index].package;
-            for dependency in &package.dependencies {
-                let (role, link) = match dependency.kind {
-                    DependencyKind::Normal => (Role::Library, EdgeKind::Dependency),
-                    DependencyKind::Build => (Role::BuildScript, EdgeKind::BuildDependency),
-                    DependencyKind::Dev => (Role::Test, EdgeKind::DevDependency),
-                };
-                let from = self.crates[index].node(role);
-                let found = match &dependency.origin {
-                    Origin::ThirdParty => locked
-                        .as_ref()
-                        .map(|locked| locked.find(package, dependency))
-                        .unwrap_or_default(),
-                    origin => vec![self.path_crate(origin, &by_folder)],
-                };
-                if found.is_empty() {
-                    self.assume_any_stand_in(from, dependency, &link, &by_folder);
-                }
-                found.into_iter().for_each(|to| self.draft.link(from, to, link.clone()));
-                if dependency.takes_binaries() {
-                    // By name, since a patch may stand between the dependency and the crate.
-                    for krate in
-                        self.crates.iter().filter(|krate| krate.package.name == dependency.name)
-                    {
-                        self.draft.link(from, krate.binaries, link.clone());
-                    }
-                }
-            }
-        }
-        if let Evidence::Resolved(resolutions) = self.subject.evidence {
-            resolutions
-                .iter()
-                .for_each(|(call, resolution)| self.add_features(call, &resolution.units));
-        }
-    }
-
-    /// The library in a folder, or a gap if the repository does not hold it.
-    fn path_crate(&mut self, origin: &Origin, by_folder: &HashMap<&RepoPath, NodeId>) -> NodeId {
-        let unmodelled = match origin {
-            Origin::Folder(folder) if by_folder.contains_key(folder) => return by_folder[folder],
-            Origin::Folder(folder) => format!("git does not track the path dependency in {folder}"),
-            Origin::Outside(path) => {
-                format!("the path dependency {path} is outside the repository")
-            }
-            Origin::ThirdParty => "a path dependency is not in the repository".to_owned(),
-        };
-        let (node, _) = self.draft.node(&unmodelled);
-        self.draft[node].unmodelled = Some(unmodelled);
-        node
-    }
-
-    fn add_locked(&mut self, lockfile: &'a Lockfile) -> Locked<'a> {
-        let path = self.subject.workspace.lockfile();
-        let mut libraries: HashMap<(&str, &str), NodeId> = HashMap::default();
-        libraries.extend(
-            self.crates
-                .iter()
-                .map(|krate| ((&*krate.package.name, &*krate.package.version), krate.library)),
-        );
-        let vendored = self.vendored_crates();
-        let mut locked = Locked { lockfile, nodes: Vec::new(), path_crates: HashMap::default() };
-        let mut third_party = Vec::new();
-        for (position, package) in lockfile.packages.iter().enumerate() {
-            let id = (&*package.name, &*package.version);
-            let Some(source) = package.source else {
-                locked.path_crates.insert(id, position);
-                // A stale lockfile may have a crate's old version.
-                let by_name = || {
-                    self.crates
-                        .iter()
-                        .find(|krate| krate.package.name == package.name)
-                        .map(|krate| krate.library)
-                };
-                let library = libraries.get(&id).copied().or_else(by_name);
-                locked.nodes.push(
-                    library.unwrap_or_else(|| {
-                        self.path_crate(&Origin::ThirdParty, &HashMap::default())
-                    }),
-                );
-                continue;
-            };
-            let title = format!("{} {}", package.name, package.version);
-            let (node, _) = self.labelled_node(&format!("locked {title} {source}"), &title, &path);
-            let name = format!("the checksum of {title}").into();
-            let digest = Digest::of("checksum", &package.checksum);
-            self.draft[node].facts.push(Fact { name, path: path.clone(), digest });
-            // Any of them may be a macro, or have a build script.
-            self.draft[node].runs_in_build = true;
-            self.third_party.entry(&package.name).or_default().push(node);
-            let exact = vendored.get(title.replace(' ', "-").as_bytes());
-            self.add_files(
-                node,
-                exact
-                    .or_else(|| vendored.get(package.name.as_bytes()))
-                    .cloned()
-                    .unwrap_or_default(),
-            );
-            locked.nodes.push(node);
-            third_party.push(position);
-        }
-        for position in third_party {
-            for &dependency in &lockfile.packages[position].dependencies {
-                self.draft.link(
-                    locked.nodes[position],
-                    locked.nodes[dependency],
-                    EdgeKind::Dependency,
-                );
-            }
-        }
-        locked
-    }
-
-    /// The files of each vendored crate, by the name of its folder.
-    fn vendored_crates(&self) -> HashMap<&'a [u8], Vec<FileId>> {
-        let tree = self.files.tree;
-        let mut crates: HashMap<&[u8], Vec<FileId>> = HashMap::default();
-        for folder in &self.subject.workspace.config.vendor_folders {
-            for file in tree.below(folder) {
-                if let Some((name, _)) =
-                    tree[file].path.relative_to(folder).and_then(|path| path.split_once_str("/"))
-                {
-                    crates.entry(name).or_default().push(file);
-                }
-            }
-        }
-        crates
-    }
-
-    /// Without a lockfile entry, a third-party crate may use any patch and any vendored crate.
-    fn assume_any_stand_in(
-        &mut self,
-        from: NodeId,
-        dependency: &Dependency,
-        link: &EdgeKind,
-        by_folder: &HashMap<&RepoPath, NodeId>,
-    ) {
-        let workspace = self.subject.workspace;
-        if !workspace.has_stand_ins() {
-            return;
-        }
-        let is_patch =
-            |package: &Package| workspace.patches.contains(&Origin::Folder(package.folder.clone()));
-        let replaces = |package: &Package| {
-            package.name == dependency.name
-                && satisfies(&package.version, dependency)
-                && is_patch(package)
-        };
-        if let Some(patch) = self.crates.iter().find(|krate| replaces(krate.package)) {
-            return self.draft.link(from, patch.library, link.clone());
-        }
-        let (any, is_new) = self.draft.node("any patched or vendored crate");
-        if is_new {
-            self.draft[any].origin = workspace.manifest();
-            for patch in &workspace.patches {
-                let patch = self.path_crate(patch, by_folder);
-                self.draft.link(any, patch, EdgeKind::Part);
-            }
-            self.add_files(any, self.vendored_crates().into_values().flatten());
-            if let Evidence::Unchanged(_) = self.subject.evidence {
-                let note = "without an up-to-date Cargo.lock, any third-party crate may use any patched or \
-                            vendored one; `cargo update --workspace` narrows the selection";
-                self.draft.notes.push(note.to_owned());
-            }
-        }
-        self.draft.link(
-            from,
-            any,
-            EdgeKind::Assumed("a third-party dependency that the lockfile lacks may use it"),
-        );
-    }
-
-    /// Features are a graph of their own, since one library can be built twice with different ones.
-    fn add_features(&mut self, call: &str, units: &Units) {
-        let manifest = self.subject.workspace.manifest();
-        let mut nodes = Vec::new();
-        let mut copies: HashMap<(&str, bool), usize> = HashMap::default();
-        for unit in &units.all {
-            let mut key = format!("features in {call} of {} {}", unit.package, unit.on_host);
-            // An artifact dependency for a platform of its own is one more copy on the same side.
-            let count = copies.entry((&unit.package, unit.on_host)).or_default();
-            *count += 1;
-            if *count > 1 {
-                key = format!("{key}, copy {count}");
-            }
-            let (node, _) = self.labelled_node(&key, unit.name(), &manifest);
-            let fact = Fact {
-                name: format!("the features of {}", unit.title()).into(),
-                path: manifest.clone(),
-                digest: Digest::of("features", &unit.features),
-            };
-            self.draft[node].facts.push(fact);
-            nodes.push(node);
-        }
-        for (unit, &node) in units.all.iter().zip(&nodes) {
-            unit.dependencies
-                .iter()
-                .for_each(|&to| self.draft.link(node, nodes[to], EdgeKind::Dependency));
-        }
-        let members: HashMap<&str, (NodeId, NodeId)> =
-            (self.crates.iter().filter(|krate| krate.package.is_member))
-                .map(|krate| (&*krate.package.name, (krate.binaries, krate.tests)))
-                .collect();
-        let on_host = units.all.iter().zip(&nodes).filter(|(unit, _)| unit.on_host);
-        let host_copies: HashMap<&String, &NodeId> =
-            on_host.map(|(unit, node)| (&unit.package, node)).collect();
-        for (name, root) in &units.roots {
-            let Some(&(binaries, tests)) = members.get(&**name) else { continue };
-            // A member is affected if any build of it is, also the one for others' build scripts.
-            if let Some(&&copy) = host_copies.get(&units.all[*root].package) {
-                self.draft.link(tests, copy, EdgeKind::Part);
-            }
-            self.draft.link(binaries, nodes[*root], EdgeKind::Part);
-            units.all[*root]
-                .dev_dependencies
-                .iter()
-                .for_each(|&to| self.draft.link(tests, nodes[to], EdgeKind::DevDependency));
-        }
-    }
 }

@@ -1,134 +1,187 @@
-//! Nodes that are plain sets of files, shared by all who name them.
+//! Puts files into nodes, and keeps track of the files that are accounted for.
+//!
+//! A file is claimed if the graph is known to hold all its readers. A change to any other file
+//! selects everything. A set is a node of all the files at or below a path, shared by all who name it.
 
-use downwind_core::graph::{EdgeKind, NodeId, Site};
+use downwind_core::graph::{EdgeKind, NodeId, Site, SnapshotBuilder};
 use downwind_core::repo::{FileId, Mode};
 use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
-use super::Builder;
+use super::untracked;
+use crate::inventory::Inventory;
 
-/// Starts the key of the node that holds all at or below a path.
+/// Starts the key of a set.
 pub(super) const FILES_AT: &str = "files at ";
 
-#[derive(Default)]
-pub(super) struct FileSets {
-    claimed: HashSet<NodeId>,
-    pub(super) submodules: Vec<FileId>,
+pub(super) struct FileSets<'a> {
+    inventory: &'a Inventory<'a>,
+    /// For each file.
+    is_claimed: Vec<bool>,
+    claimed_sets: HashSet<NodeId>,
 }
 
-impl Builder<'_> {
-    /// Makes files inputs of a node, and so accounted for.
-    pub(super) fn add_files(&mut self, node: NodeId, files: impl IntoIterator<Item = FileId>) {
-        let start = self.draft[node].edges.len();
-        let mut pending = Vec::new();
-        for file in files {
-            self.is_claimed[file] = true;
-            self.insert(node, file, &mut pending);
-        }
-        self.fill(pending);
-        for edge in start..self.draft[node].edges.len() {
-            self.claim(self.draft[node].edges[edge].to);
-        }
+impl<'a> FileSets<'a> {
+    pub(super) fn new(inventory: &'a Inventory<'a>) -> Self {
+        let is_claimed = vec![false; inventory.tree.entries().len()];
+        Self { inventory, is_claimed, claimed_sets: HashSet::default() }
     }
 
-    /// A new node of these files.
-    pub(super) fn claimed_set(
+    /// Makes files inputs of a node, with all that the symbolic links among them lead to, and claims them.
+    pub(super) fn add_files(
         &mut self,
-        key: &str,
-        origin: &RepoPath,
-        files: Vec<FileId>,
-    ) -> NodeId {
-        let (node, is_new) = self.draft.node(key);
-        if is_new {
-            self.draft[node].origin = origin.clone();
-            self.add_files(node, files);
+        graph: &mut SnapshotBuilder,
+        node: NodeId,
+        files: impl IntoIterator<Item = FileId>,
+    ) {
+        let old_edges = graph[node].edges.len();
+        let mut unfilled = Vec::new();
+        for file in files {
+            self.claim_file(file);
+            self.insert(graph, node, file, &mut unfilled);
         }
-        node
+        self.fill(graph, unfilled);
+        self.claim_edges_after(graph, node, old_edges);
     }
 
-    /// The node of everything at or below a path. It is empty if there is nothing.
-    pub(super) fn set_at(&mut self, path: &RepoPath) -> NodeId {
-        let mut pending = Vec::new();
-        let node = self.unfilled_set(path, &mut pending);
-        self.fill(pending);
-        node
+    /// The same, but a symbolic link counts only as a step on the way to a file. A link to a folder
+    /// does not bring in that folder.
+    pub(super) fn add_without_following(
+        &mut self,
+        graph: &mut SnapshotBuilder,
+        node: NodeId,
+        files: impl IntoIterator<Item = FileId>,
+    ) {
+        for file in files {
+            self.claim_file(file);
+            graph[node].files.push(file);
+        }
     }
 
-    /// Marks a set's files as accounted for, and those that its links lead to.
-    pub(super) fn claim(&mut self, set: NodeId) {
+    /// The set at a path. It is empty if there is nothing.
+    pub(super) fn set_at(&mut self, graph: &mut SnapshotBuilder, path: &RepoPath) -> NodeId {
+        let mut unfilled = Vec::new();
+        let set = set_node(graph, path, &mut unfilled);
+        self.fill(graph, unfilled);
+        set
+    }
+
+    /// Makes a node depend on the set at a path, and returns the set.
+    pub(super) fn link(
+        &mut self,
+        graph: &mut SnapshotBuilder,
+        node: NodeId,
+        path: &RepoPath,
+        edge: EdgeKind,
+    ) -> NodeId {
+        let set = self.set_at(graph, path);
+        graph.link(node, set, edge);
+        set
+    }
+
+    /// Makes a crate's library depend on the submodules at or around the crate's folder, and claims them.
+    pub(super) fn add_submodules(
+        &mut self,
+        graph: &mut SnapshotBuilder,
+        library: NodeId,
+        folder: &RepoPath,
+    ) {
+        let old_edges = graph[library].edges.len();
+        self.link_submodules_around(graph, library, &folder.child("*"));
+        self.claim_edges_after(graph, library, old_edges);
+    }
+
+    pub(super) fn claim_file(&mut self, file: FileId) {
+        self.is_claimed[file] = true;
+    }
+
+    /// Claims a set's files, and those that its symbolic links lead to.
+    pub(super) fn claim_set(&mut self, graph: &SnapshotBuilder, set: NodeId) {
         let mut pending = vec![set];
         while let Some(set) = pending.pop() {
-            if self.file_sets.claimed.insert(set) {
-                self.draft[set].files.iter().for_each(|&file| self.is_claimed[file] = true);
-                pending.extend(self.draft[set].edges.iter().map(|edge| edge.to));
+            if self.claimed_sets.insert(set) {
+                for &file in &graph[set].files {
+                    self.claim_file(file);
+                }
+                pending.extend(graph[set].edges.iter().map(|edge| edge.to));
             }
         }
     }
 
-    fn unfilled_set(&mut self, path: &RepoPath, pending: &mut Vec<NodeId>) -> NodeId {
-        let (node, is_new) = self.draft.node(&format!("{FILES_AT}{path}"));
-        if is_new {
-            self.draft[node].origin = path.clone();
-            pending.push(node);
-        }
-        node
+    pub(super) fn into_unclaimed(self) -> Vec<FileId> {
+        (0..self.is_claimed.len()).filter(|&file| !self.is_claimed[file]).collect()
     }
 
-    fn fill(&mut self, mut pending: Vec<NodeId>) {
-        while let Some(set) = pending.pop() {
-            let path = self.draft[set].origin.clone();
-            for file in self.files.tree.at_or_below(&path) {
-                self.insert(set, file, &mut pending);
+    fn claim_edges_after(&mut self, graph: &SnapshotBuilder, node: NodeId, old_edges: usize) {
+        for edge in &graph[node].edges[old_edges..] {
+            self.claim_set(graph, edge.to);
+        }
+    }
+
+    /// Symbolic links can form cycles, so a new set waits in a list and is not filled by recursion.
+    fn fill(&mut self, graph: &mut SnapshotBuilder, mut unfilled: Vec<NodeId>) {
+        while let Some(set) = unfilled.pop() {
+            let path = graph[set].origin.clone();
+            for file in self.inventory.tree.at_or_below(&path) {
+                self.insert(graph, set, file, &mut unfilled);
             }
-            self.depend_on_submodules(set, &path);
+            self.link_submodules_around(graph, set, &path);
         }
     }
 
-    /// A link brings in what it leads to, and the links on the way there.
-    fn insert(&mut self, node: NodeId, file: FileId, pending: &mut Vec<NodeId>) {
-        self.draft[node].files.push(file);
-        let entry = &self.files.tree[file];
+    /// A symbolic link brings in what it leads to, and the links on the way there.
+    fn insert(
+        &mut self,
+        graph: &mut SnapshotBuilder,
+        node: NodeId,
+        file: FileId,
+        unfilled: &mut Vec<NodeId>,
+    ) {
+        let inventory = self.inventory;
+        graph[node].files.push(file);
+        let entry = &inventory.tree[file];
         if entry.mode != Mode::Symlink {
             return;
         }
-        let destination = self.files.follow(&entry.path.parent(), entry.path.file_name());
-        destination.links.iter().for_each(|&link| self.is_claimed[link] = true);
-        self.draft[node].files.extend(destination.links);
-        match destination.path {
-            Some(path) => {
-                self.note_if_unversioned(Some(node), &path);
-                let set = self.unfilled_set(&path, pending);
-                self.draft.link(
-                    node,
-                    set,
-                    EdgeKind::NamedPath(Site { path: entry.path.clone(), line: 0 }),
-                );
-            }
-            None => self.note_outside(node, &entry.path),
-        }
-    }
-
-    fn note_outside(&mut self, node: NodeId, link: &RepoPath) {
-        if self.files.contents.source.on_disk(link).exists() {
-            self.note_unversioned(Some(node), link);
+        let destination = inventory.files.follow(&entry.path.parent(), entry.path.file_name());
+        self.add_without_following(graph, node, destination.links);
+        if let Some(path) = destination.path {
+            untracked::add_if_unversioned(graph, inventory, Some(node), &path);
+            let set = set_node(graph, &path, unfilled);
+            graph.link(node, set, EdgeKind::NamedPath(Site { path: entry.path.clone(), line: 0 }));
+        } else if inventory.disk.has(&entry.path) {
+            // The link leads to something outside the repository.
+            untracked::add(graph, Some(node), entry.path.clone());
         }
     }
 
     /// A submodule moves as a whole, so whoever uses a path in it depends on its commit and on its
     /// files that no crate owns.
-    pub(super) fn depend_on_submodules(&mut self, node: NodeId, path: &RepoPath) {
-        let tree = self.files.tree;
-        for submodule in self.file_sets.submodules.clone() {
-            let folder = &tree[submodule].path;
-            if path.is_within(folder) && path != folder {
-                let (set, is_new) = self.draft.node(&format!("submodule {folder}"));
-                if is_new {
-                    let unowned = tree.below(folder).filter(|&file| self.owners[file].is_none());
-                    self.draft[set].files = unowned.chain([submodule]).collect();
-                    self.draft[set].origin = folder.clone();
-                }
-                self.draft.link(node, set, EdgeKind::Part);
+    fn link_submodules_around(&self, graph: &mut SnapshotBuilder, node: NodeId, path: &RepoPath) {
+        let inventory = self.inventory;
+        for &submodule in &inventory.submodules {
+            let folder = &inventory.tree[submodule].path;
+            if !path.is_within(folder) || path == folder {
+                continue;
             }
+            let (set, is_new) = graph.node(&format!("submodule {folder}"));
+            if is_new {
+                let unowned =
+                    inventory.tree.below(folder).filter(|&file| inventory.owner(file).is_none());
+                graph[set].files = unowned.chain([submodule]).collect();
+                graph[set].origin = folder.clone();
+            }
+            graph.link(node, set, EdgeKind::Part);
         }
     }
+}
+
+/// The node of the set at a path. A new one is added to `unfilled`.
+fn set_node(graph: &mut SnapshotBuilder, path: &RepoPath, unfilled: &mut Vec<NodeId>) -> NodeId {
+    let (set, is_new) = graph.node(&format!("{FILES_AT}{path}"));
+    if is_new {
+        graph[set].origin = path.clone();
+        unfilled.push(set);
+    }
+    set
 }

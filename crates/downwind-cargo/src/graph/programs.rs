@@ -1,10 +1,10 @@
 //! Edges to the workspace's programs from the code that starts them.
 
-use downwind_core::graph::{EdgeKind, NodeId, Site, Snapshot};
+use downwind_core::graph::{EdgeKind, NodeId, Site, Snapshot, SnapshotBuilder};
 
-use super::sources::Source;
-use super::{Builder, Role};
-use crate::scan::{Facts, Program, Start, Word};
+use super::nodes::labelled_node;
+use crate::inventory::{Crate, Inventory};
+use crate::scan::Program;
 use crate::workspace::{CargoTarget, MANIFEST, Package, TargetKind};
 
 /// Something that must be on disk before the code that starts it runs.
@@ -75,113 +75,73 @@ fn is_started_as(target: &CargoTarget, program: &Program) -> bool {
     }
 }
 
-impl Builder<'_> {
-    pub(super) fn add_starts(&mut self, index: usize, source: &Source) {
-        let declared = self.subject.settings.crates.get(&self.crates[index].package.name);
-        let replaces_guesses = declared.is_some_and(|declared| declared.depends_on.is_some());
-        if source.is_for_people() {
-            return;
-        }
-        for start in source.facts.starts.iter().chain(&self.started_by_alias(index, source)) {
-            let role = source.role_at(start.place);
-            let program = match &start.program {
-                // Shipped code means the installed program.
-                Program::Command(_) if self.is_shipped(index, role) => continue,
-                any if replaces_guesses && any.name() == Some("*") => continue,
-                Program::Package(name) | Program::Tests(name)
-                    if &**name == "*" && self.is_shipped(index, role) =>
-                {
-                    Program::unclear()
-                }
-                // In a helper, "this package" is whichever one is being tested.
-                Program::OwnPackage
-                    if role == Role::Library
-                        && !self.crates[index].package.has(TargetKind::Binary) =>
-                {
-                    Program::unclear()
-                }
-                Program::OwnPackage => {
-                    Program::Package(self.crates[index].package.name.as_str().into())
-                }
-                program => program.clone(),
-            };
-            self.link_program(self.crates[index].node(role), &program, source.site(start.place));
-        }
-    }
-
-    /// What Cargo's aliases build, if a source names both one of them and Cargo.
-    fn started_by_alias(&self, index: usize, source: &Source) -> Vec<Start> {
-        let Facts { words, variables, .. } = &*source.facts;
-        let names_cargo =
-            || words.iter().chain(variables).any(|it| it.text.eq_ignore_ascii_case("cargo"));
-        let start = |(alias, program): &(String, Program)| {
-            let is_used = |it: &&Word| {
-                *it.text == **alias && !self.is_shipped(index, source.role_at(it.place))
-            };
-            let place = words.iter().find(is_used).filter(|_| names_cargo())?.place;
-            Some(Start { place, program: program.clone() })
-        };
-        self.subject.workspace.config.aliases.iter().filter_map(start).collect()
-    }
-
-    /// Equal names share a node, so that many crates that may start any binary stay cheap.
-    pub(super) fn link_program(&mut self, from: NodeId, program: &Program, site: Site) {
-        let (choice, is_new) = self.draft.node(&choice_key(program));
-        for index in (0..self.crates.len()).filter(|_| is_new) {
-            let package = self.crates[index].package;
+/// Makes `reader` depend on all that `program` can mean. Equal names share a node, so that many
+/// crates that may start any binary stay cheap.
+pub(super) fn link(
+    graph: &mut SnapshotBuilder,
+    inventory: &Inventory<'_>,
+    reader: NodeId,
+    program: &Program,
+    site: Site,
+) {
+    let (choice, is_new) = graph.node(&choice_key(program));
+    if is_new {
+        graph[choice].origin = inventory.workspace.manifest();
+        for krate in &inventory.crates {
             if let Program::Tests(name) = program
-                && matches(name, &package.name)
+                && matches(name, &krate.package.name)
             {
-                self.draft.link(choice, self.crates[index].tests, EdgeKind::Part);
+                graph.link(choice, krate.nodes.tests, EdgeKind::Part);
             }
-            let artifact = match program {
-                Program::Package(name) if matches(name, &package.name) => Artifact::Programs,
-                _ if !package.targets.iter().any(|target| is_started_as(target, program)) => {
-                    continue;
-                }
-                Program::Example(_) => Artifact::Examples,
-                _ => Artifact::Programs,
-            };
-            if package.is_member {
-                let started = self.started(index, artifact);
-                self.draft.link(choice, started, EdgeKind::Part);
+            if krate.package.is_member
+                && let Some(artifact) = matching_artifact(krate.package, program)
+            {
+                let artifact = artifact_node(graph, krate, artifact);
+                graph.link(choice, artifact, EdgeKind::Part);
             }
         }
-        self.draft[choice].origin = self.subject.workspace.manifest();
-        self.draft.link(from, choice, EdgeKind::Starts(site));
     }
+    graph.link(reader, choice, EdgeKind::Starts(site));
+}
 
-    /// Adds an edge that config declares.
-    pub(super) fn depend_on_package(&mut self, from: NodeId, name: &str) {
-        if let Some(index) = self.crates.iter().position(|krate| krate.package.name == name) {
-            let started = self.started(index, Artifact::Programs);
-            self.draft.link(from, started, EdgeKind::Declared);
-        }
+fn matching_artifact(package: &Package, program: &Program) -> Option<Artifact> {
+    let has_target = || package.targets.iter().any(|target| is_started_as(target, program));
+    match program {
+        Program::Package(name) => matches(name, &package.name).then_some(Artifact::Programs),
+        Program::Example(_) => has_target().then_some(Artifact::Examples),
+        _ => has_target().then_some(Artifact::Programs),
     }
+}
 
-    /// Adds edges to all that a package builds for others to start or load.
-    pub(super) fn depend_on_outputs(&mut self, from: NodeId, name: &str) {
-        let Some(index) = self.crates.iter().position(|krate| krate.package.name == name) else {
-            return;
+/// Makes `reader` depend on all that a crate builds for others to start or load.
+pub(super) fn link_all_artifacts(
+    graph: &mut SnapshotBuilder,
+    reader: NodeId,
+    provider: &Crate<'_>,
+) {
+    if provider.package.has(TargetKind::Example) {
+        let examples = artifact_node(graph, provider, Artifact::Examples);
+        graph.link(reader, examples, EdgeKind::Part);
+    }
+    let programs = artifact_node(graph, provider, Artifact::Programs);
+    graph.link(reader, programs, EdgeKind::Part);
+}
+
+/// Only edges that start something lead to this node, which is how the runner knows what to build.
+pub(super) fn artifact_node(
+    graph: &mut SnapshotBuilder,
+    krate: &Crate<'_>,
+    artifact: Artifact,
+) -> NodeId {
+    let package = krate.package;
+    let manifest = package.folder.child(MANIFEST);
+    let (node, is_new) = labelled_node(graph, &artifact.key(package), &package.name, &manifest);
+    if is_new {
+        let built_from = match artifact {
+            Artifact::Programs => krate.nodes.binaries,
+            Artifact::Examples => krate.nodes.tests,
         };
-        let examples =
-            self.crates[index].package.has(TargetKind::Example).then_some(Artifact::Examples);
-        for artifact in examples.into_iter().chain([Artifact::Programs]) {
-            let started = self.started(index, artifact);
-            self.draft.link(from, started, EdgeKind::Part);
-        }
+        graph.link(node, built_from, EdgeKind::Part);
     }
-
-    /// Only edges that start something lead to this node, which is how the runner finds them.
-    fn started(&mut self, index: usize, artifact: Artifact) -> NodeId {
-        let package = self.crates[index].package;
-        let key = artifact.key(package);
-        let (node, is_new) =
-            self.labelled_node(&key, &package.name, &package.folder.child(MANIFEST));
-        if is_new {
-            let role = if artifact == Artifact::Examples { Role::Test } else { Role::Binary };
-            self.draft.link(node, self.crates[index].node(role), EdgeKind::Part);
-        }
-        node
-    }
+    node
 }

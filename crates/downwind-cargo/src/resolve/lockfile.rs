@@ -11,11 +11,11 @@ use crate::files::parse_toml;
 /// Every package of every platform, with dependencies of all kinds merged.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Lockfile {
-    pub(crate) packages: Vec<Locked>,
+    pub(crate) packages: Vec<LockedPackage>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Locked {
+pub(crate) struct LockedPackage {
     pub(crate) name: String,
     pub(crate) version: String,
     /// A digest of where it comes from, since the address may hold a secret. A path crate has none.
@@ -90,7 +90,7 @@ impl Lockfile {
                 .map(find)
                 .collect::<Result<Vec<_>, _>>()?;
             dependencies.sort_unstable();
-            Ok(Locked {
+            Ok(LockedPackage {
                 name: package.name.clone(),
                 version: package.version.clone(),
                 source: package.source.as_ref().map(|source| Digest::of("package source", source)),
@@ -109,10 +109,9 @@ impl Lockfile {
             encoder
                 .digest(&package.source.unwrap_or_default())
                 .number(package.dependencies.len() as u64);
-            package
-                .dependencies
-                .iter()
-                .fold(&mut encoder, |encoder, &position| encoder.number(position as u64));
+            for &position in &package.dependencies {
+                encoder.number(position as u64);
+            }
         }
         encoder.finish()
     }

@@ -18,7 +18,6 @@ use crate::bounded;
 use crate::cargo_config::{self, Layers};
 use crate::error::Error;
 use crate::files::Files;
-use crate::rules::ROOT_PATCH;
 use crate::tool::{self, CargoVersion, LOCKFILE_KEY};
 use crate::unit_call::UnitCall;
 use crate::workspace::{Dependency, LOCKFILE, Package, Skeleton, TargetKind, Workspace};
@@ -53,23 +52,6 @@ pub(crate) struct Sandbox<'a> {
     skeleton: Skeleton,
     pub(crate) platforms: Vec<String>,
     host_flags: Option<HostFlags>,
-}
-
-impl Workspace {
-    /// Covers all in the manifests that resolution depends on, by meaning.
-    pub(crate) fn resolution_key(&self) -> Digest {
-        let mut encoder = Encoder::new("resolved manifests");
-        for package in &self.packages {
-            encoder.bytes(package.folder.as_bytes()).number(package.is_member.into());
-            encoder.digest(&package.library_meaning).digest(&package.test_meaning);
-        }
-        let matters =
-            |key: &str| key == "workspace.resolver" || ROOT_PATCH.patterns().contains(&key);
-        for (key, meaning) in self.root_keys.iter().filter(|(key, _)| matters(key)) {
-            encoder.bytes(key).digest(meaning);
-        }
-        encoder.finish()
-    }
 }
 
 impl<'a> Resolver<'a> {
@@ -176,7 +158,9 @@ impl Sandbox<'_> {
         let macro_count =
             call.members.iter().filter(|member| member.has(TargetKind::ProcMacro)).count();
         if macros.is_empty() || macro_count < 2 || workspace.unifies_host_features {
-            macros.iter().for_each(|member| units.link_tests_of_macro(&member.name));
+            for member in &macros {
+                units.link_tests_of_macro(&member.name);
+            }
         } else {
             units = self.units_with_twins(members, &macros)?;
         }
@@ -184,7 +168,9 @@ impl Sandbox<'_> {
             dependency.artifact.is_some_and(|artifact| artifact.has_own_platform)
         };
         for package in &workspace.packages {
-            for dependency in package.dependencies.iter().filter(|one| has_own_platform(one)) {
+            for dependency in
+                package.dependencies.iter().filter(|dependency| has_own_platform(dependency))
+            {
                 units.link_all_copies(&package.name, &dependency.name);
             }
         }
@@ -210,7 +196,9 @@ impl Sandbox<'_> {
             args.features.extend(own.map(|feature| format!("{}/{feature}", twins::name(package))));
         }
         let mut units = self.tree(&skeleton, members, &args)?;
-        macros.iter().for_each(|package| units.adopt_twin(&package.name, &twins::name(package)));
+        for package in macros {
+            units.adopt_twin(&package.name, &twins::name(package));
+        }
         Ok(units)
     }
 

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::facts::{Anchor, Confidence};
-use super::lexer::{Kind, NOWHERE, Tokens};
+use super::keyword_filter::KeywordFilter;
+use super::lexer::{NOWHERE, TokenKind, Tokens};
 use super::outline::Outline;
-use super::sieve::Sieve;
-use super::value::{Drift, Value};
+use super::value::{UnknownDepth, Value};
 use super::vocabulary as words;
 
 /// More live names than any real file has. Past it, values are reported where they are made.
@@ -30,7 +30,7 @@ pub(super) struct Binding<'a> {
 pub(super) struct Bindings<'a> {
     all: Vec<Binding<'a>>,
     /// Admits the keywords, and every name that has been bound.
-    pub(super) sieve: Sieve,
+    pub(super) keywords: KeywordFilter,
 }
 
 /// What became of a value.
@@ -50,7 +50,7 @@ impl<'a> Bindings<'a> {
     pub(super) fn items(&self) -> Self {
         Self {
             all: self.all.iter().filter(|binding| binding.is_item).cloned().collect(),
-            sieve: self.sieve.clone(),
+            keywords: self.keywords.clone(),
         }
     }
 
@@ -80,14 +80,20 @@ impl<'a> Bindings<'a> {
         at: usize,
     ) -> Option<Cow<'a, str>> {
         if let Some(Binding { value, .. }) = self.find(name, at) {
-            let is_relative = value.anchor == Anchor::WorkingFolder && value.drift == Drift::None;
+            let is_relative =
+                value.anchor == Anchor::WorkingFolder && value.unknown_depth == UnknownDepth::None;
             return is_relative.then(|| value.text.clone().into());
         }
-        words::is_constant_name(name).then_some(())?;
+        if !words::is_constant_name(name) {
+            return None;
+        }
         let mut definitions = tokens.constants.iter().copied().filter(|&at| tokens.at(at) == name);
-        let definition = definitions.next().filter(|_| definitions.next().is_none())?;
+        let definition = definitions.next()?;
+        if definitions.next().is_some() {
+            return None;
+        }
         let equals = (definition..definition + 8).find(|&at| tokens.at(at) == b"=")?;
-        tokens.string(equals + 1).filter(|_| tokens.at(equals + 2) == b";")
+        if tokens.at(equals + 2) == b";" { tokens.string(equals + 1) } else { None }
     }
 
     /// Stops following a variable once the `let` at `keyword` gives its name to something else.
@@ -133,7 +139,7 @@ impl<'a> Bindings<'a> {
                 Some(other) if *other != binding => return Bound::No,
                 Some(_) => {}
                 None => {
-                    self.sieve.add(binding.name);
+                    self.keywords.add(binding.name);
                     self.all.push(binding);
                 }
             }
@@ -156,9 +162,9 @@ impl<'a> Bindings<'a> {
         let scope = span.end..tokens.close_of(block);
         let mut value = value.clone();
         if tokens.before(name, 1) == b"mut" && climbs_in_loop(tokens, name, scope.clone()) {
-            value.drift(Drift::Any);
+            value.climb_unknown(UnknownDepth::Any);
         }
-        self.sieve.add(tokens.at(name));
+        self.keywords.add(tokens.at(name));
         self.all.push(Binding { name: tokens.at(name), value, scope, block, is_item: false });
         Bound::Privately
     }
@@ -191,11 +197,14 @@ fn variable_name(tokens: &Tokens<'_>, span: &Range<usize>) -> Option<usize> {
             let pattern =
                 keyword + if matches!(tokens.at(keyword + 1), b"Ok" | b"Some") { 3 } else { 1 };
             let name = pattern + usize::from(matches!(tokens.at(pattern), b"mut" | b"ref"));
-            matches!(tokens.at(name + 1), b"=" | b":" | b")").then_some(name)?
+            if !matches!(tokens.at(name + 1), b"=" | b":" | b")") {
+                return None;
+            }
+            name
         }
         _ => return None,
     };
-    (tokens.kind(name) == Some(Kind::Word) && tokens.at(name) != b"_").then_some(name)
+    (tokens.kind(name) == Some(TokenKind::Word) && tokens.at(name) != b"_").then_some(name)
 }
 
 /// Whether a loop in `scope` may shorten the variable named at `name`.

@@ -1,5 +1,7 @@
 //! Finds the code examples in documentation, which run as tests.
 
+use std::ops::Range;
+
 use bstr::ByteSlice;
 
 use super::facts::Facts;
@@ -16,9 +18,8 @@ pub(super) fn scan_markdown(text: &[u8]) -> Facts {
 /// Adds the facts of the examples in a file's doc comments.
 pub(super) fn scan_comments(tokens: &Tokens<'_>, facts: &mut Facts) {
     let source = tokens.source();
-    let adjacent = |a: &std::ops::Range<usize>, b: &std::ops::Range<usize>| {
-        source[a.end..b.start].trim_ascii().is_empty()
-    };
+    let adjacent =
+        |a: &Range<usize>, b: &Range<usize>| source[a.end..b.start].trim_ascii().is_empty();
     let mut counted = 0;
     let mut lines_before = 0;
     for run in tokens.doc_comments.chunk_by(adjacent) {
@@ -58,8 +59,11 @@ fn scan_lines<'a>(lines: impl Iterator<Item = &'a [u8]>, lines_before: u32, fact
     let mut after_prose = false;
     for (number, line) in (lines_before + 1..).zip(lines) {
         // A block may stand in a quotation, or open an item of a list.
-        let trimmed = line.trim_start_with(|it| it.is_whitespace() || it == '>').trim_ascii();
-        let item = trimmed.trim_start_with(|it| it.is_ascii_digit() || "-*+. ".contains(it));
+        let trimmed = line
+            .trim_start_with(|character| character.is_whitespace() || character == '>')
+            .trim_ascii();
+        let item = trimmed
+            .trim_start_with(|character| character.is_ascii_digit() || "-*+. ".contains(character));
         let trimmed = if item.starts_with(b"```") { item } else { trimmed };
         let marker = &trimmed[..trimmed.iter().take_while(|byte| b"`~".contains(byte)).count()];
         let is_code = match fence {

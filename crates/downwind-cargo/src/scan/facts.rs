@@ -7,22 +7,22 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub(crate) modules: Vec<Module>,
-    pub(crate) mentions: Vec<Mention>,
+    pub(crate) path_refs: Vec<PathRef>,
     /// Single words that would be a file or folder of the package, if it had one by that name.
     pub(crate) words: Vec<Word>,
     /// Those of them that are joined to a folder which the scan could not follow.
     pub(crate) joined_words: Vec<Word>,
-    pub(crate) starts: Vec<Start>,
+    pub(crate) starts: Vec<ProgramStart>,
     /// Names that may be environment variables which the code reads. One that ends in `*` is a
     /// prefix, so `*` alone means that the code lists the whole environment.
     pub(crate) variables: Vec<Word>,
     /// Where code climbs from a folder that the scan could not follow.
-    pub(crate) blind_climbs: Vec<Place>,
+    pub(crate) unresolved_parents: Vec<Place>,
     /// Where code may give a path that the scan could not follow another ending.
     pub(crate) new_endings: Vec<Place>,
-    /// Where code passes on its package's folder or, if it is not sure, the working folder.
-    pub(crate) handovers: Vec<(Place, Confidence)>,
-    /// It prints `rerun-if-…`, so as a build script it does not watch its whole package.
+    /// Where code passes its package's folder or the working folder to code that the scan cannot see.
+    pub(crate) escaped_dirs: Vec<(Place, Confidence)>,
+    /// It prints `rerun-if-…`, so as a build script it is not rerun for every change in its package.
     pub(crate) limits_reruns: bool,
     /// The file is too large to scan, and so may name any path.
     pub(crate) unscanned: Option<Place>,
@@ -54,7 +54,7 @@ pub(crate) struct Module {
 
 /// A path that code spells out or computes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Mention {
+pub(crate) struct PathRef {
     pub(crate) place: Place,
     pub(crate) anchor: Anchor,
     /// From the anchor. `..` comes only first, and a last component `*` is not known.
@@ -66,7 +66,7 @@ pub(crate) struct Mention {
     pub(crate) confidence: Confidence,
 }
 
-/// What a [`Mention`] is relative to.
+/// What a [`PathRef`] is relative to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Anchor {
     /// The folder of the package that compiles this code.
@@ -112,12 +112,12 @@ pub(crate) struct Word {
 
 /// Code that starts a program which the workspace may build.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Start {
+pub(crate) struct ProgramStart {
     pub(crate) place: Place,
     pub(crate) program: Program,
 }
 
-/// How a [`Start`] names its program. A name that ends in `*` is a prefix.
+/// How a [`ProgramStart`] names its program. A name that ends in `*` is a prefix.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Program {
     /// A binary or shared library, by its file name.
@@ -136,7 +136,7 @@ pub(crate) enum Program {
 
 impl Program {
     /// Any binary of the workspace.
-    pub(crate) fn unclear() -> Self {
+    pub(crate) fn any_binary() -> Self {
         Self::Binary("*".into())
     }
 
@@ -160,25 +160,25 @@ impl Facts {
     /// Takes in the facts of a doctest that starts `lines` lines into this file.
     pub(crate) fn add_doctest(&mut self, mut doctest: Facts, lines: u32) {
         let places = (doctest.modules.iter_mut().map(|fact| &mut fact.place))
-            .chain(doctest.mentions.iter_mut().map(|fact| &mut fact.place))
+            .chain(doctest.path_refs.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.words.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.joined_words.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.starts.iter_mut().map(|fact| &mut fact.place))
             .chain(doctest.variables.iter_mut().map(|fact| &mut fact.place))
-            .chain(doctest.handovers.iter_mut().map(|(place, _)| place))
-            .chain(&mut doctest.blind_climbs)
+            .chain(doctest.escaped_dirs.iter_mut().map(|(place, _)| place))
+            .chain(&mut doctest.unresolved_parents)
             .chain(&mut doctest.new_endings);
         for place in places {
             *place = Place { line: place.line + lines, test_only: true, in_template: false };
         }
         self.modules.extend(doctest.modules.into_iter().filter(|module| !module.paths.is_empty()));
-        self.mentions.extend(doctest.mentions);
+        self.path_refs.extend(doctest.path_refs);
         self.words.extend(doctest.words);
         self.joined_words.extend(doctest.joined_words);
         self.starts.extend(doctest.starts);
         self.variables.extend(doctest.variables);
-        self.handovers.extend(doctest.handovers);
-        self.blind_climbs.extend(doctest.blind_climbs);
+        self.escaped_dirs.extend(doctest.escaped_dirs);
+        self.unresolved_parents.extend(doctest.unresolved_parents);
         self.new_endings.extend(doctest.new_endings);
     }
 
@@ -189,14 +189,19 @@ impl Facts {
             words.sort_by(|a, b| (&a.text, scope(&a.place)).cmp(&(&b.text, scope(&b.place))));
             words.dedup_by(|a, b| a.text == b.text && scope(&a.place) == scope(&b.place));
         }
-        self.mentions.sort_by(|a, b| a.path.cmp(&b.path));
-        self.mentions.dedup_by(|a, b| {
+        self.path_refs.sort_by(|a, b| a.path.cmp(&b.path));
+        self.path_refs.dedup_by(|a, b| {
             (&a.path, &a.anchor, a.upward, a.in_macro, a.confidence, scope(&a.place))
                 == (&b.path, &b.anchor, b.upward, b.in_macro, b.confidence, scope(&b.place))
         });
         self.starts.dedup_by(|a, b| a.program == b.program && scope(&a.place) == scope(&b.place));
-        self.handovers.dedup_by_key(|(place, confidence)| (scope(place), *confidence));
-        self.blind_climbs.dedup_by_key(|place| scope(place));
+        self.escaped_dirs.dedup_by_key(|(place, confidence)| (scope(place), *confidence));
+        self.unresolved_parents.dedup_by_key(|place| scope(place));
         self.new_endings.dedup_by_key(|place| scope(place));
     }
+}
+
+/// Whether a [`PathRef::path`] names nothing but its start or folders above that, as `../*` does.
+pub(crate) fn is_vague(path: &str) -> bool {
+    path.split('/').all(|component| matches!(component, "" | ".." | "*"))
 }

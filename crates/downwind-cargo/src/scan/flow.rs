@@ -9,9 +9,9 @@ use foldhash::HashSet;
 
 use super::bindings::Bindings;
 use super::facts::{Anchor, Confidence, Program};
-use super::lexer::{Kind, Tokens};
+use super::lexer::{TokenKind, Tokens};
 use super::outline::Outline;
-use super::value::{Drift, Value, WILD};
+use super::value::{UnknownDepth, Value, WILD};
 use super::vocabulary as words;
 
 /// A value, and the tokens of the expression that has it.
@@ -65,7 +65,7 @@ impl<'a> Flow<'a> {
     /// The first token of the path, such as `std::env::var`, that ends at `at`.
     pub(super) fn path_start(&self, mut at: usize) -> usize {
         while self.tokens.before(at, 1) == b"::" {
-            let is_named = at >= 2 && self.tokens.kind(at - 2) == Some(Kind::Word);
+            let is_named = at >= 2 && self.tokens.kind(at - 2) == Some(TokenKind::Word);
             at -= if is_named { 2 } else { 1 };
         }
         at
@@ -78,7 +78,7 @@ impl<'a> Flow<'a> {
         expression.span.end = match tokens.at(at) {
             b"?" => at + 1,
             b"[" if value.anchor == Anchor::Package && tokens.at(at + 1) == b".." => {
-                value.drift(Drift::Any);
+                value.climb_unknown(UnknownDepth::Any);
                 return false;
             }
             b"+" => {
@@ -134,15 +134,16 @@ impl<'a> Flow<'a> {
             b"with_extension" | b"with_added_extension" => value.append(WILD),
             b"ancestors" => {
                 let steps = tokens.at(end + 3).to_str().ok().and_then(|number| number.parse().ok());
-                match steps.filter(|_| tokens.reads(end, &[".", "nth", "("])) {
-                    Some(steps) => {
+                match steps {
+                    Some(steps) if tokens.reads(end, &[".", "nth", "("]) => {
                         value.climb(steps);
                         return Some(tokens.after(end + 2));
                     }
-                    None => value.drift(Drift::Any),
+                    _ => value.climb_unknown(UnknownDepth::Any),
                 }
             }
-            b"find" | b"last" | b"next" | b"nth" | b"skip" if value.drift == Drift::Any => {}
+            b"find" | b"last" | b"next" | b"nth" | b"skip"
+                if value.unknown_depth == UnknownDepth::Any => {}
             b"map" | b"and_then" => self.apply_function(value, inside)?,
             _ if words::keeps_path(name) => {}
             // One name out of the path, such as the profile in `OUT_DIR`, is no path.
@@ -158,7 +159,7 @@ impl<'a> Flow<'a> {
                 return None;
             }
             _ if words::cuts_text(name) && value.confidence == Confidence::Sure => {
-                value.drift(Drift::Any);
+                value.climb_unknown(UnknownDepth::Any);
                 return None;
             }
             _ => return None,
@@ -168,12 +169,15 @@ impl<'a> Flow<'a> {
 
     /// As `Path::join`, which starts anew at an absolute path.
     pub(super) fn join(&self, value: &mut Value, argument: Range<usize>) {
-        let is_absolute = |it: &Value| matches!(it.anchor, Anchor::Package | Anchor::Workspace);
+        let is_absolute =
+            |value: &Value| matches!(value.anchor, Anchor::Package | Anchor::Workspace);
         let is_empty = value.text.is_empty() && value.anchor == Anchor::WorkingFolder;
         let seed = argument.clone().take(8).find_map(|at| self.word_seed(at));
         match seed
-            .filter(|it| (is_empty || is_absolute(&it.value)) && self.is_shallow(argument.start))
-            .map(|it| self.grow(it))
+            .filter(|seed| {
+                (is_empty || is_absolute(&seed.value)) && self.is_shallow(argument.start)
+            })
+            .map(|seed| self.grow(seed))
         {
             Some(whole) if whole.span == argument => {
                 self.absorb(argument);
@@ -192,9 +196,8 @@ impl<'a> Flow<'a> {
                     self.absorb(inside);
                     value.climb(1);
                 }
-                name => {
-                    (words::keeps_path(name) || matches!(name, b"new" | b"from")).then_some(())?
-                }
+                name if words::keeps_path(name) || matches!(name, b"new" | b"from") => {}
+                _ => return None,
             }
             return Some(());
         }
@@ -211,9 +214,9 @@ impl<'a> Flow<'a> {
         }
         let has = |test: fn(&[u8]) -> bool| inside.clone().any(|at| test(tokens.at(at)));
         if has(words::repeats) && has(words::climbs) {
-            value.drift(Drift::Any);
+            value.climb_unknown(UnknownDepth::Any);
         } else if has(words::climbs) {
-            value.drift(Drift::Little);
+            value.climb_unknown(UnknownDepth::Little);
         }
         None
     }
@@ -240,19 +243,25 @@ impl<'a> Flow<'a> {
         let value = &mut expression.value;
         let callee = match self.outline.macro_name(open) {
             Some(b"concat" | b"concatcp") if is_first => {
-                rest().for_each(|part| value.append(&self.text_of(part)));
+                for part in rest() {
+                    value.append(&self.text_of(part));
+                }
                 open - 2
             }
             Some(name) if words::formats(name) && is_first && tokens.quoted(start).is_some() => {
                 open - 2
             }
             Some(b"vec") if is_first && self.is_component_list(open, value) => {
-                rest().for_each(|part| value.join(&self.text_of(part)));
+                for part in rest() {
+                    value.join(&self.text_of(part));
+                }
                 open - 2
             }
             Some(_) => return false,
             None if tokens.at(open) == b"[" && is_first && self.is_component_list(open, value) => {
-                rest().for_each(|part| value.join(&self.text_of(part)));
+                for part in rest() {
+                    value.join(&self.text_of(part));
+                }
                 open
             }
             None if tokens.at(open) != b"(" || !is_only => return false,
@@ -262,7 +271,7 @@ impl<'a> Flow<'a> {
                 }
                 open - 1
             }
-            None if open > 0 && tokens.kind(open - 1) == Some(Kind::Punctuation) => open,
+            None if open > 0 && tokens.kind(open - 1) == Some(TokenKind::Punctuation) => open,
             None => return false,
         };
         expression.span = self.path_start(callee)..close + 1;
@@ -307,11 +316,11 @@ impl<'a> Flow<'a> {
             return WILD.into();
         }
         let text = match tokens.kind(at) {
-            Some(Kind::Text) => tokens.string(at),
-            Some(Kind::Word) if is_format => {
+            Some(TokenKind::Text) => tokens.string(at),
+            Some(TokenKind::Word) if is_format => {
                 tokens.string(at + 3).map(|text| self.interpolate(&text, at + 3).into())
             }
-            Some(Kind::Word) => self.bindings.text_of(tokens, at),
+            Some(TokenKind::Word) => self.bindings.text_of(tokens, at),
             _ => None,
         };
         if text.is_some() {

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 
-use super::facts::{Anchor, Confidence, Facts, Mention, Place, Program, Start};
+use super::facts::{Anchor, Confidence, Facts, PathRef, Place, Program, ProgramStart};
+use super::language::Language;
 use super::programs::cargo_call;
+use super::shell;
 use super::value::Value;
-use super::{Language, shell};
 
 const SOURCES: &[&str] = &[
     "S", "c", "capnp", "cc", "cpp", "cu", "cxx", "fbs", "glsl", "h", "hh", "hpp", "ld", "proto",
@@ -20,7 +21,7 @@ pub(crate) fn foreign_language(name: &[u8]) -> Option<Language> {
     let ending = name.rsplit_once_str(".").map(|(_, ending)| ending);
     let is_among = |all: &[&str]| all.iter().any(|known| Some(known.as_bytes()) == ending);
     let is_script = is_among(SCRIPTS) || matches!(name, b"Makefile" | b"CMakeLists.txt");
-    is_script.then_some(Language::Shell).or_else(|| is_among(SOURCES).then_some(Language::Foreign))
+    if is_script { Some(Language::Shell) } else { is_among(SOURCES).then_some(Language::Foreign) }
 }
 
 pub(crate) fn is_foreign(name: &[u8]) -> bool {
@@ -50,10 +51,10 @@ pub(super) fn scan(text: &[u8]) -> Facts {
         line += memchr::memchr_iter(b'\n', &text[resume..start]).count() as u32;
         resume =
             text[start..].iter().position(ends_path).map_or(text.len(), |length| start + length);
-        facts.mentions.push(mention(&text[start..resume], line));
+        facts.path_refs.push(path_ref(&text[start..resume], line));
     }
     for (line, code) in (1..).zip(text.lines()) {
-        facts.mentions.extend(included(code).map(|path| mention(path, line)));
+        facts.path_refs.extend(included(code).map(|path| path_ref(path, line)));
     }
     if names_cargo(text) {
         facts.starts = cargo_calls(text);
@@ -63,18 +64,20 @@ pub(super) fn scan(text: &[u8]) -> Facts {
 
 /// The file that a line such as `#include "x.h"` or `import "x.proto";` brings in.
 fn included(line: &[u8]) -> Option<&[u8]> {
-    let directive = line.trim_start_with(|it| it.is_whitespace() || matches!(it, '#' | '.'));
-    let is_one =
-        ["include", "import", "incbin", "using"].iter().any(|it| directive.starts_with_str(it));
-    is_one.then(|| directive.split(|byte| b"\"<>".contains(byte)).nth(1))?
+    let directive = line
+        .trim_start_with(|character| character.is_whitespace() || matches!(character, '#' | '.'));
+    let is_include = ["include", "import", "incbin", "using"]
+        .iter()
+        .any(|keyword| directive.starts_with_str(keyword));
+    if is_include { directive.split(|byte| b"\"<>".contains(byte)).nth(1) } else { None }
 }
 
-fn mention(text: &[u8], line: u32) -> Mention {
+fn path_ref(text: &[u8], line: u32) -> PathRef {
     let value = Value::new(Anchor::Foreign, &text.to_str_lossy(), Confidence::Faint);
     let confidence = if value.is_pattern_above() { Confidence::Possible } else { value.confidence };
     let path = value.path().into();
     let anchor = value.anchor;
-    Mention { place: at_line(line), anchor, path, upward: false, in_macro: true, confidence }
+    PathRef { place: at_line(line), anchor, path, upward: false, in_macro: true, confidence }
 }
 
 fn at_line(line: u32) -> Place {
@@ -87,7 +90,7 @@ fn names_cargo(text: &[u8]) -> bool {
 
 /// The programs that Cargo commands name. One that names none is too often a mere example, unless
 /// it is told where to build.
-fn cargo_calls(text: &[u8]) -> Vec<Start> {
+fn cargo_calls(text: &[u8]) -> Vec<ProgramStart> {
     let is_cargo = |word: &Cow<'_, str>| {
         matches!(word.trim_matches(['$', '{', '}']), "cargo" | "CARGO" | "CARGO:-cargo")
     };
@@ -98,7 +101,9 @@ fn cargo_calls(text: &[u8]) -> Vec<Start> {
         if words.is_empty() && !names_cargo(code) {
             continue;
         }
-        let fields = code.fields_with(|it| it.is_whitespace() || "\"'`,;()[]\\".contains(it));
+        let fields = code.fields_with(|character| {
+            character.is_whitespace() || "\"'`,;()[]\\".contains(character)
+        });
         words.extend(fields.map(|word| word.to_str_lossy()));
         if matches!(code.trim_ascii_end().last(), Some(b'\\' | b',' | b'[' | b'(')) {
             continue;
@@ -106,9 +111,10 @@ fn cargo_calls(text: &[u8]) -> Vec<Start> {
         let call = &words[words.iter().position(is_cargo).unwrap_or(words.len())..];
         let is_placed =
             changes_folder || call.iter().any(|word| word.starts_with("--manifest-path"));
-        let named =
-            cargo_call(call).into_iter().filter(|it| is_placed || *it != Program::unclear());
-        starts.extend(named.map(|program| Start { place: at_line(line), program }));
+        let named = cargo_call(call)
+            .into_iter()
+            .filter(|program| is_placed || *program != Program::any_binary());
+        starts.extend(named.map(|program| ProgramStart { place: at_line(line), program }));
         words.clear();
     }
     starts

@@ -9,7 +9,7 @@ use logos::{Lexer, Logos};
 /// Works on bytes and never fails: what is not Rust comes out as punctuation.
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(utf8 = false)]
-pub(super) enum Kind {
+pub(super) enum TokenKind {
     /// An identifier, keyword or number.
     #[regex(br"(r#)?[a-zA-Z0-9_\x80-\xff]+")]
     Word,
@@ -30,7 +30,7 @@ pub(super) enum Kind {
     Punctuation,
 }
 
-fn quoted(lexer: &mut Lexer<'_, Kind>) {
+fn quoted(lexer: &mut Lexer<'_, TokenKind>) {
     let rest = lexer.remainder();
     let mut at = 0;
     while let Some(found) = rest.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
@@ -42,7 +42,7 @@ fn quoted(lexer: &mut Lexer<'_, Kind>) {
     lexer.bump(rest.len());
 }
 
-fn raw(lexer: &mut Lexer<'_, Kind>) {
+fn raw(lexer: &mut Lexer<'_, TokenKind>) {
     let hashes = lexer.slice().iter().filter(|&&byte| byte == b'#').count();
     let rest = lexer.remainder();
     let closes = |&end: &usize| {
@@ -52,19 +52,25 @@ fn raw(lexer: &mut Lexer<'_, Kind>) {
     lexer.bump(end.unwrap_or(rest.len()));
 }
 
-fn line_comment(lexer: &mut Lexer<'_, Kind>) {
+fn line_comment(lexer: &mut Lexer<'_, TokenKind>) {
     let rest = lexer.remainder();
     lexer.bump(memchr::memchr(b'\n', rest).unwrap_or(rest.len()));
 }
 
-fn block_comment(lexer: &mut Lexer<'_, Kind>) {
+fn block_comment(lexer: &mut Lexer<'_, TokenKind>) {
     let rest = lexer.remainder();
     let mut depth = 1;
     let mut at = 0;
     while depth > 0 && at < rest.len() {
         match &rest[at..] {
-            [b'/', b'*', ..] => (depth, at) = (depth + 1, at + 2),
-            [b'*', b'/', ..] => (depth, at) = (depth - 1, at + 2),
+            [b'/', b'*', ..] => {
+                depth += 1;
+                at += 2;
+            }
+            [b'*', b'/', ..] => {
+                depth -= 1;
+                at += 2;
+            }
             _ => at += 1,
         }
     }
@@ -76,7 +82,7 @@ pub(super) const NOWHERE: usize = u32::MAX as usize;
 
 #[derive(Clone, Copy)]
 struct Token {
-    kind: Kind,
+    kind: TokenKind,
     start: u32,
     end: u32,
     /// The bracket that opens the group around this token.
@@ -106,21 +112,21 @@ impl<'a> Tokens<'a> {
         let mut constants = Vec::new();
         let mut openers = Vec::new();
         let mut parent = u32::MAX;
-        let mut lexer = Kind::lexer(source);
+        let mut lexer = TokenKind::lexer(source);
         loop {
             // A plain loop passes indentation faster than another round of the automaton.
             lexer.bump(
                 lexer.remainder().iter().take_while(|byte| byte.is_ascii_whitespace()).count(),
             );
             let Some(kind) = lexer.next() else { break };
-            let kind = kind.unwrap_or(Kind::Punctuation);
+            let kind = kind.unwrap_or(TokenKind::Punctuation);
             let span = lexer.span();
             let at = tokens.len() as u32;
             let start = span.start as u32;
             let end = span.end as u32;
             let mut token = Token { kind, start, end, parent, partner: u32::MAX };
             match kind {
-                Kind::Comment => {
+                TokenKind::Comment => {
                     if matches!(
                         lexer.slice(),
                         [_, b'/', b'/' | b'!', ..] | [_, b'*', b'*' | b'!', ..]
@@ -129,7 +135,7 @@ impl<'a> Tokens<'a> {
                     }
                     continue;
                 }
-                Kind::Word => match lexer.slice() {
+                TokenKind::Word => match lexer.slice() {
                     b"const" => constants.push(at as usize + 1),
                     b"static" if !source[..span.start].ends_with(b"'") => {
                         constants.push(at as usize + 1)
@@ -137,11 +143,13 @@ impl<'a> Tokens<'a> {
                     b"mod" | b"include" => openers.push(at as usize),
                     _ => {}
                 },
-                Kind::Open => parent = at,
-                Kind::Close => {
+                TokenKind::Open => parent = at,
+                TokenKind::Close => {
                     if let Some(open) = tokens.get_mut(parent as usize) {
-                        (open.partner, token.partner) = (at, parent);
-                        (parent, token.parent) = (open.parent, open.parent);
+                        open.partner = at;
+                        token.partner = parent;
+                        token.parent = open.parent;
+                        parent = open.parent;
                     }
                 }
                 _ => {}
@@ -164,7 +172,7 @@ impl<'a> Tokens<'a> {
         self.tokens.len()
     }
 
-    pub(super) fn kind(&self, at: usize) -> Option<Kind> {
+    pub(super) fn kind(&self, at: usize) -> Option<TokenKind> {
         self.tokens.get(at).map(|token| token.kind)
     }
 
@@ -206,13 +214,13 @@ impl<'a> Tokens<'a> {
 
     /// The position after the token, or the whole group, that starts at `at`.
     pub(super) fn after(&self, at: usize) -> usize {
-        if self.kind(at) == Some(Kind::Open) { self.close_of(at) + 1 } else { at + 1 }
+        if self.kind(at) == Some(TokenKind::Open) { self.close_of(at) + 1 } else { at + 1 }
     }
 
     /// The tokens and groups that follow each other from `at` to the end of its group.
     pub(super) fn siblings(&self, at: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(at), |&at| Some(self.after(at)))
-            .take_while(|&at| !matches!(self.kind(at), None | Some(Kind::Close)))
+            .take_while(|&at| !matches!(self.kind(at), None | Some(TokenKind::Close)))
     }
 
     /// The tokens and groups before `at`, back to the start of its statement or item.
@@ -240,7 +248,9 @@ impl<'a> Tokens<'a> {
     /// What stands between a string's quotes, escapes unresolved.
     pub(super) fn quoted(&self, at: usize) -> Option<&'a [u8]> {
         let token = self.at(at);
-        (self.kind(at)? == Kind::Text).then_some(())?;
+        if self.kind(at)? != TokenKind::Text {
+            return None;
+        }
         token.get(token.find_byte(b'"')? + 1..token.rfind_byte(b'"')?)
     }
 

@@ -2,24 +2,26 @@
 //!
 //! The scan works on tokens. It starts at each expression that can begin a path (`seeds`), follows
 //! it through calls (`flow`) and names (`bindings`), and where it can follow no further reports
-//! the folder that is known (`report`). `clues` has what is no such expression.
+//! the folder that is known (`report`). `embedded_paths` has what is no such expression.
 
 mod bindings;
-mod clues;
 mod doctests;
+mod embedded_paths;
 mod facts;
 mod flow;
 mod foreign;
+mod keyword_filter;
+mod language;
 mod lexer;
 mod outline;
 mod outputs;
 mod programs;
 mod report;
 mod rust;
+mod scanner;
 mod script;
 mod seeds;
 mod shell;
-mod sieve;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -29,29 +31,15 @@ mod vocabulary;
 use std::sync::Mutex;
 
 use bstr::ByteSlice;
-use serde::{Deserialize, Serialize};
 
 use crate::bounded;
 
-pub(crate) use facts::{Anchor, Confidence, Facts, Mention, Module, Place, Program, Start, Word};
+pub(crate) use facts::{
+    Anchor, Confidence, Facts, Module, PathRef, Place, Program, ProgramStart, Word, is_vague,
+};
 pub(crate) use foreign::{foreign_language, is_foreign};
+pub(crate) use language::Language;
 pub(crate) use programs::cargo_call;
-
-/// How a file is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) enum Language {
-    Rust,
-    /// Documentation whose examples are doctests.
-    Markdown,
-    /// A CI file, or a script that one calls.
-    Script,
-    /// A symbolic link. Its target is its only word.
-    Link,
-    /// Source or config in another language, which a build script, macro or test may use.
-    Foreign,
-    /// The same, for a script whose words can be paths.
-    Shell,
-}
 
 /// Larger files are scanned one at a time, so that their memory does not add up.
 const LARGE: usize = 1 << 20;
@@ -62,7 +50,7 @@ pub(crate) fn unscanned(language: Language) -> Facts {
     let place = Place { line: 0, test_only: language == Language::Markdown, in_template: false };
     Facts {
         unscanned: Some(place),
-        starts: vec![Start { place, program: Program::unclear() }],
+        starts: vec![ProgramStart { place, program: Program::any_binary() }],
         variables: vec![Word { place, text: "*".into() }],
         ..Facts::default()
     }

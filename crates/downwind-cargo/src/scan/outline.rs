@@ -6,7 +6,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 use super::facts::{Module, Place};
-use super::lexer::{Kind, Tokens};
+use super::lexer::{TokenKind, Tokens};
 
 /// Answers questions about where a token stands.
 pub(super) struct Outline<'a> {
@@ -22,9 +22,9 @@ impl<'a> Outline<'a> {
         let mut outline = Self { tokens, test_code: Vec::new(), cursor: Cell::new((0, 1)) };
         let mut at = 0;
         while at < tokens.len() {
-            let opens = tokens.kind(at) == Some(Kind::Open) && outline.is_attribute(at);
+            let opens = tokens.kind(at) == Some(TokenKind::Open) && outline.is_attribute(at);
             // In a template, `#[test]` marks the tests of the macro's users.
-            if opens && outline.marks_test(at) && !outline.in_template(at) {
+            if opens && outline.is_test_attribute(at) && !outline.in_template(at) {
                 let range = outline.attributed(at);
                 at = at.max(range.end - 1);
                 outline.test_code.retain(|inner| inner.end <= range.start);
@@ -60,7 +60,7 @@ impl<'a> Outline<'a> {
     pub(super) fn macro_name(&self, open: usize) -> Option<&'a [u8]> {
         let tokens = self.tokens;
         let is_call =
-            tokens.before(open, 1) == b"!" && tokens.kind(open.checked_sub(2)?)? == Kind::Word;
+            tokens.before(open, 1) == b"!" && tokens.kind(open.checked_sub(2)?)? == TokenKind::Word;
         let name = tokens.before(open, 2);
         (is_call && !matches!(name, b"if" | b"while" | b"return" | b"match")).then_some(name)
     }
@@ -68,9 +68,11 @@ impl<'a> Outline<'a> {
     /// The position of the name of the function whose body the bracket at `open` starts.
     pub(super) fn function_name(&self, open: usize) -> Option<usize> {
         let tokens = self.tokens;
-        (tokens.at(open) == b"{").then_some(())?;
+        if tokens.at(open) != b"{" {
+            return None;
+        }
         let names_one =
-            |&at: &usize| tokens.at(at) == b"fn" && tokens.kind(at + 1) == Some(Kind::Word);
+            |&at: &usize| tokens.at(at) == b"fn" && tokens.kind(at + 1) == Some(TokenKind::Word);
         tokens.statement_before(open).find(names_one).map(|keyword| keyword + 1)
     }
 
@@ -89,8 +91,10 @@ impl<'a> Outline<'a> {
     pub(super) fn module(&self, at: usize) -> Option<Module> {
         let tokens = self.tokens;
         let is_generated = tokens.at(at + 1) == b"$" && tokens.at(at + 3) == b";";
-        (is_generated || tokens.kind(at + 1)? == Kind::Word && tokens.at(at + 2) == b";")
-            .then_some(())?;
+        let is_named = tokens.kind(at + 1)? == TokenKind::Word && tokens.at(at + 2) == b";";
+        if !is_generated && !is_named {
+            return None;
+        }
         let name =
             |at: usize| tokens.at(at + 1).to_str_lossy().trim_start_matches("r#").replace('$', "*");
         let inline = tokens.enclosing(at).filter(|&open| tokens.before(open, 2) == b"mod");
@@ -132,12 +136,13 @@ impl<'a> Outline<'a> {
         })
     }
 
-    fn marks_test(&self, open: usize) -> bool {
+    fn is_test_attribute(&self, open: usize) -> bool {
         let tokens = self.tokens;
         if tokens.reads(open + 1, &["cfg", "("]) {
             return self.implies_test(open + 3, 8);
         }
-        let in_path = |&at: &usize| tokens.kind(at) == Some(Kind::Word) || tokens.at(at) == b"::";
+        let in_path =
+            |&at: &usize| tokens.kind(at) == Some(TokenKind::Word) || tokens.at(at) == b"::";
         let name = (open + 1..).take_while(in_path).last().map(|at| tokens.at(at));
         matches!(name, Some(b"test" | b"bench" | b"rstest"))
     }
@@ -155,7 +160,8 @@ impl<'a> Outline<'a> {
         }
     }
 
-    /// The tokens that the attribute at `open` applies to. In doubt it is too few.
+    /// The tokens that the attribute at `open` applies to. Where that is unclear it errs towards
+    /// too few, since code that is taken for a test's reaches no dependent.
     fn attributed(&self, open: usize) -> Range<usize> {
         let tokens = self.tokens;
         if tokens.before(open, 1) == b"!" {

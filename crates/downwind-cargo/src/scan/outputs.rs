@@ -1,7 +1,7 @@
 //! Paths into the target folder, which holds programs but no inputs.
 
 use super::facts::{Anchor, Program};
-use super::value::{Drift, Value, WILD};
+use super::value::{UnknownDepth, Value, WILD};
 
 /// What a path has to do with the target folder.
 pub(super) enum Output {
@@ -42,7 +42,9 @@ impl Output {
             components[target + 1] != WILD || components[..target].iter().all(|name| *name == "..")
         };
         let below_profile = match components.windows(2).position(is_output).filter(is_plausible) {
-            _ if value.near_executable && value.drift != Drift::None => &components[..],
+            _ if value.near_executable && value.unknown_depth != UnknownDepth::None => {
+                &components[..]
+            }
             Some(target) => &components[target + 2..],
             None if components == ["target"] && value.near_executable => &[],
             None if value.anchor == Anchor::Workspace && components.first() == Some(&"target") => {
@@ -61,7 +63,7 @@ impl Output {
             [.., "self"] => None,
             ["examples", file, ..] => Some(Program::Example(program_name(file))),
             ["examples"] => Some(Program::Example(WILD.into())),
-            [] | ["deps"] => Some(Program::unclear()),
+            [] | ["deps"] => Some(Program::any_binary()),
             [.., file] => Some(Program::Binary(program_name(file))),
         })
     }

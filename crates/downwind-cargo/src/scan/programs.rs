@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use super::facts::{Anchor, Program};
 use super::flow::Flow;
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use super::outputs::program_name;
 use super::value::{Value, WILD};
 use super::vocabulary as words;
@@ -23,7 +23,7 @@ pub(super) fn started_at(flow: &Flow<'_>, at: usize) -> Vec<Program> {
     let tokens = flow.tokens;
     if let Some(text) = tokens.string(at) {
         return match text.split_once("_BIN_EXE_") {
-            Some((_, name)) if name.is_empty() || name.contains('{') => vec![Program::unclear()],
+            Some((_, name)) if name.is_empty() || name.contains('{') => vec![Program::any_binary()],
             Some((_, name)) => vec![Program::Binary(name.into())],
             None if matches!(&*text, "cargo" | "CARGO") => cargo_call_near(flow, at),
             // A helper in another file may make the command.
@@ -49,24 +49,23 @@ pub(super) fn started_at(flow: &Flow<'_>, at: usize) -> Vec<Program> {
         b"CARGO" if tokens.before(at, 1) == b"::" => cargo_call_near(flow, at),
         b"CargoBuild" if constructs => escargot_call(flow, at),
         // trycmd takes the names of binaries from its case files.
-        b"TestCases" if constructs && !is_trybuild() => vec![Program::unclear()],
-        b"Command" if constructs => command(flow, at + 4).into_iter().collect::<Vec<_>>(),
+        b"TestCases" if constructs && !is_trybuild() => vec![Program::any_binary()],
+        b"Command" if constructs => command(flow, at + 4).into_iter().collect(),
         // duct takes the program first, and xshell after the shell.
         b"cmd" if tokens.at(at + 1) == b"!" => {
-            command(flow, at + 3).or_else(|| command(flow, at + 5)).into_iter().collect::<Vec<_>>()
+            command(flow, at + 3).or_else(|| command(flow, at + 5)).into_iter().collect()
         }
-        b"cmd" if tokens.at(at + 1) == b"(" => {
-            command(flow, at + 2).into_iter().collect::<Vec<_>>()
-        }
+        b"cmd" if tokens.at(at + 1) == b"(" => command(flow, at + 2).into_iter().collect(),
         word if words::finds_binary(word) && tokens.before(at, 2) == b"map" => {
-            vec![Program::unclear()]
+            vec![Program::any_binary()]
         }
         word if words::finds_binary(word) && tokens.before(at, 1) != b"fn" => {
             let open = at + 1 + usize::from(tokens.at(at + 1) == b"!");
-            (tokens.at(open) == b"(")
-                .then(|| binary_in(flow, open, Program::Binary))
-                .into_iter()
-                .collect::<Vec<_>>()
+            if tokens.at(open) == b"(" {
+                vec![binary_in(flow, open, Program::Binary)]
+            } else {
+                Vec::new()
+            }
         }
         _ => Vec::new(),
     }
@@ -103,7 +102,7 @@ fn escargot_call(flow: &Flow<'_>, at: usize) -> Vec<Program> {
         };
         Some(binary_in(flow, at + 1, kind))
     };
-    or_unclear(flow.outline.function_body(at).filter_map(named).collect())
+    or_any_binary(flow.outline.function_body(at).filter_map(named).collect())
 }
 
 /// What the code that names Cargo at `at` builds. A helper may only name Cargo or make the command, and leave
@@ -123,9 +122,10 @@ fn cargo_call_near(flow: &Flow<'_>, at: usize) -> Vec<Program> {
             });
             let is_setting = |text: &[u8]| text == b"cargo" || words::is_constant_name(text);
             let has_no_arguments = body.filter_map(|at| tokens.quoted(at)).all(is_setting);
-            match in_file.is_empty() && has_no_arguments {
-                true => vec![Program::Command(WILD.into())],
-                false => in_file.clone(),
+            if in_file.is_empty() && has_no_arguments {
+                vec![Program::Command(WILD.into())]
+            } else {
+                in_file.clone()
             }
         }
         programs => programs,
@@ -145,8 +145,11 @@ pub(super) fn named_in_unknown_folder(
     let is_joined = value.anchor == Anchor::Unknown && tokens.before(at, 2) == b"join";
     let is_formatted = || flow.outline.macro_name(tokens.parent(at)).is_some_and(words::formats);
     let near = if is_joined { at.saturating_sub(12)..at } else { at..at + 12 };
-    (is_joined || is_formatted()).then_some(())?;
-    let mut words = near.filter(|&at| tokens.kind(at) == Some(Kind::Word)).map(|at| tokens.at(at));
+    if !is_joined && !is_formatted() {
+        return None;
+    }
+    let mut words =
+        near.filter(|&at| tokens.kind(at) == Some(TokenKind::Word)).map(|at| tokens.at(at));
     let name = *value.components().last().filter(|name| !name.starts_with(WILD))?;
     let is_program = !name.contains(['.', ' '])
         && words.any(|word| is_sign(word) && (is_joined || word.ends_with(b"SUFFIX")));
@@ -229,11 +232,11 @@ pub(crate) fn cargo_call(line: &[Cow<'_, str>]) -> Vec<Program> {
             }
             "--bin" => Some(Program::Binary(name.into())),
             "--example" => Some(Program::Example(name.into())),
-            "--workspace" | "--manifest-path" => Some(Program::unclear()),
+            "--workspace" | "--manifest-path" => Some(Program::any_binary()),
             _ => None,
         }
     };
-    let mut programs = or_unclear(line.iter().enumerate().filter_map(named).collect());
+    let mut programs = or_any_binary(line.iter().enumerate().filter_map(named).collect());
     programs.dedup();
     let is_profile = |position: usize| position > 0 && line[position - 1] == "--profile";
     if line
@@ -245,11 +248,12 @@ pub(crate) fn cargo_call(line: &[Cow<'_, str>]) -> Vec<Program> {
             Program::Package(name) => Some(Program::Tests(name.clone())),
             _ => None,
         };
-        programs.extend(programs.iter().filter_map(tested).collect::<Vec<_>>());
+        let tests: Vec<_> = programs.iter().filter_map(tested).collect();
+        programs.extend(tests);
     }
     programs
 }
 
-fn or_unclear(programs: Vec<Program>) -> Vec<Program> {
-    if programs.is_empty() { vec![Program::unclear()] } else { programs }
+fn or_any_binary(programs: Vec<Program>) -> Vec<Program> {
+    if programs.is_empty() { vec![Program::any_binary()] } else { programs }
 }

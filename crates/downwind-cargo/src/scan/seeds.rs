@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::facts::{Anchor, Confidence};
 use super::flow::{Expression, Flow};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use super::value::{LONGEST_PATH, TEST_EXECUTABLE, Value};
 use super::vocabulary as words;
 
@@ -83,7 +83,7 @@ impl Flow<'_> {
         if let Some(call) = self.manifest_folder_call(at) {
             return Some(call);
         }
-        let callee = self.outline.macro_name(open).filter(|_| at == open + 1);
+        let callee = if at == open + 1 { self.outline.macro_name(open) } else { None };
         let directive =
             literal.strip_prefix("cargo:").and_then(|rest| rest.split_once("rerun-if-changed="));
         let text = directive.map_or(&*literal, |(_, path)| path);
@@ -94,7 +94,8 @@ impl Flow<'_> {
         let mut value = if is_format {
             span.end = tokens.close_of(open);
             let evaluate = |at| {
-                Some(self.grow(self.word_seed(at).filter(|_| tokens.kind(at) == Some(Kind::Word))?))
+                let seed = self.word_seed(at)?;
+                (tokens.kind(at) == Some(TokenKind::Word)).then(|| self.grow(seed))
             };
             self.formatted(text, at, evaluate)
         } else if let Some((name, rest)) = split_variable(text) {
@@ -125,7 +126,7 @@ impl Flow<'_> {
         let tokens = self.tokens;
         let callee = at.checked_sub(2)?;
         let is_wrapper = tokens.reads(callee + 1, &["(", "\"CARGO_MANIFEST_DIR\"", ")"])
-            && tokens.kind(callee) == Some(Kind::Word)
+            && tokens.kind(callee) == Some(TokenKind::Word)
             && !matches!(tokens.at(callee), b"var" | b"var_os")
             && tokens.before(callee, 1) != b".";
         is_wrapper.then(|| Expression {

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::facts::{Anchor, Confidence, Facts, Mention, Place, Start, Word};
+use super::facts::{Anchor, Confidence, Facts, PathRef, Place, ProgramStart, Word};
 use super::outputs::Output;
 use super::value::{Value, WILD};
 use super::vocabulary as words;
@@ -17,8 +17,9 @@ pub(super) fn scan(text: &[u8], place: Place, facts: &mut Facts) {
         }
         let place = Place { line, ..place };
         facts.variables.extend(variables(code).map(|name| Word { place, text: name.into() }));
-        for word in
-            code.split(|byte| b" \t\"'`,;:=()[]<>|&\\".contains(byte)).filter(|it| !it.is_empty())
+        for word in code
+            .split(|byte| b" \t\"'`,;:=()[]<>|&\\".contains(byte))
+            .filter(|word| !word.is_empty())
         {
             note_path(&word.to_str_lossy(), changes_folder, place, facts);
         }
@@ -38,11 +39,11 @@ fn note_path(word: &str, changes_folder: bool, place: Place, facts: &mut Facts) 
     let known = parts.skip_while(|name| matches!(*name, "" | WILD)).collect::<Vec<_>>().join("/");
     let value = Value::new(Anchor::Unknown, &known, Confidence::Faint);
     if let Some(program) = Output::at(&value).program() {
-        facts.starts.push(Start { place, program });
+        facts.starts.push(ProgramStart { place, program });
     }
     let path = value.path();
     if !path.starts_with("..") && !matches!(&*path, "" | WILD) {
-        facts.mentions.push(Mention {
+        facts.path_refs.push(PathRef {
             place,
             anchor: Anchor::Foreign,
             path: path.into(),
@@ -57,11 +58,11 @@ fn note_path(word: &str, changes_folder: bool, place: Place, facts: &mut Facts) 
 /// The names after a `$` and, for Python, the quoted ones in a line that reads the environment.
 fn variables(line: &[u8]) -> impl Iterator<Item = &str> {
     let quotes_names = line.contains_str("environ") || line.contains_str("getenv");
-    let marks: &[u8] = if quotes_names { b"$\"'" } else { b"$" };
-    line.split(|byte| marks.contains(byte)).skip(1).filter_map(|rest| {
-        let rest = rest.trim_start_with(|it| matches!(it, '{' | '('));
+    let openers: &[u8] = if quotes_names { b"$\"'" } else { b"$" };
+    line.split(|byte| openers.contains(byte)).skip(1).filter_map(|rest| {
+        let rest = rest.trim_start_with(|character| matches!(character, '{' | '('));
         let name = rest.split(|byte| !words::is_in_name(byte)).next()?;
         // Lower case is for a script's own variables.
-        name.to_str().ok().filter(|_| words::is_constant_name(name))
+        if words::is_constant_name(name) { name.to_str().ok() } else { None }
     })
 }

@@ -3,17 +3,17 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-/// Each mention as `Anchor path`, with `^` if it may start higher up.
-fn mentions(source: &str) -> Vec<String> {
+/// Each path as `Anchor path`, with `^` if it may start higher up.
+fn path_refs(source: &str) -> Vec<String> {
     let facts = scan(Language::Rust, source.as_bytes());
-    let counts = |mention: &&Mention| {
-        mention.path.contains(char::is_alphabetic) || mention.confidence > Confidence::Faint
+    let counts = |path_ref: &&PathRef| {
+        path_ref.path.contains(char::is_alphabetic) || path_ref.confidence > Confidence::Faint
     };
-    let show = |mention: &Mention| {
-        let upward = if mention.upward { "^" } else { "" };
-        format!("{:?} {upward}{}", mention.anchor, mention.path).trim().to_owned()
+    let show = |path_ref: &PathRef| {
+        let upward = if path_ref.upward { "^" } else { "" };
+        format!("{:?} {upward}{}", path_ref.anchor, path_ref.path).trim().to_owned()
     };
-    facts.mentions.iter().filter(counts).map(show).collect()
+    facts.path_refs.iter().filter(counts).map(show).collect()
 }
 
 fn in_function(body: &str) -> String {
@@ -50,7 +50,7 @@ fn each_spelling_of_one_path_gives_that_path_alone() {
     ] {
         let source = in_function(body)
             .replace("$CARGO_MANIFEST_env!(\"CARGO_MANIFEST_DIR\")", "$CARGO_MANIFEST_DIR");
-        assert_eq!(mentions(&source), ["Package ../shared/x.txt"], "{body}");
+        assert_eq!(path_refs(&source), ["Package ../shared/x.txt"], "{body}");
     }
 }
 
@@ -83,9 +83,9 @@ fn what_cannot_be_followed_gives_the_folder_that_is_known() {
         (r#"#[grammar = "../x.pest"] struct P;"#, "MacroArgument ../x.pest"),
     ] {
         assert!(
-            mentions(&in_function(body)).contains(&expected.to_owned()),
+            path_refs(&in_function(body)).contains(&expected.to_owned()),
             "{body}: {:?}",
-            mentions(&in_function(body))
+            path_refs(&in_function(body))
         );
     }
 }
@@ -93,11 +93,11 @@ fn what_cannot_be_followed_gives_the_folder_that_is_known() {
 #[test]
 fn a_root_that_other_files_can_use_is_reported_where_it_is_made() {
     let root = r#"fn root() -> PathBuf { Path::new(env!("CARGO_MANIFEST_DIR")).join("..") }"#;
-    assert_eq!(mentions(&format!("{root} fn f() {{ root().is_absolute(); }}")), [""; 0]);
-    assert_eq!(mentions(root), ["Package .."], "an including file is its only possible user");
-    assert_eq!(mentions(&format!("pub {root}")), ["Package .."]);
-    assert_eq!(mentions(&format!("mod child; {root}")), ["Package .."]);
-    assert_eq!(mentions(&format!("impl Fixture for X {{ {root} }}")), ["Package .."]);
+    assert_eq!(path_refs(&format!("{root} fn f() {{ root().is_absolute(); }}")), [""; 0]);
+    assert_eq!(path_refs(root), ["Package .."], "an including file is its only possible user");
+    assert_eq!(path_refs(&format!("pub {root}")), ["Package .."]);
+    assert_eq!(path_refs(&format!("mod child; {root}")), ["Package .."]);
+    assert_eq!(path_refs(&format!("impl Fixture for X {{ {root} }}")), ["Package .."]);
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn dots_that_are_not_paths_are_ignored() {
         r#"include!(concat!(env!("OUT_DIR"), "/generated.rs"));"#,
         r#"let out = env::var("OUT_DIR")?; log(out.rsplit(MAIN_SEPARATOR).nth(3));"#,
     ] {
-        assert_eq!(mentions(&format!("fn f() {{ {body} }}")), [""; 0], "{body}");
+        assert_eq!(path_refs(&format!("fn f() {{ {body} }}")), [""; 0], "{body}");
     }
 }
 
@@ -133,7 +133,7 @@ fn only_code_that_needs_a_test_build_is_test_only() {
         let facts = scan(Language::Rust, code.replace("READ", r#"read("../x");"#).as_bytes());
         let line = code.lines().position(|line| line.contains("READ")).unwrap() as u32 + 1;
         let places: Vec<_> =
-            facts.mentions.iter().map(|m| (m.place.test_only, m.place.line)).collect();
+            facts.path_refs.iter().map(|m| (m.place.test_only, m.place.line)).collect();
         assert_eq!(places, [(test_only, line)], "{code}");
     }
 }
@@ -241,8 +241,8 @@ fn a_huge_function_is_taken_to_mean_the_most_that_it_can() {
         in_function(&r#"list.pop(); say("cargo");"#.repeat(20_000)).as_bytes(),
     );
     assert!(
-        facts.starts.iter().any(|start| start.program == Program::unclear())
-            && !facts.blind_climbs.is_empty()
+        facts.starts.iter().any(|start| start.program == Program::any_binary())
+            && !facts.unresolved_parents.is_empty()
     );
 }
 
@@ -264,6 +264,6 @@ proptest! {
     )) {
         scan(Language::Rust, soup.join(" ").as_bytes());
         let source = format!("include_str!(\"../x\"); {}", soup.join(" "));
-        prop_assert!(mentions(&source).contains(&"SourceFolder ../x".to_owned()));
+        prop_assert!(path_refs(&source).contains(&"SourceFolder ../x".to_owned()));
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Value {
     pub(super) anchor: Anchor,
     /// From the anchor, as written so far.
     pub(super) text: String,
-    pub(super) drift: Drift,
+    pub(super) unknown_depth: UnknownDepth,
     pub(super) confidence: Confidence,
     /// It was found from the place of the running program.
     pub(super) near_executable: bool,
@@ -28,7 +28,7 @@ pub(super) struct Value {
 
 /// How far above its anchor a [`Value`] may start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Drift {
+pub(super) enum UnknownDepth {
     None,
     /// A conditional step or two.
     Little,
@@ -40,7 +40,13 @@ impl Value {
     pub(super) fn new(anchor: Anchor, text: &str, confidence: Confidence) -> Self {
         let near_executable =
             anchor == Anchor::Workspace && matches!(text, TEST_EXECUTABLE | BINARY);
-        Self { anchor, text: text.to_owned(), drift: Drift::None, confidence, near_executable }
+        Self {
+            anchor,
+            text: text.to_owned(),
+            unknown_depth: UnknownDepth::None,
+            confidence,
+            near_executable,
+        }
     }
 
     /// The folder or file that an environment variable holds.
@@ -67,7 +73,7 @@ impl Value {
         }
         self.text.push_str(path);
         if self.text.len() > 4 * LONGEST_PATH {
-            self.drift(Drift::Any);
+            self.climb_unknown(UnknownDepth::Any);
         }
     }
 
@@ -82,17 +88,19 @@ impl Value {
         self.text.push_str(text);
     }
 
-    /// As `Path::parent`, `steps` times. Code that climbs on purpose has a path in its hands.
+    /// As `Path::parent`, `steps` times. A working folder whose parent is taken is surely used as a path.
     pub(super) fn climb(&mut self, steps: usize) {
-        (0..steps.min(64)).for_each(|_| self.join(".."));
+        for _ in 0..steps.min(64) {
+            self.join("..");
+        }
         if self.anchor == Anchor::WorkingFolder && self.text.starts_with("./..") {
             self.confidence = Confidence::Sure;
         }
     }
 
     /// Climbs by a number of steps that is not known.
-    pub(super) fn drift(&mut self, drift: Drift) {
-        self.drift = self.drift.max(drift);
+    pub(super) fn climb_unknown(&mut self, unknown_depth: UnknownDepth) {
+        self.unknown_depth = self.unknown_depth.max(unknown_depth);
         self.text = ".".to_owned();
     }
 
@@ -125,7 +133,7 @@ impl Value {
             && components.iter().any(|name| name.contains(char::is_alphanumeric))
     }
 
-    /// The normal form of [`Mention::path`](super::facts::Mention::path).
+    /// The normal form of [`PathRef::path`](super::facts::PathRef::path).
     pub(super) fn path(&self) -> String {
         let mut components = self.components();
         if let Some(unknown) =

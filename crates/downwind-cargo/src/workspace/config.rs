@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use super::manifest::Manifest;
-use super::{MANIFEST, Origin, Workspace};
-use crate::cargo_config::{Layers, included_paths};
+use super::package::{MANIFEST, Origin};
+use crate::cargo_config::included_paths;
 use crate::error::Error;
 use crate::files::Files;
 use crate::rules::{CARGO_CONFIG, NEXTEST_CONFIG};
@@ -74,30 +74,6 @@ pub(super) fn cargo_config_paths(files: &Files<'_>, folder: &RepoPath) -> Vec<Re
     paths
 }
 
-impl Workspace {
-    /// Adds the config that a call has beyond the revision's own: that of `--config`, of ignored
-    /// files, and of the repository's files that config outside it includes.
-    pub(crate) fn add_config_of_call(&mut self, files: &Files<'_>, layers: &Layers) {
-        for layer in &layers.all {
-            if let Some(file) = &layer.file {
-                let Some(path) = files.repo_path(file) else { continue };
-                let is_known = self.config.cargo_files.contains(&path);
-                if is_known && files.entry(&path).is_some() {
-                    continue;
-                }
-                // The key has the meaning of an ignored file, and such a file has no base.
-                if !is_known && files.entry(&path).is_some() {
-                    self.config.cargo_files.push(path);
-                }
-            }
-            let folder = files.repo_path(&layer.root).unwrap_or_default();
-            let file = Manifest { folder, table: layer.table.clone() };
-            self.patches.extend(file.patches());
-            self.config.add_cargo(file, &self.folder);
-        }
-    }
-}
-
 impl ToolConfig {
     pub(super) fn read(files: &Files<'_>, workspace: &RepoPath) -> Result<Self, Error> {
         let cargo_files = cargo_config_paths(files, workspace);
@@ -118,7 +94,7 @@ impl ToolConfig {
         Ok(config)
     }
 
-    fn add_cargo(&mut self, file: Manifest, workspace: &RepoPath) {
+    pub(super) fn add_cargo(&mut self, file: Manifest, workspace: &RepoPath) {
         let entries = |key| file.get(&[key]).and_then(Value::as_table).into_iter().flatten();
         for (name, entry) in entries("env") {
             let is_relative = entry.get("relative").and_then(Value::as_bool) == Some(true);

@@ -1,4 +1,4 @@
-//! Builds the [`Workspace`] of a revision, or recalls it.
+//! Builds the [`Workspace`] of a revision, or takes it from the memo.
 
 use std::collections::BTreeSet;
 
@@ -8,12 +8,12 @@ use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
-use super::config::cargo_config_paths;
+use super::config::{ToolConfig, cargo_config_paths, places};
+use super::description::{LockfilePlace, Workspace};
 use super::manifest::Manifest;
+use super::metadata;
+use super::package::{LOCKFILE, MANIFEST, Origin, Package};
 use super::skeleton::{self, Skeleton};
-use super::{
-    LOCKFILE, LockfilePlace, MANIFEST, Origin, Package, ToolConfig, Workspace, metadata, places,
-};
 use crate::args::CargoArgs;
 use crate::error::Error;
 use crate::files::Files;
@@ -33,9 +33,9 @@ pub(crate) fn manifests_key(files: &Files<'_>, start: &RepoPath) -> Digest {
     {
         content.encode(encoder.bytes(path.as_bytes()));
     }
-    let mut links: Vec<_> = files.links().map(|(link, _)| link).collect();
-    links.sort_by_key(|link| &link.path);
-    links.iter().for_each(|link| link.encode(&mut encoder));
+    for link in files.links.entries() {
+        link.encode(&mut encoder);
+    }
     encoder.finish()
 }
 
@@ -52,17 +52,19 @@ pub(crate) fn load(
         key.bytes(entry.path.as_bytes());
     }
     // Cargo refuses a folder with no manifest that a glob of members matches.
-    folders_beside_packages(files).iter().for_each(|folder| _ = key.bytes(folder.as_bytes()));
+    for folder in folders_beside_packages(files) {
+        key.bytes(folder.as_bytes());
+    }
     let key = key.finish().0;
     if let Some(workspace) = files.contents.memo.get::<Workspace>(&key)
         && !(checkout == Checkout::Full
-            && workspace.members().any(|it| has_ignored_target(files, it)))
+            && workspace.members().any(|member| has_ignored_target(files, member)))
     {
         return Ok(workspace);
     }
 
     let (folder, members) = ask_cargo(files, checkout, start, args)?;
-    // What Cargo saw in ignored files is no function of the key.
+    // The key does not cover ignored files, so an answer that depends on one is not kept.
     let is_in_tree = |package: &Package| {
         let sources = package.targets.iter().filter_map(|target| target.source.clone());
         sources.chain([package.folder.child(MANIFEST)]).all(|path| files.entry(&path).is_some())
@@ -79,13 +81,15 @@ fn folders_beside_packages(files: &Files<'_>) -> Vec<RepoPath> {
     let tree = files.tree;
     let mut folders = Vec::new();
     let packages = skeleton::manifests(files).map(|(path, _)| path.parent());
-    for parent in packages.filter(|it| !it.is_root()).map(|it| it.parent()).collect::<BTreeSet<_>>()
-    {
+    let parents: BTreeSet<_> =
+        packages.filter(|folder| !folder.is_root()).map(|folder| folder.parent()).collect();
+    for parent in parents {
         let mut rest = tree.below(&parent);
         while let Some(file) = rest.next() {
             let inside = tree[file].path.relative_to(&parent).unwrap_or_default();
             if let Some((name, _)) = inside.split_once_str("/") {
                 let folder = parent.child(name);
+                // One file is enough to show a folder, so the search goes on after it.
                 rest.start = tree.below(&folder).end.max(rest.start);
                 folders.push(folder);
             }
@@ -147,7 +151,9 @@ fn complete(
     let root = read(&folder)?.ok_or_else(|| Error::NoManifest(folder.child(MANIFEST)))?;
     for package in &mut packages {
         if let Some(manifest) = read(&package.folder)? {
-            (package.library_meaning, package.test_meaning) = manifest.meanings(&root);
+            let (library, tests) = manifest.meanings(&root);
+            package.library_meaning = library;
+            package.test_meaning = tests;
             package.description = manifest.description(&root);
             for target in &mut package.targets {
                 target.has_own_harness = manifest.has_own_harness(target);

@@ -6,7 +6,7 @@ use downwind_engine::repository::Repository;
 use downwind_schema::abridge::abridged_list;
 use downwind_schema::path::RepoPath;
 
-use super::MANIFEST;
+use super::package::MANIFEST;
 
 /// How many workspaces an error names.
 const MOST_NAMED: usize = 10;

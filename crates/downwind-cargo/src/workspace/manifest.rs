@@ -1,10 +1,14 @@
 //! The meaning of a manifest. Every key counts, except for spellings that Cargo treats alike.
 
+use std::collections::BTreeSet;
+
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
 use toml::{Table, Value};
 
-use super::{ArtifactUse, CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind};
+use super::package::{
+    ArtifactUse, CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind,
+};
 
 const DEPENDENCY_TABLES: &[(&str, DependencyKind)] = &[
     ("dependencies", DependencyKind::Normal),
@@ -266,9 +270,13 @@ impl Manifest {
                 match &*key {
                     "workspace" => {}
                     "features" => features.push(own),
-                    "optional" => drop(details.insert(key, own)),
+                    "optional" => {
+                        details.insert(key, own);
+                    }
                     // How it combines with the inherited value is for Cargo to say.
-                    _ => drop(details.insert(format!("own {key}"), own)),
+                    _ => {
+                        details.insert(format!("own {key}"), own);
+                    }
                 }
             }
         }
@@ -307,7 +315,7 @@ fn is_workspace_key(key: &str) -> bool {
 }
 
 fn sorted_set<'a>(values: impl Iterator<Item = &'a Value>) -> Value {
-    let names: std::collections::BTreeSet<&str> = values.filter_map(Value::as_str).collect();
+    let names: BTreeSet<&str> = values.filter_map(Value::as_str).collect();
     names.into_iter().collect::<Vec<_>>().into()
 }
 
@@ -317,14 +325,22 @@ fn encode(encoder: &mut Encoder, value: &Value) {
     match value {
         Value::Table(table) => {
             encoder.number(table.len() as u64);
-            table.iter().for_each(|(key, value)| encode(encoder.bytes(key), value));
+            for (key, value) in table {
+                encode(encoder.bytes(key), value);
+            }
         }
         Value::Array(values) => {
             encoder.number(values.len() as u64);
-            values.iter().for_each(|value| encode(encoder, value));
+            for value in values {
+                encode(encoder, value);
+            }
         }
-        Value::String(text) => drop(encoder.bytes(text)),
-        scalar => drop(encoder.bytes(scalar.to_string())),
+        Value::String(text) => {
+            encoder.bytes(text);
+        }
+        scalar => {
+            encoder.bytes(scalar.to_string());
+        }
     }
 }
 

@@ -10,7 +10,9 @@ use downwind_schema::path::RepoPath;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{ArtifactUse, CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind};
+use super::package::{
+    ArtifactUse, CargoTarget, Dependency, DependencyKind, Origin, Package, TargetKind,
+};
 use crate::args::CargoArgs;
 use crate::error::Error;
 use crate::tool::{self, CargoVersion};

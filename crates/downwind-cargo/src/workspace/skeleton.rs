@@ -9,7 +9,7 @@ use downwind_os::ScratchFolder;
 use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 
-use super::MANIFEST;
+use super::package::MANIFEST;
 use crate::error::Error;
 use crate::files::Files;
 
@@ -42,7 +42,7 @@ impl Skeleton {
             skeleton.link_outside_paths(checkout, &path.parent(), &text)?;
         }
         let mut linked_folders = Vec::new();
-        for (link, _) in files.links() {
+        for link in files.links.entries() {
             let destination = files.follow(&RepoPath::root(), link.path.as_bytes()).path;
             if let Some(folder) = destination.filter(|folder| !files.tree.below(folder).is_empty())
             {
@@ -138,9 +138,9 @@ pub(super) fn may_be_target(path: &RepoPath) -> bool {
 }
 
 fn mirror(scratch: &Path, real: &Path) -> PathBuf {
-    scratch.join(PathBuf::from_iter(
-        real.components().filter(|part| matches!(part, Component::Normal(_))),
-    ))
+    let relative: PathBuf =
+        real.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+    scratch.join(relative)
 }
 
 fn already_there(error: std::io::Error) -> std::io::Result<()> {

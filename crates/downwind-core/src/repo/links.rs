@@ -24,6 +24,8 @@ pub struct Links {
     /// The absolute path of the checkout, with a `/` at its end.
     checkout: Vec<u8>,
     targets: BTreeMap<FileId, Vec<u8>>,
+    /// Each link by its path, so that following a path takes no search of the tree.
+    by_path: HashMap<Box<[u8]>, FileId>,
 }
 
 /// Where a path leads.
@@ -64,38 +66,68 @@ impl Links {
     /// `checkout`.
     pub fn new(tree: Arc<Tree>, checkout: &[u8], targets: BTreeMap<FileId, Vec<u8>>) -> Self {
         let checkout = [checkout.strip_suffix(b"/").unwrap_or(checkout), b"/"].concat();
-        Self { tree, checkout, targets }
+        let by_path =
+            targets.keys().map(|&link| (tree[link].path.as_bytes().into(), link)).collect();
+        Self { tree, checkout, targets, by_path }
+    }
+
+    /// Whether the tree has no links.
+    pub fn is_empty(&self) -> bool {
+        self.targets.is_empty()
+    }
+
+    /// The links, in the order of their paths.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.targets.keys().map(|&link| &self.tree[link])
     }
 
     /// Follows every link in a path.
     pub fn follow(&self, path: &RepoPath) -> Destination {
-        let mut links = Vec::new();
-        if self.targets.is_empty() {
-            return Destination { path: Some(path.clone()), links };
+        if self.is_empty() {
+            return Destination { path: Some(path.clone()), links: Vec::new() };
         }
-        let mut folder = RepoPath::root();
-        let mut pending: Vec<&[u8]> = path.as_bytes().rsplit_str("/").collect();
-        while let Some(component) = pending.pop() {
-            let Some(next) = folder.join(component) else {
-                return Destination { path: None, links };
-            };
-            let link = self.tree.find(&next).and_then(|file| self.targets.get_key_value(&file));
-            let Some((&link, target)) = link else {
-                folder = next;
-                continue;
-            };
-            links.push(link);
-            let mut relative = Some(&target[..]);
-            if target.starts_with(b"/") {
-                folder = RepoPath::root();
-                relative = self.below_checkout(target);
+        self.follow_from(&RepoPath::root(), path.as_bytes())
+    }
+
+    /// Follows `relative`, which may hold `.` and `..`, from a folder that is reached through no link.
+    pub fn follow_from(&self, folder: &RepoPath, relative: &[u8]) -> Destination {
+        let mut links = Vec::new();
+        let mut path = Vec::with_capacity(folder.as_bytes().len() + 1 + relative.len());
+        path.extend_from_slice(folder.as_bytes());
+        let mut written = relative.split(|&byte| byte == b'/');
+        // The components that links add come before the rest of the written path.
+        let mut pending: Vec<&[u8]> = Vec::new();
+        while let Some(component) = pending.pop().or_else(|| written.next()) {
+            let parent_length = path.len();
+            match component {
+                b"" | b"." => continue,
+                b".." if path.is_empty() => return Destination { path: None, links },
+                b".." => {
+                    path.truncate(path.rfind_byte(b'/').unwrap_or(0));
+                    continue;
+                }
+                name => {
+                    if !path.is_empty() {
+                        path.push(b'/');
+                    }
+                    path.extend_from_slice(name);
+                }
             }
-            match relative {
-                Some(rest) if links.len() <= MOST_LINKS => pending.extend(rest.rsplit_str("/")),
+            let Some(&link) = self.by_path.get(&path[..]) else { continue };
+            links.push(link);
+            let target = &self.targets[&link][..];
+            let (kept, target) = if target.starts_with(b"/") {
+                (0, self.below_checkout(target))
+            } else {
+                (parent_length, Some(target))
+            };
+            match target {
+                Some(target) if links.len() <= MOST_LINKS => pending.extend(target.rsplit_str("/")),
                 _ => return Destination { path: None, links },
             }
+            path.truncate(kept);
         }
-        Destination { path: Some(folder), links }
+        Destination { path: Some(RepoPath::new(path)), links }
     }
 
     fn below_checkout<'p>(&self, absolute: &'p [u8]) -> Option<&'p [u8]> {

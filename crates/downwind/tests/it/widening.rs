@@ -154,3 +154,22 @@ fn declared_test_inputs_leave_the_widening_of_a_build_script() {
     repo.edit("docs/guide.md");
     repo.affected().assert_mapped(&["a", "b"]);
 }
+
+#[test]
+fn declared_inputs_match_through_a_link_to_a_folder() {
+    let repo = with_widened_build_script()
+        .file("downwind.toml", "[crates.a]\ninputs = ['cfg/*.env']\n")
+        .symlink("cfg", "crates/other/tests/settings")
+        .file("crates/other/tests/settings/app.env", "A=1\n")
+        .file("crates/other/tests/settings/unmatched.txt", "1\n")
+        .file("staging/app.env", "A=2\n")
+        .build();
+    repo.edit("crates/other/tests/settings/unmatched.txt");
+    repo.affected().assert_mapped(&["other"]);
+    repo.edit("crates/other/tests/settings/app.env");
+    repo.affected().assert_mapped(&["a", "b", "other"]);
+    repo.discard_changes();
+    repo.remove("cfg");
+    repo.symlink("cfg", "staging");
+    repo.affected().assert_mapped(&["a", "b"]);
+}

@@ -1,6 +1,6 @@
 //! Rules out most words of a file by their first byte and length, before any is compared.
 
-/// Each word at which the reader acts by name. One that is missing here is never seen.
+/// Each word at which the scanner acts by name. One that is missing here is never seen.
 const KEYWORDS: &[&str] = &[
     "CARGO",
     "CargoBuild",
@@ -44,29 +44,31 @@ const KEYWORDS: &[&str] = &[
 
 /// For each first byte, a bit for each length. It starts with the keywords.
 #[derive(Clone, Debug)]
-pub(super) struct Sieve([u32; 256]);
+pub(super) struct KeywordFilter([u32; 256]);
 
-impl Default for Sieve {
+impl Default for KeywordFilter {
     fn default() -> Self {
-        let mut sieve = Self([0; 256]);
-        KEYWORDS.iter().for_each(|word| sieve.add(word.as_bytes()));
-        sieve
+        let mut filter = Self([0; 256]);
+        for word in KEYWORDS {
+            filter.add(word.as_bytes());
+        }
+        filter
     }
 }
 
-impl Sieve {
+impl KeywordFilter {
     pub(super) fn add(&mut self, word: &[u8]) {
-        let (row, bit) = place(word);
+        let (row, bit) = row_and_bit(word);
         self.0[row] |= bit;
     }
 
     /// Never false for a word that was added.
     pub(super) fn admits(&self, word: &[u8]) -> bool {
-        let (row, bit) = place(word);
+        let (row, bit) = row_and_bit(word);
         self.0[row] & bit != 0
     }
 }
 
-fn place(word: &[u8]) -> (usize, u32) {
+fn row_and_bit(word: &[u8]) -> (usize, u32) {
     (word.first().copied().unwrap_or_default().into(), 1 << (word.len() % 32))
 }
