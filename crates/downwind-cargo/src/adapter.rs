@@ -24,7 +24,7 @@ use crate::cargo::Cargo;
 use crate::model::{self, Side};
 use crate::resolve::Lockfile;
 use crate::workspace::{Origin, Package};
-use crate::{conditions, run};
+use crate::{environment_parts, run, tool_variables};
 
 impl downwind_engine::backend::Workspace for Cargo<'_> {
     fn evidence(&self) -> EvidenceSource<'_> {
@@ -102,11 +102,11 @@ impl GraphSource for Cargo<'_> {
         head: &Revision,
         purpose: Purpose<'_>,
     ) -> Result<KeyEnvironment, Failure> {
-        Ok(conditions::key_environment(self, head, purpose)?)
+        Ok(environment_parts::key_environment(self, head, purpose)?)
     }
 
     fn reads_variable(&self, name: &str) -> bool {
-        conditions::is_read_by_tools(name)
+        tool_variables::is_read_by_tools(name)
     }
 
     fn isolate(&self, scratch: &Path, tool: &ToolCall) -> Result<Isolation, Failure> {
@@ -145,7 +145,7 @@ impl Observer for Cargo<'_> {
     }
 
     fn path_probe(&self, head: &Revision, unit: &Unit) -> Result<Box<PathProbe<'_>>, Failure> {
-        Ok(run::look(self, head, unit)?)
+        Ok(run::path_probe(self, head, unit)?)
     }
 }
 

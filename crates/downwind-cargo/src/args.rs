@@ -183,11 +183,12 @@ impl CargoArgs {
         if self.nextest_profile.is_some() {
             return Some("-P");
         }
-        let for_runner = self.runner.iter().filter(|argument| NEXTEST_ONLY.contains(&&***argument));
+        let for_runner =
+            self.runner.iter().filter(|argument| NEXTEST_ONLY.contains(&argument.as_str()));
         self.test_choice.iter().chain(for_runner).next().map(|argument| split_flag(argument).0)
     }
 
-    /// The same, or one that `cargo test` can follow only in part.
+    /// An argument that `cargo test` cannot follow, or can follow only in part.
     pub(crate) fn meant_for_nextest(&self) -> Option<&str> {
         // Cargo has no profile called `default`, and takes only one.
         let names_nextest_profile = self
@@ -222,13 +223,16 @@ impl CargoArgs {
 
     /// The feature flags, with only the named features that `applies` accepts.
     pub(crate) fn feature_flags(&self, applies: impl Fn(&str) -> bool) -> Vec<String> {
-        let switches = [
-            (self.all_features, "--all-features"),
-            (self.no_default_features, "--no-default-features"),
-        ];
-        let switches = switches.into_iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_owned());
+        let mut flags = Vec::new();
+        if self.all_features {
+            flags.push("--all-features".to_owned());
+        }
+        if self.no_default_features {
+            flags.push("--no-default-features".to_owned());
+        }
         let named = self.features.iter().filter(|feature| applies(feature));
-        switches.chain(named.map(|feature| format!("--features={feature}"))).collect()
+        flags.extend(named.map(|feature| format!("--features={feature}")));
+        flags
     }
 }
 

@@ -10,7 +10,8 @@ use url::Url;
 
 use crate::contents::Contents;
 use crate::memo::Memo;
-use crate::run;
+use crate::outputs::folder_lock::FolderLock;
+use crate::outputs::output_check::KnownOutputs;
 use crate::settings::Settings;
 use crate::workspace::{Package, Workspace};
 
@@ -21,9 +22,9 @@ pub(crate) struct Cargo<'a> {
     pub(crate) start: RepoPath,
     pub(crate) settings: Settings,
     /// What the last build for precise mode has made.
-    pub(crate) inspected: Mutex<run::KnownOutputs>,
+    pub(crate) early_outputs: Mutex<KnownOutputs>,
     /// The lock on Cargo's folders, for as long as the engine holds it.
-    pub(crate) held_lock: Mutex<Weak<run::FolderLock>>,
+    pub(crate) held_lock: Mutex<Weak<FolderLock>>,
     events: Arc<dyn Events>,
 }
 
@@ -40,7 +41,7 @@ impl<'a> Cargo<'a> {
             contents: Contents::new(source, memo),
             start,
             settings,
-            inspected: Mutex::default(),
+            early_outputs: Mutex::default(),
             held_lock: Mutex::default(),
             events,
         }

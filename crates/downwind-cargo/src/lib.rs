@@ -8,9 +8,9 @@ mod backend;
 mod bounded;
 mod cargo;
 mod cargo_config;
-mod conditions;
 mod contents;
 mod discover;
+mod environment_parts;
 mod error;
 mod files;
 #[doc(hidden)]
@@ -19,12 +19,14 @@ mod graph;
 mod inventory;
 mod memo;
 mod model;
+mod outputs;
 mod resolve;
 mod rules;
 mod run;
 mod scan;
 mod settings;
 mod tool;
+mod tool_variables;
 mod unit_call;
 mod workspace;
 

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::settings::Settings;
 use crate::workspace::{Package, Workspace};
 
-/// What a subset of a unit must be built the same as.
+/// A unit's full build. Any subset of its members must be built with the same features.
 #[derive(Clone)]
 pub(crate) struct UnitCall<'a> {
     pub(crate) members: Vec<&'a Package>,
@@ -44,11 +44,13 @@ impl Settings {
         workspace: &'a Workspace,
         purpose: Purpose<'_>,
     ) -> Result<UnitCall<'a>, Error> {
-        let (members, env) = match purpose {
-            Purpose::Tests(unit) => (self.members_of(workspace, unit), unit.env.clone()),
-            Purpose::CompileChecks => Default::default(),
-        };
-        Ok(UnitCall { members, args: self.args_for(purpose)?, env })
+        let args = self.args_for(purpose)?;
+        Ok(match purpose {
+            Purpose::Tests(unit) => {
+                UnitCall { members: self.members_of(workspace, unit), args, env: unit.env.clone() }
+            }
+            Purpose::CompileChecks => UnitCall { members: Vec::new(), args, env: BTreeMap::new() },
+        })
     }
 
     /// The call of each unit that has members, by name.

@@ -92,8 +92,8 @@ impl Layers {
     /// The value that wins for a dotted key, as text, and the folder that it is relative to.
     pub(crate) fn get(&self, key: &str) -> Option<(String, &Path)> {
         let in_layers = |is_argument: bool| {
-            let layers = self.all.iter().rev().filter(|layer| layer.is_argument == is_argument);
-            layers.filter_map(|layer| Some((layer.text(key)?, &*layer.root))).next()
+            let mut layers = self.all.iter().rev().filter(|layer| layer.is_argument == is_argument);
+            layers.find_map(|layer| Some((layer.text(key)?, &*layer.root)))
         };
         let in_environment = || {
             let value = self.variables.get(&variable_name(key))?;

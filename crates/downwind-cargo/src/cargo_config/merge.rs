@@ -58,7 +58,9 @@ fn merge(lower: &mut Table, higher: Table) {
         match (lower.get_mut(&key), value) {
             (Some(Value::Table(old)), Value::Table(new)) => merge(old, new),
             (Some(Value::Array(old)), Value::Array(new)) if key != "runner" => old.extend(new),
-            (_, value) => drop(lower.insert(key, value)),
+            (_, value) => {
+                lower.insert(key, value);
+            }
         }
     }
 }
@@ -69,7 +71,9 @@ fn remove_outranked(variables: &mut BTreeMap<OsString, OsString>, table: &Table,
         match value {
             Value::Table(inner) => remove_outranked(variables, inner, &format!("{prefix}{key}.")),
             Value::Array(_) if key.ends_with("flags") => {}
-            _ => drop(variables.remove(&variable_name(&format!("{prefix}{key}")))),
+            _ => {
+                variables.remove(&variable_name(&format!("{prefix}{key}")));
+            }
         }
     }
 }
@@ -96,7 +100,9 @@ fn anchor_paths(table: &mut Table, root: &Path) {
 fn anchor_setting(key: &str, value: &mut Value, root: &Path) {
     match (key, &mut *value) {
         (_, Value::Table(table)) => {
-            table.iter_mut().for_each(|(key, value)| anchor_setting(key, value, root));
+            for (key, value) in table {
+                anchor_setting(key, value, root);
+            }
         }
         ("runner", Value::String(line)) => {
             *value = line.split_whitespace().collect::<Vec<_>>().into();
@@ -110,7 +116,9 @@ fn anchor_setting(key: &str, value: &mut Value, root: &Path) {
             }
         }
         ("target", Value::Array(targets)) => {
-            targets.iter_mut().for_each(|target| anchor_setting(key, target, root));
+            for target in targets {
+                anchor_setting(key, target, root);
+            }
         }
         (_, Value::String(text)) if is_path(key, text) => *text = absolute(root, text),
         _ => {}

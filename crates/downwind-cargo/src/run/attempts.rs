@@ -9,14 +9,15 @@ use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::Suite;
 use downwind_schema::results::Status;
 
-use super::call::Context;
-use super::clean_view::CleanView;
-use super::compiler::Compiler;
-use super::folder_lock::FolderLock;
-use super::{doubts, gates, locking, testing};
+use super::{compile_checks, testing};
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
+use crate::outputs::folder_lock::FolderLock;
+use crate::run::build::compiler::Compiler;
+use crate::run::call::context::JobContext;
+use crate::run::target_folder::clean_view::CleanView;
+use crate::run::target_folder::{locking, replaced_outputs};
 use crate::tool::CargoVersion;
 use crate::unit_call::UnitCall;
 
@@ -30,8 +31,8 @@ struct Attempts<'a, 'c> {
     whole_build: Option<Vec<String>>,
 }
 
-/// The suites that may have run another build's output, each with such a file.
-type Doubts = BTreeMap<Suite, PathBuf>;
+/// The suites that may have run another build's output, each with one of the replaced files.
+type Suspects = BTreeMap<Suite, PathBuf>;
 
 pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> {
     let stopped = |stop| JobReport { stop: Some(stop), ..JobReport::default() };
@@ -51,8 +52,8 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
     };
     let mut attempts = Attempts { cargo, side: &side, unit, lock: &lock, whole_build: None };
 
-    let (mut report, doubts) = attempts.next(job, false)?;
-    let Some(file) = doubts.values().next() else { return Ok(report) };
+    let (mut report, suspects) = attempts.next(job, false)?;
+    let Some(file) = suspects.values().next() else { return Ok(report) };
     if job.mode == RunMode::BuildOnly || report.stop.is_some() {
         return Ok(report);
     }
@@ -60,10 +61,10 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
         "Another build replaced {}, so the tests that may have used it run again",
         file.display()
     ));
-    let suites: Vec<Suite> = doubts.into_keys().collect();
-    let (second, doubts) = attempts.next(&Job { suites: &suites, ..*job }, true)?;
+    let suites: Vec<Suite> = suspects.into_keys().collect();
+    let (second, suspects) = attempts.next(&Job { suites: &suites, ..*job }, true)?;
     add_retry(&mut report, second);
-    if let Some(file) = doubts.values().next() {
+    if let Some(file) = suspects.values().next() {
         (job.progress)(&format!(
             "error: another build replaced {} again, so some passes do not count\n\
              fix: give that build, or this run, a target folder of its own",
@@ -76,12 +77,12 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
 }
 
 impl Attempts<'_, '_> {
-    /// The report holds no pass of a suite that is in doubt.
-    fn next(&mut self, job: &Job<'_>, is_retry: bool) -> Result<(JobReport, Doubts), Error> {
+    /// The report holds no pass of a suspect.
+    fn next(&mut self, job: &Job<'_>, is_retry: bool) -> Result<(JobReport, Suspects), Error> {
         let cargo = self.cargo;
         let side = self.side;
         let whole_build = self.whole_build.as_deref();
-        let context = Context::new(
+        let context = JobContext::new(
             cargo,
             &side.workspace,
             self.unit.clone(),
@@ -89,44 +90,46 @@ impl Attempts<'_, '_> {
             &self.lock.folders,
             whole_build,
         )?;
-        let foretell = |names: &[&str]| {
+        let predict_units = |names: &[&str]| {
             let members = side.workspace.members_named(names.iter().copied());
             let resolver = side.resolver(side, UnitCall { members, ..context.unit.clone() })?;
             Ok(resolver.resolve(&CargoVersion::ask(&context.folder, &context.unit.env)?)?.units)
         };
         // The files that an outer run's tests are using must stay where they are.
         let clean_view = if self.lock.is_nested { None } else { Some(CleanView::open(&context)) };
-        let mut compiler = Compiler::new(&context, &foretell, clean_view);
+        let mut compiler = Compiler::new(&context, &predict_units, clean_view);
         let mut report = JobReport { succeeded: true, ..JobReport::default() };
         match job.purpose {
             Purpose::Tests(_) => {
                 testing::run_tests(cargo, side, &context, &mut compiler, &mut report)?;
             }
-            Purpose::CompileChecks => gates::build_gates(&context, &mut compiler, &mut report)?,
+            Purpose::CompileChecks => {
+                compile_checks::run_compile_checks(&context, &mut compiler, &mut report)?
+            }
         }
         report.stop = context.stop.get();
-        let mut doubts = doubts::find(&context, is_retry);
-        doubts.retain(|suite, _| withdraw_pass(&mut report, suite));
+        let mut suspects = replaced_outputs::suspects(&context, is_retry);
+        suspects.retain(|suite, _| cancel_pass(&mut report, suite));
         if job.mode == RunMode::BuildOnly {
             let known = context.outputs.borrow().known(&compiler.set_aside());
-            *cargo.inspected.lock().unwrap_or_else(PoisonError::into_inner) = known;
+            *cargo.early_outputs.lock().unwrap_or_else(PoisonError::into_inner) = known;
         }
         let whole_build = compiler.whole_build.take();
         compiler.finish(&mut report);
         if whole_build.is_none() {
-            return Ok((report, doubts));
+            return Ok((report, suspects));
         }
 
         self.whole_build = whole_build;
-        let (mut again, doubts) = self.next(job, is_retry)?;
+        let (mut again, suspects) = self.next(job, is_retry)?;
         again.compiled.append(&mut report.compiled);
         again.built = again.built.map(|share| BuiltShare { packages: share.total, ..share });
-        Ok((again, doubts))
+        Ok((again, suspects))
     }
 }
 
 /// Forgets what a suite has shown, unless that is a failure. Gives whether it had passed.
-fn withdraw_pass(report: &mut JobReport, suite: &Suite) -> bool {
+fn cancel_pass(report: &mut JobReport, suite: &Suite) -> bool {
     let status = report.results.get(suite).map(|result| result.status);
     if status.is_some_and(|status| status > Status::Flaky) {
         return false;

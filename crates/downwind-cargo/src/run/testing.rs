@@ -9,16 +9,22 @@ use downwind_schema::ids::Suite;
 use downwind_schema::results::Status;
 use foldhash::HashSet;
 
-use super::call::{Call, Context};
-use super::compiler::{Built, Compiler};
-use super::learning::Learner;
-use super::nextest_config::NextestConfig;
-use super::runner::Choice;
-use super::{Ran, build, build_set, inspection, libtest, nextest, observation, suite};
+use super::suite;
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::graph::{Part, started_artifacts};
 use crate::model::Side;
+use crate::outputs::built::Built;
+use crate::run::build::compiler::Compiler;
+use crate::run::build::{build_set, test_build};
+use crate::run::call::build_call::BuildCall;
+use crate::run::call::context::JobContext;
+use crate::run::call::nextest_config::NextestConfig;
+use crate::run::observe::learning::InputLearner;
+use crate::run::observe::{inspection, reads};
+use crate::run::runner::choice::RunnerChoice;
+use crate::run::runner::report::RunnerReport;
+use crate::run::runner::{libtest, nextest};
 use crate::tool::{self, CargoVersion};
 use crate::unit_call::UnitCall;
 use crate::workspace::Package;
@@ -29,18 +35,19 @@ const MOST_BUILDS: usize = 4;
 pub(super) fn run_tests<'a>(
     cargo: &Cargo<'_>,
     side: &Side<'_>,
-    context: &'a Context<'a>,
+    context: &'a JobContext<'a>,
     compiler: &mut Compiler<'a>,
     report: &mut JobReport,
 ) -> Result<(), Error> {
     let job = context.job;
     let workspace = context.workspace;
     let unit = &context.unit;
-    let runner = Choice::new(cargo.settings.runner, &context.folder, unit)?;
+    let runner = RunnerChoice::new(cargo.settings.runner, &context.folder, unit)?;
     if job.mode != RunMode::BuildOnly {
         runner.confirm(&context.folder, unit, job.progress)?;
     }
-    let nextest = runner.is_nextest().then(|| NextestConfig::read(&context.folder, unit));
+    let nextest =
+        if runner.is_nextest() { Some(NextestConfig::read(&context.folder, unit)) } else { None };
     let version = CargoVersion::ask(&context.folder, &unit.env)?;
     let mut tested = workspace.members_named(job.suites.iter().map(|suite| &*suite.target));
     for _ in 0..MOST_BUILDS {
@@ -62,10 +69,10 @@ pub(super) fn run_tests<'a>(
         )?;
         report.built =
             report.built.or(set.share.map(|(packages, total)| BuiltShare { packages, total }));
-        let call = Call::new(context, &set.members, &tested, nextest.as_ref());
-        let mut built = build::build(compiler, &call, &tested, &started, &version.host)?;
+        let call = BuildCall::new(context, &set.members, &tested, nextest.as_ref());
+        let mut built = test_build::build(compiler, &call, &tested, &started, &version.host)?;
         built.has_optimising_flags = has_optimising_flags(&call, &version.host);
-        report.learned_inputs.extend(Learner::new(context).of_build(&built));
+        report.learned_inputs.extend(InputLearner::new(context).of_build(&built));
         if built.succeeded {
             return run_built(&call, &version, &built, &tested, report);
         }
@@ -121,7 +128,7 @@ fn needs_any(job: &Job<'_>, package: &Package, parts: &[(&Package, Part)]) -> bo
 }
 
 fn run_built(
-    call: &Call<'_>,
+    call: &BuildCall<'_>,
     version: &CargoVersion,
     built: &Built<'_>,
     tested: &[&Package],
@@ -147,81 +154,86 @@ fn run_built(
     let passed =
         binaries.is_empty() || run_binaries(call, &version.host, built, &binaries, report)?;
     if !doctests.is_empty() && (passed || call.args.stop_early.is_empty()) {
-        let ran = libtest::run_doctests(call, &doctests)?;
-        report.succeeded &= ran.succeeded;
-        report.results.extend(ran.results);
+        let outcome = libtest::run_doctests(call, &doctests)?;
+        report.succeeded &= outcome.succeeded;
+        report.results.extend(outcome.results);
     }
     Ok(())
 }
 
-/// Whether all of them passed.
+/// Runs test binaries, and gives whether all of them passed.
 fn run_binaries(
-    call: &Call<'_>,
+    call: &BuildCall<'_>,
     host: &str,
     built: &Built<'_>,
     suites: &[&Suite],
     report: &mut JobReport,
 ) -> Result<bool, Error> {
-    let watched =
-        (call.job.mode == RunMode::Trace).then(|| observation::watched(call, built, suites));
-    let Ran { succeeded, results, traces } = match call.nextest {
+    let trace_scope = if call.job.mode == RunMode::Trace {
+        Some(reads::trace_scope(call, built, suites))
+    } else {
+        None
+    };
+    let RunnerReport { succeeded, results, mut traces } = match call.nextest {
         Some(config) => {
-            let (ran, unlisted) = nextest::run(call, config, built, suites, watched.as_ref())?;
-            with_unlisted(call, host, built, suites, &unlisted, ran)?
+            let (outcome, unlisted) =
+                nextest::run(call, config, built, suites, trace_scope.as_ref())?;
+            with_unlisted(call, host, built, suites, &unlisted, outcome)?
         }
-        None => libtest::run_binaries(call, host, built, suites, watched.as_ref())?,
+        None => libtest::run_binaries(call, host, built, suites, trace_scope.as_ref())?,
     };
     // Doctests come next, and may hang.
     for (suite, _) in results.iter().filter(|(_, result)| result.status == Status::Failed) {
         (call.job.on_failure)(suite);
     }
-    let troubled =
-        results.iter().filter(|(_, it)| matches!(it.status, Status::Failed | Status::Flaky));
-    // An earlier, watched pass of the same binary must not outlive a failure.
-    inspection::identify(
-        call,
-        built,
-        troubled.map(|(suite, _)| suite).filter(|_| watched.is_none()),
-        report,
-    );
+    if trace_scope.is_none() {
+        // An earlier, traced pass of the same binary must not outlive a failure.
+        let failed = results
+            .iter()
+            .filter(|(_, result)| matches!(result.status, Status::Failed | Status::Flaky));
+        inspection::identify(call, built, failed.map(|(suite, _)| suite), report);
+    }
     report.succeeded &= succeeded;
     report.results.extend(results);
-    if watched.is_some() {
-        observation::report(call, built, suites, &traces, report);
+    if trace_scope.is_some() {
+        reads::flag_providers(call.places(), &mut traces);
+        reads::report(call, built, suites, &traces, report);
     }
     Ok(succeeded)
 }
 
 /// Has `cargo test` run those of `suites` in which nextest found nothing to run.
 fn with_unlisted(
-    call: &Call<'_>,
+    call: &BuildCall<'_>,
     host: &str,
     built: &Built<'_>,
     suites: &[&Suite],
     unlisted: &[&Suite],
-    mut ran: Ran,
-) -> Result<Ran, Error> {
-    if unlisted.is_empty() || !ran.succeeded && !call.args.stop_early.is_empty() {
-        return Ok(ran);
+    mut outcome: RunnerReport,
+) -> Result<RunnerReport, Error> {
+    if unlisted.is_empty() || !outcome.succeeded && !call.args.stop_early.is_empty() {
+        return Ok(outcome);
     }
     (call.job.progress)("Running with `cargo test` each harness that lists no test for nextest");
     let rest = libtest::run_binaries(call, host, built, unlisted, None)?;
-    for (_, trace) in suites.iter().zip(&mut ran.traces).filter(|(it, _)| unlisted.contains(it)) {
+    for (_, trace) in
+        suites.iter().zip(&mut outcome.traces).filter(|(suite, _)| unlisted.contains(suite))
+    {
         trace.blind_spot = Some("its harness lists no test, so it ran unwatched".to_owned());
     }
-    ran.results.extend(rest.results);
-    Ok(Ran { succeeded: ran.succeeded && rest.succeeded, ..ran })
+    outcome.results.extend(rest.results);
+    Ok(RunnerReport { succeeded: outcome.succeeded && rest.succeeded, ..outcome })
 }
 
 /// Cargo's messages tell only what the profile says.
-fn has_optimising_flags(call: &Call<'_>, host: &str) -> bool {
+fn has_optimising_flags(call: &BuildCall<'_>, host: &str) -> bool {
     let optimises = |platform| {
         let flags = call.config.rustflags(&platform).map(|flags| flags.unwrap_or_default().flags);
         flags.map_or(true, |flags| {
             flags.iter().any(|flag| flag == "-O" || flag.contains("opt-level"))
         })
     };
-    call.args.global.iter().any(|it| it.starts_with("--config"))
+    call.args.global.iter().any(|argument| argument.starts_with("--config"))
         || tool::platforms(&call.config, call.args, host)
             .map_or(true, |all| all.into_values().any(optimises))
 }

@@ -8,7 +8,7 @@ use downwind_schema::doctor::Finding;
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
-use crate::run::feature_cover::{Cover, Feature};
+use crate::run::build::feature_cover::{FeatureCover, PackageFeature};
 use crate::settings::FeatureMode;
 use crate::tool::CargoVersion;
 
@@ -16,22 +16,25 @@ use crate::tool::CargoVersion;
 const MOST_LISTED: usize = 5;
 
 #[derive(Default)]
-struct Drift {
+struct FeatureDrift {
     features: BTreeSet<String>,
     lacking: BTreeSet<String>,
     enabling: BTreeSet<String>,
 }
 
 pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding>, Error> {
-    let mut drifts = BTreeMap::<String, Drift>::new();
-    for (_, call) in
-        cargo.settings.calls(&side.workspace)?.into_iter().filter(|(_, it)| it.members.len() > 1)
+    let mut drifts = BTreeMap::<String, FeatureDrift>::new();
+    for (_, call) in cargo
+        .settings
+        .calls(&side.workspace)?
+        .into_iter()
+        .filter(|(_, call)| call.members.len() > 1)
     {
         let version = CargoVersion::ask(&cargo.folder(&side.workspace), &call.env)?;
         let resolver = side.resolver(side, call)?;
         let full = resolver.resolve(&version)?.units;
         let sandbox = resolver.sandbox(&version)?;
-        let cover = Cover::new(
+        let cover = FeatureCover::new(
             &sandbox.metadata(&version.host)?,
             &resolver,
             &sandbox.platforms,
@@ -43,12 +46,14 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
         })?;
         for member in &cover.members {
             let needed = full.needed_by(|name| name == member.name).into_iter();
-            let is_lacking = |it: &Feature| {
-                it.name != "default"
-                    && member.packages.contains(&it.package)
-                    && !member.features.contains(it)
+            let is_lacking = |feature: &PackageFeature| {
+                feature.name != "default"
+                    && member.packages.contains(&feature.package)
+                    && !member.features.contains(feature)
             };
-            for feature in needed.flat_map(|unit| Feature::of(&full.all[unit])).filter(is_lacking) {
+            for feature in
+                needed.flat_map(|unit| PackageFeature::of(&full.all[unit])).filter(is_lacking)
+            {
                 let others = cover.members.iter().filter(|other| other.features.contains(&feature));
                 let others: Vec<_> = others.map(|other| other.name.clone()).collect();
                 if !others.is_empty() {
@@ -70,7 +75,7 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
             "so with `features = \"selected\"` they are tested otherwise than in the full run"
         }
     };
-    let finding = |(package, drift): &(String, Drift)| {
+    let finding = |(package, drift): &(String, FeatureDrift)| {
         let summary = format!("the features of {package} change with the selection");
         let fix = "have all its users ask for the same features, in `[workspace.dependencies]` or with cargo-hakari";
         let [features, lacking, enabling] =
@@ -86,11 +91,11 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
             .with_figure("packages_with_drift", drifts.len())
     };
     let mut findings: Vec<_> = drifts.iter().take(MOST_LISTED).map(finding).collect();
-    if let Some((last, rest)) =
-        findings.last_mut().zip(drifts.get(MOST_LISTED..)).filter(|it| !it.1.is_empty())
+    if drifts.len() > MOST_LISTED
+        && let Some(last) = findings.last_mut()
     {
-        last.evidence
-            .push(format!("the same goes for {}", Finding::some_of(rest.iter().map(|it| &it.0))));
+        let rest = drifts[MOST_LISTED..].iter().map(|(package, _)| package);
+        last.evidence.push(format!("the same goes for {}", Finding::some_of(rest)));
     }
     Ok(findings)
 }

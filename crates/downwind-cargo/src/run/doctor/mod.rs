@@ -2,9 +2,9 @@
 
 mod features;
 mod rebuilds;
+mod rerun_paths;
 mod scripts;
 mod snapshot;
-mod watches;
 
 use downwind_engine::backend::Examination;
 use downwind_engine::failure::Failure;
@@ -27,10 +27,7 @@ pub(crate) fn diagnose(
         Err(failure) => diagnosis.notes.push(format!("{what} were not examined: {failure}")),
     };
     add("build scripts", of_scripts.map_err(Failure::from));
-    add(
-        "widenings",
-        Ok(snapshot::widened(&selected.snapshot, &side.workspace).into_iter().collect()),
-    );
+    add("widenings", Ok(snapshot::widened(&selected.snapshot, &side.workspace)));
     add("features", features::findings(cargo, &side).map_err(Failure::from));
     // Only the graph for fingerprints has variables.
     let graph = (examination.key_graph)(selected);

@@ -29,7 +29,7 @@ struct Edge {
 }
 
 impl UnitGraph {
-    /// Only an unstable flag shows it. Nothing is compiled under the variable that allows that.
+    /// Only an unstable flag shows the plan. Nothing is compiled, so `RUSTC_BOOTSTRAP` does no harm.
     pub(super) fn of(build: &mut Command) -> Result<Self, Error> {
         build.args(["--unit-graph", "-Zunstable-options"]).env("RUSTC_BOOTSTRAP", "1");
         let command = "test --unit-graph";
@@ -42,11 +42,14 @@ impl UnitGraph {
         let mut users = vec![Vec::new(); self.units.len()];
         for (position, unit) in self.units.iter().enumerate() {
             for edge in &unit.dependencies {
-                users.get_mut(edge.index).into_iter().for_each(|it| it.push(position));
+                if let Some(of_dependency) = users.get_mut(edge.index) {
+                    of_dependency.push(position);
+                }
             }
         }
-        let is_script =
-            |&it: &usize| self.units[it].pkg_id == package_id && self.units[it].mode == RUNS_SCRIPT;
+        let is_script = |&unit: &usize| {
+            self.units[unit].pkg_id == package_id && self.units[unit].mode == RUNS_SCRIPT
+        };
         let mut pending = (0..users.len()).filter(is_script).collect::<Vec<_>>();
         let mut dirty = HashSet::default();
         while let Some(unit) = pending.pop() {
@@ -54,8 +57,8 @@ impl UnitGraph {
         }
         let compiled = dirty
             .iter()
-            .map(|&it| &self.units[it])
-            .filter(|it| matches!(&*it.mode, "build" | "test"));
+            .map(|&unit| &self.units[unit])
+            .filter(|unit| matches!(&*unit.mode, "build" | "test"));
         [compiled.clone().count(), compiled.map(|unit| &unit.pkg_id).collect::<HashSet<_>>().len()]
     }
 }

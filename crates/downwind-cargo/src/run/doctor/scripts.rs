@@ -1,4 +1,4 @@
-//! Builds and runs the build scripts, to see what each watches and what it reads.
+//! Builds and runs the build scripts, to see what makes each rerun and what it reads.
 
 use std::cmp::Reverse;
 use std::fs;
@@ -12,15 +12,15 @@ use downwind_trace::Watched;
 use tempfile::TempPath;
 
 use super::rebuilds::UnitGraph;
-use super::watches::Judge;
+use super::rerun_paths::RerunAudit;
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
+use crate::outputs::built::Script;
+use crate::outputs::folders::Folders;
+use crate::outputs::places::Places;
+use crate::outputs::script_files::ScriptFiles;
 use crate::resolve::package_flags;
-use crate::run::folders::Folders;
-use crate::run::layout::ScriptFiles;
-use crate::run::messages::Script;
-use crate::run::places::Places;
 use crate::tool;
 use crate::workspace::{LockfilePlace, MANIFEST, Package, TargetKind};
 
@@ -42,7 +42,7 @@ pub(super) fn findings(
     let args = &cargo.settings.args;
     let checkout = cargo.contents.source.root();
     let scripted: Vec<_> =
-        workspace.members().filter(|it| it.has(TargetKind::BuildScript)).collect();
+        workspace.members().filter(|package| package.has(TargetKind::BuildScript)).collect();
     if scripted.is_empty() {
         return Ok(Vec::new());
     } else if !examination.may_build {
@@ -67,12 +67,17 @@ pub(super) fn findings(
         LockfilePlace::Inside(path) => cargo.contents.source.on_disk(path),
         LockfilePlace::Outside(path) => path.clone(),
     };
-    let _unwanted = (!lockfile.exists()).then(|| TempPath::try_from_path(&lockfile)).transpose()?;
+    // A lockfile that Cargo writes for this check is removed again.
+    let _temporary_lockfile =
+        if lockfile.exists() { None } else { Some(TempPath::try_from_path(&lockfile)?) };
     let first = check()?;
-    let unbuilt = scripted.iter().filter(|it| first.iter().all(|run| run.package.name != it.name));
-    notes
-        .extend(unbuilt.map(|it| format!("the build script of {} does not build or run", it.name)));
-    let watched = Watched {
+    let unbuilt =
+        scripted.iter().filter(|package| first.iter().all(|run| run.package.name != package.name));
+    notes.extend(
+        unbuilt
+            .map(|package| format!("the build script of {} does not build or run", package.name)),
+    );
+    let trace_scope = Watched {
         folders: vec![checkout.to_owned()],
         binaries: first.iter().map(|run| run.program.canonicalize().unwrap_or_default()).collect(),
         ..Watched::default()
@@ -82,7 +87,7 @@ pub(super) fn findings(
         fs::remove_dir_all(&script.out_dir)?;
         fs::remove_file(ScriptFiles::of(&script.out_dir).stdout)?;
     }
-    let (second, traces) = downwind_trace::trace(&watched, || check().map(drop));
+    let (second, traces) = downwind_trace::trace(&trace_scope, || check().map(drop));
     second?;
 
     let graph = UnitGraph::of(
@@ -91,11 +96,11 @@ pub(super) fn findings(
             .args(&args.selectors),
     )?;
     let places = Places::new(checkout, &Folders { target, build: own.clone() });
-    let judge = Judge { workspace, tree: side.files.tree, places: &places };
+    let audit = RerunAudit { workspace, tree: side.files.tree, places: &places };
     let mut findings = Vec::new();
     for (position, run) in first.iter().enumerate() {
-        let trace = traces.iter().flatten().nth(position).filter(|it| it.binary.is_some());
-        findings.extend(judge.finding(run.package, &run.script, trace).map(|finding| {
+        let trace = traces.iter().flatten().nth(position).filter(|trace| trace.binary.is_some());
+        findings.extend(audit.finding(run.package, &run.script, trace).map(|finding| {
             let [units, packages] = graph.behind_script(&run.script.package_id);
             let cost = format!(
                 "compile units that `cargo test` repeats after each rerun: {units}; their packages: {packages}"
@@ -103,11 +108,13 @@ pub(super) fn findings(
             finding.with_evidence([cost]).with_figure("rebuilt_units", units)
         }));
     }
-    findings.sort_by_key(|it| (Reverse(it.figures["rebuilt_units"]), it.subject.clone()));
+    findings.sort_by_key(|finding| {
+        (Reverse(finding.figures["rebuilt_units"]), finding.subject.clone())
+    });
     Ok(findings)
 }
 
-/// One for each package, since its runs for other platforms watch much the same.
+/// One for each package, since its runs for other platforms name much the same paths.
 fn runs<'a>(
     check: &mut Command,
     packages: &[&'a Package],

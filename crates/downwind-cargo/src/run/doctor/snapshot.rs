@@ -32,15 +32,23 @@ fn targets_behind(
     nodes: Vec<NodeId>,
 ) -> BTreeSet<String> {
     let depends = dependents.of(nodes);
-    snapshot.targets().iter().filter(|it| depends[it.node]).map(|it| it.id.to_string()).collect()
+    snapshot
+        .targets()
+        .iter()
+        .filter(|target| depends[target.node])
+        .map(|target| target.id.to_string())
+        .collect()
 }
 
 /// The crates that any change in the workspace selects, those with most dependents first.
 pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding> {
+    if snapshot.targets().len() <= 1 {
+        return Vec::new();
+    }
     let nodes = snapshot.nodes();
     let dependents = Dependents::new(snapshot);
     let mut findings = Vec::new();
-    for package in workspace.packages.iter().filter(|_| snapshot.targets().len() > 1) {
+    for package in &workspace.packages {
         let mut readers = Vec::new();
         let mut sites = BTreeSet::new();
         let mut key = "test_inputs";
@@ -52,7 +60,9 @@ pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding
                 {
                     readers.push(node);
                     sites.insert(site.to_string());
-                    key = if part == Part::Tests { key } else { "inputs" };
+                    if part != Part::Tests {
+                        key = "inputs";
+                    }
                 }
             }
         }
@@ -92,14 +102,15 @@ pub(super) fn variables(snapshot: &Snapshot, counts: &dyn Fn(&str) -> bool) -> V
     let finding = |(pattern, nodes): (&str, Vec<NodeId>)| {
         let example = PER_RUN.iter().find(|name| External::names(pattern, name) && counts(name))?;
         let crates: BTreeSet<_> =
-            nodes.iter().filter_map(|&it| snapshot.nodes()[it].label.as_deref()).collect();
+            nodes.iter().filter_map(|&node| snapshot.nodes()[node].label.as_deref()).collect();
         let crates = Finding::some_of(crates);
         let targets = targets_behind(snapshot, &dependents, nodes);
-        let evidence = match pattern == *example {
-            true => format!("CI gives it a new value each time, and the code of {crates} names it"),
-            false => format!(
+        let evidence = if pattern == *example {
+            format!("CI gives it a new value each time, and the code of {crates} names it")
+        } else {
+            format!(
                 "CI gives it and others new values each time, and the code of {crates} may read any that match `{pattern}`"
-            ),
+            )
         };
         Some(Finding::varying_variable(example, evidence, &targets))
     };

@@ -1,0 +1,70 @@
+//! What rustc and build scripts say that they have read.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::layout::Originals;
+use super::script_files::ScriptFiles;
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct BuildReads {
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) variables: Vec<String>,
+}
+
+/// From the dep-info file that rustc wrote with these files.
+pub(crate) fn of_rustc(files: &[PathBuf], originals: &mut Originals<'_>) -> BuildReads {
+    dep_info(&originals.dep_info(files).and_then(|file| fs::read(file).ok()).unwrap_or_default())
+}
+
+/// The sources that `cargo build` has listed beside a program or library, in one rule for `make`.
+pub(crate) fn of_link(file: &Path) -> Vec<PathBuf> {
+    let text = fs::read_to_string(file.with_extension("d")).unwrap_or_default();
+    let Some((output, sources)) = text.lines().next().and_then(|rule| rule.split_once(": ")) else {
+        return Vec::new();
+    };
+    if Path::new(&output.replace("\\ ", " ")).file_stem() != file.file_stem() {
+        return Vec::new();
+    }
+    // No path holds a NUL, so it can stand for the escaped spaces.
+    let sources = sources.replace("\\ ", "\0");
+    sources.split(' ').map(|source| source.replace('\0', " ").into()).collect()
+}
+
+/// After the rules for rustc's outputs, a dep-info file has an empty rule for each source.
+fn dep_info(text: &[u8]) -> BuildReads {
+    let mut reads = BuildReads::default();
+    for line in text.lines() {
+        if let Some(variable) = line.strip_prefix(b"# env-dep:") {
+            reads.variables.extend(
+                variable.split_str("=").next().map(|name| name.to_str_lossy().into_owned()),
+            );
+        } else if let Some(path) = line.strip_suffix(b":")
+            && !line.starts_with(b"#")
+        {
+            reads.paths.push(path.replace("\\ ", " ").to_path_lossy().into_owned());
+        }
+    }
+    reads
+}
+
+/// From what a build script printed, which Cargo keeps beside its `OUT_DIR`.
+pub(crate) fn of_script(out_dir: &Path) -> BuildReads {
+    let text = fs::read(ScriptFiles::of(out_dir).stdout).unwrap_or_default();
+    let mut reads = BuildReads::default();
+    for line in text.lines().map(<[u8]>::trim_ascii) {
+        let instruction = line.strip_prefix(b"cargo::").or(line.strip_prefix(b"cargo:"));
+        match instruction.and_then(|instruction| instruction.split_once_str("=")) {
+            Some((b"rerun-if-changed", path)) => {
+                reads.paths.push(path.to_path_lossy().into_owned())
+            }
+            Some((b"rerun-if-env-changed", name)) => {
+                reads.variables.push(name.to_str_lossy().into_owned())
+            }
+            _ => {}
+        }
+    }
+    reads
+}

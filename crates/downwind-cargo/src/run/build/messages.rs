@@ -1,0 +1,155 @@
+//! Reads from the JSON messages of one Cargo build what it made.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use cargo_metadata::diagnostic::DiagnosticLevel;
+use cargo_metadata::{Artifact, Message, Target};
+use downwind_engine::backend::RunMode;
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use crate::graph::Part;
+use crate::outputs::built::{Built, Script};
+use crate::outputs::local_crates;
+use crate::outputs::product::{FileVersion, Output, Product, ProductKind, Source};
+use crate::outputs::script_files::ScriptFiles;
+use crate::run::call::build_call::BuildCall;
+use crate::run::call::context::JobContext;
+use crate::run::suite;
+use crate::workspace::{MANIFEST, Package, TargetKind, target_kind};
+
+/// The field that `cargo_metadata` leaves out of a compiler's message.
+#[derive(Deserialize)]
+struct Located {
+    manifest_path: PathBuf,
+}
+
+pub(super) struct MessageReader<'a> {
+    by_manifest: HashMap<PathBuf, &'a Package>,
+}
+
+impl<'a> MessageReader<'a> {
+    pub(super) fn new(context: &JobContext<'a>) -> Self {
+        let manifest = |package: &Package| {
+            context.checkout.join(package.folder.child(MANIFEST).as_bytes().to_path_lossy())
+        };
+        let packages = context.workspace.packages.iter();
+        Self { by_manifest: packages.map(|package| (manifest(package), package)).collect() }
+    }
+
+    /// Fails on a message about an output that cannot be read. Macros can print any other line.
+    pub(super) fn read(
+        &self,
+        call: &BuildCall<'_>,
+        line: &[u8],
+        built: &mut Built<'a>,
+    ) -> serde_json::Result<()> {
+        match serde_json::from_slice(line) {
+            Ok(Message::CompilerArtifact(artifact)) => self.add_artifact(artifact, built),
+            Ok(Message::BuildScriptExecuted(script)) => add_script(script.into(), built),
+            Ok(Message::CompilerMessage(message)) => {
+                let is_error =
+                    matches!(message.message.level, DiagnosticLevel::Error | DiagnosticLevel::Ice);
+                if is_error
+                    && let Ok(Located { manifest_path }) = serde_json::from_slice(line)
+                    && let Some(&package) = self.by_manifest.get(&manifest_path)
+                {
+                    built.broken.push((package, part(kind(&message.target), false)));
+                }
+                // The runner replays the warnings.
+                if (is_error || call.args.no_run) && call.job.mode != RunMode::BuildOnly {
+                    let text = message.message.rendered.unwrap_or_default();
+                    let _ = std::io::stderr().write_all(text.as_bytes());
+                }
+            }
+            Err(error)
+                if line.starts_with(br#"{"reason":"compiler-artifact""#)
+                    || line.starts_with(br#"{"reason":"build-script-executed""#) =>
+            {
+                return Err(error);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_artifact(&self, artifact: Artifact, built: &mut Built<'a>) {
+        let package_id = artifact.package_id.repr;
+        let files: Vec<PathBuf> = artifact.filenames.into_iter().map(PathBuf::from).collect();
+        built.files.extend(files.iter().cloned());
+        built.features.add(&package_id, artifact.features);
+
+        let target_kind = kind(&artifact.target);
+        let is_test = artifact.profile.test;
+        let mut kind = match target_kind {
+            TargetKind::BuildScript => ProductKind::BuildScript,
+            TargetKind::Library | TargetKind::ProcMacro => ProductKind::Library,
+            TargetKind::SharedLibrary => ProductKind::SharedLibrary,
+            _ => ProductKind::Program,
+        };
+        let manifest: &Path = artifact.manifest_path.as_ref();
+        let source = if let Some(&package) = self.by_manifest.get(manifest) {
+            let part = part(target_kind, is_test);
+            if is_test
+                && let Some(executable) = artifact.executable
+                && let Some(suite) =
+                    suite::binary(&package.name, target_kind, &artifact.target.name)
+            {
+                built.executables.insert(suite.clone(), executable.into());
+                kind = ProductKind::Test(suite);
+            }
+            let is_linked =
+                is_test || !matches!(target_kind, TargetKind::BuildScript | TargetKind::ProcMacro);
+            if is_linked && artifact.profile.opt_level != "0" {
+                built.optimised.push(package);
+            }
+            let package_id = package_id.clone();
+            built.outputs.push(Output { package, package_id, part, files: files.clone() });
+            Source::Node(part.key(package))
+        } else {
+            match manifest.parent() {
+                Some(folder) if !local_crates::is_downloaded(folder) => {
+                    Source::Folder(folder.into())
+                }
+                _ => return,
+            }
+        };
+        let files = files.into_iter().map(with_version).collect();
+        built.products.push(Product { package_id, source, kind, files, is_fresh: artifact.fresh });
+    }
+}
+
+/// Cargo does not say whether the script has just run, so the run starts out as fresh.
+fn add_script(script: Script, built: &mut Built<'_>) {
+    let is_its_program = |product: &&Product| {
+        product.kind == ProductKind::BuildScript && product.package_id == script.package_id
+    };
+    if let Some(program) = built.products.iter().find(is_its_program) {
+        let files = vec![with_version(ScriptFiles::of(&script.out_dir).marker)];
+        let run =
+            Product { kind: ProductKind::ScriptRun, files, is_fresh: true, ..program.clone() };
+        built.products.push(run);
+    }
+    built.scripts.push(script);
+}
+
+fn with_version(file: PathBuf) -> (PathBuf, Option<FileVersion>) {
+    let version = FileVersion::at(&file);
+    (file, version)
+}
+
+fn kind(target: &Target) -> TargetKind {
+    let names: Vec<String> = target.kind.iter().map(ToString::to_string).collect();
+    target_kind(&names)
+}
+
+fn part(kind: TargetKind, is_test: bool) -> Part {
+    match kind {
+        TargetKind::Example | TargetKind::Test | TargetKind::Bench => Part::Tests,
+        _ if is_test => Part::Tests,
+        TargetKind::Binary => Part::Binaries,
+        _ => Part::Library,
+    }
+}

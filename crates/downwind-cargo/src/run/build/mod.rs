@@ -1,0 +1,8 @@
+//! Chooses what to build, and builds it.
+
+pub(super) mod build_set;
+pub(super) mod compiler;
+pub(super) mod feature_cover;
+mod messages;
+mod telemetry;
+pub(super) mod test_build;

@@ -1,0 +1,109 @@
+//! The Cargo calls that build what tests need.
+
+use super::compiler::Compiler;
+use crate::error::Error;
+use crate::graph::Artifact;
+use crate::outputs::built::Built;
+use crate::outputs::timings::TIMINGS;
+use crate::run::call::build_call::BuildCall;
+use crate::workspace::{CargoTarget, Package, TargetKind};
+
+/// Builds all that the tests need. If that succeeds, they may run.
+pub(crate) fn build<'a>(
+    compiler: &mut Compiler<'a>,
+    call: &BuildCall<'_>,
+    tested: &[&Package],
+    started: &[(&str, Artifact)],
+    host: &str,
+) -> Result<Built<'a>, Error> {
+    let mut built = compile(compiler, call, tested, started)?;
+    let started: Vec<&str> = started.iter().map(|(name, _)| *name).collect();
+    built.succeeded = built.succeeded && compiler.accepts_features(call, tested, &started, &built);
+    if built.succeeded {
+        compiler.prepare_for_tests(&built, host);
+    }
+    Ok(built)
+}
+
+/// Builds the tests, then the programs that they start and the targets that `cargo test` omits.
+fn compile<'a>(
+    compiler: &mut Compiler<'a>,
+    call: &BuildCall<'_>,
+    tested: &[&Package],
+    started: &[(&str, Artifact)],
+) -> Result<Built<'a>, Error> {
+    let mut command = call.cargo_build("test");
+    command.arg("--no-run").args(&call.selectors.tests);
+    if !call.cargo_options().iter().any(|option| option == "--message-format") {
+        command.args(call.cargo_options());
+    }
+    let has_target = |is_meant: &dyn Fn(&CargoTarget) -> bool| {
+        call.members
+            .iter()
+            .flat_map(|package| &package.targets)
+            .any(|target| !target.is_conditional && is_meant(target))
+    };
+    // With `--timings`, Cargo fails if it has nothing at all to build.
+    let may_match_nothing =
+        |flag: &String| matches!(&**flag, "--bins" | "--examples" | "--benches");
+    if has_target(&|target| target.is_tested)
+        && !call.selectors.tests.iter().any(may_match_nothing)
+        && !command.get_args().any(|argument| argument == TIMINGS)
+    {
+        command.arg(TIMINGS);
+    }
+    let mut built = compiler.compile(call, &mut command)?;
+    // Named targets leave out a library that only doctests link, so nothing would see that it is stale.
+    let is_narrowed = call.args.selectors.is_empty() && !call.selectors.tests.is_empty();
+    if built.succeeded && is_narrowed && tested.iter().copied().any(is_linked_by_doctests_alone) {
+        // With `true` for rustdoc, Cargo only builds.
+        let mut command = call.cargo_build("test");
+        built = built
+            .and(compiler.compile(call, command.args(["--doc", TIMINGS]).env("RUSTDOC", "true"))?);
+    }
+
+    let is_started = |package: &&&Package| started.contains(&(&package.name, Artifact::Programs));
+    let loadable =
+        |kind: &TargetKind| matches!(kind, TargetKind::Binary | TargetKind::SharedLibrary);
+    let programs = call.members.iter().filter(is_started).flat_map(|package| &package.targets);
+    let untested = tested
+        .iter()
+        .flat_map(|package| &package.targets)
+        .filter(|target| !target.is_tested && call.args.selectors.is_empty());
+    let kinds: Vec<_> = programs
+        .map(|target| target.kind)
+        .filter(loadable)
+        .chain(untested.map(|target| target.kind))
+        .collect();
+    let mut flags = Vec::new();
+    if kinds.contains(&TargetKind::Binary) {
+        flags.push("--bins");
+    }
+    if kinds.iter().any(|kind| kind.is_library()) {
+        flags.push("--lib");
+    }
+    if started.iter().any(|(_, artifact)| *artifact == Artifact::Examples) {
+        flags.push("--examples");
+    }
+    flags.extend(call.selectors.examples.iter().map(String::as_str));
+    if built.succeeded && !flags.is_empty() {
+        // Only with a test or an example does Cargo apply the features of dev-dependencies.
+        if !flags.iter().any(|flag| flag.starts_with("--example")) {
+            let test = call.selectors.tests.iter().find(|flag| flag.starts_with("--test="));
+            flags.push(test.map_or("--examples", String::as_str));
+        }
+        let builds_binary =
+            flags.contains(&"--bins") && has_target(&|target| target.kind == TargetKind::Binary);
+        if builds_binary || flags.contains(&"--lib") {
+            flags.push(TIMINGS);
+        }
+        let programs = compiler.compile(call, call.cargo_build("build").args(flags))?;
+        return Ok(built.and(programs));
+    }
+    Ok(built)
+}
+
+fn is_linked_by_doctests_alone(package: &Package) -> bool {
+    package.targets.iter().any(|target| target.has_doctests && target.kind.is_library())
+        && !package.targets.iter().any(|target| target.kind == TargetKind::Test && target.is_tested)
+}

@@ -1,0 +1,151 @@
+//! What all the calls of Cargo in one job share.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant, SystemTime};
+
+use downwind_engine::backend::{Job, Stop};
+use downwind_os::Stdout;
+use downwind_trace::{Trace, Watched};
+
+use crate::cargo::Cargo;
+use crate::error::Error;
+use crate::memo::Memo;
+use crate::outputs::folders::Folders;
+use crate::outputs::output_check::OutputCheck;
+use crate::outputs::places::Places;
+use crate::outputs::timings::{DatedReports, asks_for_timings};
+use crate::settings::Settings;
+use crate::tool;
+use crate::unit_call::UnitCall;
+use crate::workspace::{Package, Workspace};
+
+pub(crate) struct JobContext<'a> {
+    pub(crate) job: &'a Job<'a>,
+    pub(crate) workspace: &'a Workspace,
+    pub(crate) unit: UnitCall<'a>,
+    pub(crate) checkout: &'a Path,
+    /// The workspace's folder.
+    pub(crate) folder: PathBuf,
+    pub(crate) folders: Folders,
+    places: OnceCell<Places>,
+    pub(crate) settings: &'a Settings,
+    pub(crate) memo: &'a Memo,
+    pub(crate) config: cargo_config2::Config,
+    pub(crate) start: SystemTime,
+    /// The outputs that the tests are using.
+    pub(crate) outputs: RefCell<OutputCheck>,
+    pub(crate) reports: DatedReports,
+    /// The members that every call builds, if a smaller build has proved wrong.
+    pub(crate) whole_build: Option<Vec<&'a Package>>,
+    /// Once this is set, nothing more is started.
+    pub(crate) stop: Cell<Option<Stop>>,
+}
+
+impl<'a> JobContext<'a> {
+    pub(crate) fn new(
+        cargo: &'a Cargo<'_>,
+        workspace: &'a Workspace,
+        unit: UnitCall<'a>,
+        job: &'a Job<'a>,
+        folders: &Folders,
+        whole_build: Option<&[String]>,
+    ) -> Result<Self, Error> {
+        let folder = cargo.folder(workspace);
+        let config = tool::config(&folder, &unit.env, &unit.args)?;
+        let reports = DatedReports::new(folders, asks_for_timings(&unit.args.runner));
+        Ok(Self {
+            job,
+            reports,
+            workspace,
+            unit,
+            checkout: cargo.contents.source.root(),
+            folder,
+            folders: folders.clone(),
+            places: OnceCell::new(),
+            settings: &cargo.settings,
+            memo: &cargo.contents.memo,
+            config,
+            start: SystemTime::now(),
+            outputs: RefCell::default(),
+            whole_build: whole_build
+                .map(|names| workspace.members_named(names.iter().map(String::as_str))),
+            stop: Cell::new(None),
+        })
+    }
+
+    /// For use once the build has made its folders.
+    pub(crate) fn places(&self) -> &Places {
+        self.places.get_or_init(|| Places::new(self.checkout, &self.folders))
+    }
+
+    /// Runs tests, whose output goes straight to the user. There is no status if the job was stopped.
+    pub(crate) fn stream(
+        &self,
+        command: &mut Command,
+        trace_scope: Option<&Watched>,
+    ) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
+        let is_quiet = self.job.quiet_stdout;
+        let mut traces = Vec::new();
+        let mut start = |command: &mut Command, limit| {
+            let mut run = || {
+                let stdout = if is_quiet { Stdout::ToStderr } else { Stdout::Inherit };
+                downwind_os::stream(command, stdout, limit)
+            };
+            let Some(trace_scope) = trace_scope else { return run() };
+            let (ended, seen) = downwind_trace::trace(trace_scope, run);
+            let unseen = |cause: String| Trace { blind_spot: Some(cause), ..Trace::default() };
+            traces = seen.unwrap_or_else(|cause| {
+                vec![unseen(cause.to_string()); trace_scope.binaries.len()]
+            });
+            ended
+        };
+        let status = self.with_outputs_checked(|limit| {
+            self.reports.note(command, |command| start(command, limit))
+        })?;
+
+        Ok((status, traces))
+    }
+
+    /// Runs a build, whose messages tell what it has replaced.
+    pub(crate) fn stream_build(
+        &self,
+        command: &mut Command,
+        stdout: Stdout<'_>,
+    ) -> Result<Option<ExitStatus>, Error> {
+        self.within_limit(|limit| {
+            self.reports.note(command, |command| downwind_os::stream(command, stdout, limit))
+        })
+    }
+
+    /// Checks the outputs before and after, so that a later call cannot hide another build's work.
+    fn with_outputs_checked(
+        &self,
+        run: impl FnOnce(Option<Duration>) -> Result<ExitStatus, downwind_os::Error>,
+    ) -> Result<Option<ExitStatus>, Error> {
+        self.outputs.borrow_mut().review(&self.folders);
+        let status = self.within_limit(run);
+        self.outputs.borrow_mut().review(&self.folders);
+        status
+    }
+
+    fn within_limit(
+        &self,
+        run: impl FnOnce(Option<Duration>) -> Result<ExitStatus, downwind_os::Error>,
+    ) -> Result<Option<ExitStatus>, Error> {
+        if self.stop.get().is_some() {
+            return Ok(None);
+        }
+        let limit =
+            self.job.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        self.stop.set(Some(match run(limit) {
+            Err(downwind_os::Error::TimedOut { .. }) => Stop::TimedOut,
+            Err(downwind_os::Error::Interrupted { .. } | downwind_os::Error::Cancelled) => {
+                Stop::Interrupted
+            }
+            other => return Ok(Some(other?)),
+        }));
+        Ok(None)
+    }
+}

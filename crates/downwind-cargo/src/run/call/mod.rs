@@ -1,0 +1,6 @@
+//! The commands of one job, and what they share.
+
+pub(super) mod build_call;
+pub(super) mod context;
+pub(super) mod nextest_config;
+pub(super) mod selectors;

@@ -1,0 +1,79 @@
+//! The parts of the user's nextest config that decide where results are found, and who starts tests.
+
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+
+use crate::unit_call::UnitCall;
+
+/// In the workspace's folder.
+pub(crate) const CONFIG_FILE: &str = ".config/nextest.toml";
+pub(crate) const PROFILE_VARIABLE: &str = "NEXTEST_PROFILE";
+
+/// A variable as nextest will get it, unless it is empty.
+pub(crate) fn variable(unit: &UnitCall<'_>, name: &str) -> Option<String> {
+    let value = unit.env.get(name).cloned().or_else(|| std::env::var(name).ok());
+    value.filter(|value| !value.is_empty())
+}
+
+pub(crate) struct NextestConfig {
+    /// The profile in use.
+    pub(crate) profile: String,
+    /// Where that profile writes JUnit, if the user has set a place. It overrides downwind's.
+    pub(crate) junit: Option<PathBuf>,
+    /// The config has scripts that prepare or wrap tests.
+    pub(crate) has_scripts: bool,
+    /// No test gets more tries than this.
+    pub(crate) most_tries: u64,
+}
+
+impl NextestConfig {
+    /// A file that cannot be read counts as empty; nextest will report it.
+    pub(crate) fn read(workspace: &Path, unit: &UnitCall<'_>) -> Self {
+        let args = &unit.args;
+        let path = workspace.join(args.nextest_config.as_deref().unwrap_or(CONFIG_FILE));
+        let config: Table = std::fs::read(path)
+            .ok()
+            .and_then(|text| toml::from_slice(&text).ok())
+            .unwrap_or_default();
+        let table = |name: &str| config.get("profile")?.get(name);
+        // `--profile` is nextest's where nextest knows the name, and Cargo's otherwise.
+        let shared = args.profile.clone().filter(|name| {
+            name == "default" || table(name).is_some() || args.cargo_profile.is_some()
+        });
+        let from_variable = || variable(unit, PROFILE_VARIABLE);
+        let named = args.nextest_profile.clone().or(shared).or_else(from_variable);
+        let profile = named.unwrap_or_else(|| "default".to_owned());
+
+        let count = config.get("profile").and_then(Value::as_table).map_or(0, Table::len);
+        let lineage =
+            std::iter::successors(table(&profile), |child| table(child.get("inherits")?.as_str()?));
+        let profiles: Vec<&Value> = lineage.take(count).chain(table("default")).collect();
+        let file = profiles.iter().find_map(|table| table.get("junit")?.get("path")?.as_str());
+        let store = config
+            .get("store")
+            .and_then(|store| store.get("dir")?.as_str())
+            .unwrap_or("target/nextest");
+        let junit = file.map(|file| workspace.join(store).join(&profile).join(file));
+        let has_scripts = config.keys().any(|key| key.starts_with("script"));
+        let configured = profiles.iter().flat_map(|profile| {
+            let overrides =
+                profile.get("overrides").and_then(Value::as_array).into_iter().flatten();
+            overrides.chain([*profile]).filter_map(retries)
+        });
+        let most_retries = forced_retries(unit).or(configured.max()).unwrap_or(0);
+        Self { junit, profile, has_scripts, most_tries: most_retries.saturating_add(1) }
+    }
+}
+
+/// The retries that a profile or one of its overrides sets.
+fn retries(table: &Value) -> Option<u64> {
+    let policy = table.get("retries")?;
+    policy.get("count").unwrap_or(policy).as_integer()?.try_into().ok()
+}
+
+/// The retries that the call sets for every test.
+fn forced_retries(unit: &UnitCall<'_>) -> Option<u64> {
+    let flag = unit.args.runner.windows(2).rfind(|pair| pair[0] == "--retries");
+    flag.map(|pair| pair[1].clone()).or_else(|| variable(unit, "NEXTEST_RETRIES"))?.parse().ok()
+}

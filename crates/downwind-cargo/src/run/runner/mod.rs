@@ -1,0 +1,10 @@
+//! Runs built tests with cargo-nextest or `cargo test`, and reads the results.
+
+pub(super) mod choice;
+pub(super) mod libtest;
+mod line;
+pub(super) mod nextest;
+mod nextest_status;
+pub(super) mod report;
+pub(super) mod shim;
+mod transcript;

@@ -1,0 +1,243 @@
+//! Runs test binaries in one cargo-nextest call, and reads its JUnit report.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::time::Instant;
+
+use bstr::ByteSlice;
+use downwind_engine::backend::Stop;
+use downwind_os::ScratchFolder;
+use downwind_schema::ids::Suite;
+use downwind_schema::results::{Status, SuiteResult, TestResult};
+use downwind_trace::{Trace, Watched};
+use foldhash::HashSet;
+use nextest_metadata::{
+    NextestExitCode, RustBinaryId, RustTestSuiteStatusSummary, TestListSummary,
+};
+use quick_junit::{Report, TestCase, TestCaseStatus};
+
+use super::nextest_status::StatusLines;
+use super::report::RunnerReport;
+use crate::error::Error;
+use crate::outputs::built::Built;
+use crate::run::call::build_call::BuildCall;
+use crate::run::call::nextest_config::NextestConfig;
+use crate::run::suite;
+use crate::tool;
+
+/// Keeps each filter far below the system's limit on one argument, and nextest's on nesting.
+const BINARIES_PER_FILTER: usize = 100;
+
+/// The exit codes with which nextest refuses a call, whatever the code under test is.
+const REFUSALS: [i32; 6] = [
+    BAD_ARGUMENTS,
+    NextestExitCode::CARGO_METADATA_FAILED,
+    NextestExitCode::EXPERIMENTAL_FEATURE_NOT_ENABLED,
+    NextestExitCode::INVALID_FILTERSET,
+    NextestExitCode::REQUIRED_VERSION_NOT_MET,
+    NextestExitCode::SETUP_ERROR,
+];
+/// The exit code of nextest's argument parser, which `nextest-metadata` does not name.
+const BAD_ARGUMENTS: i32 = 2;
+
+/// The output of `cargo nextest list`.
+struct Listing(TestListSummary);
+
+/// nextest's version, if it is installed.
+pub(crate) fn version(
+    folder: &Path,
+    env: &BTreeMap<String, String>,
+) -> Result<Option<String>, Error> {
+    let output =
+        downwind_os::capture(tool::cargo(folder, "nextest").arg("--version").envs(env), &[])?;
+    if !output.status.success() {
+        return Ok(None);
+    }
+    Ok(Some(output.stdout.lines().next().unwrap_or_default().to_str_lossy().into_owned()))
+}
+
+/// Runs the suites. It also gives those with a harness of their own that lists no test, which
+/// nextest passes over.
+pub(crate) fn run<'s>(
+    call: &BuildCall<'_>,
+    config: &NextestConfig,
+    built: &Built<'_>,
+    suites: &[&'s Suite],
+    trace_scope: Option<&Watched>,
+) -> Result<(RunnerReport, Vec<&'s Suite>), Error> {
+    let scratch = ScratchFolder::new()?;
+    let own_config = scratch.path().join("nextest.toml");
+    let own_junit = scratch.path().join("junit.xml");
+    let setting = format!(
+        "profile.default.junit.path = {}",
+        toml::Value::from(&*own_junit.to_string_lossy())
+    );
+    std::fs::write(&own_config, setting)?;
+    let junit = config.junit.as_ref().unwrap_or(&own_junit);
+    // An earlier run's report must not pass for this one's.
+    let _ = std::fs::remove_file(junit);
+
+    let args = call.args;
+    let filters = filters(built, suites, &args.filtersets);
+    let command = |subcommand: &str, options: &[String]| {
+        let mut command = call.nextest(subcommand);
+        command.arg(format!("--profile={}", config.profile));
+        command.args(args.nextest_config.iter().map(|path| format!("--config-file={path}")));
+        command.args(options).args(&call.selectors.tests).args(&args.test_choice).args(&filters);
+        command.args(&args.names).arg("--").args(&args.harness);
+        command
+    };
+    let mut options = [&args.runner[..], &args.stop_early].concat();
+    options.push(format!("--tool-config-file=downwind:{}", own_config.display()));
+    if args.stop_early.is_empty() {
+        options.push("--no-fail-fast".to_owned());
+    }
+    if !args.runner.iter().any(|option| option == "--no-tests") {
+        options.push("--no-tests=pass".to_owned());
+    }
+    let (status, traces) =
+        stream(call, config, &mut command("run", &options), suites, trace_scope)?;
+    let succeeded = status.is_some_and(|status| status.success());
+    if status.and_then(|status| status.code()).is_some_and(|code| REFUSALS.contains(&code)) {
+        call.stop.set(Some(Stop::Refused));
+    }
+
+    let report = std::fs::read_to_string(junit)
+        .ok()
+        .and_then(|text| Report::deserialize_from_str(&text).ok());
+    let Some(report) = report else {
+        return Ok((RunnerReport { succeeded, results: BTreeMap::new(), traces }, Vec::new()));
+    };
+    let mut reported: BTreeMap<&str, Vec<TestResult>> = BTreeMap::new();
+    for binary in &report.test_suites {
+        reported.entry(binary.name.as_str()).or_default().extend(
+            binary.test_cases.iter().filter_map(|case| test_result(case, status.is_none())),
+        );
+    }
+    let own_harnesses: BTreeSet<_> =
+        call.members.iter().flat_map(|package| suite::with_own_harness(package)).collect();
+    let is_silent = |suite: &&Suite| {
+        args.filtersets.is_empty()
+            && own_harnesses.contains(suite)
+            && !reported.contains_key(&*suite::binary_id(suite))
+    };
+    let mut unlisted: Vec<_> = suites.iter().copied().filter(is_silent).collect();
+    // Success means that every listed test ran. A report omits the tests that a failure cancelled.
+    let listing = if succeeded && unlisted.is_empty() {
+        None
+    } else {
+        call.reports.note(&mut command("list", &["--message-format=json".to_owned()]), list)
+    };
+    unlisted.retain(|suite| {
+        listing.as_ref().is_none_or(|listing| listing.has_no_tests(&suite::binary_id(suite)))
+    });
+    let result = |suite: &&Suite| {
+        let id = suite::binary_id(suite);
+        let tests = reported.remove(&*id).unwrap_or_default();
+        let is_complete =
+            succeeded || listing.as_ref().is_some_and(|listing| listing.is_covered(&id, &tests));
+        let floor = if is_complete { Status::Passed } else { Status::NotRun };
+        let status = tests.iter().map(|test| test.status).fold(floor, Status::max);
+        let ms = tests.iter().filter_map(|test| test.ms).sum();
+        ((*suite).clone(), SuiteResult { status, ms, tests })
+    };
+    let results = suites.iter().filter(|suite| !unlisted.contains(suite)).map(result).collect();
+    Ok((RunnerReport { succeeded, results, traces }, unlisted))
+}
+
+/// Runs nextest with its output going to the user, and reports each failure as it is shown.
+fn stream(
+    call: &BuildCall<'_>,
+    config: &NextestConfig,
+    command: &mut Command,
+    suites: &[&Suite],
+    trace_scope: Option<&Watched>,
+) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
+    let on_failure = call.job.on_failure;
+    let deadline = call.job.deadline;
+    // Tests that downwind ends have not failed.
+    let is_stopping = || {
+        downwind_os::interrupted().is_some()
+            || downwind_os::is_cancelled()
+            || deadline.is_some_and(|deadline| deadline <= Instant::now())
+    };
+    let mut unfailed: BTreeMap<String, &Suite> =
+        suites.iter().map(|suite| (suite::binary_id(suite), *suite)).collect();
+    let mut lines = StatusLines::new(config.most_tries);
+    let read_status = |chunk: &[u8]| {
+        lines.read(chunk, |binary| {
+            if !is_stopping()
+                && let Some(suite) = unfailed.remove(binary)
+            {
+                on_failure(suite);
+            }
+        });
+    };
+    downwind_os::overhear_stderr(command, read_status, |command| call.stream(command, trace_scope))?
+}
+
+/// The `-E` arguments that run only `suites`, within the user's own. nextest takes their union.
+fn filters(built: &Built<'_>, suites: &[&Suite], own: &[String]) -> Vec<String> {
+    let own = own.iter().map(|filter| format!("({filter})")).collect::<Vec<_>>().join(" | ");
+    let within_own = if own.is_empty() { String::new() } else { format!(" & ({own})") };
+    if suites.len() == built.executables.len() {
+        return if own.is_empty() { Vec::new() } else { vec![format!("--filterset={own}")] };
+    }
+    let ids: Vec<_> = suites
+        .iter()
+        .map(|suite| format!("binary_id(={})", escape(&suite::binary_id(suite))))
+        .collect();
+    ids.chunks(BINARIES_PER_FILTER)
+        .map(|ids| format!("--filterset=({}){within_own}", ids.join(" | ")))
+        .collect()
+}
+
+fn escape(name: &str) -> String {
+    name.replace('\\', "\\\\").replace(')', "\\)").replace(',', "\\,")
+}
+
+fn list(command: &mut Command) -> Option<Listing> {
+    serde_json::from_slice(&tool::answer(command, "nextest list").ok()?).ok().map(Listing)
+}
+
+impl Listing {
+    /// It is false of a binary that a filter leaves out.
+    fn has_no_tests(&self, binary: &str) -> bool {
+        self.0.rust_suites.get(&RustBinaryId::new(binary)).is_some_and(|listed| {
+            listed.status == RustTestSuiteStatusSummary::LISTED && listed.test_cases.is_empty()
+        })
+    }
+
+    fn is_covered(&self, binary: &str, results: &[TestResult]) -> bool {
+        let outcome: HashSet<&str> = results.iter().map(|test| &*test.name).collect();
+        self.0.rust_suites.get(&RustBinaryId::new(binary)).is_some_and(|listed| {
+            let mut tests = listed.test_cases.iter();
+            tests.all(|(name, test)| {
+                !test.filter_match.is_match() || outcome.contains(name.as_str())
+            })
+        })
+    }
+}
+
+fn test_result(case: &TestCase, was_stopped: bool) -> Option<TestResult> {
+    let status = match &case.status {
+        TestCaseStatus::Success { flaky_runs } if flaky_runs.is_empty() => Status::Passed,
+        TestCaseStatus::Success { .. } => Status::Flaky,
+        // downwind ended it, along with every other test that was running.
+        TestCaseStatus::NonSuccess { ty: Some(kind), .. }
+            if was_stopped && kind.contains("abort") =>
+        {
+            Status::NotRun
+        }
+        TestCaseStatus::NonSuccess { .. } => Status::Failed,
+        TestCaseStatus::Skipped { .. } => return None,
+    };
+    let ms = case.time.map(|time| time.as_millis() as u64);
+    let output =
+        [&case.system_out, &case.system_err].into_iter().flatten().map(|text| text.as_str());
+    Some(
+        TestResult { ms, ..TestResult::new(case.name.as_str().to_owned(), status) }
+            .with_output(output.map(downwind_os::redact_output)),
+    )
+}

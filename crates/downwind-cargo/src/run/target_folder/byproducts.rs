@@ -1,0 +1,259 @@
+//! What tests and build scripts write among Cargo's own files.
+//!
+//! A test can make a folder beside `current_exe()` or in `OUT_DIR`, and a script can write a header
+//! to `OUT_DIR/../../..`. Cargo removes neither, so code that no longer makes them goes on passing.
+//! Users keep files in these folders too. So only what was written during a job counts, and it is
+//! only ever moved aside.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::aside::Aside;
+use super::stale_programs;
+use crate::outputs::built::{Built, Script};
+use crate::outputs::disk::{self, change_time};
+use crate::outputs::layout::{self, Originals};
+use crate::outputs::script_files::ScriptFiles;
+use crate::run::call::context::JobContext;
+use crate::workspace::TargetKind;
+
+const FILE: &str = "downwind/byproducts-1.json";
+
+pub(super) struct Byproducts<'a> {
+    context: &'a JobContext<'a>,
+    record: Record,
+}
+
+/// Paths are from the target folder, so that the folder can be moved.
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    /// What no clean build holds when its tests start, each with the time when it was noted.
+    leftovers: BTreeMap<PathBuf, SystemTime>,
+    /// The files of build scripts, each with the scripts that were running when it was written.
+    of_scripts: BTreeMap<PathBuf, Vec<ScriptRun>>,
+    /// While tests run, what was there before them. The next job needs it if this one is killed.
+    before_tests: Option<Listing>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ScriptRun {
+    package: String,
+    is_in_workspace: bool,
+    out_dir: PathBuf,
+    ended: Option<SystemTime>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Listing {
+    /// Only their own entries are listed.
+    folders: BTreeSet<PathBuf>,
+    /// These are listed to any depth.
+    out_dirs: BTreeSet<PathBuf>,
+    entries: BTreeSet<PathBuf>,
+}
+
+impl<'a> Byproducts<'a> {
+    pub(super) fn open(context: &'a JobContext<'a>) -> Self {
+        let target = &context.folders.target;
+        let text = fs::read(target.join(FILE)).unwrap_or_default();
+        let record = serde_json::from_slice(&text).unwrap_or_default();
+        let mut byproducts = Self { context, record };
+        byproducts.record.leftovers.retain(|path, _| disk::is_present(&target.join(path)));
+        byproducts.record.of_scripts.retain(|path, _| disk::is_present(&target.join(path)));
+        // Since a killed job, anyone may have written these, so none of their files is disposable.
+        byproducts.note_new_entries(SystemTime::UNIX_EPOCH);
+        byproducts
+    }
+
+    /// This comes before the build, since a script may write a file only where there is none.
+    pub(super) fn hide_leftovers(&self, aside: &mut Aside<'_>) -> io::Result<()> {
+        for (path, noted) in &self.record.leftovers {
+            let path = self.context.folders.target.join(path);
+            // It may have gone with a folder that came before it.
+            if disk::is_present(&path) {
+                aside.take(&path, Some(*noted))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Hides the files whose script has run again without writing them, and gives whether the build
+    /// must be repeated for that: only a run without the file shows whether the script still makes it.
+    pub(super) fn review_build(
+        &mut self,
+        built: &Built<'_>,
+        aside: &mut Aside<'_>,
+    ) -> io::Result<bool> {
+        let context = self.context;
+        let target = &context.folders.target;
+        // A leftover that is there although it was hidden has been made by this build.
+        self.record.leftovers.retain(|path, _| !disk::is_present(&target.join(path)));
+        let is_superseded = |_: &PathBuf, runs: &mut Vec<ScriptRun>| {
+            built.succeeded && runs.iter().any(|run| run.is_superseded(context, built))
+        };
+        let superseded: Vec<_> = self.record.of_scripts.extract_if(.., is_superseded).collect();
+        for (path, runs) in &superseded {
+            self.record.leftovers.insert(path.clone(), SystemTime::UNIX_EPOCH);
+            for run in runs {
+                ScriptFiles::of(&target.join(&run.out_dir)).remove();
+                for script in run.successors(built) {
+                    ScriptFiles::of(&script.out_dir).remove();
+                }
+            }
+        }
+        self.save()?;
+        for (path, _) in &superseded {
+            if disk::is_present(&target.join(path)) {
+                aside.take(&target.join(path), None)?;
+            }
+        }
+        Ok(!superseded.is_empty())
+    }
+
+    /// This must follow each call of Cargo, since the next may run the same scripts again.
+    pub(super) fn note_files_of_scripts(&mut self, built: &Built<'_>) {
+        let context = self.context;
+        let runs = built.scripts.iter().map(|script| (script, ScriptFiles::of(&script.out_dir)));
+        let runs: Vec<(&Script, ScriptFiles)> =
+            runs.filter(|(script, _)| end_of(script) >= Some(context.start)).collect();
+        if runs.is_empty() {
+            return;
+        }
+        let mut originals = Originals::new(&context.folders);
+        let entries = output_folders(context).into_iter().flat_map(|folder| disk::entries(&folder));
+        let foreign = entries.filter(|entry| !layout::has_cargos_name(entry));
+        for file in foreign.flat_map(|entry| WalkDir::new(entry).follow_root_links(false)).flatten()
+        {
+            let Ok(metadata) = file.metadata() else { continue };
+            if change_time(&metadata) < context.start {
+                continue;
+            }
+            let writers: Vec<ScriptRun> = runs
+                .iter()
+                .filter(|(_, files)| files.was_running_at(change_time(&metadata)))
+                .map(|(script, _)| ScriptRun::of(context, built, script))
+                .collect();
+            if !metadata.is_dir()
+                && file.path().to_str().is_some()
+                && !writers.is_empty()
+                && !built.files.contains(file.path())
+                && !stale_programs::is_cargos(file.path(), &mut originals)
+            {
+                self.record.of_scripts.insert(key(context, file.path()), writers);
+            }
+        }
+    }
+
+    /// Lists the folders that tests can find, so that what they add can be told from the rest.
+    pub(super) fn start_tests(&mut self, built: &Built<'_>) -> io::Result<()> {
+        let context = self.context;
+        let mut folders = output_folders(context);
+        folders.extend(stale_programs::temporary_folders(context));
+        folders.extend(built.executables.values().map(|binary| binary.with_file_name("")));
+        let own_scripts =
+            built.scripts.iter().filter(|script| built.package_of(&script.package_id).is_some());
+        let mut listing = Listing {
+            folders: folders.iter().map(|folder| key(context, folder)).collect(),
+            out_dirs: own_scripts.map(|script| key(context, &script.out_dir)).collect(),
+            entries: BTreeSet::new(),
+        };
+        listing.entries = listing.current_entries(context);
+        self.record.before_tests = Some(listing);
+        self.save()
+    }
+
+    /// Notes what the tests have left. This must come before anything is put back.
+    pub(super) fn end_tests(&mut self) -> io::Result<()> {
+        self.note_new_entries(SystemTime::now());
+        self.save()
+    }
+
+    fn note_new_entries(&mut self, noted: SystemTime) {
+        let context = self.context;
+        let Some(before) = self.record.before_tests.take() else { return };
+        let mut originals = Originals::new(&context.folders);
+        for path in before.current_entries(context).difference(&before.entries) {
+            let is_in_new_folder =
+                path.ancestors().skip(1).any(|folder| self.record.leftovers.contains_key(folder));
+            // Tests may call `cargo build`.
+            if !is_in_new_folder
+                && !stale_programs::is_cargos(&context.folders.target.join(path), &mut originals)
+            {
+                self.record.leftovers.insert(path.clone(), noted);
+            }
+        }
+    }
+
+    fn save(&self) -> io::Result<()> {
+        disk::replace_file(&self.context.folders.target.join(FILE), &self.record)
+    }
+}
+
+impl ScriptRun {
+    fn of(context: &JobContext<'_>, built: &Built<'_>, script: &Script) -> Self {
+        Self {
+            package: script.package_name().to_owned(),
+            is_in_workspace: built.package_of(&script.package_id).is_some(),
+            out_dir: key(context, &script.out_dir),
+            ended: end_of(script),
+        }
+    }
+
+    /// The runs of the same package's script that a build uses.
+    fn successors<'b>(&self, built: &'b Built<'_>) -> Vec<&'b Script> {
+        built.scripts.iter().filter(|script| script.package_name() == self.package).collect()
+    }
+
+    /// Whether the script has run again, or it or its package is gone.
+    fn is_superseded(&self, context: &JobContext<'_>, built: &Built<'_>) -> bool {
+        // A second run within this job has the same sources, and a script may rerun in every call.
+        if self.ended >= Some(context.start) {
+            return false;
+        }
+        let successors = self.successors(built);
+        if !successors.is_empty() {
+            return successors.into_iter().all(|script| end_of(script) != self.ended);
+        }
+        let mut packages = context.workspace.packages.iter();
+        self.is_in_workspace
+            && !packages
+                .any(|package| package.name == self.package && package.has(TargetKind::BuildScript))
+    }
+}
+
+impl Listing {
+    /// The record is JSON, so it leaves out the names that are not UTF-8.
+    fn current_entries(&self, context: &JobContext<'_>) -> BTreeSet<PathBuf> {
+        let target = &context.folders.target;
+        let in_folders = self.folders.iter().flat_map(|folder| disk::entries(&target.join(folder)));
+        let in_out_dirs =
+            self.out_dirs.iter().flat_map(|folder| WalkDir::new(target.join(folder)).min_depth(1));
+        in_folders
+            .filter(|entry| !layout::has_cargos_name(entry))
+            .chain(in_out_dirs.flatten().map(walkdir::DirEntry::into_path))
+            .filter(|path| path.to_str().is_some())
+            .map(|path| key(context, &path))
+            .collect()
+    }
+}
+
+fn output_folders(context: &JobContext<'_>) -> BTreeSet<PathBuf> {
+    stale_programs::profile_folders(context)
+        .iter()
+        .flat_map(|profile| stale_programs::program_folders(profile))
+        .collect()
+}
+
+fn end_of(script: &Script) -> Option<SystemTime> {
+    fs::metadata(ScriptFiles::of(&script.out_dir).marker).and_then(|file| file.modified()).ok()
+}
+
+fn key(context: &JobContext<'_>, path: &Path) -> PathBuf {
+    path.strip_prefix(&context.folders.target).unwrap_or(path).to_owned()
+}

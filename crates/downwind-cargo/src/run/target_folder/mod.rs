@@ -1,0 +1,11 @@
+//! Keeps passes from resting on what a clean build would not make, or on another build's outputs.
+
+mod aside;
+mod byproducts;
+pub(super) mod clean_view;
+pub(super) mod freshness_log;
+pub(super) mod locking;
+mod prebuilt;
+pub(super) mod replaced_outputs;
+mod source_search;
+pub(super) mod stale_programs;

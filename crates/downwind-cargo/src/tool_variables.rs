@@ -1,0 +1,88 @@
+//! The variables that Cargo, rustc, the runners and the tools of native builds read.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::Path;
+
+use cargo_config2::Config;
+use downwind_core::graph::External;
+use downwind_schema::digest::{Digest, Encoder};
+use toml::Value;
+
+use crate::cargo_config::Layers;
+use crate::unit_call::UnitCall;
+
+/// Variables that the tools of native builds read. `*` ends a prefix.
+const NATIVE: &[&str] =
+    &["AR", "CC", "CC_*", "CFLAGS*", "CPPFLAGS", "CXX*", "LDFLAGS", "PKG_CONFIG*"];
+
+/// Variables that Cargo, rustc, the runners and common test libraries read.
+const READ: &[&str] = &[
+    "CARGO_*",
+    "INSTA_*",
+    "NEXTEST_*",
+    "PROPTEST_*",
+    "RUSTC*",
+    "RUSTDOC*",
+    "RUSTFLAGS",
+    "RUST_*",
+    "TRYBUILD",
+    "UPDATE_EXPECT",
+];
+
+/// Those among them that only say where things are kept, how they are fetched or how they are shown.
+const NEUTRAL_VARIABLES: &[&str] = &[
+    "CARGO_ALIAS_*",
+    "CARGO_BUILD_BUILD_DIR",
+    "CARGO_BUILD_JOBS",
+    "CARGO_BUILD_TARGET_DIR",
+    "CARGO_CACHE_*",
+    "CARGO_HOME",
+    "CARGO_HTTP_*",
+    "CARGO_INSTALL_*",
+    "CARGO_LOG",
+    "CARGO_MAKEFLAGS",
+    "CARGO_MANIFEST_*",
+    "CARGO_NET_*",
+    "CARGO_PKG_*",
+    "CARGO_REGISTRIES_*",
+    "CARGO_REGISTRY_*",
+    "CARGO_TARGET_DIR",
+    "CARGO_TERM_*",
+    "NEXTEST_FAILURE_OUTPUT",
+    "NEXTEST_FINAL_STATUS_LEVEL",
+    "NEXTEST_HIDE_PROGRESS_BAR",
+    "NEXTEST_SHOW_PROGRESS",
+    "NEXTEST_STATUS_LEVEL",
+    "NEXTEST_SUCCESS_OUTPUT",
+    "RUST_RECURSION_COUNT",
+];
+
+pub(crate) fn is_read_by_tools(name: &str) -> bool {
+    (is_among(NATIVE, name) || is_among(READ, name)) && !is_among(NEUTRAL_VARIABLES, name)
+}
+
+fn is_among(patterns: &[&str], name: &str) -> bool {
+    patterns.iter().any(|pattern| External::names(pattern, name))
+}
+
+/// The variables that reach a build script from Cargo's config, or that its tools read. Cargo runs
+/// a script again for one of them only if the script names it in `rerun-if-env-changed`.
+pub(crate) fn of_build_scripts(folder: &Path, call: &UnitCall<'_>, config: &Config) -> Digest {
+    let inherited =
+        env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
+    let own = call.env.iter().map(|(name, value)| (name.clone(), value.into()));
+    let native: BTreeMap<_, _> =
+        inherited.chain(own).filter(|(name, _)| is_among(NATIVE, name)).collect();
+    let configured = config.env.iter().map(|(name, entry)| (name, &entry.value));
+    let mut encoder = Encoder::new("build scripts");
+    for (name, value) in native.iter().chain(configured) {
+        encoder.bytes(name).bytes(value.as_encoded_bytes());
+    }
+    // Config that cannot be read stops the build as well.
+    let layers = Layers::read(folder, &call.env, &call.args).map(|layers| layers.all);
+    for layer in layers.iter().flatten().filter(|layer| layer.is_argument) {
+        encoder.list(layer.table.get("env").map(Value::to_string).as_slice());
+    }
+    encoder.finish()
+}
