@@ -60,11 +60,12 @@ struct Sample {
 
 fn main() {
     let Some(options) = invocation::options::<Options>() else { return };
-    let sizes: Vec<_> = options.targets.iter().map(|&it| (it, measure(&options, it))).collect();
+    let sizes: Vec<_> =
+        options.targets.iter().map(|&size| (size, measure(&options, size))).collect();
     for [(from, small), (to, large)] in sizes.array_windows() {
         for (index, name) in ["Source", "BUILD"].into_iter().enumerate() {
             let [small, large] = [small[index], large[index]];
-            let [before, after] = [small, large].map(|it| it.wall - it.in_bazel.0);
+            let [before, after] = [small, large].map(|figures| figures.wall - figures.in_bazel.0);
             println!(
                 "{name} edit, {from} to {to} targets: {before:.2?} to {after:.2?} outside Bazel, {:.1} times the time and {:.1} times the memory",
                 after.div_duration_f64(before),
@@ -154,7 +155,7 @@ impl Bench {
 
     fn time(&self, command: &mut Command) -> (Sample, Vec<u8>) {
         let [stdout, stderr, times] =
-            ["stdout", "stderr", "times"].map(|it| self.stopwatch.with_extension(it));
+            ["stdout", "stderr", "times"].map(|extension| self.stopwatch.with_extension(extension));
         fs::write(&times, "").unwrap();
         command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
         let start = Instant::now();
@@ -163,7 +164,7 @@ impl Bench {
         assert!(usage.status.success(), "{}", fs::read_to_string(stderr).unwrap());
         let times = fs::read_to_string(times).unwrap();
         let calls: Vec<_> =
-            times.lines().map(|it| Duration::from_nanos(it.parse().unwrap())).collect();
+            times.lines().map(|line| Duration::from_nanos(line.parse().unwrap())).collect();
         let in_bazel = (calls.iter().sum(), calls.len());
         (Sample { wall, in_bazel, peak_bytes: usage.rusage.maxrss }, fs::read(stdout).unwrap())
     }

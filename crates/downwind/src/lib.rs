@@ -7,6 +7,7 @@ mod backends;
 mod clock;
 mod commands;
 mod compat;
+mod environment;
 mod exit;
 mod logging;
 mod output;

@@ -4,7 +4,7 @@ use downwind_ci::System;
 use downwind_engine::failure::Failure;
 use downwind_os::{fits_redacted_arguments, hide_arguments, hide_variable, redact_arguments};
 
-use crate::setup::variable;
+use crate::environment::variable;
 
 const VARIABLE: &str = "DOWNWIND_SHARD_ARGS";
 

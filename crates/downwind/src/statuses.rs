@@ -6,8 +6,8 @@ use downwind_engine::record::clean_commit;
 use downwind_engine::selected::Selected;
 use downwind_schema::plan_file::{PlannedCheck, units_skipped_on_greens};
 
+use crate::environment::variable;
 use crate::output::say;
-use crate::setup::variable;
 
 /// Does nothing without a token for the forge. A failure only warns.
 pub(crate) fn post(

@@ -15,12 +15,13 @@ use downwind_schema::plan_file::PlanFile;
 
 use crate::args::{GateArgs, Global};
 use crate::clock::clock;
+use crate::environment::variable;
 use crate::exit::Exit;
 use crate::output::{print, say};
 use crate::plan_files::{read_plan, read_results};
 use crate::render::events::Terminal;
 use crate::render::{gate, junit, markdown};
-use crate::setup::{ChosenStore, variable};
+use crate::setup::ChosenStore;
 
 pub(crate) fn gate(global: &Global, args: &GateArgs) -> Result<Exit, Failure> {
     let here = global.starting_folder()?;

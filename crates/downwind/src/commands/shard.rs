@@ -15,13 +15,14 @@ use downwind_schema::plan_file::{PlanArguments, ShardResult};
 
 use crate::args::{Format, Global, Mode, RESULTS_FOLDER, SelectionArgs, TargetKind, TestArgs, Via};
 use crate::clock::clock;
+use crate::environment::variable;
 use crate::exit::Exit;
 use crate::output::{json_line, print, say};
 use crate::plan_files::{make_results_folder, read_plan, result_paths};
 use crate::redaction::redact_finished;
 use crate::render::{json, junit, plan, tested};
 use crate::result_file::{FailureWriter, ResultFile};
-use crate::setup::{Setup, variable};
+use crate::setup::Setup;
 use crate::shard_arguments;
 
 pub(crate) fn shard(

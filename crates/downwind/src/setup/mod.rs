@@ -93,12 +93,6 @@ pub(crate) fn environment() -> Environment {
     std::env::vars_os().collect()
 }
 
-/// A variable that is set and not empty.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
-    Some(value.to_string_lossy().into_owned())
-}
-
 pub(crate) fn backend_for(
     global: &Global,
     request: &Request,

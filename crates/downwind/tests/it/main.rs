@@ -31,6 +31,7 @@ mod indirect_paths;
 mod install;
 mod invalidators;
 mod large_files;
+mod layers;
 mod learning;
 mod leftovers;
 mod lockfiles;
