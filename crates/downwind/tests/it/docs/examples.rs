@@ -80,8 +80,11 @@ fn each_config_is_accepted_and_fits_the_schema() {
     let mut files = Vec::new();
     for (_, page) in pages() {
         for (_, config) in blocks(&page).filter(|(language, _)| *language == "toml") {
-            repo.write("downwind.toml", config);
-            repo.downwind("affected --all").assert_success();
+            // A unit of Bazel labels has no place in this Cargo workspace.
+            if !config.contains("crates = [\"//") {
+                repo.write("downwind.toml", config);
+                repo.downwind("affected --all").assert_success();
+            }
             files.push(repo.scratch_folder().join("downwind.toml"));
             fs::write(files.last().unwrap(), config).unwrap();
         }
