@@ -68,6 +68,7 @@ pub fn test(context: &Context<'_>) -> Result<Tested, Failure> {
     let commit_result = pending_commit_result(context, &recorder, &selected, &plan);
     carry_reads(context, &recorder, &selected, &plan);
 
+    // Each unit's reds and greens are recorded as it ends, so that they outlive a later crash.
     let executed = execute(context, &selected, &mut plan, &recorder);
 
     let ending = recorder.ending(executed.succeeded());
@@ -150,7 +151,7 @@ pub fn affected(context: &Context<'_>) -> Result<Selected, Failure> {
     Ok(selected)
 }
 
-/// The selection with many reasons, and the decisions. Nothing is recorded.
+/// The selection with many reasons, and the decisions. No run and no result is recorded.
 ///
 /// There are no decisions about a revision that is not checked out, since a fingerprint describes
 /// this machine and its working tree.

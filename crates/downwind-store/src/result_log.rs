@@ -31,7 +31,7 @@ fn sorts_after(result: &StoredResult, other: &StoredResult) -> bool {
     (result.at, result.state) > (other.at, other.state)
 }
 
-/// Whether `mark` competes with `other` at all. Nothing but a green is replaced across scopes.
+/// Whether `result` competes with `other` at all. Nothing but a green is replaced across scopes.
 pub(crate) fn is_rival(result: &StoredResult, other: &StoredResult) -> bool {
     other.scope == result.scope
         || other.state == ResultState::Green && result.state != ResultState::Green

@@ -15,6 +15,6 @@ mod unsupported;
 pub use disk::{Stamp, found_at};
 #[cfg(target_os = "linux")]
 pub use linux::{check, run_as_daemon_listener, trace};
-pub use observation::{Seen, Trace, Unavailable, Watched};
+pub use observation::{Seen, Trace, TracedPaths, Unavailable};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{check, run_as_daemon_listener, trace};

@@ -10,7 +10,7 @@ use crate::disk::Stamp;
 
 /// What to observe. No path has a link in it.
 #[derive(Clone, Debug, Default)]
-pub struct Watched {
+pub struct TracedPaths {
     /// Only what is in these folders is recorded.
     pub folders: Vec<PathBuf>,
     /// Of those, these are git's own.

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::observation::{Trace, Unavailable, Watched};
+use crate::observation::{Trace, TracedPaths, Unavailable};
 
 /// Always an error.
 pub fn check() -> Result<(), Unavailable> {
@@ -11,7 +11,7 @@ pub fn check() -> Result<(), Unavailable> {
 
 /// Does the work, unobserved.
 pub fn trace<T: Send>(
-    _: &Watched,
+    _: &TracedPaths,
     work: impl FnOnce() -> T + Send,
 ) -> (T, Result<Vec<Trace>, Unavailable>) {
     (work(), check().map(|()| Vec::new()))

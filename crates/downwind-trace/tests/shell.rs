@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use downwind_schema::reads::PathState;
-use downwind_trace::{Seen, Trace, Watched, trace};
+use downwind_trace::{Seen, Trace, TracedPaths, trace};
 use tempfile::TempDir;
 
 struct Observation {
@@ -24,11 +24,11 @@ impl Observation {
         let shell = PathBuf::from("/bin/sh").canonicalize().unwrap();
         let mut before = Command::new(&shell);
         assert!(before.current_dir(&folder).args(["-ec", setup]).status().unwrap().success());
-        let observed = Watched {
+        let observed = TracedPaths {
             folders: vec![folder.clone()],
             git_folders: vec![folder.join(".git")],
             binaries: vec![shell.clone()],
-            ..Watched::default()
+            ..TracedPaths::default()
         };
         let mut runner = Command::new("timeout");
         runner.current_dir(&folder).arg("60").arg(shell).args(["-ec", script]);

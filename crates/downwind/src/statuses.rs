@@ -16,9 +16,12 @@ pub(crate) fn post(
     checks: impl Iterator<Item = PlannedCheck>,
 ) {
     let Some(forge) = Forge::from_environment(&variable) else { return };
-    let checks: Vec<_> = checks.into_iter().collect();
+    let checks: Vec<_> = checks.collect();
     let units = units_skipped_on_greens(checks.iter());
-    let Some(commit) = units.first().and_then(|_| clean_commit(context, selected)) else { return };
+    if units.is_empty() {
+        return;
+    }
+    let Some(commit) = clean_commit(context, selected) else { return };
     let posted = units.iter().try_for_each(|green| {
         let description = "Skipped: it has passed on the same content";
         let link = green.link.as_deref().map(downwind_os::redact_link);

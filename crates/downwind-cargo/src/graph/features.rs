@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::nodes::labelled_node;
 use crate::inventory::{CrateNodes, Evidence, Inventory};
-use crate::resolve::Units;
+use crate::resolve::BuildUnits;
 
 pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
     let Evidence::Resolved(resolutions) = inventory.evidence else { return };
@@ -25,7 +25,7 @@ fn add_nodes(
     graph: &mut SnapshotBuilder,
     manifest: &RepoPath,
     call: &str,
-    units: &Units,
+    units: &BuildUnits,
 ) -> Vec<NodeId> {
     let mut nodes = Vec::new();
     let mut copies: HashMap<(&str, bool), usize> = HashMap::default();
@@ -56,7 +56,7 @@ fn add_nodes(
 fn link_members(
     graph: &mut SnapshotBuilder,
     inventory: &Inventory<'_>,
-    units: &Units,
+    units: &BuildUnits,
     nodes: &[NodeId],
 ) {
     let members: HashMap<&str, CrateNodes> = inventory

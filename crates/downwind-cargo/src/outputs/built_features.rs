@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::product::name_and_version;
-use crate::resolve::{Unit, Units};
+use crate::resolve::{BuildUnit, BuildUnits};
 
 type Features = BTreeSet<String>;
 
@@ -23,9 +23,9 @@ impl BuiltFeatures {
     /// A package that the tests of `members` need, and that was built with features which the full
     /// run should not have, in place of some that it should. Either half alone shows nothing: a subset
     /// need not build every copy of a package, and may build more copies for its other members.
-    pub(crate) fn mismatch<'u>(&self, full: &'u Units, members: &[&str]) -> Option<&'u str> {
+    pub(crate) fn mismatch<'u>(&self, full: &'u BuildUnits, members: &[&str]) -> Option<&'u str> {
         let needed = full.needed_by(|name| members.contains(&name));
-        let is_mismatched = |unit: &&Unit| {
+        let is_mismatched = |unit: &&BuildUnit| {
             let Some(built) = self.0.get(unit.title()) else { return false };
             let is_predicted = |features: &Features| {
                 let mut copies = full.all.iter().filter(|copy| copy.title() == unit.title());
@@ -33,10 +33,15 @@ impl BuiltFeatures {
             };
             !built.contains(&features_of(unit)) && !built.iter().all(is_predicted)
         };
-        needed.into_iter().map(|unit| &full.all[unit]).filter(is_mismatched).map(Unit::title).min()
+        needed
+            .into_iter()
+            .map(|unit| &full.all[unit])
+            .filter(is_mismatched)
+            .map(BuildUnit::title)
+            .min()
     }
 }
 
-fn features_of(unit: &Unit) -> Features {
+fn features_of(unit: &BuildUnit) -> Features {
     unit.features.split(',').filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }

@@ -25,14 +25,14 @@ use host_flags::HostFlags;
 
 pub(crate) use host_flags::run_as_rustc_wrapper;
 pub(crate) use lockfile::Lockfile;
-pub(crate) use units::{Unit, Units};
+pub(crate) use units::{BuildUnit, BuildUnits};
 
 /// What the full call of one unit would build.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Resolution {
     /// As Cargo leaves it: complete even if the revision's is stale or missing.
     pub(crate) lockfile: Lockfile,
-    pub(crate) units: Units,
+    pub(crate) units: BuildUnits,
 }
 
 /// Resolves one revision.
@@ -149,7 +149,7 @@ impl<'a> Resolver<'a> {
 
 impl Sandbox<'_> {
     /// What building `members` together compiles.
-    pub(crate) fn units(&self, members: &[&Package]) -> Result<Units, Error> {
+    pub(crate) fn units(&self, members: &[&Package]) -> Result<BuildUnits, Error> {
         let Resolver { workspace, call, .. } = self.resolver;
         let mut units = self.tree(&self.skeleton, members, &call.args)?;
         let macros: Vec<&Package> =
@@ -177,7 +177,11 @@ impl Sandbox<'_> {
         Ok(units)
     }
 
-    fn units_with_twins(&self, members: &[&Package], macros: &[&Package]) -> Result<Units, Error> {
+    fn units_with_twins(
+        &self,
+        members: &[&Package],
+        macros: &[&Package],
+    ) -> Result<BuildUnits, Error> {
         let Resolver { files, workspace, call, .. } = self.resolver;
         let skeleton = Skeleton::new(files)?;
         twins::add(&skeleton, files, workspace, macros)?;
@@ -207,7 +211,7 @@ impl Sandbox<'_> {
         skeleton: &Skeleton,
         members: &[&Package],
         args: &CargoArgs,
-    ) -> Result<Units, Error> {
+    ) -> Result<BuildUnits, Error> {
         let mut command = self.cargo("tree", skeleton, args)?;
         command.args(units::TREE_FORMAT).args(package_flags(
             self.resolver.workspace,
@@ -223,7 +227,7 @@ impl Sandbox<'_> {
             .fold(output, |text, top| text.replace(format!("({}", top.display()), "(."));
         let unreadable =
             || Error::Output { command: "tree", cause: "it is not a dependency tree".to_owned() };
-        Units::parse(&portable.to_str_lossy()).ok_or_else(unreadable)
+        BuildUnits::parse(&portable.to_str_lossy()).ok_or_else(unreadable)
     }
 
     /// The output of `cargo metadata` for every package that a build can need.

@@ -6,13 +6,13 @@
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-/// The arguments that make `cargo tree` print what [`Units::parse`] reads.
+/// The arguments that make `cargo tree` print what [`BuildUnits::parse`] reads.
 pub(super) const TREE_FORMAT: &[&str] =
     &["--edges=normal,build,dev", "--charset=ascii", "--prefix=indent", "--format={f}|{p}"];
 
 /// One package as it is compiled for one side.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Unit {
+pub(crate) struct BuildUnit {
     /// Name, version and, unless it is from crates.io, source.
     pub(crate) package: String,
     /// It runs during the build, for a build script or a macro.
@@ -24,8 +24,8 @@ pub(crate) struct Unit {
 
 /// All that a build of some members compiles.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Units {
-    pub(crate) all: Vec<Unit>,
+pub(crate) struct BuildUnits {
+    pub(crate) all: Vec<BuildUnit>,
     /// The units whose tests are built, by member name.
     pub(crate) roots: Vec<(String, usize)>,
 }
@@ -45,7 +45,7 @@ impl Line<'_> {
     }
 }
 
-impl Unit {
+impl BuildUnit {
     pub(crate) fn name(&self) -> &str {
         self.package.split(' ').next().unwrap_or_default()
     }
@@ -56,7 +56,7 @@ impl Unit {
     }
 }
 
-impl Units {
+impl BuildUnits {
     /// `None` if the text is not such a tree.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let lines = lines(text)?;
@@ -83,7 +83,7 @@ impl Units {
             let unit = *known.entry((line.label(), on_host)).or_insert_with(|| {
                 let package = downwind_os::redact(line.package).into_owned();
                 let features = line.features.to_owned();
-                units.all.push(Unit {
+                units.all.push(BuildUnit {
                     package,
                     on_host,
                     features,
@@ -111,7 +111,7 @@ impl Units {
     pub(super) fn link_tests_of_macro(&mut self, member: &str) {
         let needed = self.needed_by(|name| name == member);
         let packages: HashSet<_> = needed.iter().map(|&unit| &self.all[unit].package).collect();
-        let is_copy = |unit: &Unit| {
+        let is_copy = |unit: &BuildUnit| {
             !unit.on_host && !unit.features.is_empty() && packages.contains(&unit.package)
         };
         let copies: Vec<_> = (0..self.all.len()).filter(|&unit| is_copy(&self.all[unit])).collect();
@@ -229,7 +229,7 @@ mod tests {
         let tree = "|b v1.0.0 (b)\n`-- y|s v1.0.0\n\n|b v1.0.0 (b)\n`-- x|s v1.0.0\n\n\
                     |c v1.0.0 (c)\n[build-dependencies]\n`-- |b v1.0.0 (b) (*)\n\
                     [dev-dependencies]\n`-- |t v1.0.0\n";
-        let units = Units::parse(tree).unwrap();
+        let units = BuildUnits::parse(tree).unwrap();
         let needs = |member: &str| {
             let show =
                 |unit: usize| format!("{}{}", units.all[unit].name(), units.all[unit].features);
@@ -244,7 +244,7 @@ mod tests {
 
     #[test]
     fn other_text_is_refused() {
-        assert!(Units::parse("").is_none() && Units::parse("warning").is_none());
-        assert!(Units::parse("    `-- |deep v1.0.0").is_none());
+        assert!(BuildUnits::parse("").is_none() && BuildUnits::parse("warning").is_none());
+        assert!(BuildUnits::parse("    `-- |deep v1.0.0").is_none());
     }
 }

@@ -83,13 +83,13 @@ pub(super) fn run_tests<'a>(
         report.results.extend(
             job.suites.iter().filter(is_broken).map(|suite| (suite.clone(), Status::Failed.into())),
         );
-        report.broken.extend(built.broken.iter().map(|(package, _)| package.name.clone()));
+        report.broken.extend(built.broken.iter().map(|(package, _)| package.name.as_str().into()));
         let count = tested.len();
         let blocked = tested.extract_if(.., |package| needs_any(job, package, &built.broken));
-        report.blocked.extend(blocked.map(|package| package.name.clone()));
+        report.blocked.extend(blocked.map(|package| package.name.as_str().into()));
         // The other crates' tests come next, and may hang.
         for suite in job.suites {
-            if is_broken(&suite) || report.blocked.contains(&*suite.target) {
+            if is_broken(&suite) || report.blocked.contains(&suite.target) {
                 (job.on_failure)(suite);
             }
         }

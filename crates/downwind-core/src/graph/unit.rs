@@ -64,16 +64,16 @@ impl Unit {
         commands.into_iter().filter_map(|(name, command)| Some((name, command.as_deref()?)))
     }
 
-    /// The files that its commands name. A word that leads to a folder names none.
+    /// The files that its commands name. A plain folder names none, and a link to one names all
+    /// that is in it.
     pub fn command_files(&self, links: &Links) -> Reached {
         let ends_path =
             |character: char| !character.is_alphanumeric() && !"._-/+@".contains(character);
         let words = self.commands().flat_map(|(_, script)| script.split(ends_path));
         let paths: Vec<RepoPath> = words.filter_map(|word| self.folder.join(word)).collect();
-        let mut reached = links.reach(paths.iter().filter(|path| links.is_file(path)).cloned());
-        // A link to a folder counts too, since the command may name it to see where it leads.
-        reached.files.extend(paths.iter().filter_map(|path| links.entry_at(path)));
-        reached
+        links.reach(
+            paths.into_iter().filter(|path| links.is_file(path) || links.entry_at(path).is_some()),
+        )
     }
 
     /// The variables that its `test` expands. Its other commands never skip on a green.

@@ -7,7 +7,7 @@ use downwind_core::graph::{NodeId, Snapshot, Unit};
 use downwind_core::key::Parts;
 use downwind_schema::digest::Digest;
 use downwind_schema::documents::BuiltShare;
-use downwind_schema::ids::Suite;
+use downwind_schema::ids::{Suite, TargetId};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::path::RepoPath;
 use downwind_schema::reads::Observed;
@@ -77,18 +77,18 @@ pub struct JobReport {
     pub results: BTreeMap<Suite, SuiteResult>,
     /// The suites whose pass must leave no green, each with the reason.
     pub unverified: BTreeMap<Suite, String>,
-    /// The packages that did not compile, whether or not they were to be tested.
-    pub broken: BTreeSet<String>,
+    /// The targets that did not compile, whether or not they were to be tested.
+    pub broken: BTreeSet<TargetId>,
     /// The targets whose tests could not be built without those.
-    pub blocked: BTreeSet<String>,
+    pub blocked: BTreeSet<TargetId>,
     /// Why it ended early, if no test or source is the reason.
     pub stop: Option<Stop>,
     /// How much of a full run's build it needed.
     pub built: Option<BuiltShare>,
     /// What was compiled.
     pub compiled: Vec<Compiled>,
-    /// What sccache did, if it is in use.
-    pub sccache: Option<CacheCounts>,
+    /// What the compiler's cache did, if one is in use.
+    pub compiler_cache: Option<CacheCounts>,
     /// What each binary is, of those that were only built, were traced, or did not simply pass.
     pub binaries: BTreeMap<Suite, Parts>,
     /// What each binary that was traced has read.

@@ -146,6 +146,9 @@ impl DecidedCheck {
 
     /// Whether it is to run.
     pub fn runs(&self) -> bool {
+        if let Decision::Skip(proof) = &self.decision {
+            debug_assert_eq!(proof.check(), self.id(), "a proof has come to another check");
+        }
         self.decision.runs()
     }
 

@@ -15,7 +15,7 @@ use crate::ports::Event;
 /// Who is to blame, and how many reruns it took to find out.
 #[derive(Default)]
 pub(super) struct Blame {
-    pub(super) targets: BTreeSet<String>,
+    pub(super) targets: BTreeSet<TargetId>,
     pub(super) reruns: usize,
 }
 
@@ -45,24 +45,24 @@ impl Blame {
             match context.workspace.run(&rerun) {
                 Ok(report) if report.succeeded => Rerun::Passed,
                 Ok(report) if !says_nothing(&report) => match named_targets(&report).pop_first() {
-                    Some(target) => Rerun::Blames(target.into()),
+                    Some(target) => Rerun::Blames(target),
                     None => Rerun::Failed,
                 },
                 _ => Rerun::Stop,
             }
         };
         let culprit = bisect(&suspects, MOST_RERUNS, rerun);
-        blame.targets.extend(culprit.map(|target| target.to_string()));
+        blame.targets.extend(culprit);
         blame
     }
 
     /// Fails the unfinished suites of those to blame, and gives the other suites whose greens must go.
     pub(super) fn apply(&self, job: &Job<'_>, report: &mut JobReport) -> BTreeSet<Suite> {
-        let blocked = job.suites.iter().filter(|suite| report.blocked.contains(&*suite.target));
+        let blocked = job.suites.iter().filter(|suite| report.blocked.contains(&suite.target));
         let mut revoked: BTreeSet<Suite> = blocked.cloned().collect();
         let (blamed, others): (Vec<&Suite>, Vec<&Suite>) = unexplained_suites(job, report)
             .into_iter()
-            .partition(|suite| self.targets.contains(&*suite.target));
+            .partition(|suite| self.targets.contains(&suite.target));
         // With nobody to blame, no earlier green of any suspect can be left standing.
         if blamed.is_empty() {
             revoked.extend(others.into_iter().cloned());
@@ -94,9 +94,9 @@ fn says_nothing(report: &JobReport) -> bool {
     matches!(report.stop, Some(Stop::Interrupted | Stop::Refused))
 }
 
-fn named_targets(report: &JobReport) -> BTreeSet<String> {
+fn named_targets(report: &JobReport) -> BTreeSet<TargetId> {
     let failed = report.results.iter().filter(|(_, result)| result.status == Status::Failed);
-    failed.map(|(suite, _)| suite.target.to_string()).chain(report.broken.iter().cloned()).collect()
+    failed.map(|(suite, _)| suite.target.clone()).chain(report.broken.iter().cloned()).collect()
 }
 
 /// The targets of some suites. Dependencies come before their dependents, which would fail with them.

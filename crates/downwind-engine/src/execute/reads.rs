@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use downwind_schema::abridge::abridged;
-use downwind_schema::ids::Suite;
+use downwind_schema::ids::{Suite, TargetId};
 use downwind_schema::reads::Observed;
 use downwind_schema::results::{Status, TestResult};
 
@@ -29,7 +29,10 @@ pub(super) fn report_incomplete_reads(context: &Context<'_>, report: &JobReport)
 }
 
 /// For `--hermetic`: fails the suites that have read outside their inputs, and gives their targets.
-pub(super) fn fail_undeclared_reads(context: &Context<'_>, report: &mut JobReport) -> Vec<String> {
+pub(super) fn fail_undeclared_reads(
+    context: &Context<'_>,
+    report: &mut JobReport,
+) -> Vec<TargetId> {
     for (suite, files) in &report.undeclared_reads {
         let files = abridged(files, MOST_NAMED_FILES, |count| format!("{count} more")).join(", ");
         let message = format!("{} ({}) read outside its inputs: {files}", suite.target, suite.name);
@@ -40,5 +43,5 @@ pub(super) fn fail_undeclared_reads(context: &Context<'_>, report: &mut JobRepor
         result.status = Status::Failed;
         report.succeeded = false;
     }
-    report.undeclared_reads.keys().map(|suite| suite.target.to_string()).collect()
+    report.undeclared_reads.keys().map(|suite| suite.target.clone()).collect()
 }

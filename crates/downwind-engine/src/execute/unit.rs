@@ -79,7 +79,7 @@ impl UnitRunner<'_> {
         if let Some(batch) = ran.provisional_reds {
             batch.remove();
         }
-        record.add_build(ran.report.compiled, ran.report.sccache);
+        record.add_build(ran.report.compiled, ran.report.compiler_cache);
         outcome.built = outcome.built.or(ran.report.built);
 
         let mut stop = ran.report.stop;
@@ -126,6 +126,7 @@ impl UnitRunner<'_> {
         let spec = JobSpec { unit, purpose, mode, suites: &suites, deadline, on_failure };
         with_job(context, self.selected, self.graph, self.writes(), spec, |job| {
             let mut report = context.workspace.run(&job)?;
+            keep_reported_failures(&suites, reds, &mut report);
             let mut provisional_reds = reds.keep_provisionally(&unexplained_suites(&job, &report));
             if report.stop == Some(Stop::TimedOut) {
                 context.emit(Event::UnitTimedOut(&unit.name));
@@ -148,7 +149,7 @@ impl UnitRunner<'_> {
             reds.report(failed);
 
             record.failed = !report.succeeded;
-            record.blamed = blame.targets.into_iter().collect();
+            record.blamed = blame.targets.iter().map(ToString::to_string).collect();
             record.reruns = blame.reruns;
             Ok(Ran { report, revoked, provisional_reds })
         })
@@ -183,5 +184,15 @@ impl UnitRunner<'_> {
             (Evidence::Graphs, Ok(repository)) => WriteDetector::start(repository, self.graph),
             _ => WriteDetector::default(),
         })
+    }
+}
+
+/// A build tool that was stopped may give no result for a suite that it had already seen fail.
+fn keep_reported_failures(suites: &[Suite], reds: &EarlyReds<'_>, report: &mut JobReport) {
+    for suite in suites.iter().filter(|suite| reds.is_reported(suite)) {
+        let result = report.results.entry(suite.clone()).or_insert_with(|| Status::NotRun.into());
+        if result.status == Status::NotRun {
+            result.status = Status::Failed;
+        }
     }
 }

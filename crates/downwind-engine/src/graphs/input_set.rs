@@ -61,9 +61,10 @@ impl InputFinder<'_> {
     fn of_reached(&self, reached: Reached) -> InputSet {
         let exists = |path: &RepoPath| self.repository.on_disk(path).exists();
         let is_hashed = |path: &RepoPath| {
-            let is_output =
-                path.ancestors().any(|part| matches!(part.file_name(), b".git" | b"target"));
-            self.revision.checkout != Checkout::Absent && !is_output && exists(path)
+            let on_disk = self.repository.on_disk(path);
+            let is_output = self.location.outputs.iter().any(|output| on_disk.starts_with(output));
+            let is_gits = path.ancestors().any(|part| part.file_name() == b".git");
+            self.revision.checkout != Checkout::Absent && !is_output && !is_gits && exists(path)
         };
         let mut set = InputSet { files: reached.files, ..InputSet::default() };
         set.externals.extend(reached.untracked.into_iter().filter(is_hashed).map(External::File));

@@ -72,6 +72,11 @@ impl<'a> EarlyReds<'a> {
         }
     }
 
+    /// Whether the suite's failure has been reported.
+    pub(crate) fn is_reported(&self, suite: &Suite) -> bool {
+        !self.unreported.lock().unwrap_or_else(PoisonError::into_inner).contains_key(suite)
+    }
+
     /// Keeps reds for the suspects of a failure that is still being traced to one of them. Should
     /// the process be killed meanwhile, the next run delivers these.
     pub(crate) fn keep_provisionally(&self, suspects: &[&Suite]) -> Option<Batch> {

@@ -3,6 +3,7 @@
 mod commit;
 mod early_reds;
 mod gate_reds;
+mod learned_inputs;
 mod reads;
 mod recorder;
 mod results;
@@ -13,8 +14,9 @@ pub use commit::clean_commit;
 pub(crate) use commit::{pending_commit_result, record_commit_result};
 pub(crate) use early_reds::EarlyReds;
 pub use gate_reds::GateResults;
+pub(crate) use learned_inputs::record_learned_inputs;
 pub(crate) use reads::carry_reads;
-pub(crate) use recorder::{Recorder, record_learned_inputs};
+pub(crate) use recorder::Recorder;
 pub(crate) use results::record_results;
 pub(crate) use supersede::SupersedeMonitor;
 pub(crate) use verify::FinishedJob;

@@ -1,12 +1,11 @@
 //! Writes the records of one run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use downwind_core::key::ResultKey;
 use downwind_schema::decisions::Outcome;
 use downwind_schema::digest::Digest;
-use downwind_schema::learned::LearnedInput;
 use downwind_schema::plan_file::FinishedCheck;
 use downwind_schema::records::{
     CheckRecord, Ending, Origin, Record, ResultState, RunEnd, RunPart, RunStart, StoredResult,
@@ -16,7 +15,6 @@ use downwind_schema::records::{
 use crate::backend::EvidenceSource;
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::ports::Event;
 use crate::selected::Selected;
 
 /// How many invalidators the start of a run names.
@@ -132,22 +130,6 @@ impl<'a> Recorder<'a> {
     pub(super) fn write(&self, results: Vec<StoredResult>) {
         self.context.store().append(results.into_iter().map(Record::Result).collect());
     }
-}
-
-/// Stores the inputs that are not `known` yet, adds them to those, and tells the user.
-pub(crate) fn record_learned_inputs(
-    context: &Context<'_>,
-    found: &BTreeSet<LearnedInput>,
-    known: &mut BTreeSet<LearnedInput>,
-) {
-    let new: Vec<LearnedInput> = found.difference(known).cloned().collect();
-    let for_config: Vec<&LearnedInput> =
-        new.iter().filter(|learned| learned.input.belongs_in_config()).collect();
-    if !for_config.is_empty() {
-        context.emit(Event::InputsLearned(&for_config));
-    }
-    context.store().append(new.iter().cloned().map(Record::Input).collect());
-    known.extend(new);
 }
 
 fn run_start(context: &Context<'_>, selected: &Selected) -> RunStart {

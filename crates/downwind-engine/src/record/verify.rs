@@ -20,7 +20,7 @@ use crate::shell::check_ready;
 
 /// A pass whose inputs were the same before, during and after its run.
 ///
-/// Only [`verify_passes`] makes one, and nothing else yields a green.
+/// Only [`verify_passes`] makes one, and nothing else yields a green for a check.
 pub(super) struct VerifiedPass<'a> {
     check: &'a DecidedCheck,
 }

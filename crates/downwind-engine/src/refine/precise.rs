@@ -75,7 +75,7 @@ impl PreciseDecider<'_> {
             ms: start.elapsed().as_millis() as u64,
             ..UnitRecord::default()
         };
-        record.add_build(report.compiled, report.sccache);
+        record.add_build(report.compiled, report.compiler_cache);
         plan.early_build = Some(UnitOutcome { record, built: report.built });
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::backend::{Backend, Isolation};
 use crate::context::Context;
 use crate::failure::{Failure, FailureKind};
 use crate::repository::Repository;
-use crate::request::{Against, Request};
+use crate::request::{Against, Request, Usage};
 use crate::select::select;
 use crate::selected::Selected;
 
@@ -117,4 +117,18 @@ pub fn isolate(context: &Context<'_>, scratch: &Path) -> Result<Isolation, Failu
 pub fn untracked_inputs(context: &Context<'_>) -> Vec<RepoPath> {
     let selected = select(context, 1);
     selected.map(|selected| selected.snapshot.unversioned().to_vec()).unwrap_or_default()
+}
+
+/// The request that runs every test of a past commit, once its files are in the isolated copy.
+pub fn full_run_request(context: &Context<'_>, isolation: &Isolation, tree: &Tree) -> Request {
+    Request {
+        folder: isolation.root.join(&*isolation.start.to_text()),
+        tool: isolation.tool.clone(),
+        usage: Usage::Testing,
+        no_cache: true,
+        quiet_stdout: true,
+        // A new salt rebuilds the workspace's own code, whose build steps may read unknown files.
+        salt: Some(tree.digest().to_string()),
+        ..context.request.clone()
+    }
 }

@@ -34,10 +34,16 @@ impl Assignment {
         Ok(Self { positions: ids.zip(0..).collect(), plan, at, attempt: None })
     }
 
-    /// Sets the CI system's number for this attempt at the shard.
+    /// Sets the CI system's number for this attempt at the shard. Each CI run numbers its attempts
+    /// anew, so the number counts only in the run that made the plan.
     #[must_use]
-    pub fn with_attempt(self, attempt: Option<u64>) -> Self {
-        Self { attempt, ..self }
+    pub fn with_attempt(self, ci_run: Option<&str>, attempt: Option<u64>) -> Self {
+        if ci_run == self.plan.origin.pipeline.as_deref() { Self { attempt, ..self } } else { self }
+    }
+
+    /// That number, if it counts.
+    pub fn attempt(&self) -> Option<u64> {
+        self.attempt
     }
 
     /// The whole plan.

@@ -1,4 +1,4 @@
-//! From decisions to a plan file, whose shards other jobs run.
+//! From decisions to the shards that other jobs run.
 
 use std::collections::BTreeSet;
 use std::path::Path;

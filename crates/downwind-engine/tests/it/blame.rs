@@ -60,8 +60,8 @@ fn a_target_that_cannot_be_built_without_a_broken_one_loses_its_green() {
     let run = fixture.test_with(|_, report| {
         report.succeeded = false;
         report.results.retain(|suite, _| suite.target == "other");
-        report.broken.insert("a library".to_owned());
-        report.blocked.insert("app".to_owned());
+        report.broken.insert("a library".into());
+        report.blocked.insert("app".into());
     });
     assert_eq!(run.blamed(), ["a library"]);
     assert_eq!(fixture.stored(ResultState::Red), ["app"]);

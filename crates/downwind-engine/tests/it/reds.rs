@@ -1,9 +1,11 @@
 //! A failure is never lost, and outweighs every proof.
 
+use downwind_engine::backend::{JobReport, Stop};
 use downwind_engine::failure::Failure;
 use downwind_engine::request::Against;
 use downwind_schema::decisions::{Cause, ProofKind};
 use downwind_schema::records::{Ending, ResultState};
+use downwind_schema::results::Status;
 use jiff::SignedDuration;
 
 use crate::fixture::{Fixture, NOTHING, StoreFault, fail};
@@ -40,6 +42,19 @@ fn a_red_is_kept_although_its_job_never_reports() {
 
     fixture.request.no_cache = false;
     assert_eq!(fixture.test().cause("app"), Some(Cause::Red));
+}
+
+#[test]
+fn a_reported_failure_is_the_result_of_a_job_that_is_stopped_before_it_gives_one() {
+    for stop in [Stop::TimedOut, Stop::Interrupted] {
+        let run = distrusting_its_greens().test_with(|job, report| {
+            fail("app", job, report);
+            *report = JobReport { stop: Some(stop), ..JobReport::default() };
+        });
+        assert_eq!(run.status("app"), Status::Failed);
+        assert_eq!(run.status("core"), Status::NotRun);
+        assert_eq!(run.jobs.len(), 1, "the failure needs no bisection");
+    }
 }
 
 #[test]

@@ -47,7 +47,9 @@ fn shard(fixture: &Fixture, plan: &PlanFile, index: usize) -> Result<Run, Failur
 /// Runs the first shard, and gives its result file.
 fn attempt(fixture: &Fixture, plan: &PlanFile, number: u64, failing: Option<&str>) -> ShardResult {
     let unfinished = ShardResult::unfinished(plan, 1, Timestamp::now());
-    let assignment = Assignment::new(plan.clone(), 1).unwrap().with_attempt(Some(number));
+    let assignment = Assignment::new(plan.clone(), 1)
+        .unwrap()
+        .with_attempt(plan.origin.pipeline.as_deref(), Some(number));
     let tested = try_shard(fixture, assignment, failing).unwrap().tested;
     ShardResult {
         attempt: Some(number),

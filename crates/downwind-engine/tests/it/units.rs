@@ -46,6 +46,18 @@ fn a_script_that_a_command_names_is_an_input_of_the_commands_alone() {
 }
 
 #[test]
+fn a_link_to_a_folder_that_a_command_names_makes_its_files_inputs() {
+    let fixture = with_unit("test = 'grep -q good -R data'");
+    fixture.repo.write("core/samples/first", "good\n");
+    fixture.repo.symlink("data", "core/samples");
+    fixture.repo.commit_to_base();
+    let fixture = fixture.without_base();
+    assert_eq!(fixture.test().tested.ending, Ending::Passed);
+    fixture.repo.write("core/samples/first", "bad\n");
+    assert_eq!(fixture.test().blamed(), ["unit:web"]);
+}
+
+#[test]
 fn commands_run_in_order_with_the_variables_of_the_unit() {
     let fixture = with_unit(
         r#"env.WORD = 'set'

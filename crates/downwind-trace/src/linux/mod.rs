@@ -19,7 +19,7 @@ use std::{io, thread};
 
 pub use daemon_listener::run_as_daemon_listener;
 
-use crate::observation::{Trace, Unavailable, Watched};
+use crate::observation::{Trace, TracedPaths, Unavailable};
 use seccomp::Listener;
 use supervisor::Supervisor;
 
@@ -29,13 +29,13 @@ const CORES_PER_THREAD: usize = 4;
 /// Whether processes can be observed here.
 pub fn check() -> Result<(), Unavailable> {
     static ANSWER: OnceLock<Result<(), Unavailable>> = OnceLock::new();
-    ANSWER.get_or_init(|| trace(&Watched::default(), || ()).1.map(drop)).clone()
+    ANSWER.get_or_init(|| trace(&TracedPaths::default(), || ()).1.map(drop)).clone()
 }
 
 /// Does the work on another thread, and observes every process that it starts. The traces are in
 /// the order of the binaries. The work is done even if nothing can be observed.
 pub fn trace<T: Send>(
-    observed: &Watched,
+    observed: &TracedPaths,
     work: impl FnOnce() -> T + Send,
 ) -> (T, Result<Vec<Trace>, Unavailable>) {
     let (stop, stopper) = match rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC) {

@@ -19,14 +19,14 @@ use super::seccomp::{Answer, Syscall};
 use super::services::Services;
 use super::shared_files::SharedFiles;
 use crate::disk::Stamp;
-use crate::observation::{Trace, Watched};
+use crate::observation::{Trace, TracedPaths};
 
 /// The kernel's own limits, on scripts that run scripts and on the line that names an interpreter.
 const MOST_INTERPRETERS: usize = 5;
 const LONGEST_FIRST_LINE: u64 = 256;
 
 pub(super) struct Supervisor<'a> {
-    observed: &'a Watched,
+    observed: &'a TracedPaths,
     binaries: HashMap<&'a Path, usize>,
     state: Mutex<State<'a>>,
 }
@@ -42,7 +42,7 @@ struct State<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub(super) fn new(observed: &'a Watched) -> Self {
+    pub(super) fn new(observed: &'a TracedPaths) -> Self {
         let state = State {
             lineage: Lineage::default(),
             services: Services::running(&observed.harmless_services),

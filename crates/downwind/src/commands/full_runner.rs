@@ -9,9 +9,9 @@ use downwind_engine::context::Context;
 use downwind_engine::decide::DecidedCheck;
 use downwind_engine::failure::Failure;
 use downwind_engine::pipeline;
-use downwind_engine::replay::{FullRunner, isolate, untracked_inputs};
+use downwind_engine::replay::{FullRunner, full_run_request, isolate, untracked_inputs};
 use downwind_engine::repository::scratch_failure;
-use downwind_engine::request::{Request, Usage};
+use downwind_engine::request::Request;
 use downwind_git::ScratchRepo;
 use downwind_os::ScratchFolder;
 use downwind_schema::path::RepoPath;
@@ -57,17 +57,7 @@ impl<'a> ScratchRunner<'a> {
         })
     }
 
-    fn test(&self, salt: String) -> Result<FullRun, Failure> {
-        let request = Request {
-            folder: self.isolation.root.join(&*self.isolation.start.to_text()),
-            tool: self.isolation.tool.clone(),
-            usage: Usage::Testing,
-            no_cache: true,
-            quiet_stdout: true,
-            // A new salt rebuilds the workspace's crates, whose scripts and macros may read what nobody knows of.
-            salt: Some(salt),
-            ..self.context.request.clone()
-        };
+    fn test(&self, request: Request) -> Result<FullRun, Failure> {
         let mut setup = Setup::new(&self.global, request)?;
         setup.services.cache_folder.clone_from(&self.context.services.cache_folder);
         let run = setup.with_context(pipeline::test)?;
@@ -79,9 +69,9 @@ impl FullRunner for ScratchRunner<'_> {
     fn run(&mut self, tree: Arc<Tree>) -> Result<FullRun, Failure> {
         let lacking = self.untracked.iter().filter(|path| !tree.contains(path));
         let borrowed: Vec<RepoPath> = lacking.chain(&self.context.config.file).cloned().collect();
-        let salt = tree.digest().to_string();
+        let request = full_run_request(self.context, &self.isolation, &tree);
         self.copy.show(self.context.repository()?, tree, &borrowed)?;
-        match self.test(salt) {
+        match self.test(request) {
             Err(failure) if downwind_os::interrupted().is_none() => {
                 say(format_args!(
                     "warning: the tests of this commit did not run: {}",

@@ -34,15 +34,13 @@ pub(crate) fn shard(
     let here = global.starting_folder()?;
     let plan_file = here.join(plan_file);
     let plan = read_plan(&plan_file)?;
-    // The attempts of different CI runs are numbered apart.
-    let is_plans_run = downwind_ci::context(&variable).pipeline == plan.origin.pipeline;
-    let attempt = if is_plans_run { downwind_ci::attempt(&variable) } else { None };
-    let assignment = Arc::new(Assignment::new(plan, index)?.with_attempt(attempt));
+    let ci_run = downwind_ci::context(&variable).pipeline;
+    let assignment = Assignment::new(plan, index)?;
+    let assignment =
+        Arc::new(assignment.with_attempt(ci_run.as_deref(), downwind_ci::attempt(&variable)));
+    let attempt = assignment.attempt();
     let plan = assignment.plan();
-    let mut given = args.request(global)?;
-    if plan.call.has_credentials && given.tool.args.is_empty() {
-        given.tool.args = shard_arguments::read()?;
-    }
+    let given = args.request(global)?;
 
     let folder = here.join(args.shard.results.as_deref().unwrap_or(Path::new(RESULTS_FOLDER)));
     let [result_file, junit_file] = result_paths(&folder, index);
@@ -58,7 +56,8 @@ pub(crate) fn shard(
     global
         .own_files
         .extend(plan.shards.iter().flat_map(|shard| result_paths(&folder, shard.index)));
-    let ran = shard_request(assignment.clone(), &checkout, given).and_then(|request| {
+    let ran = with_masked_arguments(given, &plan.call).and_then(|given| {
+        let request = shard_request(assignment.clone(), &checkout, given)?;
         warn_of_overruled_flags(&args.selection, &plan.call);
         run(&global, request, &file)
     });
@@ -100,6 +99,14 @@ fn run(
             ShardResult { run: Some(run.run), ending: run.ending, checks, ..file.result() },
         ))
     })
+}
+
+/// The request, with the arguments that the plan did not keep, unless the command line repeats them.
+fn with_masked_arguments(mut given: Request, planned: &PlanArguments) -> Result<Request, Failure> {
+    if planned.has_credentials && given.tool.args.is_empty() {
+        given.tool.args = shard_arguments::read()?;
+    }
+    Ok(given)
 }
 
 /// The options, with the plan's build system and its config file.

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 
 use super::feature_cover::{FeatureCover, PackageFeature};
 use crate::error::Error;
-use crate::resolve::{Resolver, Unit, Units};
+use crate::resolve::{BuildUnit, BuildUnits, Resolver};
 use crate::settings::FeatureMode;
 use crate::tool::CargoVersion;
 use crate::workspace::Package;
@@ -94,7 +94,7 @@ fn search(
     resolver: &Resolver<'_>,
     cargo: &CargoVersion,
     needed: &[&Package],
-    wanted: &[&Unit],
+    wanted: &[&BuildUnit],
     mode: FeatureMode,
 ) -> Result<Option<(Vec<String>, usize)>, Error> {
     let sandbox = resolver.sandbox(cargo)?;
@@ -131,7 +131,7 @@ fn search(
     Ok(None)
 }
 
-fn needed_units<'u>(units: &'u Units, members: &[&str]) -> Vec<&'u Unit> {
+fn needed_units<'u>(units: &'u BuildUnits, members: &[&str]) -> Vec<&'u BuildUnit> {
     let members: HashSet<_> = members.iter().copied().collect();
     units
         .needed_by(|name| members.contains(name))
@@ -140,10 +140,10 @@ fn needed_units<'u>(units: &'u Units, members: &[&str]) -> Vec<&'u Unit> {
         .collect()
 }
 
-fn labels<'u>(units: &[&'u Unit]) -> HashSet<(&'u str, bool, &'u str)> {
+fn labels<'u>(units: &[&'u BuildUnit]) -> HashSet<(&'u str, bool, &'u str)> {
     units.iter().map(|unit| (&*unit.package, unit.on_host, &*unit.features)).collect()
 }
 
-fn package_count<'u>(units: impl IntoIterator<Item = &'u Unit>) -> usize {
+fn package_count<'u>(units: impl IntoIterator<Item = &'u BuildUnit>) -> usize {
     units.into_iter().map(|unit| &unit.package).collect::<HashSet<_>>().len()
 }

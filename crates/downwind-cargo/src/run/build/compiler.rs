@@ -16,7 +16,7 @@ use crate::outputs::layout::Originals;
 use crate::outputs::product::{Product, ProductKind, name_and_version};
 use crate::outputs::script_files::ScriptFiles;
 use crate::outputs::timings::Timings;
-use crate::resolve::Units;
+use crate::resolve::BuildUnits;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::clean_view::CleanView;
@@ -27,7 +27,7 @@ use crate::tool;
 use crate::workspace::Package;
 
 /// What `cargo tree` says that a build of the members with these names compiles.
-type PredictUnits<'a> = &'a dyn Fn(&[&str]) -> Result<Units, Error>;
+type PredictUnits<'a> = &'a dyn Fn(&[&str]) -> Result<BuildUnits, Error>;
 
 pub(crate) struct Compiler<'a> {
     context: &'a JobContext<'a>,
@@ -230,7 +230,7 @@ impl<'a> Compiler<'a> {
         if job.mode == RunMode::BuildOnly && self.unverified.is_some() {
             report.binaries.clear();
         }
-        (report.compiled, report.sccache) = self.telemetry.finish();
+        (report.compiled, report.compiler_cache) = self.telemetry.finish();
     }
 }
 

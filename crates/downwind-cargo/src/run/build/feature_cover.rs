@@ -7,7 +7,7 @@ use guppy::graph::{DependencyDirection, PackageGraph, PackageMetadata};
 use guppy::platform::{Platform, TargetFeatures};
 
 use crate::args::CargoArgs;
-use crate::resolve::{Resolver, Unit};
+use crate::resolve::{BuildUnit, Resolver};
 
 /// One feature of one build of a package.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -19,7 +19,7 @@ pub(crate) struct PackageFeature {
 }
 
 impl PackageFeature {
-    pub(crate) fn of(unit: &Unit) -> impl Iterator<Item = Self> {
+    pub(crate) fn of(unit: &BuildUnit) -> impl Iterator<Item = Self> {
         let names = unit.features.split(',').filter(|name| !name.is_empty());
         names.map(|name| Self {
             package: unit.title().to_owned(),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use downwind_engine::backend::{Job, Stop};
 use downwind_os::Stdout;
-use downwind_trace::{Trace, Watched};
+use downwind_trace::{Trace, TracedPaths};
 
 use crate::cargo::Cargo;
 use crate::error::Error;
@@ -84,7 +84,7 @@ impl<'a> JobContext<'a> {
     pub(crate) fn stream(
         &self,
         command: &mut Command,
-        trace_scope: Option<&Watched>,
+        trace_scope: Option<&TracedPaths>,
     ) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
         let is_quiet = self.job.quiet_stdout;
         let mut traces = Vec::new();

@@ -8,7 +8,7 @@ use std::process::Command;
 use cargo_metadata::Message;
 use downwind_engine::backend::Examination;
 use downwind_schema::doctor::Finding;
-use downwind_trace::Watched;
+use downwind_trace::TracedPaths;
 use tempfile::TempPath;
 
 use super::rebuilds::UnitGraph;
@@ -77,10 +77,10 @@ pub(super) fn findings(
         unbuilt
             .map(|package| format!("the build script of {} does not build or run", package.name)),
     );
-    let trace_scope = Watched {
+    let trace_scope = TracedPaths {
         folders: vec![checkout.to_owned()],
         binaries: first.iter().map(|run| run.program.canonicalize().unwrap_or_default()).collect(),
-        ..Watched::default()
+        ..TracedPaths::default()
     };
     // Without its last output, a script runs again, and can skip no work.
     for Run { script, .. } in &first {

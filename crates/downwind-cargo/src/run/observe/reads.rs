@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use downwind_engine::backend::JobReport;
 use downwind_schema::ids::Suite;
 use downwind_schema::reads::{Observed, PathState, Reads};
-use downwind_trace::{Seen, Stamp, Trace, Watched};
+use downwind_trace::{Seen, Stamp, Trace, TracedPaths};
 use foldhash::HashMap;
 
 use super::identity;
@@ -46,10 +46,14 @@ pub(crate) fn obstacle(
     })
 }
 
-pub(crate) fn trace_scope(call: &BuildCall<'_>, built: &Built<'_>, suites: &[&Suite]) -> Watched {
+pub(crate) fn trace_scope(
+    call: &BuildCall<'_>,
+    built: &Built<'_>,
+    suites: &[&Suite],
+) -> TracedPaths {
     let places = call.places();
     let binary = |suite: &&Suite| built.executables[*suite].canonicalize().unwrap_or_default();
-    Watched {
+    TracedPaths {
         folders: [&places.checkout, &places.output, &places.intermediate]
             .map(PathBuf::clone)
             .into(),

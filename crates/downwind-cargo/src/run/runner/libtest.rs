@@ -9,7 +9,7 @@ use std::process::Command;
 use downwind_engine::backend::Stop;
 use downwind_schema::ids::Suite;
 use downwind_schema::results::SuiteResult;
-use downwind_trace::Watched;
+use downwind_trace::TracedPaths;
 
 use super::report::RunnerReport;
 use super::shim::{ShimTarget, Shims};
@@ -26,7 +26,7 @@ pub(crate) fn run_binaries(
     host: &str,
     built: &Built<'_>,
     suites: &[&Suite],
-    trace_scope: Option<&Watched>,
+    trace_scope: Option<&TracedPaths>,
 ) -> Result<RunnerReport, Error> {
     let config = &call.config;
     let mut targets = Vec::new();
@@ -95,7 +95,7 @@ fn run(
     mut command: Command,
     shims: &Shims,
     wanted: &BTreeMap<String, &Suite>,
-    trace_scope: Option<&Watched>,
+    trace_scope: Option<&TracedPaths>,
 ) -> Result<RunnerReport, Error> {
     if call.args.stop_early.is_empty() {
         command.arg("--no-fail-fast");

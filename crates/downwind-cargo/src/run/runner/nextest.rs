@@ -10,7 +10,7 @@ use downwind_engine::backend::Stop;
 use downwind_os::ScratchFolder;
 use downwind_schema::ids::Suite;
 use downwind_schema::results::{Status, SuiteResult, TestResult};
-use downwind_trace::{Trace, Watched};
+use downwind_trace::{Trace, TracedPaths};
 use foldhash::HashSet;
 use nextest_metadata::{
     NextestExitCode, RustBinaryId, RustTestSuiteStatusSummary, TestListSummary,
@@ -64,7 +64,7 @@ pub(crate) fn run<'s>(
     config: &NextestConfig,
     built: &Built<'_>,
     suites: &[&'s Suite],
-    trace_scope: Option<&Watched>,
+    trace_scope: Option<&TracedPaths>,
 ) -> Result<(RunnerReport, Vec<&'s Suite>), Error> {
     let scratch = ScratchFolder::new()?;
     let own_config = scratch.path().join("nextest.toml");
@@ -152,7 +152,7 @@ fn stream(
     config: &NextestConfig,
     command: &mut Command,
     suites: &[&Suite],
-    trace_scope: Option<&Watched>,
+    trace_scope: Option<&TracedPaths>,
 ) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
     let on_failure = call.job.on_failure;
     let deadline = call.job.deadline;
