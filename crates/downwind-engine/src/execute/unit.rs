@@ -189,7 +189,10 @@ impl UnitRunner<'_> {
 
 /// A build tool that was stopped may give no result for a suite that it had already seen fail.
 fn keep_reported_failures(suites: &[Suite], reds: &EarlyReds<'_>, report: &mut JobReport) {
-    for suite in suites.iter().filter(|suite| reds.is_reported(suite)) {
+    // A suite that could not be built has lost its green too, and still has not run.
+    let has_failed =
+        |suite: &&Suite| reds.is_reported(suite) && !report.blocked.contains(&suite.target);
+    for suite in suites.iter().filter(has_failed) {
         let result = report.results.entry(suite.clone()).or_insert_with(|| Status::NotRun.into());
         if result.status == Status::NotRun {
             result.status = Status::Failed;
