@@ -145,7 +145,13 @@ impl<'a> Byproducts<'a> {
                 && !built.files.contains(file.path())
                 && !stale_programs::is_cargos(file.path(), &mut originals)
             {
-                self.record.of_scripts.insert(key(context, file.path()), writers);
+                // A script that has run again no longer shows that it was running then.
+                let known = self.record.of_scripts.entry(key(context, file.path())).or_default();
+                known.retain(|run| {
+                    run.ended >= Some(context.start)
+                        && writers.iter().all(|writer| writer.out_dir != run.out_dir)
+                });
+                known.extend(writers);
             }
         }
     }
