@@ -1,10 +1,12 @@
-//! Digests of ELF programs and shared libraries that are equal when the programs behave alike.
+//! Reads ELF programs and shared libraries: digests that are equal when the programs behave alike,
+//! and how their code can get at the environment.
 //!
 //! This crate is internal to downwind and has no stable interface.
 
 mod bounds;
 mod code;
 mod constants;
+mod environment;
 mod image;
 mod listing;
 mod liveness;
@@ -19,6 +21,7 @@ mod unwinding;
 
 use downwind_schema::digest::Digest;
 
+pub use environment::{EnvironmentAccess, environment_access};
 use image::Image;
 pub use options::DigestOptions;
 

@@ -7,12 +7,13 @@ use std::path::Path;
 use downwind_core::graph::{SnapshotBuilder, Target, TargetInfo, Unit};
 use downwind_engine::backend::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, Job, JobReport,
-    KeyEnvironment, Observer, Purpose,
+    KeyEnvironment, Modelling, Observer, Purpose,
 };
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Revision, scratch_root};
 use downwind_engine::request::ToolCall;
 use downwind_engine::selected::Selected;
+use downwind_engine::watch::ToolFolders;
 use downwind_schema::digest::Digest;
 use downwind_schema::doctor::Diagnosis;
 use downwind_schema::ids::Suite;
@@ -93,8 +94,9 @@ impl GraphSource for Cargo<'_> {
         &self,
         head: &Revision,
         learned_inputs: &BTreeSet<LearnedInput>,
+        modelling: Modelling,
     ) -> Result<SnapshotBuilder, Failure> {
-        Ok(model::key_graph(self, head, learned_inputs)?)
+        Ok(model::key_graph(self, head, learned_inputs, modelling)?)
     }
 
     fn key_environment(
@@ -105,8 +107,8 @@ impl GraphSource for Cargo<'_> {
         Ok(environment_parts::key_environment(self, head, purpose)?)
     }
 
-    fn reads_variable(&self, name: &str) -> bool {
-        tool_variables::is_read_by_tools(name)
+    fn reads_variable(&self, name: &str, modelling: Modelling) -> bool {
+        tool_variables::is_read_by_tools(name, modelling)
     }
 
     fn isolate(&self, scratch: &Path, tool: &ToolCall) -> Result<Isolation, Failure> {
@@ -132,12 +134,13 @@ impl GraphSource for Cargo<'_> {
 }
 
 impl Observer for Cargo<'_> {
-    fn obstacle(&self, head: &Revision, unit: &Unit) -> Result<Option<String>, Failure> {
-        let workspace = Side::load(self, head)?.workspace;
-        let folder = self.folder(&workspace);
-        let call = self.settings.call(&workspace, Purpose::Tests(unit))?;
-        let uses_nextest = run::nextest_version(self.settings.runner, &folder, &call)?.is_some();
-        Ok(run::obstacle(&folder, &call, uses_nextest)?)
+    fn tool_folders(&self, head: &Revision, purpose: Purpose<'_>) -> Result<ToolFolders, Failure> {
+        Ok(run::tool_folders(self, head, purpose)?)
+    }
+
+    fn obstacle(&self, _: &Revision, unit: &Unit) -> Result<Option<String>, Failure> {
+        let args = self.settings.args_for(Purpose::Tests(unit))?;
+        Ok((args.platforms.len() > 1).then(|| "they are built for several platforms".to_owned()))
     }
 
     fn is_binary(&self, suite: &Suite) -> bool {

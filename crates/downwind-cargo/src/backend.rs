@@ -9,10 +9,10 @@ use downwind_engine::config::Config;
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::Repository;
 use downwind_engine::request::{Request, Usage};
+use downwind_engine::storage::Memo;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::cargo::Cargo;
-use crate::memo::Memo;
 use crate::settings::{CONFIG_KEYS, CargoConfig, Settings};
 use crate::workspace::{LOCKFILE, MANIFEST, nearest_manifest, top_folder};
 use crate::{resolve, rules, run};
@@ -71,7 +71,7 @@ impl Backend for CargoBackend {
         let repository = services.repository()?;
         let start = repository.inside(&location.start).unwrap_or_default();
         let settings = Settings::new(config, request)?;
-        let memo = Memo::open(services.cache_folder.as_ref().map(|folder| folder.join("memo")));
+        let memo = open_memo(services);
         Ok(Box::new(Cargo::new(repository, start, settings, memo, services.events.clone())))
     }
 
@@ -95,4 +95,16 @@ fn refuse_foreign_flags(request: &Request) -> Result<(), Failure> {
         return Err(Failure::usage(cause, "leave them out for Cargo"));
     }
     Ok(())
+}
+
+/// The memo belongs to one build of downwind, since another may compute other values.
+fn open_memo(services: &Services) -> Memo {
+    let program = std::env::current_exe().and_then(std::fs::metadata).ok();
+    match services.cache_folder.as_ref().zip(program) {
+        Some((folder, program)) => {
+            let stamp = format!("{} {:?}", program.len(), program.modified().ok());
+            Memo::open(Some(folder.join("memo")), stamp)
+        }
+        None => Memo::open(None, String::new()),
+    }
 }

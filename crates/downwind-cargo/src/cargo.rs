@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, Weak};
 
 use downwind_engine::ports::{Event, Events};
 use downwind_engine::repository::Repository;
+use downwind_engine::storage::Memo;
 use downwind_schema::path::RepoPath;
 use url::Url;
 
 use crate::contents::Contents;
-use crate::memo::Memo;
 use crate::outputs::folder_lock::FolderLock;
 use crate::outputs::output_check::KnownOutputs;
 use crate::settings::Settings;

@@ -7,10 +7,10 @@ use downwind_core::repo::limits::{self, Excess};
 use downwind_core::repo::{Entry, Mode, ObjectId, ci_scripts};
 use downwind_engine::failure::{Failure, FailureKind};
 use downwind_engine::repository::{Blob, Repository};
+use downwind_engine::storage::Memo;
 use foldhash::{HashMap, HashSet};
 
 use crate::bounded;
-use crate::memo::Memo;
 use crate::scan::{Facts, Language, foreign_language, scan, unscanned};
 
 /// What is wanted of a file: its facts in a language, or else its bytes.

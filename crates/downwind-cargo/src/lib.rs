@@ -17,7 +17,6 @@ mod files;
 pub mod fuzzing;
 mod graph;
 mod inventory;
-mod memo;
 mod model;
 mod outputs;
 mod resolve;

@@ -74,8 +74,6 @@ pub(crate) struct Settings {
     pub(crate) crates: BTreeMap<String, DeclaredInputs>,
     /// The inputs that runs have shown, as far as config has them.
     pub(crate) learned_inputs: BTreeSet<LearnedInput>,
-    /// The ports and sockets of services that read no file of the repository.
-    pub(crate) harmless_services: NamePatterns,
     /// The file and line at which config names each crate, for messages.
     pub(crate) places: BTreeMap<String, String>,
     /// The revisions may be older than the config, and lack crates that it names.
@@ -105,7 +103,6 @@ impl Settings {
             inert: config.inert.clone(),
             crates: config.packages.clone(),
             learned_inputs: config.learned_inputs.clone(),
-            harmless_services: config.harmless_services.clone(),
             places: config.places.clone(),
             is_for_history: request.is_for_history,
             features: own.features,

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use cargo_config2::Config;
 use downwind_core::graph::External;
+use downwind_engine::backend::Modelling;
 use downwind_schema::digest::{Digest, Encoder};
 use toml::Value;
 
@@ -16,19 +17,11 @@ use crate::unit_call::UnitCall;
 const NATIVE: &[&str] =
     &["AR", "CC", "CC_*", "CFLAGS*", "CPPFLAGS", "CXX*", "LDFLAGS", "PKG_CONFIG*"];
 
-/// Variables that Cargo, rustc, the runners and common test libraries read.
-const READ: &[&str] = &[
-    "CARGO_*",
-    "INSTA_*",
-    "NEXTEST_*",
-    "PROPTEST_*",
-    "RUSTC*",
-    "RUSTDOC*",
-    "RUSTFLAGS",
-    "RUST_*",
-    "TRYBUILD",
-    "UPDATE_EXPECT",
-];
+/// Variables that Cargo and the runners read, which are never watched.
+const OF_TOOLS: &[&str] = &["CARGO_*", "NEXTEST_*", "RUSTC*", "RUSTDOC*", "RUSTFLAGS"];
+
+/// Variables that the standard library and common test libraries read.
+const OF_LIBRARIES: &[&str] = &["INSTA_*", "PROPTEST_*", "RUST_*", "TRYBUILD", "UPDATE_EXPECT"];
 
 /// Those among them that only say where things are kept, how they are fetched or how they are shown.
 const NEUTRAL_VARIABLES: &[&str] = &[
@@ -58,8 +51,11 @@ const NEUTRAL_VARIABLES: &[&str] = &[
     "RUST_RECURSION_COUNT",
 ];
 
-pub(crate) fn is_read_by_tools(name: &str) -> bool {
-    (is_among(NATIVE, name) || is_among(READ, name)) && !is_among(NEUTRAL_VARIABLES, name)
+/// Those of native builds count under a watch too, since a third-party crate may be built already.
+pub(crate) fn is_read_by_tools(name: &str, modelling: Modelling) -> bool {
+    let is_guessed = modelling == Modelling::Complete && is_among(OF_LIBRARIES, name);
+    (is_among(NATIVE, name) || is_among(OF_TOOLS, name) || is_guessed)
+        && !is_among(NEUTRAL_VARIABLES, name)
 }
 
 fn is_among(patterns: &[&str], name: &str) -> bool {

@@ -8,6 +8,7 @@ use downwind_schema::records::Origin;
 use crate::context::Context;
 use crate::job::{context, reported_commit};
 use crate::origin::{image, origin};
+use crate::per_job::is_per_job;
 
 /// What the environment says about the CI job, if there is one.
 pub struct CurrentJob {
@@ -41,6 +42,10 @@ impl CiJob for CurrentJob {
 
     fn image(&self) -> Option<String> {
         image(&|name| self.environment.get(name))
+    }
+
+    fn is_per_job(&self, variable: &str) -> bool {
+        is_per_job(variable)
     }
 
     fn reported_commit(&self) -> Option<String> {

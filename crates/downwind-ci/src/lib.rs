@@ -11,6 +11,7 @@ mod init;
 mod job;
 mod origin;
 mod other_systems;
+mod per_job;
 mod pipeline;
 mod report;
 mod system;

@@ -2,18 +2,23 @@
 
 use std::cell::OnceCell;
 
+use downwind_core::graph::Unit;
+use downwind_core::key::KEY_FORMAT;
+use downwind_schema::decisions::InputEvidence;
 use jiff::Timestamp;
 
 use crate::backend::{
-    Backend, EvidenceSource, GraphSource, Location, Observer, Services, Workspace,
+    Backend, EvidenceSource, GraphSource, Location, Modelling, Observer, Purpose, Services,
+    Workspace,
 };
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::options::Options;
 use crate::ports::Event;
-use crate::repository::Repository;
+use crate::repository::{Repository, Revision};
 use crate::request::{Assignment, Request};
-use crate::storage::GuardedStore;
+use crate::storage::{GuardedStore, Memo};
+use crate::watch::{Surroundings, Variables, Watcher};
 
 /// An open workspace, what the user asked of it, and the world around it.
 ///
@@ -33,6 +38,8 @@ pub struct Context<'a> {
     pub services: &'a Services,
     /// Made on first use, since finding the branch takes a process that `affected` can do without.
     options: OnceCell<Options>,
+    /// The hashes of the files that steps have read. It is opened on first use.
+    file_hashes: OnceCell<Memo>,
 }
 
 impl<'a> Context<'a> {
@@ -57,12 +64,74 @@ impl<'a> Context<'a> {
         config: &'a Config,
         services: &'a Services,
     ) -> Self {
-        Self { backend, workspace, location, request, config, services, options: OnceCell::new() }
+        Self {
+            backend,
+            workspace,
+            location,
+            request,
+            config,
+            services,
+            options: OnceCell::new(),
+            file_hashes: OnceCell::new(),
+        }
     }
 
     /// The checkout. It is an error if there is none.
     pub fn repository(&self) -> Result<&'a dyn Repository, Failure> {
         self.services.repository()
+    }
+
+    /// Saves what only spares later runs some time.
+    pub fn close(&self) {
+        self.workspace.close();
+        if let Some(memo) = self.file_hashes.get() {
+            let _ = memo.save();
+        }
+    }
+
+    /// How the inputs of checks are known.
+    pub fn evidence(&self) -> InputEvidence {
+        self.request.evidence.unwrap_or(self.config.trust.evidence)
+    }
+
+    /// What the graph for fingerprints holds.
+    pub(crate) fn key_modelling(&self) -> Modelling {
+        let is_watched = self.evidence() == InputEvidence::Observed && self.observer().is_some();
+        if is_watched { Modelling::Declared } else { Modelling::Complete }
+    }
+
+    /// The variables that a unit's tests and commands are started with.
+    pub(crate) fn variables(&self, unit: &Unit) -> Variables {
+        let checkout = self.repository().map_or(&*self.location.root, Repository::root);
+        Variables::new(&self.services.environment, self.config, unit, checkout)
+    }
+
+    /// What a unit's steps are watched with. `purpose` is `None` if it has only commands.
+    pub(crate) fn watcher<'w>(
+        &'w self,
+        head: &'w Revision,
+        unit: &'w Unit,
+        purpose: Option<Purpose<'w>>,
+    ) -> Result<Watcher<'w>, Failure> {
+        let file = || self.services.cache_folder.as_ref().map(|folder| folder.join("hashes"));
+        let surroundings = Surroundings {
+            repository: self.repository()?,
+            tree: &head.tree,
+            ci: &*self.services.ci,
+            memo: self
+                .file_hashes
+                .get_or_init(|| Memo::open(file(), format!("hashes {KEY_FORMAT}"))),
+            harmless_services: &self.config.harmless_services,
+            usual_outputs: &self.location.outputs,
+        };
+        // Without the tool's answer, its outputs count as plain files. That only makes more run.
+        let tools = move || {
+            let purpose = purpose.unwrap_or(Purpose::Tests(unit));
+            self.observer()
+                .and_then(|observer| observer.tool_folders(head, purpose).ok())
+                .unwrap_or_default()
+        };
+        Ok(Watcher::new(surroundings, self.variables(unit), Box::new(tools)))
     }
 
     pub(crate) fn options(&self) -> &Options {

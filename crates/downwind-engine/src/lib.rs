@@ -30,3 +30,4 @@ pub mod shard;
 mod shell;
 pub mod storage;
 pub mod text_file;
+pub mod watch;

@@ -15,7 +15,7 @@ pub(crate) struct Options {
     pub(crate) origin: Origin,
     /// Changing any of these changes every fingerprint.
     pub(crate) salts: Vec<String>,
-    /// Tells apart runs that cover different things: the folder, the config and the patterns.
+    /// Tells apart runs that cover different things: the folder, the config, the evidence and the patterns.
     pub(crate) run_coverage: Vec<String>,
 }
 
@@ -27,6 +27,7 @@ impl Options {
         let mut trust = config.trust.clone();
         trust.no_cache |= request.no_cache || services.ci.distrusts_passes();
         trust.shadow |= request.shadow;
+        trust.evidence = request.evidence.unwrap_or(trust.evidence);
         if services.store.location().is_shared() && !config.shares_greens {
             let named = config.trusted_branch.clone().or_else(|| services.ci.default_branch());
             let trusted = named.or_else(|| repository?.default_branch()).unwrap_or_default();
@@ -37,8 +38,11 @@ impl Options {
             [config.salt.clone(), services.environment.get("DOWNWIND_SALT"), request.salt.clone()];
 
         let folder = repository.and_then(|repository| repository.inside(&request.folder));
-        let mut run_coverage =
-            vec![folder.unwrap_or_default().to_string(), config.digest.to_string()];
+        let mut run_coverage = vec![
+            folder.unwrap_or_default().to_string(),
+            config.digest.to_string(),
+            trust.evidence.name().to_owned(),
+        ];
         run_coverage.extend_from_slice(&request.patterns);
         if request.all_kinds {
             run_coverage.push("--kind=all".to_owned());

@@ -10,21 +10,25 @@
 //!
 //! [`test()`] goes through all five. The other commands stop earlier on the same way.
 
-use downwind_schema::decisions::Outcome;
+use std::collections::BTreeSet;
+
+use downwind_schema::decisions::{Cause, InputEvidence, Outcome};
 use downwind_schema::documents::BuiltShare;
+use downwind_schema::ids::TargetId;
 use downwind_schema::plan_file::{FinishedCheck, PlanFile, SCHEMA};
 use downwind_schema::records::{Ending, RunStart, UnitRecord};
 
 use crate::context::Context;
-use crate::decide::{Plan, decide};
+use crate::decide::{DecidedCheck, Plan, decide};
 use crate::execute::{Executed, execute};
 use crate::failure::Failure;
 use crate::ports::Event;
 use crate::record::{
-    Recorder, SupersedeMonitor, carry_reads, pending_commit_result, record_commit_result,
+    Recorder, SupersedeMonitor, carry_passes, pending_commit_result, record_commit_result,
 };
 use crate::refine::refine;
 use crate::repository::Checkout;
+use crate::request::Usage;
 use crate::select::select;
 use crate::selected::Selected;
 use crate::shard::{Planning, Split, plan_arguments, split};
@@ -38,6 +42,8 @@ const MANY_REASONS: usize = 10;
 pub struct Tested {
     /// The id under which it was recorded.
     pub run: String,
+    /// What its decisions rest on.
+    pub evidence: InputEvidence,
     /// What was selected.
     pub selected: Selected,
     /// The decisions and results.
@@ -65,8 +71,9 @@ pub fn test(context: &Context<'_>) -> Result<Tested, Failure> {
     let recorder = Recorder::start_run(context, &selected)?;
     let plan = recorder.end_on_error(decide(context, &selected))?;
     let mut plan = recorder.end_on_error(refine(context, &selected, plan))?;
-    let commit_result = pending_commit_result(context, &recorder, &selected, &plan);
-    carry_reads(context, &recorder, &selected, &plan);
+    let commit_result = pending_commit_result(context, &recorder, &selected);
+    carry_passes(context, &recorder, &selected, &mut plan);
+    announce_missing_passes(context, &plan);
 
     // Each unit's reds and greens are recorded as it ends, so that they outlive a later crash.
     let executed = execute(context, &selected, &mut plan, &recorder);
@@ -81,7 +88,15 @@ pub fn test(context: &Context<'_>) -> Result<Tested, Failure> {
         Some(failure) if ending != Ending::Superseded => Err(failure),
         _ => {
             let Executed { units, built, .. } = executed;
-            Ok(Tested { run: recorder.start.run, selected, plan, units, ending, built })
+            Ok(Tested {
+                run: recorder.start.run,
+                evidence: context.evidence(),
+                selected,
+                plan,
+                units,
+                ending,
+                built,
+            })
         }
     }
 }
@@ -110,9 +125,10 @@ pub fn plan(
 
     let recorder = Recorder::start_plan(context, &selected);
     let plan = recorder.end_on_error(decide(context, &selected))?;
-    let plan = recorder.end_on_error(refine(context, &selected, plan))?;
-    let commit_result = pending_commit_result(context, &recorder, &selected, &plan);
-    carry_reads(context, &recorder, &selected, &plan);
+    let mut plan = recorder.end_on_error(refine(context, &selected, plan))?;
+    let commit_result = pending_commit_result(context, &recorder, &selected);
+    carry_passes(context, &recorder, &selected, &mut plan);
+    announce_missing_passes(context, &plan);
 
     let Split { groups, shards, skipped } =
         recorder.end_on_error(split(context, &selected, &plan, planning))?;
@@ -127,6 +143,7 @@ pub fn plan(
         id,
         at,
         outcome,
+        evidence: context.evidence(),
         base,
         origin,
         call,
@@ -171,6 +188,34 @@ pub fn why(context: &Context<'_>) -> Result<(Selected, Option<Plan>), Failure> {
 /// A shard has made no selection of its own to tell of.
 fn announce(context: &Context<'_>, selected: &Selected) {
     if context.assignment().is_none() {
-        context.emit(Event::Selected { selected, config_folder: &context.config.folder });
+        let is_prediction = context.request.usage == Usage::Listing
+            && context.evidence() == InputEvidence::Observed;
+        context.emit(Event::Selected {
+            selected,
+            config_folder: &context.config.folder,
+            is_prediction,
+        });
+    }
+}
+
+/// Says why targets run that the selection has given no reason for.
+fn announce_missing_passes(context: &Context<'_>, plan: &Plan) {
+    if context.evidence() == InputEvidence::Scanned || context.assignment().is_some() {
+        return;
+    }
+    let lacks_pass = |check: &DecidedCheck| check.decision.cause() == Some(Cause::NoGreen);
+    let is_everything = plan
+        .checks()
+        .all(|check| lacks_pass(check) && (check.gap().is_some() || !check.check.is_watched));
+    let affected: BTreeSet<&TargetId> = plan
+        .checks()
+        .filter(|check| check.check.verdict.is_affected())
+        .map(|check| &check.id().target)
+        .collect();
+    let lacking = plan.checks().filter(|check| lacks_pass(check)).map(|check| &check.id().target);
+    let targets: BTreeSet<&TargetId> =
+        lacking.filter(|target| !affected.contains(target)).collect();
+    if !targets.is_empty() || is_everything && plan.checks().any(|check| check.check.is_watched) {
+        context.emit(Event::NoPass { targets: &targets, is_everything });
     }
 }

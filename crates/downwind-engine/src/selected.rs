@@ -1,12 +1,18 @@
 //! What the first stage has found.
 
-use std::collections::BTreeSet;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use downwind_core::graph::{Snapshot, Target};
+use downwind_core::key::{Key, NoKeyReason};
 use downwind_core::repo::ObjectId;
 use downwind_core::select::{Probe, Reason, Selection, Verdict};
-use downwind_schema::ids::TargetId;
+use downwind_core::step::{StepGraph, StepRecords};
+use downwind_schema::decisions::InputEvidence;
+use downwind_schema::ids::{CheckId, TargetId, UnitName};
 use downwind_schema::learned::LearnedInput;
+use foldhash::HashMap;
 
 use crate::repository::{Checkout, Revision};
 
@@ -29,12 +35,45 @@ pub struct Selected {
     pub units: Vec<(Target, Verdict)>,
     /// The verdict on what triggers each compile check.
     pub compile_checks: Vec<(Target, Verdict)>,
-    /// The targets that the graphs call affected, and that earlier runs show to need no run.
+    /// The verdicts on single checks, where recorded reads tell those of one target apart.
+    pub check_verdicts: HashMap<CheckId, Verdict>,
+    /// The targets whose verdicts rest on a scan of the sources.
+    pub scanned: BTreeSet<TargetId>,
+    /// The targets that the graphs call affected, and that a build shows to need no run.
     pub left_out: BTreeSet<TargetId>,
     /// The inputs that the store had learned, and that the graphs include.
     pub learned_inputs: BTreeSet<LearnedInput>,
     /// What the user should know about the evidence.
     pub notes: Vec<String>,
+    /// What later stages need too, and what is costly to work out again.
+    pub(crate) known: Known,
+}
+
+/// What has been worked out about the working tree so far.
+#[derive(Debug, Default)]
+pub(crate) struct Known {
+    /// The graphs for fingerprints, or why there are none.
+    pub(crate) declared_graph: OnceCell<Result<Snapshot, NoKeyReason>>,
+    pub(crate) complete_graph: OnceCell<Result<Snapshot, NoKeyReason>>,
+    /// The keys of every unit, if selection has needed them. The next stage takes them.
+    pub(crate) keys: RefCell<BTreeMap<UnitName, UnitKeys>>,
+}
+
+/// What the fingerprints of one unit's checks are made from.
+#[derive(Debug, Default)]
+pub(crate) struct UnitKeys {
+    /// By the key of a node: the fingerprint of all that is declared, or why there is none.
+    pub(crate) declared: BTreeMap<(TargetId, Arc<str>), Result<Arc<Key>, NoKeyReason>>,
+    /// `None` if nothing of the unit is watched.
+    pub(crate) steps: Option<UnitSteps>,
+}
+
+/// What the steps of one unit were seen to use.
+#[derive(Debug)]
+pub(crate) struct UnitSteps {
+    pub(crate) records: StepRecords,
+    /// As the records that fit best have them, with the states of today.
+    pub(crate) graph: StepGraph,
 }
 
 /// What a selection rests on.
@@ -67,6 +106,16 @@ impl Selected {
     /// The affected targets that are not left out, with their reasons.
     pub fn affected(&self) -> impl Iterator<Item = (&Target, &[Reason])> {
         self.selection.affected().filter(|(target, _)| !self.left_out.contains(&target.id))
+    }
+
+    /// What the verdict on a target rests on.
+    pub fn evidence_for(&self, target: &TargetId) -> InputEvidence {
+        if self.scanned.contains(target) { InputEvidence::Scanned } else { InputEvidence::Observed }
+    }
+
+    /// What all verdicts together rest on.
+    pub fn input_evidence(&self) -> InputEvidence {
+        if self.scanned.is_empty() { InputEvidence::Observed } else { InputEvidence::Scanned }
     }
 
     /// Whether no target and no unit is in scope.

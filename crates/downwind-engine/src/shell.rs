@@ -1,6 +1,6 @@
 //! Runs the shell commands of units.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use downwind_core::graph::Unit;
@@ -17,8 +17,12 @@ const READY_LIMIT: Duration = Duration::from_secs(60);
 pub(crate) fn check_ready(context: &Context<'_>, unit: &Unit) -> Result<(), NoKeyReason> {
     let Some(script) = &unit.ready else { return Ok(()) };
     let limit = unit.timeout.unwrap_or(READY_LIMIT);
-    match run_script(context, unit, script, Stdout::ToStderr, Some(limit)) {
-        Ok(true) => Ok(()),
+    match downwind_os::stream(
+        &mut script_command(context, unit, script),
+        Stdout::ToStderr,
+        Some(limit),
+    ) {
+        Ok(status) if status.success() => Ok(()),
         _ => {
             let cause = format!("the `ready` command of the unit {} failed", unit.name);
             Err(NoKeyReason(cause.into()))
@@ -26,18 +30,16 @@ pub(crate) fn check_ready(context: &Context<'_>, unit: &Unit) -> Result<(), NoKe
     }
 }
 
-/// Runs a script in a unit's folder, with its variables, and says whether it succeeded.
-pub(crate) fn run_script(
-    context: &Context<'_>,
-    unit: &Unit,
-    script: &str,
-    stdout: Stdout<'_>,
-    limit: Option<Duration>,
-) -> Result<bool, downwind_os::Error> {
+/// The command that runs a script in a unit's folder, with its variables.
+pub(crate) fn script_command(context: &Context<'_>, unit: &Unit, script: &str) -> Command {
     let mut command = downwind_os::shell_script(script);
-    command.env_clear().envs(context.services.environment.iter()).envs(&unit.env);
+    command
+        .env_clear()
+        .envs(context.services.environment.iter())
+        .envs(&unit.env)
+        .stdin(Stdio::null());
     if let Ok(repository) = context.repository() {
         command.current_dir(repository.on_disk(&unit.folder));
     }
-    Ok(downwind_os::stream(command.stdin(Stdio::null()), stdout, limit)?.success())
+    command
 }

@@ -1,12 +1,16 @@
 //! A checkout as a [`Repository`].
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use downwind_core::repo::limits::Limit;
 use downwind_core::repo::{Entry, ObjectId, Tree};
 use downwind_engine::failure::Failure;
+use downwind_engine::repository::StateReads;
 use downwind_engine::repository::{Base, Checkout, Repository, Revision, Visit};
+use downwind_schema::digest::Digest;
 use downwind_schema::path::RepoPath;
 
 use crate::discover::discover;
@@ -15,6 +19,7 @@ use crate::repository::GitFolder;
 use crate::submodules::Submodules;
 use crate::untracked::{self, Exclusions};
 use crate::{base, blobs, commit, error, index, names, worktree};
+use crate::{state, state_reads};
 
 /// Past this many blobs, listing the working tree to read them from disk beats inflating them.
 const WORTH_LISTING: usize = 200;
@@ -119,6 +124,18 @@ impl Git {
 }
 
 impl Repository for Git {
+    fn state_folders(&self) -> Vec<PathBuf> {
+        state::folders(&self.repository)
+    }
+
+    fn state_parts(&self, reads: &StateReads<'_>) -> BTreeSet<Vec<u8>> {
+        state_reads::parts(reads, self.branch().as_deref())
+    }
+
+    fn state(&self, part: &[u8]) -> Result<Digest, Failure> {
+        state::value(&self.repository, part)
+    }
+
     fn files_named(&self, name: &str) -> Result<Vec<RepoPath>, Failure> {
         let repository = &self.repository;
         let exclusions = self.exclusions.as_ref();

@@ -24,6 +24,8 @@ mod repository;
 mod scratch_repo;
 mod shallow;
 mod shallow_file;
+mod state;
+mod state_reads;
 mod submodules;
 mod untracked;
 mod worktree;

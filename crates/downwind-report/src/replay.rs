@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use downwind_core::replay::{Backtest, Remedy, ReplayedCommit, Widener};
-use downwind_schema::decisions::Outcome;
+use downwind_schema::decisions::{InputEvidence, Outcome};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -149,6 +149,7 @@ impl Replay {
             Paragraph(format!(
                 "A commit selects {mean:.0}% of the targets on average, and {median:.0}% at the median."
             )),
+            Paragraph(self.evidence()),
             Table::block(&["Outcome", "Commits", "Share"], outcomes, ""),
         ];
         blocks.extend(self.errors());
@@ -183,6 +184,15 @@ impl Replay {
             subtitle: counted(count, "commit"),
             figures: Vec::new(),
             blocks,
+        }
+    }
+
+    fn evidence(&self) -> String {
+        let is_observed = |commit: &&ReplayedCommit| commit.evidence == InputEvidence::Observed;
+        match self.commits.iter().filter(is_observed).count() {
+            0 => "That rests on a scan of the sources. After a full `downwind test`, it rests on what the tests read.".to_owned(),
+            count if count == self.commits.len() => "That rests on inputs that are declared or were observed.".to_owned(),
+            count => format!("That rests on observed inputs alone for {}, and partly on a scan of the sources for the rest.", counted(count as u64, "commit")),
         }
     }
 

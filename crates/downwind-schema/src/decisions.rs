@@ -27,7 +27,7 @@ pub enum Cause {
     Red,
     /// Its last pass at this key needed a retry.
     Flaky,
-    /// It has no fingerprint.
+    /// It has no fingerprint, or not all that it uses can be watched.
     NoKey,
     /// It has not passed at this key.
     NoGreen,
@@ -57,7 +57,7 @@ pub enum ProofKind {
     Green,
     /// The build tool's cache holds a pass.
     RemoteHit,
-    /// Its inputs are those of the base.
+    /// Its inputs are those of the base, and it has passed on them.
     Unchanged,
 }
 
@@ -75,5 +75,28 @@ impl ProofKind {
 impl fmt::Display for ProofKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
+    }
+}
+
+/// How the inputs of a check are known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Evidence")]
+pub enum InputEvidence {
+    /// From watching its build and its run, or from a build system that declares them all. A skip
+    /// needs a pass on the same inputs.
+    #[default]
+    Observed,
+    /// From reading its sources. The base is taken to have passed.
+    Scanned,
+}
+
+impl InputEvidence {
+    /// The name that output uses.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Observed => "observed",
+            Self::Scanned => "scanned",
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::decisions::{Cause, Outcome, ProofKind};
+use crate::decisions::{Cause, InputEvidence, Outcome, ProofKind};
 use crate::digest::Digest;
 use crate::results::Status;
 
@@ -21,6 +21,8 @@ pub struct Document<'a, Body> {
     pub schema: u32,
     /// How well the changes were understood.
     pub outcome: Outcome,
+    /// What the answer rests on. It is `scanned` if the scan has answered for any target.
+    pub evidence: InputEvidence,
     /// How many targets were considered.
     pub total: usize,
     /// The fields of the command.
@@ -99,6 +101,8 @@ pub struct AffectedEntry<'a> {
     pub id: &'a str,
     /// Why, the nearest reason first.
     pub reasons: Vec<ReasonEntry<'a>>,
+    /// What that rests on.
+    pub evidence: InputEvidence,
     /// The declared configurations in which it is affected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub configurations: Option<&'a Vec<Arc<str>>>,
@@ -220,6 +224,9 @@ pub struct CheckEntry<'a> {
     /// The run that left the result at its key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earlier_run: Option<&'a str>,
+    /// Why no pass of it can stand for a run, and what would change that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unwatched: Option<String>,
     /// The names of its tests that failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_tests: Vec<&'a str>,

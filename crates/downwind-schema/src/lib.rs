@@ -17,4 +17,5 @@ pub mod plan_file;
 pub mod reads;
 pub mod records;
 pub mod results;
+pub mod steps;
 pub mod store_stats;

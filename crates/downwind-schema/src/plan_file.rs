@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::decisions::{Cause, Outcome, ProofKind};
+use crate::decisions::{Cause, InputEvidence, Outcome, ProofKind};
 use crate::digest::Digest;
 use crate::ids::{CheckId, TargetId};
 use crate::records::{Ending, Origin, StoredResult};
@@ -28,6 +28,9 @@ pub struct PlanFile {
     pub at: Timestamp,
     /// How well the changes were understood.
     pub outcome: Outcome,
+    /// What its decisions rest on, and what its shards go by.
+    #[serde(default = "evidence_of_first_release")]
+    pub evidence: InputEvidence,
     /// The commit that the head was compared with.
     pub base: Option<String>,
     /// Where and on what it was made.
@@ -45,6 +48,10 @@ pub struct PlanFile {
     pub shards: Vec<Shard>,
     /// What has a proof, and the gates that the cap leaves out.
     pub skipped: Vec<PlannedCheck>,
+}
+
+fn evidence_of_first_release() -> InputEvidence {
+    InputEvidence::Scanned
 }
 
 /// The arguments that a plan was made with.
@@ -122,6 +129,9 @@ pub struct PlannedCheck {
     /// The target's fingerprint, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<Digest>,
+    /// That fingerprint without what the check was seen to read, which a run can change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared_key: Option<Digest>,
     /// Why its target is affected, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -182,6 +192,11 @@ impl PlannedCheck {
     /// Whether it is to run.
     pub fn runs(&self) -> bool {
         self.cause.is_some() && !self.unchecked
+    }
+
+    /// What a plan and its shard must agree on, for a later plan to find the shard's passes.
+    pub fn comparable_key(&self) -> Option<Digest> {
+        self.declared_key.or(self.key)
     }
 
     /// The proof on which these count as skipped together, if every one is.

@@ -1,4 +1,4 @@
-//! What a suite found in the repository and the build's output while it ran.
+//! What a test binary found in the build's output while it ran, for precise mode.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::path::RepoPath;
 
 /// What was at a path, as far as the suite looked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -66,21 +65,5 @@ impl Reads {
     /// How many files were read.
     pub fn file_count(&self) -> usize {
         self.0.values().filter(|found| found.has_content()).count()
-    }
-
-    /// Those that are not of the build's output.
-    #[must_use]
-    pub fn in_repository(&self) -> Self {
-        let own = self.0.iter().filter(|(path, _)| !path.starts_with(Self::OUTPUT));
-        Self(own.map(|(path, found)| (path.clone(), *found)).collect())
-    }
-
-    /// Whether a change to a file could show in them. If it comes or goes, so may its folders.
-    pub fn are_touched_by(&self, file: &RepoPath, comes_or_goes: bool) -> bool {
-        let mut places = file.ancestors().take(if comes_or_goes { usize::MAX } else { 1 });
-        places.any(|place| match self.0.get(&*place.to_text()) {
-            Some(PathState::Folder) => place == *file,
-            found => found.is_some(),
-        })
     }
 }

@@ -11,6 +11,7 @@ use crate::digest::Digest;
 use crate::learned::LearnedInput;
 use crate::reads::{Observed, Reads};
 use crate::results::{Status, SuiteResult};
+use crate::steps::StoredStep;
 
 /// The version of stored records, in a store and in an export.
 pub const FORMAT: u32 = 1;
@@ -77,6 +78,10 @@ pub struct StoredResult {
     /// What the suite read, if the key leaves that out; or why a run that traced it cannot tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<Observed>,
+    /// What a step has used. Such a record is no result of a check, and skips nothing by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub step: Option<Box<StoredStep>>,
 }
 
 /// Where and on what a run took place.
@@ -327,6 +332,9 @@ impl RunStart {
 }
 
 impl StoredResult {
+    /// Stands where a record of a step names its target. No target has this id.
+    pub const STEPS_TARGET: &str = "(steps)";
+
     /// The reads that must be the same for it to count.
     pub fn reads(&self) -> Option<&Reads> {
         match self.observed.as_ref()? {

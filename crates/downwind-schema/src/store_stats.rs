@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::records::ResultState;
+use crate::records::{ResultState, StoredResult};
 
 /// What a store holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -23,9 +23,10 @@ pub struct Stats {
 }
 
 impl Stats {
-    /// Counts one stored result.
-    pub fn count(&mut self, state: ResultState) {
-        match state {
+    /// Counts one stored result. A record of a step is none.
+    pub fn count(&mut self, result: &StoredResult) {
+        match result.state {
+            _ if result.step.is_some() => {}
             ResultState::Green => self.greens += 1,
             ResultState::Flaky => self.flaky += 1,
             ResultState::Red => self.reds += 1,

@@ -48,6 +48,7 @@ fn green(number: usize) -> Record {
         link: Some("https://ci.example/runs/1234567890".into()),
         parts: parts.map(|part| (part.into(), format!("{:.12}", key(number)))).into(),
         observed: None,
+        step: None,
     })
 }
 

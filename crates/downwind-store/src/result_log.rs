@@ -189,6 +189,7 @@ mod tests {
             link: None,
             parts: BTreeMap::new(),
             observed: None,
+            step: None,
         }
     }
 

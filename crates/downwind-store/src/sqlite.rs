@@ -294,8 +294,12 @@ impl Store for Sqlite {
     fn stats(&mut self) -> Result<Stats, Failure> {
         self.with(|connection| {
             let count = |query: &str| connection.query_row(query, [], |row| row.get::<_, u64>(0));
-            let results =
-                |state| count(&format!("SELECT count(*) FROM marks WHERE state = '{state}'"));
+            let steps = StoredResult::STEPS_TARGET;
+            let results = |state| {
+                count(&format!(
+                    "SELECT count(*) FROM marks WHERE state = '{state}' AND target != '{steps}'"
+                ))
+            };
             let history =
                 |kind| count(&format!("SELECT count(*) FROM history WHERE kind = '{kind}'"));
             Ok(Stats {

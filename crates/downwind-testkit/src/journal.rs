@@ -5,9 +5,12 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::Repo;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, write_file};
 
 pub(crate) const VARIABLE: &str = "FIXTURE_JOURNAL";
+
+/// Among Cargo's downloads, which no watch records.
+const SWITCHES: &str = "git/switches";
 
 pub(crate) fn path(sandbox: &Sandbox) -> PathBuf {
     sandbox.path("journal")
@@ -24,15 +27,17 @@ pub fn journal_entry(entry: &str) -> String {
 /// A Rust expression that is true while the switch `name` is on. No fingerprint can see a switch,
 /// so it stands for whatever makes a test fail on unchanged content.
 pub fn switch(name: &str) -> String {
-    format!("std::fs::exists(std::env::var({VARIABLE:?}).unwrap() + \"-{name}\").unwrap()")
+    format!(
+        "std::fs::exists(std::env::var(\"CARGO_HOME\").unwrap() + \"/{SWITCHES}/{name}\").unwrap()"
+    )
 }
 
 impl Repo {
     /// Turns a [`switch`] on or off.
     pub fn set_switch(&self, name: &str, is_on: bool) {
-        let file = self.sandbox.path(&format!("journal-{name}"));
+        let file = self.sandbox.cargo_home().join(SWITCHES).join(name);
         if is_on {
-            fs::write(file, "").unwrap();
+            write_file(&file, "");
         } else {
             fs::remove_file(file).unwrap();
         }

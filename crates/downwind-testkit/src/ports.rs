@@ -96,6 +96,10 @@ impl CiJob for OutsideCi {
         None
     }
 
+    fn is_per_job(&self, _: &str) -> bool {
+        false
+    }
+
     fn image(&self) -> Option<String> {
         None
     }

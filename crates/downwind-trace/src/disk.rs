@@ -2,7 +2,7 @@
 
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::reads::PathState;
@@ -17,7 +17,13 @@ impl Stamp {
         fs::symlink_metadata(path).ok().filter(Metadata::is_file).as_ref().map(Self::of)
     }
 
-    pub(crate) fn of(file: &Metadata) -> Self {
+    /// The length of the file.
+    pub fn size(self) -> u64 {
+        self.0[1]
+    }
+
+    /// Of a file with this metadata.
+    pub fn of(file: &Metadata) -> Self {
         Self(downwind_os::FileStamp::of(file).numbers())
     }
 }
@@ -26,18 +32,21 @@ impl Stamp {
 pub fn found_at(path: &Path, like: &PathState) -> io::Result<PathState> {
     let Some(metadata) = metadata(path)? else { return Ok(PathState::Absent) };
     Ok(match like {
-        PathState::Listing(_) if metadata.is_dir() => listing(path)?,
+        PathState::Listing(_) if metadata.is_dir() => listing(path, &[])?,
         _ if metadata.is_dir() => PathState::Folder,
         PathState::Link(_) if metadata.is_symlink() => link(&fs::read_link(path)?),
         PathState::File(_) | PathState::Program(_) if metadata.is_file() => {
-            let content = Digest::of_stream(fs::File::open(path)?)?;
-            let is_executable = downwind_os::is_executable(&metadata);
-            PathState::File(
-                Encoder::new("file").number(is_executable.into()).digest(&content).finish(),
-            )
+            file_state(path, &metadata)?
         }
         _ => PathState::Present,
     })
+}
+
+/// The content of a plain file, and whether it is executable.
+pub fn file_state(path: &Path, metadata: &Metadata) -> io::Result<PathState> {
+    let content = Digest::of_stream(fs::File::open(path)?)?;
+    let is_executable = downwind_os::is_executable(metadata);
+    Ok(PathState::File(Encoder::new("file").number(is_executable.into()).digest(&content).finish()))
 }
 
 pub(crate) fn metadata(path: &Path) -> io::Result<Option<Metadata>> {
@@ -53,15 +62,17 @@ pub(crate) fn link(target: &Path) -> PathState {
     PathState::Link(Digest::of("link", target.as_os_str().as_encoded_bytes()))
 }
 
-/// A listing also tells folders, files and links apart.
-pub(crate) fn listing(folder: &Path) -> io::Result<PathState> {
-    let entry = |entry: io::Result<fs::DirEntry>| {
+/// The names in a folder, but for the paths in `unlisted`. It also tells folders, files and links apart.
+pub fn listing(folder: &Path, unlisted: &[PathBuf]) -> io::Result<PathState> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let name = entry.file_name();
-        let kind = entry.file_type()?;
-        Ok([name.as_encoded_bytes(), &[kind.is_dir().into(), kind.is_symlink().into()]].concat())
-    };
-    let mut entries = fs::read_dir(folder)?.map(entry).collect::<io::Result<Vec<_>>>()?;
+        if !unlisted.contains(&entry.path()) {
+            let kind = entry.file_type()?;
+            let kind = [kind.is_dir().into(), kind.is_symlink().into()];
+            entries.push([entry.file_name().as_encoded_bytes(), &kind].concat());
+        }
+    }
     entries.sort_unstable();
     Ok(PathState::Listing(Encoder::new("listing").list(&entries).finish()))
 }

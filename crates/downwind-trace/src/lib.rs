@@ -1,20 +1,24 @@
-//! Observes which files each test binary and its children use, on Linux and without privileges.
+//! Observes which files and variables the processes of each step use, on Linux and without
+//! privileges. A step is a process that the caller points out, with all its descendants.
 //!
 //! This crate is internal to downwind and has no stable interface.
 //!
 //! A seccomp filter holds up each system call that names a path until a thread here has seen what
-//! is at that path. The call then goes on unchanged.
+//! is at that path. The call then goes on unchanged. No system call shows a variable, so a small
+//! library is loaded into each program to report its calls of `getenv`.
 
 mod disk;
 #[cfg(target_os = "linux")]
 mod linux;
 mod observation;
+mod scope;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
-pub use disk::{Stamp, found_at};
+pub use disk::{Stamp, file_state, found_at, listing};
 #[cfg(target_os = "linux")]
 pub use linux::{check, run_as_daemon_listener, trace};
-pub use observation::{Seen, Trace, TracedPaths, Unavailable};
+pub use observation::{Call, Seen, Trace, Traces, Unavailable};
+pub use scope::{Launch, Role, Scope, Steps};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{check, run_as_daemon_listener, trace};

@@ -1,38 +1,57 @@
-//! What is to be observed, and what was.
+//! What was observed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use downwind_core::repo::NamePatterns;
 use downwind_schema::reads::PathState;
 
 use crate::disk::Stamp;
 
-/// What to observe. No path has a link in it.
+/// What came of one trace.
 #[derive(Clone, Debug, Default)]
-pub struct TracedPaths {
-    /// Only what is in these folders is recorded.
-    pub folders: Vec<PathBuf>,
-    /// Of those, these are git's own.
-    pub git_folders: Vec<PathBuf>,
-    /// A process belongs to the first of these that it, or an ancestor, executes.
-    pub binaries: Vec<PathBuf>,
-    /// The ports and sockets of the services that read none of the folders.
-    pub harmless_services: NamePatterns,
+pub struct Traces {
+    /// By name. Each includes what was done for every step.
+    pub steps: BTreeMap<String, Trace>,
+    /// What any process has tried, in a step or not, that cannot work under a trace.
+    pub disturbance: Option<String>,
 }
 
-/// What the processes of one binary did.
+/// What the processes of one step did.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
-    /// The binary as it was when it first started. `None` if it never did.
-    pub binary: Option<Stamp>,
+    /// The arguments of its first program.
+    pub arguments: Vec<OsString>,
     /// What was at each path before the processes changed it. Their own files are left out.
     pub seen: BTreeMap<PathBuf, Seen>,
-    /// The paths that the processes made, wrote or removed.
+    /// The paths that the processes made, wrote or removed. Of a folder that they made, only the top.
     pub written: BTreeSet<PathBuf>,
-    /// Why the processes may have used files that were not seen.
+    /// The folders that were there, and that they tried to make.
+    pub ensured: BTreeSet<PathBuf>,
+    /// The folders that were there, and that they tried to remove.
+    pub removed: BTreeSet<PathBuf>,
+    /// What each file of the checkout held before they first wrote it.
+    pub overwritten: BTreeMap<PathBuf, PathState>,
+    /// The variables that they asked for by name.
+    pub variables: BTreeSet<OsString>,
+    /// Those that the C library may have read for them.
+    pub libc_variables: BTreeSet<&'static str>,
+    /// One of their programs or libraries that can read variables without naming them.
+    pub lister: Option<PathBuf>,
+    /// Their calls of git.
+    pub git_calls: BTreeSet<Call>,
+    /// Whether any other program has looked into a `.git` folder.
+    pub reads_git_itself: bool,
+    /// The services on this machine that they talked to, and that were not observed.
+    pub services: BTreeSet<String>,
+    /// Why they may have used other files that were not seen.
     pub blind_spot: Option<String>,
+    /// What they tried that cannot work under a trace. Their result then says nothing.
+    pub disturbance: Option<String>,
 }
+
+/// The arguments of a program, after its own name.
+pub type Call = Vec<OsString>;
 
 /// The first sight of a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,3 +71,36 @@ pub enum Seen {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unavailable(pub(crate) String);
+
+impl Trace {
+    /// Adds what was done for every step. What that made, this step need not find.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn include(&mut self, common: &Self) {
+        let is_prepared =
+            |path: &PathBuf| path.ancestors().any(|place| common.written.contains(place));
+        self.seen.retain(|path, _| !is_prepared(path));
+        self.merge(common);
+    }
+
+    /// Adds what other processes have done for the same step.
+    pub fn merge(&mut self, other: &Self) {
+        for (path, &seen) in &other.seen {
+            let own = self.seen.entry(path.clone()).or_insert(seen);
+            if matches!(own, Seen::Whole(PathState::Folder | PathState::Present)) {
+                *own = seen;
+            }
+        }
+        self.written.extend(other.written.iter().cloned());
+        self.ensured.extend(other.ensured.iter().cloned());
+        self.removed.extend(other.removed.iter().cloned());
+        self.overwritten.extend(other.overwritten.clone());
+        self.variables.extend(other.variables.iter().cloned());
+        self.libc_variables.extend(&other.libc_variables);
+        self.git_calls.extend(other.git_calls.iter().cloned());
+        self.reads_git_itself |= other.reads_git_itself;
+        self.services.extend(other.services.iter().cloned());
+        self.lister = self.lister.take().or_else(|| other.lister.clone());
+        self.blind_spot = self.blind_spot.take().or_else(|| other.blind_spot.clone());
+        self.disturbance = self.disturbance.take().or_else(|| other.disturbance.clone());
+    }
+}

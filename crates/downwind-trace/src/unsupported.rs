@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-use crate::observation::{Trace, TracedPaths, Unavailable};
+use crate::observation::{Traces, Unavailable};
+use crate::scope::{Scope, Steps};
 
 /// Always an error.
 pub fn check() -> Result<(), Unavailable> {
@@ -11,10 +12,11 @@ pub fn check() -> Result<(), Unavailable> {
 
 /// Does the work, unobserved.
 pub fn trace<T: Send>(
-    _: &TracedPaths,
+    _: &Scope,
+    _: &dyn Steps,
     work: impl FnOnce() -> T + Send,
-) -> (T, Result<Vec<Trace>, Unavailable>) {
-    (work(), check().map(|()| Vec::new()))
+) -> (T, Result<Traces, Unavailable>) {
+    (work(), check().map(|()| Traces::default()))
 }
 
 /// There are no daemon listeners.

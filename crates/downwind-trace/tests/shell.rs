@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use downwind_schema::reads::PathState;
-use downwind_trace::{Seen, Trace, TracedPaths, trace};
+use downwind_trace::{Launch, Role, Scope, Seen, Steps, Trace, trace};
 use tempfile::TempDir;
 
 struct Observation {
@@ -16,25 +16,41 @@ struct Observation {
     trace: Trace,
 }
 
+/// Each start of this program is the one step.
+struct ProgramStep(PathBuf);
+
+impl Steps for ProgramStep {
+    fn role(&self, launch: &dyn Launch) -> Option<Role> {
+        (launch.program() == self.0).then(|| Role::Step("step".to_owned()))
+    }
+}
+
 impl Observation {
     /// Runs `script` as a test binary, after the runner has run `setup`.
     fn of(setup: &str, script: &str) -> Self {
+        Self::of_program(setup, "/bin/sh", &["-ec", script])
+    }
+
+    /// Compiles a Rust program with these statements, and runs that as the step.
+    #[cfg(target_arch = "x86_64")]
+    fn of_rust(statements: &str) -> Self {
+        let setup =
+            format!("cat > main.rs <<'END'\nfn main() {{ {statements} }}\nEND\nrustc main.rs");
+        Self::of_program(&setup, "main", &[])
+    }
+
+    fn of_program(setup: &str, program: &str, arguments: &[&str]) -> Self {
         let scratch = TempDir::new().unwrap();
         let folder = scratch.path().canonicalize().unwrap();
-        let shell = PathBuf::from("/bin/sh").canonicalize().unwrap();
-        let mut before = Command::new(&shell);
+        let mut before = Command::new("/bin/sh");
         assert!(before.current_dir(&folder).args(["-ec", setup]).status().unwrap().success());
-        let observed = TracedPaths {
-            folders: vec![folder.clone()],
-            git_folders: vec![folder.join(".git")],
-            binaries: vec![shell.clone()],
-            ..TracedPaths::default()
-        };
+        let scope = Scope { checkout: folder.clone(), ..Scope::default() };
+        let steps = ProgramStep(folder.join(program).canonicalize().unwrap());
         let mut runner = Command::new("timeout");
-        runner.current_dir(&folder).arg("60").arg(shell).args(["-ec", script]);
-        let (status, traces) = trace(&observed, || runner.status().unwrap());
+        runner.current_dir(&folder).arg("60").arg(&steps.0).args(arguments);
+        let (status, traces) = trace(&scope, &steps, || runner.status().unwrap());
         assert!(status.success());
-        Self { folder, trace: traces.unwrap().remove(0) }
+        Self { folder, trace: traces.unwrap().steps.pop_first().unwrap().1 }
     }
 
     fn seen(&self, path: &str) -> Option<Seen> {
@@ -93,7 +109,7 @@ fn an_absent_path_is_seen_again_once_a_link_leads_elsewhere() {
 
 #[test]
 fn a_folder_that_goes_is_a_blind_spot_unless_they_remove_it() {
-    let script = |removal| format!("test -d conf; {removal}; test ! -e conf/x");
+    let script = |removal| format!("test -d conf; {removal}; test ! -e ./conf");
     assert_eq!(Observation::of("mkdir conf", &script("rmdir conf")).trace.blind_spot, None);
     let outsider = "mkdir conf; mkfifo go gone; (read _ < go; rmdir conf; echo > gone) &";
     let run = Observation::of(outsider, &script("echo > go; read _ < gone"));
@@ -126,10 +142,37 @@ fn their_own_output_is_no_input_unless_they_add_to_what_was_there() {
 }
 
 #[test]
-fn gits_index_is_a_blind_spot_and_its_head_is_not() {
-    let setup = "mkdir .git; touch .git/HEAD .git/index";
-    assert_eq!(Observation::of(setup, "cat .git/HEAD").trace.blind_spot, None);
-    assert!(Observation::of(setup, "cat .git/index").trace.blind_spot.is_some());
+fn calls_of_git_are_told_from_other_looks_into_its_folder() {
+    let by_git = Observation::of("git init -q", "git rev-parse --show-toplevel");
+    assert_eq!(by_git.trace.git_calls, [vec!["rev-parse".into(), "--show-toplevel".into()]].into());
+    assert!(!by_git.trace.reads_git_itself);
+    assert!(Observation::of("git init -q", "cat .git/HEAD").trace.reads_git_itself);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_variable_is_heard_by_its_computed_name_and_the_program_sees_nothing_of_that() {
+    let run = Observation::of_rust(
+        r#"assert!(std::env::var(["FIRST", "SECOND"].join("_")).is_err());
+        assert!(std::env::var("LD_PRELOAD").is_err() && std::env::var("PATH").is_ok());
+        let _ = std::process::Command::new("/no/such").env("A", "b").spawn();"#,
+    );
+    assert!(run.trace.variables.contains(std::ffi::OsStr::new("FIRST_SECOND")));
+    assert!(!run.trace.variables.contains(std::ffi::OsStr::new("HOME")));
+    assert_eq!(run.trace.lister, None);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn each_way_to_list_the_variables_is_noticed() {
+    for statements in [
+        "assert!(std::env::vars_os().count() > 0);",
+        r#"extern "C" { static environ: *const *const u8; } assert!(unsafe { !(*environ).is_null() });"#,
+        r#"std::fs::read("/proc/self/environ").unwrap();"#,
+        r#"std::process::Command::new("/bin/sh").args(["-c", ":"]).status().unwrap();"#,
+    ] {
+        assert!(Observation::of_rust(statements).trace.lister.is_some(), "{statements}");
+    }
 }
 
 /// Each child that ends signals its shell, at any moment of the shell's own calls.

@@ -123,6 +123,7 @@ fn greens(subject: &Subject, store: &Path) -> Vec<StoredResult> {
         link: None,
         parts: parts.map(|name| (name.to_owned(), "0".repeat(12))).into(),
         observed: None,
+        step: None,
     };
     suites.map(green).collect()
 }

@@ -9,7 +9,7 @@ use downwind_core::graph::{Invalidator, SnapshotBuilder, Target, TargetInfo, Uni
 use downwind_core::select::changed_invalidators;
 use downwind_engine::backend::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, Job, JobReport,
-    KeyEnvironment, Purpose, Services, Workspace,
+    KeyEnvironment, Modelling, Purpose, Services, Workspace,
 };
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Revision, read_links};
@@ -203,6 +203,7 @@ impl GraphSource for GraphWorkspace<'_> {
         &self,
         head: &Revision,
         _: &BTreeSet<LearnedInput>,
+        _: Modelling,
     ) -> Result<SnapshotBuilder, Failure> {
         let models = self.finder.head_models(head, Freshness::Fresh)?;
         check_evidence(&models)?;
@@ -227,7 +228,7 @@ impl GraphSource for GraphWorkspace<'_> {
     }
 
     /// The variables that reach an action are inputs in the graph, so no other needs to be in a key.
-    fn reads_variable(&self, _: &str) -> bool {
+    fn reads_variable(&self, _: &str, _: Modelling) -> bool {
         false
     }
 

@@ -85,11 +85,7 @@ impl Referrer<'_> {
     }
 
     /// The edge to a folder that stands for an unknown path in it.
-    pub(super) fn folder_edge(&self, is_compiled_in: bool) -> EdgeKind {
-        if is_compiled_in || self.role == Role::BuildScript {
-            EdgeKind::FolderAtBuild(self.site.clone())
-        } else {
-            EdgeKind::FolderAtRun(self.site.clone())
-        }
+    pub(super) fn folder_edge(&self) -> EdgeKind {
+        EdgeKind::Folder(self.site.clone())
     }
 }

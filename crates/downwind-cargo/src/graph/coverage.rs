@@ -13,13 +13,11 @@ use crate::inventory::{Part, ROOT_PATHS};
 use crate::settings::Settings;
 use crate::workspace::{Package, Workspace};
 
-/// Which edges to follow.
-#[derive(Clone, Copy)]
-pub(crate) struct FollowedEdges {
-    /// Also those to folders that code may read as it runs, which recorded reads can narrow away.
-    pub(crate) run_time_folders: bool,
-    /// Also those to learned inputs that only the store has.
-    pub(crate) stored_inputs: bool,
+/// Whether to follow the edges to learned inputs that only the store has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StoredInputs {
+    Followed,
+    Disregarded,
 }
 
 /// A snapshot, with what it takes to tell which package would own a path.
@@ -61,15 +59,12 @@ impl<'a> OwnershipIndex<'a> {
         Self { snapshot, settings, owners, global }
     }
 
-    pub(crate) fn coverage(&self, root: NodeId, followed: FollowedEdges) -> Coverage<'_> {
+    pub(crate) fn coverage(&self, root: NodeId, stored_inputs: StoredInputs) -> Coverage<'_> {
         let is_followed = |edge: &EdgeKind| {
-            followed.stored_inputs || *edge != EdgeKind::Learned { is_in_config: false }
+            stored_inputs == StoredInputs::Followed
+                || *edge != EdgeKind::Learned { is_in_config: false }
         };
-        let nodes = if followed.run_time_folders {
-            self.snapshot.reachable_by([root], is_followed)
-        } else {
-            self.snapshot.narrowly_reachable(root, is_followed)
-        };
+        let nodes = self.snapshot.reachable_by([root], is_followed);
         let files =
             nodes.iter().flat_map(|&node| &self.snapshot.nodes()[node].files).copied().collect();
         Coverage { ownership: self, nodes: nodes.into_iter().collect(), files }

@@ -126,8 +126,6 @@ impl<'a> DependencyLinker<'a, '_> {
             let name = format!("the checksum of {title}").into();
             let digest = Digest::of("checksum", &package.checksum);
             self.graph[node].facts.push(Fact { name, path: path.clone(), digest });
-            // Any third-party crate may be a macro, or have a build script.
-            self.graph[node].runs_in_build = true;
             self.third_party.entry(&package.name).or_default().push(node);
             // `cargo vendor` adds the version to a folder's name only if it has to, or is told to.
             let files = vendored

@@ -58,7 +58,7 @@ fn add_unscanned(
     if !graph.notes.contains(&note) {
         graph.notes.push(note);
     }
-    sets.link(graph, reader, &RepoPath::root(), EdgeKind::FolderAtBuild(site));
+    sets.link(graph, reader, &RepoPath::root(), EdgeKind::Folder(site));
     for path in inventory.disk.ignored_below(&RepoPath::root()).iter() {
         untracked::add_ignored(graph, inventory, reader, path);
     }

@@ -15,7 +15,6 @@ use crate::workspace::places;
 pub(super) fn add(graph: &mut SnapshotBuilder, sets: &mut FileSets<'_>, inventory: &Inventory<'_>) {
     add_root_keys(graph, inventory);
     add_tool_config(graph, sets, inventory);
-    add_sqlx_data(graph, sets, inventory);
     claim_resolved_files(graph, sets, inventory);
 }
 
@@ -78,7 +77,11 @@ fn add_tool_config(
 }
 
 /// Offline query data is read by the macros of whichever crates use sqlx.
-fn add_sqlx_data(graph: &mut SnapshotBuilder, sets: &mut FileSets<'_>, inventory: &Inventory<'_>) {
+pub(super) fn add_sqlx_data(
+    graph: &mut SnapshotBuilder,
+    sets: &mut FileSets<'_>,
+    inventory: &Inventory<'_>,
+) {
     let rule = &rules::SQLX;
     for (path, _) in places(rule, &inventory.workspace.folder) {
         if !inventory.tree.contains(&path) {

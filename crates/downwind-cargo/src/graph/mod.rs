@@ -15,9 +15,11 @@ mod invalidators;
 mod learned_inputs;
 mod nodes;
 mod programs;
+mod targets;
 mod untracked;
 
 use downwind_core::graph::{RULES_VERSION, SnapshotBuilder};
+use downwind_engine::backend::Modelling;
 use downwind_schema::digest::Digest;
 
 use crate::discover::Discovery;
@@ -27,11 +29,35 @@ use file_sets::FileSets;
 
 pub(crate) use crate::discover::is_replaced_for_children;
 pub(crate) use crate::inventory::{Evidence, Part, Subject, is_tools_own};
-pub(crate) use coverage::{Coverage, FollowedEdges, OwnershipIndex};
+pub(crate) use coverage::{Coverage, OwnershipIndex, StoredInputs};
 pub(crate) use programs::{Artifact, started_artifacts};
+pub(crate) use targets::targets_key;
 
-/// The complete graph of a revision.
-pub(crate) fn build(subject: Subject<'_>) -> Result<SnapshotBuilder, Error> {
+/// The graph of a revision.
+pub(crate) fn build(subject: Subject<'_>, modelling: Modelling) -> Result<SnapshotBuilder, Error> {
+    match modelling {
+        Modelling::Complete => build_by_scan(subject),
+        Modelling::Declared => Ok(build_declared(subject)),
+    }
+}
+
+/// What Cargo itself goes by, and what config declares. No source is read, and none is in the graph.
+fn build_declared(subject: Subject<'_>) -> SnapshotBuilder {
+    let (mut graph, inventory) = start(subject);
+    graph.identity = Digest::of("declared", graph.identity.0);
+    graph.facts_suffice = true;
+    let mut sets = FileSets::new(&inventory);
+    nodes::add_manifests(&mut graph, &mut sets, &inventory);
+    targets::add(&mut graph, &inventory);
+    dependencies::add(&mut graph, &mut sets, &inventory);
+    features::add(&mut graph, &inventory);
+    declared::add(&mut graph, &mut sets, &inventory);
+    compile_checks::add(&mut graph, &inventory);
+    invalidators::add(&mut graph, &mut sets, &inventory);
+    graph
+}
+
+fn build_by_scan(subject: Subject<'_>) -> Result<SnapshotBuilder, Error> {
     let (mut graph, inventory) = start(subject);
     let mut sets = FileSets::new(&inventory);
     nodes::add_manifests(&mut graph, &mut sets, &inventory);
@@ -53,6 +79,7 @@ pub(crate) fn build(subject: Subject<'_>) -> Result<SnapshotBuilder, Error> {
     compile_checks::add(&mut graph, &inventory);
     findings::add(discovery.dotenv_files(), &mut graph, &mut sets, &inventory);
     invalidators::add(&mut graph, &mut sets, &inventory);
+    invalidators::add_sqlx_data(&mut graph, &mut sets, &inventory);
     graph.unowned_files = sets.into_unclaimed();
     Ok(graph)
 }

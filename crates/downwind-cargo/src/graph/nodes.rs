@@ -7,14 +7,13 @@ use downwind_schema::path::RepoPath;
 
 use super::file_sets::FileSets;
 use crate::inventory::{CrateNodes, Inventory, Part};
-use crate::workspace::{MANIFEST, Package, TargetKind};
+use crate::workspace::{MANIFEST, Package};
 
 pub(super) fn add_package(graph: &mut SnapshotBuilder, package: &Package) -> CrateNodes {
     let name = Arc::<str>::from(&*package.name);
     let manifest = package.folder.child(MANIFEST);
     let [library, binaries, tests] = [Part::Library, Part::Binaries, Part::Tests]
         .map(|part| labelled_node(graph, &part.key(package), &name, &manifest).0);
-    graph[library].runs_in_build = package.has(TargetKind::ProcMacro);
     graph.link(binaries, library, EdgeKind::Part);
     graph.link(tests, binaries, EdgeKind::Part);
     let fact = |name: &str, digest| Fact { name: name.into(), path: manifest.clone(), digest };

@@ -8,7 +8,7 @@ mod third_party;
 use std::collections::BTreeSet;
 
 use downwind_core::graph::SnapshotBuilder;
-use downwind_engine::backend::{GraphRequest, Graphs};
+use downwind_engine::backend::{GraphRequest, Graphs, Modelling};
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Checkout, Revision};
 use downwind_schema::learned::LearnedInput;
@@ -24,8 +24,10 @@ pub(crate) use side::Side;
 /// The graphs of the head and the base. If the base cannot be modelled, the head's still lists
 /// the targets.
 pub(crate) fn graphs(cargo: &Cargo<'_>, request: GraphRequest<'_>) -> Result<Graphs, Error> {
-    let GraphRequest { head, base, learned_inputs, .. } = request;
-    let head = if head.checkout == Checkout::Full {
+    let GraphRequest { head, base, learned_inputs, modelling, .. } = request;
+    let head = if modelling == Modelling::Declared {
+        Side::load(cargo, head)?
+    } else if head.checkout == Checkout::Full {
         // Cargo reads the manifests from the disk while the sources are scanned.
         let ((), side) =
             downwind_os::join(|| prefetch(cargo, head, base), || Side::load(cargo, head));
@@ -37,14 +39,14 @@ pub(crate) fn graphs(cargo: &Cargo<'_>, request: GraphRequest<'_>) -> Result<Gra
     if !cargo.settings.is_for_history {
         declared_names::check(&cargo.settings, &head.workspace)?;
     }
-    let error = match base.map(|base| compare(&head, base, learned_inputs)) {
+    let error = match base.map(|base| compare(&head, base, learned_inputs, modelling)) {
         Some(Ok(graphs)) => return Ok(graphs),
         Some(Err(error)) => Some(error),
         None => None,
     };
     let lockfile = third_party::lockfile_for_stand_ins(&head);
     let subject = head.subject(learned_inputs, Evidence::Unchanged(lockfile.as_ref()));
-    let (head, error) = match graph::build(subject) {
+    let (head, error) = match graph::build(subject, modelling) {
         Ok(graph) => (graph, error),
         Err(error) => (graph::targets_only(subject, &error.to_string()), Some(error)),
     };
@@ -56,23 +58,28 @@ pub(crate) fn key_graph(
     cargo: &Cargo<'_>,
     head: &Revision,
     learned_inputs: &BTreeSet<LearnedInput>,
+    modelling: Modelling,
 ) -> Result<SnapshotBuilder, Error> {
+    if modelling == Modelling::Complete {
+        prefetch(cargo, head, None);
+    }
     let head = Side::load(cargo, head)?;
     let resolutions = head.resolve_units(&head, &head.cargo_version()?)?;
-    graph::build(head.subject(learned_inputs, Evidence::Resolved(&resolutions)))
+    graph::build(head.subject(learned_inputs, Evidence::Resolved(&resolutions)), modelling)
 }
 
 fn compare(
     head: &Side<'_>,
     base: &Revision,
     learned_inputs: &BTreeSet<LearnedInput>,
+    modelling: Modelling,
 ) -> Result<Graphs, Error> {
     let base = head.load_base(base)?;
     let third_party = ThirdParty::compare(head, &base);
     let [of_head, of_base] = third_party.evidence();
     let (head, base) = downwind_os::join(
-        || graph::build(head.subject(learned_inputs, of_head)),
-        || graph::build(base.subject(learned_inputs, of_base)),
+        || graph::build(head.subject(learned_inputs, of_head), modelling),
+        || graph::build(base.subject(learned_inputs, of_base), modelling),
     );
     Ok(Graphs { head: head?, base: Ok(Some(base?)) })
 }

@@ -8,7 +8,7 @@ use downwind_schema::ids::Suite;
 use foldhash::HashSet;
 
 use super::built_features::BuiltFeatures;
-use super::product::{Output, Product, name_and_version};
+use super::product::{Download, Output, Product, name_and_version};
 use crate::graph::Part;
 use crate::workspace::Package;
 
@@ -22,6 +22,7 @@ pub(crate) struct Built<'a> {
     pub(crate) executables: BTreeMap<Suite, PathBuf>,
     pub(crate) outputs: Vec<Output<'a>>,
     pub(crate) products: Vec<Product>,
+    pub(crate) downloads: Vec<Download>,
     /// Every file that Cargo has named, those of third-party crates too.
     pub(crate) files: HashSet<PathBuf>,
     pub(crate) features: BuiltFeatures,
@@ -48,6 +49,7 @@ impl<'a> Built<'a> {
     pub(crate) fn and(mut self, mut later: Self) -> Self {
         self.outputs.append(&mut later.outputs);
         self.products.append(&mut later.products);
+        self.downloads.append(&mut later.downloads);
         self.files.extend(later.files);
         self.scripts.append(&mut later.scripts);
         self.optimised.append(&mut later.optimised);

@@ -7,11 +7,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use downwind_engine::storage::Memo;
 use downwind_schema::digest::{Digest, Encoder};
 use walkdir::{DirEntry, WalkDir};
 
 use super::disk::change_time;
-use crate::memo::Memo;
 
 /// Whether the package in this folder is Cargo's own copy of a release or a commit. What comes
 /// from a local registry, whose folder names no host, can change under one version.

@@ -13,6 +13,7 @@ pub(crate) struct Places {
     pub(crate) output: PathBuf,
     /// Where Cargo keeps what it builds on the way, if config sets that apart.
     pub(crate) intermediate: PathBuf,
+    named: Folders,
 }
 
 /// Starts the names of the files in a separate folder of intermediate builds.
@@ -23,7 +24,7 @@ impl Places {
         let real = |folder: &PathBuf| folder.canonicalize().unwrap_or_else(|_| folder.clone());
         let output = real(&folders.target);
         let intermediate = real(&folders.build);
-        Self { checkout: checkout.to_owned(), output, intermediate }
+        Self { checkout: checkout.to_owned(), output, intermediate, named: folders.clone() }
     }
 
     /// The most specific comes first.
@@ -57,11 +58,11 @@ impl Places {
         Some(RepoPath::new(inside.to_str()?))
     }
 
-    /// git's own folder, which for a linked worktree is elsewhere.
-    pub(crate) fn git_folders(&self) -> Vec<PathBuf> {
-        let own = self.checkout.join(".git");
-        let link = std::fs::read_to_string(&own).unwrap_or_default();
-        let linked = link.strip_prefix("gitdir:").map(|path| self.checkout.join(path.trim()));
-        linked.and_then(|path| path.canonicalize().ok()).into_iter().chain([own]).collect()
+    /// A path as Cargo names it, without the links on the way to Cargo's folders.
+    pub(crate) fn real(&self, path: &Path) -> PathBuf {
+        let renamed =
+            |(named, real): (&PathBuf, &PathBuf)| Some(real.join(path.strip_prefix(named).ok()?));
+        let folders = [(&self.named.build, &self.intermediate), (&self.named.target, &self.output)];
+        folders.into_iter().find_map(renamed).unwrap_or_else(|| path.to_owned())
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use downwind_os::{FileIdentity, FileTime};
 use downwind_schema::ids::Suite;
+use downwind_schema::steps::StepId;
 
 use crate::graph::Part;
 use crate::workspace::Package;
@@ -23,9 +24,19 @@ pub(crate) struct Product {
     pub(crate) package_id: String,
     pub(crate) source: Source,
     pub(crate) kind: ProductKind,
+    /// The step that makes it.
+    pub(crate) step: StepId,
+    pub(crate) is_macro: bool,
     /// As they were when Cargo announced them.
     pub(crate) files: Vec<(PathBuf, Option<FileVersion>)>,
     pub(crate) is_fresh: bool,
+}
+
+/// One thing that Cargo built, or found built, from its own copy of a release or a commit.
+pub(crate) struct Download {
+    pub(crate) package_id: String,
+    pub(crate) files: Vec<PathBuf>,
+    pub(crate) is_macro: bool,
 }
 
 /// What a product is made from.
@@ -70,6 +81,12 @@ impl Product {
     pub(crate) fn paths(&self) -> Vec<PathBuf> {
         self.files.iter().map(|(path, _)| path.clone()).collect()
     }
+}
+
+/// A package's name and version, as the graph labels a third-party crate.
+pub(crate) fn title(package_id: &str) -> String {
+    let (name, version) = name_and_version(package_id);
+    format!("{name} {version}")
 }
 
 /// The name and version in a package id. That is `URL#NAME@VERSION`, or `URL#VERSION` if the URL's

@@ -1,13 +1,15 @@
 //! Runs a job under the lock on Cargo's folders, and again where the first attempt proves nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::PoisonError;
 
-use downwind_engine::backend::{Job, JobReport, Purpose, RunMode, Stop};
+use downwind_engine::backend::{Job, JobReport, JobWatch, Purpose, RunMode, Stop};
+use downwind_schema::abridge::abridged_list;
 use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::Suite;
 use downwind_schema::results::Status;
+use downwind_schema::steps::StepId;
 
 use super::{compile_checks, testing};
 use crate::cargo::Cargo;
@@ -15,7 +17,7 @@ use crate::error::Error;
 use crate::model::Side;
 use crate::outputs::folder_lock::FolderLock;
 use crate::run::build::compiler::Compiler;
-use crate::run::call::context::JobContext;
+use crate::run::call::context::{JobContext, Redo};
 use crate::run::target_folder::clean_view::CleanView;
 use crate::run::target_folder::{locking, replaced_outputs};
 use crate::tool::CargoVersion;
@@ -29,6 +31,8 @@ struct Attempts<'a, 'c> {
     lock: &'a FolderLock,
     /// The members to build whatever is tested, once a smaller build got other features.
     whole_build: Option<Vec<String>>,
+    /// What the last attempt has found that it must do over.
+    redo: Redo,
 }
 
 /// The suites that may have run another build's output, each with one of the replaced files.
@@ -50,9 +54,16 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
         }
         Err(error) => return Err(error),
     };
-    let mut attempts = Attempts { cargo, side: &side, unit, lock: &lock, whole_build: None };
+    let mut attempts = Attempts {
+        cargo,
+        side: &side,
+        unit,
+        lock: &lock,
+        whole_build: None,
+        redo: Redo::default(),
+    };
 
-    let (mut report, suspects) = attempts.next(job, false)?;
+    let (mut report, suspects) = attempts.until_plain(job)?;
     let Some(file) = suspects.values().next() else { return Ok(report) };
     if job.mode == RunMode::BuildOnly || report.stop.is_some() {
         return Ok(report);
@@ -77,6 +88,71 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
 }
 
 impl Attempts<'_, '_> {
+    /// Runs a job, and again each suite that the watch or the smaller build is seen to have kept from
+    /// running as it does in a plain, full run. What such a suite has shown is no result.
+    fn until_plain(&mut self, job: &Job<'_>) -> Result<(JobReport, Suspects), Error> {
+        let (mut report, mut suspects) = self.next(job, false)?;
+        let Some(watch) = job.watch else { return Ok((report, suspects)) };
+        let mut unwatchable = watch.unwatchable.clone();
+        let mut needed = watch.needed.clone();
+        while report.stop.is_none() {
+            let Redo { of_build, disturbed, lacking } = std::mem::take(&mut self.redo);
+            if let Some(cause) = of_build {
+                (job.progress)(&format!(
+                    "Building again without a watch, so no pass will count for later runs: {cause}"
+                ));
+                return self.next(&Job { watch: None, ..*job }, false);
+            }
+            let mut suites: BTreeSet<Suite> = BTreeSet::new();
+            for (suite, cause) in disturbed {
+                (job.progress)(&format!(
+                    "Running {} ({}) again without a watch, since {cause}",
+                    suite.target, suite.name
+                ));
+                unwatchable.insert(suite.clone());
+                suites.insert(suite);
+            }
+            for (suite, steps) in lacking {
+                let packages =
+                    abridged_list(steps.iter().map(StepId::group).collect::<BTreeSet<_>>(), 3);
+                (job.progress)(&format!(
+                    "Running {} ({}) again, with what a full run builds of {packages}",
+                    suite.target, suite.name
+                ));
+                needed.extend(steps);
+                suites.insert(suite);
+            }
+            if suites.is_empty() {
+                break;
+            }
+
+            let has_failed = |report: &JobReport| {
+                report.results.values().any(|result| result.status == Status::Failed)
+            };
+            let had_failed = has_failed(&report);
+            for suite in &suites {
+                report.results.remove(suite);
+                cancel_pass(&mut report, suite);
+                suspects.remove(suite);
+            }
+            if had_failed && !has_failed(&report) && report.broken.is_empty() {
+                report.succeeded = true;
+                // Their failures may have stopped the rest.
+                let is_left = |suite: &&Suite| {
+                    report.results.get(suite).is_none_or(|result| result.status == Status::NotRun)
+                };
+                suites.extend(job.suites.iter().filter(is_left).cloned());
+            }
+            let watch = JobWatch { unwatchable: &unwatchable, needed: &needed, ..watch };
+            let suites: Vec<Suite> = suites.into_iter().collect();
+            let (again, more) =
+                self.next(&Job { suites: &suites, watch: Some(watch), ..*job }, false)?;
+            add_retry(&mut report, again);
+            suspects.extend(more);
+        }
+        Ok((report, suspects))
+    }
+
     /// The report holds no pass of a suspect.
     fn next(&mut self, job: &Job<'_>, is_retry: bool) -> Result<(JobReport, Suspects), Error> {
         let cargo = self.cargo;
@@ -108,6 +184,7 @@ impl Attempts<'_, '_> {
             }
         }
         report.stop = context.stop.get();
+        self.redo = context.redo.take();
         let mut suspects = replaced_outputs::suspects(&context, is_retry);
         suspects.retain(|suite, _| cancel_pass(&mut report, suite));
         if job.mode == RunMode::BuildOnly {
@@ -150,6 +227,14 @@ fn add_retry(report: &mut JobReport, retry: JobReport) {
     report.blocked.extend(retry.blocked);
     report.compiled.extend(retry.compiled);
     report.binaries.extend(retry.binaries);
+    for (id, step) in retry.steps {
+        match report.steps.get_mut(&id) {
+            // The passes of the first attempt rest on the step as it was then.
+            Some(first) if !id.is_of_run() => first.include_rerun(&step),
+            _ => drop(report.steps.insert(id, step)),
+        }
+    }
+    report.has_left_files |= retry.has_left_files;
     report.observed.extend(retry.observed);
     report.undeclared_reads.extend(retry.undeclared_reads);
     report.learned_inputs.extend(retry.learned_inputs);

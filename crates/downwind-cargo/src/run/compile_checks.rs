@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use downwind_engine::backend::JobReport;
 use downwind_schema::results::{Status, SuiteResult};
+use downwind_trace::Traces;
 
 use crate::error::Error;
 use crate::outputs::timings::TIMINGS;
@@ -28,10 +29,11 @@ pub(super) fn run_compile_checks<'a>(
         )?;
         report.learned_inputs.extend(InputLearner::new(context).of_build(&built));
         report.succeeded &= built.succeeded;
-        if context.stop.get().is_some() {
+        if context.stop.get().is_some() || context.redo.borrow().of_build.is_some() {
             break;
         }
         let status = if built.succeeded {
+            compiler.report_steps(&built, &[suite], &Traces::default(), report);
             Status::Passed
         } else {
             (context.job.on_failure)(suite);

@@ -1,7 +1,7 @@
 //! Builds packages and runs their tests.
 //!
 //! A job starts in `attempts`, and goes on in `testing` or `compile_checks`. Each of the folders
-//! `call`, `target_folder`, `build`, `runner`, `observe` and `doctor` imports only those before it.
+//! `call`, `target_folder`, `watch`, `build`, `runner`, `observe` and `doctor` imports only those before it.
 
 mod attempts;
 mod build;
@@ -13,16 +13,17 @@ mod runner;
 mod suite;
 mod target_folder;
 mod testing;
+mod watch;
 
 use std::process::ExitCode;
 
 pub(crate) use attempts::run;
 pub(crate) use doctor::diagnose;
 pub(crate) use observe::probe::path_probe;
-pub(crate) use observe::reads::obstacle;
 pub(crate) use runner::choice::nextest_version;
 pub(crate) use suite::{is_binary, suites};
 pub(crate) use target_folder::locking::lock_outputs;
+pub(crate) use watch::tools::tool_folders;
 
 /// Does the work of a shim or of a daemon listener if this process was started as one, and
 /// returns its exit code.

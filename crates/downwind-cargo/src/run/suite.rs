@@ -23,7 +23,7 @@ pub(crate) fn suites(package: &Package, args: &CargoArgs) -> Vec<Suite> {
     if args.selectors.is_empty()
         && package.targets.iter().any(|target| target.has_doctests && target.kind.is_library())
     {
-        suites.push(Suite { target: package.name.as_str().into(), name: DOCTESTS.into() });
+        suites.push(doctests(&package.name));
     }
     suites
 }
@@ -62,6 +62,14 @@ pub(super) fn binary(package: &str, kind: TargetKind, target: &str) -> Option<Su
 
 pub(crate) fn is_binary(suite: &Suite) -> bool {
     !matches!(&*suite.name, BUILD | DOCTESTS)
+}
+
+pub(super) fn doctests(package: &str) -> Suite {
+    Suite { target: package.into(), name: DOCTESTS.into() }
+}
+
+pub(super) fn is_build(suite: &Suite) -> bool {
+    &*suite.name == BUILD
 }
 
 pub(super) fn is_doctests(suite: &Suite) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use downwind_core::graph::EdgeKind;
-use downwind_engine::backend::{Job, JobReport, RunMode};
+use downwind_engine::backend::{Job, JobReport, JobWatch, RunMode};
 use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::Suite;
 use downwind_schema::results::Status;
@@ -15,16 +15,19 @@ use crate::error::Error;
 use crate::graph::{Part, started_artifacts};
 use crate::model::Side;
 use crate::outputs::built::Built;
+use crate::outputs::product::ProductKind;
 use crate::run::build::compiler::Compiler;
 use crate::run::build::{build_set, test_build};
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::call::nextest_config::NextestConfig;
+use crate::run::call::roles::Roles;
 use crate::run::observe::learning::InputLearner;
 use crate::run::observe::{inspection, reads};
 use crate::run::runner::choice::RunnerChoice;
 use crate::run::runner::report::RunnerReport;
 use crate::run::runner::{libtest, nextest};
+use crate::run::watch::needs;
 use crate::tool::{self, CargoVersion};
 use crate::unit_call::UnitCall;
 use crate::workspace::Package;
@@ -53,7 +56,8 @@ pub(super) fn run_tests<'a>(
     for _ in 0..MOST_BUILDS {
         let nodes =
             tested.iter().filter_map(|package| Some(job.snapshot.target(&package.name)?.node));
-        let started = started_artifacts(job.snapshot, nodes);
+        let mut started = started_artifacts(job.snapshot, nodes);
+        started.extend(needs::started_before(context, &tested));
         let with_started = |packages: &[&Package]| {
             let names = packages.iter().map(|package| &*package.name);
             workspace.members_named(names.chain(started.iter().map(|(name, _)| *name)))
@@ -74,7 +78,9 @@ pub(super) fn run_tests<'a>(
         built.has_optimising_flags = has_optimising_flags(&call, &version.host);
         report.learned_inputs.extend(InputLearner::new(context).of_build(&built));
         if built.succeeded {
-            return run_built(&call, &version, &built, &tested, report);
+            return run_built(compiler, &call, &version, &built, &tested, report);
+        } else if context.redo.borrow().of_build.is_some() {
+            return Ok(());
         }
 
         report.succeeded = false;
@@ -114,12 +120,10 @@ fn needs_any(job: &Job<'_>, package: &Package, parts: &[(&Package, Part)]) -> bo
     let mut pending: Vec<_> = snapshot.find(&Part::Tests.key(package)).into_iter().collect();
     let mut seen: HashSet<_> = pending.iter().copied().collect();
     while let Some(node) = pending.pop() {
-        let edges = snapshot.nodes()[node].edges.iter().filter(|edge| {
-            !matches!(
-                edge.kind,
-                EdgeKind::FolderAtBuild(_) | EdgeKind::FolderAtRun(_) | EdgeKind::NamedPath(_)
-            )
-        });
+        let edges = snapshot.nodes()[node]
+            .edges
+            .iter()
+            .filter(|edge| !matches!(edge.kind, EdgeKind::Folder(_) | EdgeKind::NamedPath(_)));
         pending.extend(edges.map(|edge| edge.to).filter(|to| seen.insert(*to)));
     }
     parts.iter().any(|(broken, part)| {
@@ -128,6 +132,7 @@ fn needs_any(job: &Job<'_>, package: &Package, parts: &[(&Package, Part)]) -> bo
 }
 
 fn run_built(
+    compiler: &mut Compiler<'_>,
     call: &BuildCall<'_>,
     version: &CargoVersion,
     built: &Built<'_>,
@@ -136,8 +141,10 @@ fn run_built(
 ) -> Result<(), Error> {
     let packages: BTreeMap<_, _> =
         tested.iter().map(|package| (&*package.name, *package)).collect();
-    let suites = call.job.suites.iter().filter(|suite| packages.contains_key(&*suite.target));
-    let (doctests, others): (Vec<&Suite>, _) = suites.partition(|suite| suite::is_doctests(suite));
+    let suites: Vec<&Suite> =
+        call.job.suites.iter().filter(|suite| packages.contains_key(&*suite.target)).collect();
+    let (doctests, others): (Vec<&Suite>, _) =
+        suites.iter().partition(|suite| suite::is_doctests(suite));
     let (binaries, unbuilt): (Vec<&Suite>, _) =
         others.into_iter().partition(|suite| built.executables.contains_key(suite));
     for suite in unbuilt {
@@ -147,18 +154,61 @@ fn run_built(
         }
         report.results.insert(suite.clone(), Status::Passed.into());
     }
+    let roles = call.job.watch.map(|watch| roles(watch, built, &binaries));
+    let of_doctests = roles.as_ref().filter(|_| call.watches_build());
     if call.job.mode == RunMode::BuildOnly {
-        inspection::identify(call, built, binaries.into_iter(), report);
-        return inspection::pass_empty_doctests(call, doctests, report);
+        inspection::identify(call, built, binaries.iter().copied(), report);
+        inspection::pass_empty_doctests(call, doctests, of_doctests, report)?;
+    } else {
+        let mut passed = true;
+        for (suites, roles) in by_watch(call, &binaries, roles.as_ref()) {
+            if passed || call.args.stop_early.is_empty() {
+                passed &= run_binaries(call, &version.host, built, &suites, roles, report)?;
+            }
+        }
+        for (suites, roles) in by_watch(call, &doctests, of_doctests) {
+            if passed || call.args.stop_early.is_empty() {
+                let outcome = libtest::run_doctests(call, &suites, roles)?;
+                passed &= outcome.succeeded;
+                report.results.extend(outcome.results);
+            }
+        }
+        report.succeeded &= passed;
     }
-    let passed =
-        binaries.is_empty() || run_binaries(call, &version.host, built, &binaries, report)?;
-    if !doctests.is_empty() && (passed || call.args.stop_early.is_empty()) {
-        let outcome = libtest::run_doctests(call, &doctests)?;
-        report.succeeded &= outcome.succeeded;
-        report.results.extend(outcome.results);
+
+    let traces = roles.map(|roles| roles.take_traces()).unwrap_or_default();
+    compiler.report_steps(built, &suites, &traces, report);
+    if call.job.mode == RunMode::Trace {
+        reads::report(call, built, &binaries, &traces, report);
     }
     Ok(())
+}
+
+fn roles(watch: JobWatch<'_>, built: &Built<'_>, suites: &[&Suite]) -> Roles {
+    let suites: HashSet<&Suite> = suites.iter().copied().collect();
+    let mut roles = Roles::new(watch.covers_build);
+    // A suite has a binary for each platform.
+    for product in &built.products {
+        if let ProductKind::Test(suite) = &product.kind
+            && suites.contains(suite)
+        {
+            product.files.iter().for_each(|(file, _)| roles.add_binary(suite, file));
+        }
+    }
+    roles
+}
+
+/// The suites that are watched, and then those that are not. An empty group is left out.
+fn by_watch<'s, 'r>(
+    call: &BuildCall<'_>,
+    suites: &[&'s Suite],
+    roles: Option<&'r Roles>,
+) -> impl Iterator<Item = (Vec<&'s Suite>, Option<&'r Roles>)> + use<'s, 'r> {
+    let is_unwatchable =
+        |suite: &&Suite| call.job.watch.is_some_and(|watch| watch.unwatchable.contains(suite));
+    let (unwatchable, others): (Vec<&Suite>, Vec<&Suite>) =
+        suites.iter().copied().partition(is_unwatchable);
+    [(others, roles), (unwatchable, None)].into_iter().filter(|(suites, _)| !suites.is_empty())
 }
 
 /// Runs test binaries, and gives whether all of them passed.
@@ -167,38 +217,30 @@ fn run_binaries(
     host: &str,
     built: &Built<'_>,
     suites: &[&Suite],
+    roles: Option<&Roles>,
     report: &mut JobReport,
 ) -> Result<bool, Error> {
-    let trace_scope = if call.job.mode == RunMode::Trace {
-        Some(reads::trace_scope(call, built, suites))
-    } else {
-        None
-    };
-    let RunnerReport { succeeded, results, mut traces } = match call.nextest {
+    let RunnerReport { succeeded, results } = match call.nextest {
         Some(config) => {
-            let (outcome, unlisted) =
-                nextest::run(call, config, built, suites, trace_scope.as_ref())?;
-            with_unlisted(call, host, built, suites, &unlisted, outcome)?
+            let (outcome, unlisted) = nextest::run(call, config, built, suites, roles)?;
+            with_unlisted(call, host, built, &unlisted, roles, outcome)?
         }
-        None => libtest::run_binaries(call, host, built, suites, trace_scope.as_ref())?,
+        None => libtest::run_binaries(call, host, built, suites, roles)?,
     };
     // Doctests come next, and may hang.
     for (suite, _) in results.iter().filter(|(_, result)| result.status == Status::Failed) {
-        (call.job.on_failure)(suite);
+        if !roles.is_some_and(|roles| roles.is_disturbed(suite)) {
+            (call.job.on_failure)(suite);
+        }
     }
-    if trace_scope.is_none() {
-        // An earlier, traced pass of the same binary must not outlive a failure.
+    if call.job.mode != RunMode::Trace {
+        // An earlier pass of the same binary in precise mode must not outlive a failure.
         let failed = results
             .iter()
             .filter(|(_, result)| matches!(result.status, Status::Failed | Status::Flaky));
         inspection::identify(call, built, failed.map(|(suite, _)| suite), report);
     }
-    report.succeeded &= succeeded;
     report.results.extend(results);
-    if trace_scope.is_some() {
-        reads::flag_providers(call.places(), &mut traces);
-        reads::report(call, built, suites, &traces, report);
-    }
     Ok(succeeded)
 }
 
@@ -207,20 +249,15 @@ fn with_unlisted(
     call: &BuildCall<'_>,
     host: &str,
     built: &Built<'_>,
-    suites: &[&Suite],
     unlisted: &[&Suite],
+    roles: Option<&Roles>,
     mut outcome: RunnerReport,
 ) -> Result<RunnerReport, Error> {
     if unlisted.is_empty() || !outcome.succeeded && !call.args.stop_early.is_empty() {
         return Ok(outcome);
     }
     (call.job.progress)("Running with `cargo test` each harness that lists no test for nextest");
-    let rest = libtest::run_binaries(call, host, built, unlisted, None)?;
-    for (_, trace) in
-        suites.iter().zip(&mut outcome.traces).filter(|(suite, _)| unlisted.contains(suite))
-    {
-        trace.blind_spot = Some("its harness lists no test, so it ran unwatched".to_owned());
-    }
+    let rest = libtest::run_binaries(call, host, built, unlisted, roles)?;
     outcome.results.extend(rest.results);
     Ok(RunnerReport { succeeded: outcome.succeeded && rest.succeeded, ..outcome })
 }

@@ -46,6 +46,16 @@ impl Proof {
         fits.then(|| Self { check: check.clone(), kind: ProofKind::Green })
     }
 
+    /// `None` unless there is such a pass, and the evidence is about the check's target.
+    pub(super) fn of_unaffected_pass(
+        check: &CheckId,
+        key: Digest,
+        pass: &StoredResult,
+        evidence: &Unaffected,
+    ) -> Option<Self> {
+        Self::of_pass(check, key, pass).and(Self::of_unaffected(check, evidence))
+    }
+
     pub(super) fn of_empty_suite(evidence: &EmptySuite) -> Self {
         Self { check: evidence.check.clone(), kind: ProofKind::Green }
     }

@@ -1,12 +1,11 @@
 //! When an earlier pass may stand for a run.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use downwind_schema::decisions::{Cause, Outcome};
+use downwind_schema::decisions::{Cause, InputEvidence, Outcome};
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::ids::CheckId;
-use downwind_schema::reads::{PathProbe, Reads};
+use downwind_schema::reads::PathProbe;
 use downwind_schema::records::{ResultState, StoredResult};
 use jiff::{SignedDuration, Timestamp};
 
@@ -14,6 +13,7 @@ use super::decision::Decision;
 use super::proof::{EmptySuite, Proof};
 use super::scopes::TrustedScopes;
 use crate::select::Verdict;
+use crate::step::Gap;
 
 /// How far the clock of the machine that wrote a green may be ahead.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
@@ -23,6 +23,10 @@ const DAY: i64 = 24 * 60 * 60;
 /// The rules for greens.
 #[derive(Clone, Debug)]
 pub struct Trust {
+    /// Whether a check that is as in the base needs a pass too.
+    pub evidence: InputEvidence,
+    /// The base has passed as a whole, so the pass of a check that is as in the base does not expire.
+    pub has_base_passed: bool,
     /// How long a green lasts.
     pub ttl: Duration,
     /// The share of hits that run anyway.
@@ -46,6 +50,8 @@ pub struct DecisionInput<'a> {
     pub verdict: &'a Verdict,
     /// Its fingerprint, if it has one.
     pub key: Option<Digest>,
+    /// Why that fingerprint does not cover all that the check uses, if it does not.
+    pub gap: Option<&'a Gap>,
     /// What the store holds. Results of other keys and suites are disregarded.
     pub stored: &'a [StoredResult],
     /// It never skips on a green.
@@ -81,6 +87,8 @@ pub enum ReadsMatch {
 impl Default for Trust {
     fn default() -> Self {
         Self {
+            evidence: InputEvidence::default(),
+            has_base_passed: false,
             ttl: Duration::from_secs(7 * DAY as u64),
             recheck_percent: 5.0,
             no_cache: false,
@@ -106,16 +114,34 @@ impl Trust {
     /// Decides a check by its verdict and the results at its key.
     pub fn decide(&self, input: DecisionInput<'_>, now: Timestamp) -> Ruling {
         let earlier = input.key.and_then(|key| self.latest(input.stored, key, &input.check.suite));
-        let decision = match (earlier, input.verdict, input.key) {
+        let decision = match (earlier, input.verdict, input.key, input.gap) {
             (Some(red), ..) if red.state == ResultState::Red => Decision::run(Cause::Red),
-            (_, Verdict::Unaffected(evidence), _) => {
+            (_, Verdict::Unaffected(evidence), ..) if self.evidence == InputEvidence::Scanned => {
                 self.skip_unless(Proof::of_unaffected(input.check, evidence), &[])
             }
-            (_, _, None) => Decision::run(Cause::NoKey),
-            (None, ..) => Decision::run(Cause::NoGreen),
+            (_, _, None, _) => Decision::run(Cause::NoKey),
             (Some(flaky), ..) if flaky.state == ResultState::Flaky => Decision::run(Cause::Flaky),
-            (Some(green), ..) if !self.is_current(green, now) => Decision::run(Cause::Expired),
-            (Some(green), _, Some(key)) => {
+            (.., Some(Gap::Hole(..))) => Decision::run(Cause::NoKey),
+            (None, ..) | (.., Some(Gap::Unrecorded)) => Decision::run(Cause::NoGreen),
+            (Some(green), _, Some(key), None) => self.decide_by_pass(input, key, green, now),
+        };
+        Ruling { decision, earlier: earlier.cloned() }
+    }
+
+    fn decide_by_pass(
+        &self,
+        input: DecisionInput<'_>,
+        key: Digest,
+        green: &StoredResult,
+        now: Timestamp,
+    ) -> Decision {
+        let is_current = self.is_current(green, now);
+        match input.verdict {
+            Verdict::Unaffected(evidence) if is_current || self.has_base_passed => {
+                let proof = Proof::of_unaffected_pass(input.check, key, green, evidence);
+                self.skip_unless(proof, &[(self.no_cache, Cause::NoCache)])
+            }
+            Verdict::Affected(_) if is_current => {
                 let overrides = [
                     (input.is_exempt, Cause::Exempt),
                     (self.no_cache, Cause::NoCache),
@@ -124,8 +150,8 @@ impl Trust {
                 ];
                 self.skip_unless(Proof::of_pass(input.check, key, green), &overrides)
             }
-        };
-        Ruling { decision, earlier: earlier.cloned() }
+            _ => Decision::run(Cause::Expired),
+        }
     }
 
     /// Decides a test binary, at whose key a green counts only if its reads are the same now.
@@ -175,22 +201,9 @@ impl Trust {
         }
     }
 
-    /// The reads of a trusted pass, if they are the same now and the result has these `parts`.
-    pub fn known_reads<'r>(
-        &self,
-        stored: &'r [StoredResult],
-        (key, suite): (Digest, &str),
-        parts: &BTreeMap<String, String>,
-        probe: &PathProbe<'_>,
-        now: Timestamp,
-    ) -> Option<&'r Reads> {
-        if self.latest(stored, key, suite)?.state != ResultState::Green {
-            return None;
-        }
-        let passes = stored.iter().filter(|result| {
-            result.parts == *parts && self.has_passed(std::slice::from_ref(result), key, suite, now)
-        });
-        passes.filter_map(StoredResult::reads).find(|reads| reads.first_change(probe).is_none())
+    /// Whether these results show that a suite has once passed at a key, however long ago.
+    pub fn has_ever_passed(&self, stored: &[StoredResult], key: Digest, suite: &str) -> bool {
+        self.latest(stored, key, suite).is_some_and(|result| result.state != ResultState::Red)
     }
 
     /// Whether these results hold a trusted pass of a suite at a key.

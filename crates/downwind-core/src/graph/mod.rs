@@ -5,7 +5,6 @@ mod dependents;
 mod external;
 mod invalidator;
 mod merkle;
-mod narrow_view;
 mod node;
 mod rule;
 mod snapshot;
@@ -16,7 +15,6 @@ pub use compile_check::CompileCheck;
 pub use dependents::Dependents;
 pub use external::External;
 pub use invalidator::{Boundary, Invalidator};
-pub(crate) use narrow_view::NarrowNode;
 pub use node::{Edge, EdgeKind, Fact, Node, NodeId, Site};
 pub use rule::{
     CI_CONFIG, DOWNWIND_CONFIG, Fallback, GLOBAL_INPUT, RULES_VERSION, Recognised, Rule,

@@ -30,8 +30,6 @@ pub struct Node {
     /// Something that it depends on and that could not be modelled. Nothing that reaches it is
     /// ever skipped.
     pub unmodelled: Option<String>,
-    /// Its code may run in the compiler, as a macro's does.
-    pub runs_in_build: bool,
 }
 
 /// An input that is part of a file, or derived from several.
@@ -73,10 +71,10 @@ pub enum EdgeKind {
     Starts(Site),
     /// Code or a symbolic link names a path.
     NamedPath(Site),
-    /// Code that may run during the build reaches into a folder, by a path that cannot be resolved further.
-    FolderAtBuild(Site),
-    /// The same, in code that only tests run, so that their recorded reads can stand in for it.
-    FolderAtRun(Site),
+    /// Code reaches into a folder, by a path that cannot be resolved further.
+    Folder(Site),
+    /// A watched build or run has used something that the other package built.
+    Used,
     /// The user's config says so.
     Declared,
     /// An earlier build or run has shown it.

@@ -72,13 +72,9 @@ impl SnapshotBuilder {
             node.files.sort_unstable();
             node.files.dedup();
             node.facts.sort();
-            // Stable, so that the first reason given for an edge is the one shown. Narrowing goes
-            // by that reason, so one that keeps more comes first.
-            node.edges.sort_by_key(|edge| match edge.kind {
-                EdgeKind::BuildDependency | EdgeKind::Assumed(_) => (edge.to, 0),
-                EdgeKind::FolderAtRun(_) => (edge.to, 2),
-                _ => (edge.to, 1),
-            });
+            // Stable, so that the first reason given for an edge is the one shown. A guess at a
+            // folder says least.
+            node.edges.sort_by_key(|edge| (edge.to, matches!(edge.kind, EdgeKind::Folder(_))));
             node.edges.dedup_by_key(|edge| edge.to);
         }
         self.targets.sort_by(|a, b| a.id.cmp(&b.id));

@@ -76,10 +76,10 @@ impl Unit {
         )
     }
 
-    /// The variables that its `test` expands. Its other commands never skip on a green.
+    /// The variables that its commands expand.
     pub fn command_variables(&self) -> impl Iterator<Item = External> {
         let ends_name = |character: char| !character.is_ascii_alphanumeric() && character != '_';
-        let expanded = self.test.iter().flat_map(|script| script.split('$').skip(1));
+        let expanded = self.commands().flat_map(|(_, script)| script.split('$').skip(1));
         let names =
             expanded.filter_map(move |rest| rest.trim_start_matches('{').split(ends_name).next());
         names.filter(|name| !name.is_empty()).map(|name| External::Variable(name.into()))

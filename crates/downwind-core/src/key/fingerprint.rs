@@ -11,6 +11,12 @@ pub const KEY_FORMAT: u32 = 1;
 /// Starts the name of the part that holds an ignored file, which a test may have written.
 pub(super) const IGNORED: &str = "ignored ";
 
+/// The name of the part that covers all that a check's steps use.
+pub const READS_PART: &str = "reads";
+/// The name of the part that stands in for it where that is not known. A failure then counts for
+/// these very files, and no pass counts at all.
+pub const TREE_PART: &str = "tree";
+
 /// The parts of a key, by the names that `why` shows.
 pub type Parts = BTreeMap<Arc<str>, Digest>;
 
@@ -37,6 +43,14 @@ impl Key {
             .fold(&mut encoder, |encoder, (name, part)| encoder.bytes(&**name).digest(part))
             .finish();
         Self { digest, parts }
+    }
+
+    /// The key of the target `id` with one more part, [`READS_PART`] or [`TREE_PART`].
+    #[must_use]
+    pub fn with_part(&self, id: &str, name: &str, part: Digest) -> Self {
+        let mut parts = self.parts.clone();
+        parts.insert(name.into(), part);
+        Self::new(id, parts)
     }
 
     /// The name of the part that holds a variable.

@@ -107,14 +107,6 @@ impl<'a> Inputs<'a> {
         Key::new(id, parts)
     }
 
-    /// The target's key in the narrow graph, if that differs. A pass counts only with its reads.
-    pub fn narrow_key(&self, id: &str, node: NodeId, environment: &Parts) -> Option<Key> {
-        let digest = self.snapshot.narrow_digest(node)?;
-        let mut parts = self.key(id, node, environment).ok()?.parts;
-        parts.insert("inputs".into(), digest);
-        Some(Key::new(id, parts))
-    }
-
     fn values_of(&self, node: NodeId) -> impl Iterator<Item = &ExternalValue> {
         self.values
             .iter()

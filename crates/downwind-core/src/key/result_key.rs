@@ -1,7 +1,7 @@
 //! Where in a store each kind of result is kept.
 
 use downwind_schema::digest::Digest;
-use downwind_schema::ids::{CheckId, TargetId};
+use downwind_schema::ids::CheckId;
 
 /// Stands where the result of a whole commit names its unit and its target. No target has this id.
 const WHOLE_COMMIT: &str = "(commit)";
@@ -16,14 +16,6 @@ pub enum ResultKey<'a> {
     Source(&'a CheckId, Digest),
     /// A check, by the fingerprint of its test binary. A pass counts only with its reads.
     Binary(&'a CheckId, Digest),
-    /// What a check read, at a key that names only its target. A selection can so see that nothing
-    /// is on record without working out a fingerprint.
-    Reads {
-        /// The check.
-        check: &'a CheckId,
-        /// The toolchain, arguments and variables. Runs under others leave results side by side.
-        environment: Digest,
-    },
     /// Every check of a commit.
     Commit {
         /// Covers the commit, and how it was tested.
@@ -34,16 +26,10 @@ pub enum ResultKey<'a> {
 }
 
 impl ResultKey<'_> {
-    /// The key of every [`Self::Reads`] of a target.
-    pub fn reads_of(target: &TargetId) -> Digest {
-        Digest::of("reads", &**target)
-    }
-
     /// What the result is looked up by.
     pub fn digest(&self) -> Digest {
         match *self {
             Self::Source(_, key) | Self::Binary(_, key) | Self::Commit { key, .. } => key,
-            Self::Reads { check, .. } => Self::reads_of(&check.target),
         }
     }
 
@@ -52,7 +38,6 @@ impl ResultKey<'_> {
         match self {
             Self::Source(check, _) => check.unit.to_string(),
             Self::Binary(check, _) => format!("{} {}", check.unit, check.suite),
-            Self::Reads { check, .. } => format!("{} reads", check.unit),
             Self::Commit { .. } => WHOLE_COMMIT.to_owned(),
         }
     }
@@ -60,9 +45,7 @@ impl ResultKey<'_> {
     /// The result's `target`.
     pub fn target(&self) -> String {
         match self {
-            Self::Source(check, _) | Self::Binary(check, _) | Self::Reads { check, .. } => {
-                check.target.to_string()
-            }
+            Self::Source(check, _) | Self::Binary(check, _) => check.target.to_string(),
             Self::Commit { .. } => WHOLE_COMMIT.to_owned(),
         }
     }
@@ -71,7 +54,6 @@ impl ResultKey<'_> {
     pub fn suite(&self) -> String {
         match self {
             Self::Source(check, _) | Self::Binary(check, _) => check.suite.to_string(),
-            Self::Reads { check, environment } => format!("{} {environment:.16}", check.suite),
             Self::Commit { variables, .. } => format!("{variables:.16}"),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use downwind_schema::decisions::Outcome;
+use downwind_schema::decisions::{InputEvidence, Outcome};
 use downwind_schema::ids::TargetId;
 use downwind_schema::path::RepoPath;
 use schemars::JsonSchema;
@@ -54,6 +54,8 @@ pub struct Audited {
 pub struct ReplayedCommit {
     /// Its id.
     pub commit: String,
+    /// What its selection rests on. It is `scanned` if the scan has answered for any target.
+    pub evidence: InputEvidence,
     /// Its selection, unless there was none.
     #[serde(flatten)]
     pub backtest: Option<Backtest>,

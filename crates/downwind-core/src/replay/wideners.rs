@@ -71,7 +71,7 @@ pub(super) fn wideners(
 }
 
 fn is_widening(kind: &EdgeKind) -> bool {
-    matches!(kind, EdgeKind::FolderAtBuild(_) | EdgeKind::FolderAtRun(_))
+    matches!(kind, EdgeKind::Folder(_))
 }
 
 fn has_plain_change(head: &Snapshot, target: &Target, changed: &HashSet<FileId>) -> bool {
@@ -83,7 +83,7 @@ fn has_plain_change(head: &Snapshot, target: &Target, changed: &HashSet<FileId>)
 fn widening_on(head: &Snapshot, target: &Target, trace: &ChangeTrace) -> Option<Widener> {
     let mut reader = &*target.id;
     for hop in trace.hops() {
-        if let EdgeKind::FolderAtBuild(site) | EdgeKind::FolderAtRun(site) = &hop.kind {
+        if let EdgeKind::Folder(site) = &hop.kind {
             let tests = head.target(reader).map(|target| &head.nodes()[target.node]);
             let is_of_tests =
                 tests.is_some_and(|node| node.edges.iter().any(|edge| edge.kind == hop.kind));

@@ -56,6 +56,17 @@ impl Drop for Route {
 }
 
 impl ChangeTrace {
+    /// Of a change to an input of the target itself.
+    pub(super) fn direct(change: Change) -> Self {
+        Self { change, route: None }
+    }
+
+    /// The trace as seen from one hop further away.
+    pub(super) fn behind(&self, hop: Hop) -> Self {
+        let route = Route { hop, rest: self.route.clone() };
+        Self { change: self.change.clone(), route: Some(Arc::new(route)) }
+    }
+
     /// The edges from the target to the input.
     pub fn hops(&self) -> impl Iterator<Item = &Hop> {
         std::iter::successors(self.route.as_deref(), |route| route.rest.as_deref())
@@ -110,9 +121,7 @@ impl Explainer {
                     let next = (dependent, extended(&trace, kind, &nodes[id]));
                     match kind {
                         EdgeKind::Part => queue.push_front(next),
-                        EdgeKind::FolderAtBuild(_) | EdgeKind::FolderAtRun(_) => {
-                            widened.push_back(next)
-                        }
+                        EdgeKind::Folder(_) => widened.push_back(next),
                         _ => queue.push_back(next),
                     }
                 }
@@ -129,9 +138,7 @@ impl Explainer {
 
 /// The trace as seen from a node that has an edge `kind` to `node`.
 fn extended(trace: &ChangeTrace, kind: &EdgeKind, node: &Node) -> ChangeTrace {
-    let hop = Hop { kind: kind.clone(), label: node.label.clone(), origin: node.origin.clone() };
-    let route = Route { hop, rest: trace.route.clone() };
-    ChangeTrace { change: trace.change.clone(), route: Some(Arc::new(route)) }
+    trace.behind(Hop { kind: kind.clone(), label: node.label.clone(), origin: node.origin.clone() })
 }
 
 /// The files, facts and edges in which two versions of one node differ.

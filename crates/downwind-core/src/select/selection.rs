@@ -8,7 +8,6 @@ use downwind_schema::ids::TargetId;
 
 use super::cache_probe::Probe;
 use super::explain::Explainer;
-use super::narrowing::Narrowable;
 use super::verdict::{Reason, Unaffected, Verdict};
 use crate::graph::{Boundary, EdgeKind, Invalidator, NodeId, Snapshot, Target};
 
@@ -36,8 +35,6 @@ pub struct Selection {
     pub verdicts: Vec<(Target, Verdict)>,
     /// By id, the configurations in which a target is affected, if any are declared.
     pub configurations: BTreeMap<TargetId, Vec<Arc<str>>>,
-    /// What recorded reads could show to be unaffected after all.
-    pub narrowable: Arc<Narrowable>,
 }
 
 impl Selection {
@@ -51,7 +48,6 @@ impl Selection {
             invalidators: Vec::new(),
             verdicts: probe.verdicts().filter_map(verdict).collect(),
             configurations: BTreeMap::new(),
-            narrowable: Arc::default(),
         }
     }
 
@@ -114,7 +110,6 @@ fn everything(targets: &[&Target], outcome: Outcome, reason: &Reason) -> Selecti
         invalidators: Vec::new(),
         verdicts,
         configurations: BTreeMap::new(),
-        narrowable: Arc::default(),
     }
 }
 
@@ -149,9 +144,7 @@ fn compare(base: &Snapshot, head: &Snapshot, targets: &[&Target], max_reasons: u
     let verdicts = targets.iter().map(|&target| (target.clone(), judge(target))).collect();
     let outcome = if invalidators.is_empty() { Outcome::Mapped } else { Outcome::Broadened };
     let configurations = configurations(head, targets, |node| !is_unchanged(node));
-    let narrowable =
-        if global.is_empty() { Arc::new(Narrowable::between(base, head)) } else { Arc::default() };
-    Selection { outcome, unknown_cause: None, invalidators, verdicts, configurations, narrowable }
+    Selection { outcome, unknown_cause: None, invalidators, verdicts, configurations }
 }
 
 /// The inputs that widen a comparison of the two snapshots.

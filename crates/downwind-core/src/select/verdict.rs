@@ -88,6 +88,22 @@ impl Verdict {
         }
     }
 
+    /// Adds the reasons of another verdict on the same target, up to `limit` in all.
+    pub fn merge(&mut self, other: &Self, limit: usize) {
+        let Self::Affected(reasons) = self else { return *self = other.clone() };
+        for reason in other.reasons() {
+            let is_new = |known: &Reason| match (known, reason) {
+                (Reason::InputChanged(known), Reason::InputChanged(new)) => {
+                    known.change != new.change
+                }
+                _ => std::mem::discriminant(known) != std::mem::discriminant(reason),
+            };
+            if reasons.len() < limit && reasons.iter().all(is_new) {
+                reasons.push(reason.clone());
+            }
+        }
+    }
+
     /// The nearest change among the inputs of the target `id`.
     pub fn nearest_change(&self, id: &str) -> NearestChange {
         let text = |path: &RepoPath| Some(path.to_text().into_owned());

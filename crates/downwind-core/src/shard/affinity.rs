@@ -29,13 +29,7 @@ fn largest_dependencies(snapshot: &Snapshot) -> Vec<Option<NodeId>> {
     let nodes = snapshot.nodes();
     let built_from = |node: NodeId| {
         let is_built = |kind: &EdgeKind| {
-            !matches!(
-                kind,
-                EdgeKind::NamedPath(_)
-                    | EdgeKind::FolderAtBuild(_)
-                    | EdgeKind::FolderAtRun(_)
-                    | EdgeKind::Invalidator(_)
-            )
+            !matches!(kind, EdgeKind::NamedPath(_) | EdgeKind::Folder(_) | EdgeKind::Invalidator(_))
         };
         nodes[node].edges.iter().filter(move |edge| is_built(&edge.kind)).map(|edge| edge.to)
     };

@@ -167,9 +167,11 @@ impl<'a> ShardVerdict<'a> {
     /// environment, of which a pass in another shows nothing.
     fn ran_as_planned(&self) -> bool {
         let planned: HashMap<_, _> =
-            self.shard.checks.iter().map(|check| (&check.id, check.key)).collect();
+            self.shard.checks.iter().map(|check| (&check.id, check.comparable_key())).collect();
         let mut finished = self.result.iter().flat_map(|result| &result.checks);
-        finished.all(|FinishedCheck { check, .. }| planned.get(&check.id) == Some(&check.key))
+        finished.all(|FinishedCheck { check, .. }| {
+            planned.get(&check.id) == Some(&check.comparable_key())
+        })
     }
 
     /// Whether some attempt passed. That need not be one that counts.

@@ -3,6 +3,7 @@
 use downwind_core::decide::{CompileCap, Decision, DecisionInput, Trust};
 use downwind_core::graph::{CompileCheck, EdgeKind, Target};
 use downwind_core::repo::NamePatterns;
+use downwind_schema::decisions::InputEvidence;
 use downwind_schema::digest::Digest;
 use downwind_schema::ids::Suite;
 use downwind_schema::records::ResultState;
@@ -16,8 +17,15 @@ fn decided(is_affected: bool, state: Option<ResultState>) -> Decision {
     let verdict = &verdict(is_affected);
     let stored =
         &state.map(|state| stored_result(key, "lib", state, 0)).into_iter().collect::<Vec<_>>();
-    let case = DecisionInput { check: &CHECK, verdict, key: Some(key), stored, is_exempt: false };
-    Trust::default().decide(case, at(0)).decision
+    let case = DecisionInput {
+        check: &CHECK,
+        verdict,
+        key: Some(key),
+        gap: None,
+        stored,
+        is_exempt: false,
+    };
+    Trust { evidence: InputEvidence::Scanned, ..Trust::default() }.decide(case, at(0)).decision
 }
 
 /// The gates that are dropped, where `d` is built from `a`, and so covers the most.

@@ -36,6 +36,7 @@ fn passed() -> Files {
         id: "plan".to_owned(),
         at: at(0),
         outcome: Outcome::Mapped,
+        evidence: Default::default(),
         base: None,
         origin,
         call,

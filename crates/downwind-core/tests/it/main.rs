@@ -7,7 +7,6 @@ mod fingerprints;
 mod gate_verdict;
 mod golden;
 mod links;
-mod narrowing;
 mod plans;
 mod samples;
 mod selection;

@@ -45,7 +45,7 @@ pub fn snapshot(
 }
 
 pub fn roams() -> EdgeKind {
-    EdgeKind::FolderAtRun(Site { path: RepoPath::root(), line: 0 })
+    EdgeKind::Folder(Site { path: RepoPath::root(), line: 0 })
 }
 
 pub fn reads(found: &[(&str, PathState)]) -> Reads {
@@ -66,6 +66,7 @@ pub fn planned(id: CheckId, runs: bool) -> PlannedCheck {
         proof: (!runs).then_some(ProofKind::Unchanged),
         unchecked: false,
         key: None,
+        declared_key: None,
         reason: None,
         changed: None,
         changed_in: None,
@@ -100,5 +101,6 @@ pub fn stored_result(key: Digest, suite: &str, state: ResultState, hours: i64) -
         link: None,
         parts: [].into(),
         observed: None,
+        step: None,
     }
 }

@@ -4,12 +4,14 @@ use downwind_core::decide::{
     Decision, DecisionInput, EmptySuite, ReadsMatch, Trust, TrustedScopes,
 };
 use downwind_core::select::Verdict;
-use downwind_schema::decisions::{Cause, Outcome, ProofKind};
+use downwind_core::step::Gap;
+use downwind_schema::decisions::{Cause, InputEvidence, Outcome, ProofKind};
 use downwind_schema::digest::Digest;
 use downwind_schema::ids::CheckId;
 use downwind_schema::reads::{Observed, PathState};
 use downwind_schema::records::{ResultState, StoredResult};
 use downwind_schema::results::{Status, SuiteResult, TestResult};
+use downwind_schema::steps::{Hole, StepId};
 use jiff::SignedDuration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -19,7 +21,7 @@ use crate::samples::{CHECK, at, planned, reads, stored_result, verdict};
 const KEY: Digest = Digest([0; 32]);
 
 fn case<'a>(verdict: &'a Verdict, stored: &'a [StoredResult]) -> DecisionInput<'a> {
-    DecisionInput { check: &CHECK, verdict, key: Some(KEY), stored, is_exempt: false }
+    DecisionInput { check: &CHECK, verdict, key: Some(KEY), gap: None, stored, is_exempt: false }
 }
 
 fn never_rechecking() -> Trust {
@@ -80,11 +82,7 @@ fn watched_green(found: PathState, hours: i64) -> StoredResult {
 fn the_green_of_a_binary_counts_only_with_the_same_reads() {
     let (trust, look) = (never_rechecking(), &|_: &str, _: &PathState| Some(PathState::Absent));
     let skips = |stored: &[StoredResult]| {
-        let is_skipped =
-            !trust.decide_binary(case(&verdict(true), stored), look, at(2)).0.decision.runs();
-        let known = trust.known_reads(stored, (KEY, "lib"), &[].into(), look, at(2));
-        assert_eq!(is_skipped, known.is_some(), "{stored:?}");
-        is_skipped
+        !trust.decide_binary(case(&verdict(true), stored), look, at(2)).0.decision.runs()
     };
     let same = watched_green(PathState::Absent, 0);
     let other = watched_green(PathState::Folder, 1);
@@ -96,12 +94,10 @@ fn the_green_of_a_binary_counts_only_with_the_same_reads() {
         StoredResult { at: at(-200), ..same.clone() },
         StoredResult { scope: "fork:x".into(), ..same.clone() },
         StoredResult { suite: "other".into(), ..same.clone() },
-        StoredResult { key: Digest([1; 32]), ..same.clone() },
+        StoredResult { key: Digest([1; 32]), ..same },
     ] {
         assert!(!skips(&[unusable]));
     }
-    let parts = [("inputs".to_owned(), String::new())].into();
-    assert!(trust.known_reads(&[same], (KEY, "lib"), &parts, look, at(2)).is_none());
 }
 
 #[test]
@@ -142,13 +138,17 @@ fn evidence_about_one_target_skips_no_other() {
     let trust = never_rechecking();
     let other = CheckId { target: "b".into(), ..CHECK.clone() };
     let unchanged = verdict(false);
-    assert!(!trust.decide(case(&unchanged, &[]), at(0)).decision.runs());
-    assert!(
-        trust
-            .decide(DecisionInput { check: &other, ..case(&unchanged, &[]) }, at(0))
-            .decision
-            .runs()
-    );
+    let stored = [stored_result(KEY, "lib", ResultState::Green, 0)];
+    for evidence in [InputEvidence::Observed, InputEvidence::Scanned] {
+        let trust = Trust { evidence, ..trust.clone() };
+        let runs = |check| {
+            trust
+                .decide(DecisionInput { check, ..case(&unchanged, &stored) }, at(0))
+                .decision
+                .runs()
+        };
+        assert_eq!([&*CHECK, &other].map(runs), [false, true]);
+    }
     assert!(trust.decide_by_cache(&other, &unchanged).runs());
 }
 
@@ -221,20 +221,36 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_suite_is_skipped_exactly_when_the_rules_allow(stored in prop::collection::vec(any_mark(), 0..6), switches: [bool; 7]) {
-        let [is_affected, has_key, is_exempt, no_cache, is_unknown, shadow, recheck] = switches;
+    fn a_suite_is_skipped_exactly_when_the_rules_allow(stored in prop::collection::vec(any_mark(), 0..6), switches: [bool; 9], gap in 0..4) {
+        let [is_affected, has_key, is_exempt, no_cache, is_unknown, shadow, recheck, is_scanned, has_base_passed] = switches;
         let key = has_key.then(Digest::default);
-        let trust = Trust { no_cache, shadow, recheck_percent: if recheck { 100.0 } else { 0.0 }, ..Trust::default() };
+        let gap = match gap {
+            0 => Some(Gap::Unrecorded),
+            1 => Some(Gap::Hole(StepId::of_check(&CHECK), Hole::new("it hides", "show it").into())),
+            _ => None,
+        };
+        let evidence = if is_scanned { InputEvidence::Scanned } else { InputEvidence::Observed };
+        let recheck_percent = if recheck { 100.0 } else { 0.0 };
+        let trust = Trust { evidence, has_base_passed, no_cache, shadow, recheck_percent, ..Trust::default() };
         let trust = trust.under(if is_unknown { Outcome::Unknown } else { Outcome::Broadened });
-        let case = DecisionInput { check: &CHECK, verdict: &verdict(is_affected), key, stored: &stored, is_exempt };
+        let case = DecisionInput { check: &CHECK, verdict: &verdict(is_affected), key, gap: gap.as_ref(), stored: &stored, is_exempt };
         let decision = trust.decide(case, at(0)).decision;
 
-        let latest = |state| stored.iter().filter(|stored_result| Some(stored_result.key) == key && stored_result.suite == "lib" && stored_result.state == state).map(|stored_result| stored_result.at).max();
+        let own = stored.iter().filter(|result| Some(result.key) == key && result.suite == "lib");
+        let latest = |state| own.clone().filter(|result| result.state == state).map(|result| result.at).max();
         let [green, flaky, red] = [ResultState::Green, ResultState::Flaky, ResultState::Red].map(latest);
         let is_red = red.is_some() && red >= green.max(flaky);
-        let is_green = green > red.max(flaky) && green > Some(at(-7 * 24)) && green <= Some(at(0));
-        let proof = if is_red { None } else if is_affected { is_green.then_some("green") } else { Some("unchanged") };
-        let is_overridden = shadow || proof == Some("green") && (is_exempt || no_cache || is_unknown || recheck);
+        let has_pass = green > red.max(flaky) && gap.is_none();
+        let is_current = has_pass && green > Some(at(-7 * 24)) && green <= Some(at(0));
+        let proof = match (is_red, is_affected) {
+            (true, _) => None,
+            (false, true) => is_current.then_some("green"),
+            (false, false) => (is_scanned || is_current || has_pass && has_base_passed).then_some("unchanged"),
+        };
+        let is_overridden = match proof {
+            Some("green") => shadow || is_exempt || no_cache || is_unknown || recheck,
+            _ => shadow || no_cache && !is_scanned,
+        };
         prop_assert_eq!(decision.proof_kind().map(ProofKind::name), proof);
         prop_assert_eq!(decision.runs(), proof.is_none() || is_overridden);
     }

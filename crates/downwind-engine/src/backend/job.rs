@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use downwind_core::graph::{NodeId, Snapshot, Unit};
 use downwind_core::key::Parts;
+use downwind_core::step::Step;
 use downwind_schema::digest::Digest;
 use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::{Suite, TargetId};
@@ -13,8 +14,10 @@ use downwind_schema::path::RepoPath;
 use downwind_schema::reads::Observed;
 use downwind_schema::records::{CacheCounts, Compiled};
 use downwind_schema::results::SuiteResult;
+use downwind_schema::steps::StepId;
 
 use crate::repository::Revision;
+use crate::watch::Watcher;
 
 /// What a [`Job`] is for.
 #[derive(Clone, Copy, Debug)]
@@ -30,10 +33,23 @@ pub enum Purpose<'a> {
 pub enum RunMode {
     /// It builds and runs them.
     Run,
-    /// It also reports their binaries and their reads.
+    /// It also reports their binaries, and what those use of the build's output.
     Trace,
     /// It builds them and reports their binaries. Those that hold no tests pass.
     BuildOnly,
+}
+
+/// How a [`Job`] is to be watched.
+#[derive(Clone, Copy)]
+pub struct JobWatch<'a> {
+    /// Turns traces into inputs.
+    pub watcher: &'a Watcher<'a>,
+    /// Whether the build's steps are watched too. If not, only test binaries are.
+    pub covers_build: bool,
+    /// The suites that are known to fail under a watch.
+    pub unwatchable: &'a BTreeSet<Suite>,
+    /// The steps whose outputs the suites used when they last ran. Those must be built first.
+    pub needed: &'a BTreeSet<StepId>,
 }
 
 /// Suites to run.
@@ -41,7 +57,7 @@ pub enum RunMode {
 pub struct Job<'a> {
     /// The working tree.
     pub head: &'a Revision,
-    /// Its graph.
+    /// Its complete graph. Under a watch that only helps to choose what to build.
     pub snapshot: &'a Snapshot,
     /// The inputs that the store had learned when that was made.
     pub learned_inputs: &'a BTreeSet<LearnedInput>,
@@ -49,6 +65,8 @@ pub struct Job<'a> {
     pub purpose: Purpose<'a>,
     /// What to do with them.
     pub mode: RunMode,
+    /// How to watch them, if at all.
+    pub watch: Option<JobWatch<'a>>,
     /// What to run.
     pub suites: &'a [Suite],
     /// When to give up.
@@ -91,7 +109,12 @@ pub struct JobReport {
     pub compiler_cache: Option<CacheCounts>,
     /// What each binary is, of those that were only built, were traced, or did not simply pass.
     pub binaries: BTreeMap<Suite, Parts>,
-    /// What each binary that was traced has read.
+    /// The step of each suite that was watched, and every step before those. With
+    /// [`RunMode::BuildOnly`], the step of a binary has no inputs yet.
+    pub steps: BTreeMap<StepId, Step>,
+    /// Whether a step has left files that a later one could read.
+    pub has_left_files: bool,
+    /// What each binary that was traced has used of the build's output.
     pub observed: BTreeMap<Suite, Observed>,
     /// The files among those reads that the repository does not show to be its inputs.
     pub undeclared_reads: BTreeMap<Suite, Vec<RepoPath>>,

@@ -5,10 +5,10 @@ mod plugin;
 mod services;
 mod workspace;
 
-pub use job::{Job, JobReport, Purpose, RunMode, Stop};
+pub use job::{Job, JobReport, JobWatch, Purpose, RunMode, Stop};
 pub use plugin::{Backend, Location, choose_backend};
 pub use services::Services;
 pub use workspace::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, KeyEnvironment,
-    Observer, ResultCache, Workspace,
+    Modelling, Observer, ResultCache, Workspace,
 };

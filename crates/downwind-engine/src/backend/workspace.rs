@@ -19,6 +19,7 @@ use crate::failure::Failure;
 use crate::repository::Revision;
 use crate::request::ToolCall;
 use crate::selected::Selected;
+use crate::watch::ToolFolders;
 
 /// One workspace of a build system.
 pub trait Workspace {
@@ -85,6 +86,7 @@ pub trait GraphSource {
         &self,
         head: &Revision,
         learned_inputs: &BTreeSet<LearnedInput>,
+        modelling: Modelling,
     ) -> Result<SnapshotBuilder, Failure>;
 
     /// The parts of a fingerprint that no revision holds.
@@ -94,8 +96,9 @@ pub trait GraphSource {
         purpose: Purpose<'_>,
     ) -> Result<KeyEnvironment, Failure>;
 
-    /// Whether this environment variable can change what the build tools make or run.
-    fn reads_variable(&self, name: &str) -> bool;
+    /// Whether this environment variable can change what the build tools make or run. With
+    /// declared inputs alone, it need not be true of those that a watch would show.
+    fn reads_variable(&self, name: &str, modelling: Modelling) -> bool;
 
     /// Whether the graphs hold only the targets that the request's patterns name.
     fn applies_patterns(&self) -> bool {
@@ -111,6 +114,16 @@ pub trait GraphSource {
     }
 }
 
+/// How much a graph is to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Modelling {
+    /// Every input that the build system knows of, or can guess.
+    Complete,
+    /// Only what no watch shows: how each target is built, and what config declares. Only a build
+    /// system with an [`Observer`] is asked for this.
+    Declared,
+}
+
 /// The revisions to model.
 #[derive(Clone, Copy)]
 pub struct GraphRequest<'a> {
@@ -120,6 +133,8 @@ pub struct GraphRequest<'a> {
     pub base: Option<&'a Revision>,
     /// The inputs that the store has learned.
     pub learned_inputs: &'a BTreeSet<LearnedInput>,
+    /// How much the graphs are to hold.
+    pub modelling: Modelling,
     /// A change selects every target anyway, so the base need not be modelled closely.
     pub is_everything_affected: bool,
 }
@@ -156,15 +171,19 @@ pub struct Isolation {
     pub resources: Option<Box<dyn Any>>,
 }
 
-/// Observes what test binaries are and what they read. Its workspace honours every [`RunMode`].
+/// A build system whose tool declares too few inputs, so that they must be observed. Its workspace
+/// honours the watch of a [`Job`], and every [`RunMode`].
 pub trait Observer {
-    /// Why the tests of a unit cannot be traced here, if they cannot.
+    /// Where the tool keeps its own files.
+    fn tool_folders(&self, head: &Revision, purpose: Purpose<'_>) -> Result<ToolFolders, Failure>;
+
+    /// Why the test binaries of a unit cannot be told from each other, if they cannot.
     fn obstacle(&self, head: &Revision, unit: &Unit) -> Result<Option<String>, Failure>;
 
     /// Whether a suite is a program that is built, and can be traced.
     fn is_binary(&self, suite: &Suite) -> bool;
 
-    /// Looks at what is now on disk for a unit's tests to read.
+    /// Looks at what the build has now made for a unit's tests to use.
     fn path_probe(&self, head: &Revision, unit: &Unit) -> Result<Box<PathProbe<'_>>, Failure>;
 }
 

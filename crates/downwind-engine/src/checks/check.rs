@@ -18,6 +18,8 @@ pub struct Check {
     pub verdict: Verdict,
     /// What an earlier pass of it can be found by.
     pub reuse: Reuse,
+    /// Whether its fingerprint needs what it was seen to use.
+    pub is_watched: bool,
     /// The check that must have passed before it, and that so runs whenever it does.
     pub needs: Option<CheckId>,
     /// What the plan says of it, if this is a shard.
@@ -49,6 +51,20 @@ pub struct KeySubject {
 pub(crate) struct UnitChecks {
     pub(crate) unit: Arc<Unit>,
     pub(crate) checks: Vec<Check>,
+}
+
+impl UnitChecks {
+    /// What the build system does for them. `None` if there are only commands.
+    pub(crate) fn purpose(&self) -> Option<Purpose<'_>> {
+        self.checks.first()?.purpose(&self.unit)
+    }
+}
+
+impl KeySubject {
+    /// As [`UnitKeys`](crate::selected::UnitKeys) has it.
+    pub(crate) fn to_pair(&self) -> (TargetId, Arc<str>) {
+        (self.target.clone(), self.node.clone())
+    }
 }
 
 impl Check {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use downwind_core::graph::{NodeId, PlacedUnit, Target, Unit};
 use downwind_core::select::Verdict;
-use downwind_schema::ids::{CheckId, Suite, TargetId, UnitName};
+use downwind_schema::decisions::InputEvidence;
+use downwind_schema::ids::{CheckId, CheckKind, Suite, TargetId, UnitName};
 use foldhash::{HashMap, HashSet};
 
 use super::check::{Check, KeySubject, Reuse, UnitChecks};
@@ -93,8 +94,12 @@ impl Listing<'_> {
 
     /// The verdict on `trigger` selects the check, and `inputs` reaches all that it depends on.
     fn check(&self, unit: &Unit, suite: Suite, trigger: NodeId, inputs: NodeId) -> Option<Check> {
-        let verdict = (*self.verdicts.get(&trigger)?).clone();
+        let of_target = *self.verdicts.get(&trigger)?;
         let id = CheckId::new(&unit.name, suite);
+        let verdict = self.selected.check_verdicts.get(&id).unwrap_or(of_target).clone();
+        let is_watched = self.context.evidence() == InputEvidence::Observed
+            && (id.kind() == CheckKind::Command || self.context.observer().is_some())
+            && self.selected.probe().is_none();
         let node = self.selected.snapshot.nodes()[inputs].key.clone();
         let subject = KeySubject { target: id.target.clone(), node };
         let reuse = match self.selected.evidence {
@@ -102,6 +107,6 @@ impl Listing<'_> {
             Evidence::Graphs if unit.is_exempt() || id.is_build_command() => Reuse::Never(subject),
             Evidence::Graphs => Reuse::ByKey(subject),
         };
-        Some(Check { id, verdict, reuse, needs: None, planned: None })
+        Some(Check { id, verdict, reuse, is_watched, needs: None, planned: None })
     }
 }

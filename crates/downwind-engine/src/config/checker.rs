@@ -131,7 +131,8 @@ impl Checker<'_> {
     }
 
     fn trust(&self, table: &TrustTable) -> Result<Trust, Failure> {
-        let mut trust = Trust { shadow: table.shadow, ..Trust::default() };
+        let mut trust =
+            Trust { evidence: table.evidence, shadow: table.shadow, ..Trust::default() };
         trust.ttl = self.duration(&table.ttl)?.unwrap_or(trust.ttl);
         if let Some(percent) = &table.recheck_percent {
             trust.recheck_percent = *percent.get_ref();

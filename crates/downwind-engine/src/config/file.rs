@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
+use downwind_schema::decisions::InputEvidence;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
@@ -71,6 +72,8 @@ pub(super) struct LearnedTable {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct TrustTable {
+    /// As `--evidence`; by default `"observed"`
+    pub(super) evidence: InputEvidence,
     /// How long a [green](greens.md) lasts; by default `"7d"`
     #[schemars(with = "Option<String>")]
     pub(super) ttl: Option<Spanned<String>>,
@@ -88,7 +91,7 @@ pub(super) struct TrustTable {
     #[schemars(with = "Vec<String>")]
     pub(super) ignore_env: List,
     /// Local ports and socket paths, as strings, whose servers read no file of the repository. A test
-    /// that talks to another [keeps its source key](precise.md#tracing)
+    /// that talks to another [always runs](watching.md#holes)
     #[schemars(with = "Vec<String>")]
     pub(super) services: List,
     /// The branch [whose greens](ci.md#whose-greens-count) every other may skip on; by default the

@@ -1,10 +1,13 @@
 //! Finds out why no pass matches a check, for `why`.
 
-use downwind_core::decide::ReadsMatch;
-use downwind_core::key::ResultKey;
-use downwind_schema::records::StoredResult;
+use std::collections::BTreeSet;
 
-use super::plan::{Built, DecidedCheck};
+use downwind_core::decide::ReadsMatch;
+use downwind_core::key::{READS_PART, ResultKey, TREE_PART};
+use downwind_schema::records::StoredResult;
+use downwind_schema::steps::{Input, StepId};
+
+use super::plan::{Built, DecidedCheck, Plan};
 use crate::context::Context;
 use crate::storage::Lookup;
 
@@ -12,6 +15,8 @@ use crate::storage::Lookup;
 pub enum MissingPass<'a> {
     /// Its binary has passed, and would now find something else at this path.
     ReadChanged(&'a str),
+    /// These inputs are not as they were when it, or a step before it, was last watched.
+    InputsDiffer(Vec<Input>),
     /// Its binary did not build, or its sources were written meanwhile.
     NotBuilt,
     /// It has no pass at any key, as far as the store says.
@@ -27,8 +32,16 @@ pub enum MissingPass<'a> {
 }
 
 /// Compares a check that runs for lack of a green with its last pass.
-pub fn missing_pass<'a>(context: &Context<'_>, check: &'a DecidedCheck) -> MissingPass<'a> {
+pub fn missing_pass<'a>(
+    context: &Context<'_>,
+    plan: &Plan,
+    check: &'a DecidedCheck,
+) -> MissingPass<'a> {
     let id = check.id();
+    let inputs = changed_inputs(plan, check);
+    if !inputs.is_empty() {
+        return MissingPass::InputsDiffer(inputs);
+    }
     let is_binary =
         || context.observer().is_some_and(|observer| observer.is_binary(&id.to_suite()));
     let (key, result_key) = match (&check.built, check.key()) {
@@ -45,11 +58,28 @@ pub fn missing_pass<'a>(context: &Context<'_>, check: &'a DecidedCheck) -> Missi
     let Lookup::Found(Some(pass)) = context.store().last_green(result_key) else {
         return MissingPass::NoneOnRecord;
     };
-    let parts = key.differences(&pass.parts);
+    let mut parts = key.differences(&pass.parts);
+    // The last green may be of another suite of the target, which has read other things.
+    parts.retain(|part| part != READS_PART && part != TREE_PART);
     match &parts[..] {
         [part] if part == "binary" => MissingPass::BinaryDiffers(pass),
         [] if context.options().trust.trusted_scopes.reads(&pass.scope) => MissingPass::NoneAtKey,
         [] => MissingPass::Untrusted(pass),
         _ => MissingPass::PartsDiffer(pass, parts),
     }
+}
+
+/// Those of its own step if its binary has been built, since the others then make no difference.
+fn changed_inputs(plan: &Plan, check: &DecidedCheck) -> Vec<Input> {
+    let unit = plan.units.iter().find(|unit| unit.unit.name == check.id().unit);
+    let Some(steps) = unit.and_then(|unit| unit.steps.as_ref()) else { return Vec::new() };
+    let own = StepId::of_check(check.id());
+    let ids = if check.binary_key().is_some() { vec![&own] } else { steps.graph.closure([&own]) };
+    let mut inputs = Vec::new();
+    for (id, step) in ids.into_iter().filter_map(|id| Some((id, steps.graph.get(id)?))) {
+        inputs.extend(steps.records.differences(id, step).into_iter().cloned());
+    }
+    let mut seen = BTreeSet::new();
+    inputs.retain(|input| seen.insert(input.clone()));
+    inputs
 }

@@ -8,16 +8,17 @@ mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use downwind_core::decide::{CompileCap, DecisionInput, Ruling, Trust};
-use downwind_core::graph::{CompileCheck, Snapshot};
+use downwind_core::decide::{CompileCap, Decision, DecisionInput, Ruling, Trust};
+use downwind_core::graph::{CompileCheck, Snapshot, Unit};
+use downwind_schema::decisions::{Cause, InputEvidence};
+use downwind_schema::digest::Digest;
 use downwind_schema::ids::{CheckId, Suite, UnitName};
-use jiff::Timestamp;
 
-use crate::checks::{Check, KeySubject, Reuse, UnitChecks, list_checks};
+use crate::checks::{Check, Reuse, UnitChecks, list_checks};
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::keys::{KeyFactory, Keyed, source_keys};
-use crate::selected::Selected;
+use crate::keys::{CommitKeys, check_key, unit_keys};
+use crate::selected::{Selected, UnitKeys};
 use crate::shell::check_ready;
 use from_plan::keep_assigned;
 use lookup::red_targets;
@@ -25,8 +26,8 @@ use lookup::red_targets;
 pub(crate) use from_plan::planned_decision;
 pub(crate) use lookup::{StoredResults, trust_for};
 pub use missing_pass::{MissingPass, missing_pass};
+pub(crate) use plan::UnitOutcome;
 pub use plan::{Built, DecidedCheck, Plan, UnitPlan};
-pub(crate) use plan::{KeyGraph, UnitOutcome};
 pub use summary::CheckSummary;
 
 /// Decides every check that is in scope. It runs nothing but the `ready` commands of units.
@@ -37,88 +38,123 @@ pub(crate) fn decide(context: &Context<'_>, selected: &Selected) -> Result<Plan,
         keep_assigned(assignment, &mut units)?;
     }
 
-    let key_graph = KeyGraph::default();
-    let mut keys = vec![BTreeMap::new(); units.len()];
-    let mut stored = StoredResults::none();
-    if selected.probe().is_none() {
-        let reds = red_targets(context);
-        keys = units
-            .iter()
-            .map(|unit| unit_keys(context, selected, &key_graph, unit, &reds))
-            .collect();
-        let made = keys.iter().flat_map(|keys| keys.values().flatten());
-        stored = StoredResults::fetch(context, made.map(|key| key.digest).collect());
+    let mut keys = needed_keys(context, selected, &units);
+    let tree = selected.head.tree.digest();
+    let mut plans: Vec<UnitPlan> = Vec::new();
+    for UnitChecks { unit, checks } in units {
+        let keys = keys.remove(&unit.name).unwrap_or_default();
+        let undecided = |check: Check| DecidedCheck::new(check_key(&keys, &check, tree), check);
+        let checks = checks.into_iter().map(undecided).collect();
+        plans.push(UnitPlan {
+            unit,
+            checks,
+            steps: keys.steps,
+            is_traced: false,
+            early_build: None,
+        });
+    }
+    let mut plan = Plan { units: plans, new_inputs: BTreeSet::new() };
+
+    let keys: Vec<Digest> =
+        plan.checks().filter_map(DecidedCheck::key).map(|key| key.digest).collect();
+    let stored =
+        if keys.is_empty() { StoredResults::none() } else { StoredResults::fetch(context, keys) };
+    let mut trust = trust_for(context, selected);
+    decide_checks(context, &trust, &stored, &mut plan);
+    let could_use_base = |check: &DecidedCheck| {
+        check.decision.cause() == Some(Cause::Expired) && !check.check.verdict.is_affected()
+    };
+    if plan.checks().any(could_use_base) && has_base_passed(context, selected) {
+        trust.has_base_passed = true;
+        decide_checks(context, &trust, &stored, &mut plan);
     }
 
-    let trust = trust_for(context, selected);
-    let now = context.now();
-    let mut plans = Vec::new();
-    for (UnitChecks { unit, checks }, keys) in units.into_iter().zip(keys) {
-        let decide = |check: Check| {
-            let key = check.key_subject().and_then(|subject| keys.get(subject)).cloned();
-            decide_check(&trust, check, key, &stored, now)
-        };
-        let mut checks: Vec<DecidedCheck> = checks.into_iter().map(decide).collect();
-        run_what_is_needed(&mut checks);
+    for UnitPlan { unit, checks, .. } in &mut plan.units {
+        drop_keys_unless_ready(context, unit, checks);
+        run_what_is_needed(checks);
         // A plan has applied the cap for its shards.
         if unit.name == UnitName::COMPILE_CHECKS && context.assignment().is_none() {
-            cap(&context.config.compile_checks.cap, &selected.snapshot, &mut checks);
+            cap(&context.config.compile_checks.cap, &selected.snapshot, checks);
         }
-        plans.push(UnitPlan { unit, checks, is_traced: false, early_build: None });
     }
-    Ok(Plan { units: plans, key_graph, new_inputs: BTreeSet::new() })
+    Ok(plan)
 }
 
-/// The fingerprints that the decisions about one unit need.
-fn unit_keys(
+/// The fingerprints that the decisions need, unless selection has made them already.
+fn needed_keys(
     context: &Context<'_>,
     selected: &Selected,
-    key_graph: &KeyGraph,
-    UnitChecks { unit, checks }: &UnitChecks,
-    red_targets: &BTreeSet<String>,
-) -> BTreeMap<KeySubject, Keyed> {
-    // An unchanged target needs a key only to see whether a red stands at it, or to be run anyway.
-    let needs_key = |check: &&Check| {
+    units: &[UnitChecks],
+) -> BTreeMap<UnitName, UnitKeys> {
+    let known = selected.known.keys.take();
+    if selected.probe().is_some() || !known.is_empty() {
+        return known;
+    } else if context.evidence() == InputEvidence::Observed {
+        return unit_keys(context, selected, units, &|_| true);
+    }
+    // With the base taken as passed, an unchanged target needs a key only to see whether a red
+    // stands at it, or to be run anyway.
+    let reds = red_targets(context);
+    unit_keys(context, selected, units, &|check| {
         check.verdict.is_affected()
             || context.options().trust.shadow
-            || red_targets.contains(&*check.id.target)
-    };
-    let keyed: Vec<&Check> = checks.iter().filter(needs_key).collect();
-    if keyed.is_empty() {
-        return BTreeMap::new();
-    }
-    let purpose = checks.first().and_then(|first| first.purpose(unit));
-    let factory = check_ready(context, unit)
-        .and_then(|()| key_graph.load(context, selected))
-        .and_then(|graph| KeyFactory::new(context, &selected.head, graph, unit, purpose));
-    source_keys(&factory, keyed)
+            || reds.contains(&*check.id.target)
+    })
 }
 
-fn decide_check(
-    trust: &Trust,
-    check: Check,
-    key: Option<Keyed>,
-    stored: &StoredResults,
-    now: Timestamp,
-) -> DecidedCheck {
-    let Ruling { decision, earlier } = match (planned_decision(&check), &check.reuse) {
-        (Some(decision), _) => decision.into(),
-        (None, Reuse::ByBuildTool) => trust.decide_by_cache(&check.id, &check.verdict).into(),
-        (None, Reuse::ByKey(_) | Reuse::Never(_)) => {
-            let digest = key.as_ref().and_then(|key| key.as_ref().ok()).map(|key| key.digest);
-            let input = DecisionInput {
-                check: &check.id,
-                verdict: &check.verdict,
-                key: digest,
-                stored: stored.at(digest),
-                is_exempt: matches!(check.reuse, Reuse::Never(_)),
-            };
-            trust.decide(input, now)
-        }
+fn has_base_passed(context: &Context<'_>, selected: &Selected) -> bool {
+    let base = selected.base.as_ref().and_then(|base| base.commit);
+    let keys = CommitKeys::new(context, &selected.head);
+    base.zip(keys).is_some_and(|(base, keys)| keys.first_passed(context, vec![base]).is_some())
+}
+
+/// Without its service a unit's tests may pass by doing nothing, so they neither use a green nor
+/// leave one. What is as in the base has passed while the service was up, and needs no asking.
+fn drop_keys_unless_ready(context: &Context<'_>, unit: &Unit, checks: &mut [DecidedCheck]) {
+    let needs_service = |check: &&mut DecidedCheck| {
+        check.key().is_some() && (check.runs() || check.check.verdict.is_affected())
     };
-    let CheckId { unit, target, suite } = &check.id;
-    tracing::debug!(%unit, %target, %suite, cause = ?decision.cause(), proof = ?decision.proof_kind(), "decided");
-    DecidedCheck { check, decision, earlier, built: None, result: None, key }
+    let checks: Vec<&mut DecidedCheck> = checks.iter_mut().filter(needs_service).collect();
+    if checks.is_empty() {
+        return;
+    }
+    let Err(reason) = check_ready(context, unit) else { return };
+    for check in checks {
+        check.key = Some(Err(reason.clone()));
+        if planned_decision(&check.check).is_none()
+            && !matches!(check.decision.cause(), Some(Cause::Red | Cause::Shadow))
+        {
+            check.decision = Decision::run(Cause::NoKey);
+            check.earlier = None;
+        }
+    }
+}
+
+fn decide_checks(context: &Context<'_>, trust: &Trust, stored: &StoredResults, plan: &mut Plan) {
+    let now = context.now();
+    for decided in plan.units.iter_mut().flat_map(|unit| &mut unit.checks) {
+        let check = &decided.check;
+        let Ruling { decision, earlier } = match (planned_decision(check), &check.reuse) {
+            (Some(decision), _) => decision.into(),
+            (None, Reuse::ByBuildTool) => trust.decide_by_cache(&check.id, &check.verdict).into(),
+            (None, Reuse::ByKey(_) | Reuse::Never(_)) => {
+                let key = decided.key().map(|key| key.digest);
+                let input = DecisionInput {
+                    check: &check.id,
+                    verdict: &check.verdict,
+                    key,
+                    gap: decided.gap(),
+                    stored: stored.at(key),
+                    is_exempt: matches!(check.reuse, Reuse::Never(_)),
+                };
+                trust.decide(input, now)
+            }
+        };
+        let CheckId { unit, target, suite } = &check.id;
+        tracing::debug!(%unit, %target, %suite, cause = ?decision.cause(), proof = ?decision.proof_kind(), "decided");
+        decided.decision = decision;
+        decided.earlier = earlier;
+    }
 }
 
 /// A check that runs makes the one that it needs run too.
@@ -127,6 +163,17 @@ fn run_what_is_needed(checks: &mut [DecidedCheck]) {
         checks.iter().filter_map(|check| check.check.needs.clone().zip(check.decision.cause()));
     for (needed, cause) in needs.collect::<Vec<_>>() {
         if let Some(check) = checks.iter_mut().find(|check| *check.id() == needed) {
+            check.decision.override_skip(cause);
+        }
+    }
+    // What checks the work of another runs whenever that does.
+    let running: Vec<(CheckId, Cause)> = checks
+        .iter()
+        .filter(|check| check.id().is_build_command())
+        .filter_map(|check| Some((check.id().clone(), check.decision.cause()?)))
+        .collect();
+    for (build, cause) in running {
+        for check in checks.iter_mut().filter(|check| check.check.needs.as_ref() == Some(&build)) {
             check.decision.override_skip(cause);
         }
     }

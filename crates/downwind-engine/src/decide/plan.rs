@@ -1,36 +1,34 @@
 //! What is decided for every check, and what then comes of it.
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use downwind_core::decide::{Decision, EmptySuite, ReadsMatch};
-use downwind_core::graph::{Snapshot, Unit};
+use downwind_core::graph::Unit;
 use downwind_core::key::{Key, NoKeyReason};
 use downwind_core::select::NearestChange;
+use downwind_core::step::{Gap, Step};
+use downwind_schema::decisions::Cause;
 use downwind_schema::digest::Digest;
 use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::{CheckId, CheckKind, TargetId};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::plan_file::{FinishedCheck, PlannedCheck};
-use downwind_schema::reads::{Observed, Reads};
+use downwind_schema::reads::Observed;
 use downwind_schema::records::{StoredResult, UnitRecord};
 use downwind_schema::results::{Status, SuiteResult};
+use downwind_schema::steps::StepId;
 
 use crate::backend::Purpose;
 use crate::checks::Check;
-use crate::context::Context;
-use crate::graphs::load_key_graph;
-use crate::keys::{Keyed, no_key};
-use crate::selected::Selected;
+use crate::keys::CheckKey;
+use crate::selected::UnitSteps;
 
 /// What is to be done.
 pub struct Plan {
     /// Each unit, and last the compile checks.
     pub units: Vec<UnitPlan>,
-    /// The graph that the keys were made from. It is loaded when the first key is needed.
-    pub(crate) key_graph: KeyGraph,
-    /// The inputs that this run has found that graph to lack.
+    /// The inputs that this run has found the scan to lack.
     pub(crate) new_inputs: BTreeSet<LearnedInput>,
 }
 
@@ -40,7 +38,9 @@ pub struct UnitPlan {
     pub unit: Arc<Unit>,
     /// In the order in which they run.
     pub checks: Vec<DecidedCheck>,
-    /// Whether what its test binaries read is to be observed.
+    /// What its steps are known to use, if any are watched.
+    pub(crate) steps: Option<UnitSteps>,
+    /// Whether its test binaries are to be told by what they are.
     pub(crate) is_traced: bool,
     /// What it has cost to build its binaries, if they were built to decide.
     pub(crate) early_build: Option<UnitOutcome>,
@@ -51,6 +51,8 @@ pub struct UnitPlan {
 pub(crate) struct UnitOutcome {
     pub(crate) record: UnitRecord,
     pub(crate) built: Option<BuiltShare>,
+    /// The steps of a build that was made to decide.
+    pub(crate) steps: BTreeMap<StepId, Step>,
 }
 
 /// A check with its decision and, later, its result.
@@ -66,43 +68,26 @@ pub struct DecidedCheck {
     /// What happened, once it has run.
     pub result: Option<SuiteResult>,
     /// `None` if its decision needed no fingerprint.
-    pub(crate) key: Option<Keyed>,
+    pub(crate) key: Option<Result<CheckKey, NoKeyReason>>,
+    /// The fingerprint that it was decided at, if its run has given it another.
+    pub(crate) former_key: Option<Digest>,
 }
 
 /// What building a check has shown.
 pub enum Built {
     /// It is this binary.
     Binary {
-        /// Its fingerprint, which leaves out its reads.
+        /// Its fingerprint, which leaves out what it uses of the build's output.
         key: Key,
         /// What earlier runs show about it.
         reads: ReadsMatch,
+        /// How many files of the checkout it is known to read.
+        files_read: usize,
     },
     /// It holds no tests.
     Empty(EmptySuite),
     /// It did not build, or its sources were written meanwhile.
     Nothing,
-}
-
-/// The graph for fingerprints, or why there is none.
-#[derive(Default)]
-pub(crate) struct KeyGraph(OnceCell<Result<Snapshot, NoKeyReason>>);
-
-impl KeyGraph {
-    pub(crate) fn load(
-        &self,
-        context: &Context<'_>,
-        selected: &Selected,
-    ) -> Result<&Snapshot, NoKeyReason> {
-        let load =
-            || load_key_graph(context, &selected.head, &selected.learned_inputs).map_err(no_key);
-        self.0.get_or_init(load).as_ref().map_err(NoKeyReason::clone)
-    }
-
-    /// `None` if nothing has needed it, or it could not be made.
-    pub(crate) fn loaded(&self) -> Option<&Snapshot> {
-        self.0.get()?.as_ref().ok()
-    }
 }
 
 impl Plan {
@@ -139,6 +124,12 @@ impl UnitPlan {
 }
 
 impl DecidedCheck {
+    /// It runs, until a proof is found.
+    pub(super) fn new(key: Option<Result<CheckKey, NoKeyReason>>, check: Check) -> Self {
+        let decision = Decision::run(Cause::NoGreen);
+        Self { check, decision, earlier: None, built: None, result: None, key, former_key: None }
+    }
+
     /// Its name.
     pub fn id(&self) -> &CheckId {
         &self.check.id
@@ -157,9 +148,29 @@ impl DecidedCheck {
         self.result.as_ref().map_or(Status::NotRun, |result| result.status)
     }
 
-    /// The fingerprint of its sources, if it has one.
+    /// Its fingerprint, if it has one.
     pub fn key(&self) -> Option<&Key> {
-        self.key.as_ref()?.as_deref().ok()
+        Some(&self.check_key()?.whole)
+    }
+
+    pub(crate) fn check_key(&self) -> Option<&CheckKey> {
+        self.key.as_ref()?.as_ref().ok()
+    }
+
+    /// Why that fingerprint does not cover all that it uses, if it does not.
+    pub fn gap(&self) -> Option<&Gap> {
+        self.check_key()?.gap.as_ref()
+    }
+
+    /// Whether it is to run, and has not yet.
+    pub(crate) fn is_pending(&self) -> bool {
+        self.runs() && self.result.is_none()
+    }
+
+    /// Whether this is a shard whose plan has made the fingerprint from something else.
+    pub(crate) fn differs_from_plan(&self) -> bool {
+        let planned = self.check.planned.as_ref().and_then(PlannedCheck::comparable_key);
+        planned.zip(self.check_key()).is_some_and(|(planned, own)| planned != own.declared.digest)
     }
 
     /// Why it could not be given one.
@@ -180,9 +191,10 @@ impl DecidedCheck {
         self.decision.proof_kind().and(self.earlier.as_ref())
     }
 
-    /// What its binary read in that pass.
-    pub fn same_reads(&self) -> Option<&Reads> {
-        self.binary_key().and(self.proving_pass()?.reads())
+    /// How many files its binary has read in that pass, if the pass is of the same binary.
+    pub fn same_reads(&self) -> Option<usize> {
+        let Some(Built::Binary { files_read, .. }) = self.built else { return None };
+        Some(files_read + self.proving_pass()?.reads()?.file_count())
     }
 
     /// Why its reads are not known, if that pass is of a run that tried to observe them.
@@ -197,7 +209,7 @@ impl DecidedCheck {
     /// can differ from its own.
     pub(crate) fn source_digests(&self) -> BTreeSet<Digest> {
         let planned = self.check.planned.as_ref().and_then(|planned| planned.key);
-        self.key().map(|key| key.digest).into_iter().chain(planned).collect()
+        self.key().map(|key| key.digest).into_iter().chain(planned).chain(self.former_key).collect()
     }
 
     /// As it is written to a plan, a result file or the store.
@@ -214,6 +226,10 @@ impl DecidedCheck {
             proof: self.decision.proof_kind(),
             unchecked: matches!(self.decision, Decision::Capped { .. }),
             key: self.key().map(|key| key.digest),
+            declared_key: self
+                .check_key()
+                .filter(|_| self.check.is_watched)
+                .map(|key| key.declared.digest),
             reason: None,
             changed: change.file,
             changed_in: change.owner,

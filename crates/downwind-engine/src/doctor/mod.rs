@@ -7,12 +7,12 @@ mod variables;
 
 use downwind_schema::doctor::Diagnosis;
 
-use crate::backend::{EvidenceSource, Examination};
+use crate::backend::{EvidenceSource, Examination, Modelling};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::graphs::load_key_graph;
 use crate::request::Usage;
-use crate::select::select;
+use crate::select::select_by_scan;
 use baseline::compare_with_baseline;
 use history::StoreHistory;
 use learned::{missing_from_config, report_missing, write_into_config};
@@ -38,13 +38,15 @@ pub fn diagnose(context: &Context<'_>, request: DoctorRequest) -> Result<Diagnos
     };
     let varying = history.variables.findings(&|name| config.counts_variable(name));
     let selected = match context.workspace.evidence() {
-        EvidenceSource::Graphs(_) => Some(select(context, 1)?),
+        EvidenceSource::Graphs(_) => Some(select_by_scan(context)?),
         EvidenceSource::Cache(_) => None,
     };
 
     let mut diagnosis = context.workspace.diagnose(&Examination {
         selected: selected.as_ref(),
-        key_graph: &|selected| load_key_graph(context, &selected.head, &selected.learned_inputs),
+        key_graph: &|selected| {
+            load_key_graph(context, &selected.head, &selected.learned_inputs, Modelling::Complete)
+        },
         may_build: !request.no_build && !request.fix,
         has_experiment: context.request.usage == Usage::Diagnosis { has_experiment: true },
         // The records say more about a variable than a source can.

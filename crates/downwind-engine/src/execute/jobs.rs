@@ -1,15 +1,18 @@
 //! Hands suites to the build system.
 
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::time::Instant;
 
-use downwind_core::graph::{Dependents, Snapshot, Unit};
+use downwind_core::graph::{Dependents, Unit};
 use downwind_schema::ids::Suite;
+use downwind_schema::steps::StepId;
 
-use crate::backend::{Job, Purpose, RunMode};
+use crate::backend::{Job, JobWatch, Modelling, Purpose, RunMode};
 use crate::context::Context;
-use crate::keys::KeyFactory;
+use crate::keys::{KeyFactory, complete_graph};
 use crate::repository::WriteDetector;
-use crate::selected::Selected;
+use crate::selected::{Selected, UnitSteps};
 
 /// The parts of a [`Job`] that differ within a run.
 pub(crate) struct JobSpec<'a> {
@@ -17,6 +20,7 @@ pub(crate) struct JobSpec<'a> {
     pub(crate) purpose: Purpose<'a>,
     pub(crate) mode: RunMode,
     pub(crate) suites: &'a [Suite],
+    pub(crate) steps: Option<&'a UnitSteps>,
     pub(crate) deadline: Option<Instant>,
     pub(crate) on_failure: &'a (dyn Fn(&Suite) + Sync),
 }
@@ -25,19 +29,44 @@ pub(crate) struct JobSpec<'a> {
 pub(crate) fn with_job<T>(
     context: &Context<'_>,
     selected: &Selected,
-    graph: &Snapshot,
     writes: &WriteDetector,
     spec: JobSpec<'_>,
     work: impl FnOnce(Job<'_>) -> T,
 ) -> T {
     let head = &selected.head;
-    let factory = KeyFactory::for_builds(context, head, graph, spec.unit).ok();
+    let graph = complete_graph(context, selected);
+    let factory = LazyCell::new(|| KeyFactory::for_builds(context, head, graph, spec.unit).ok());
+    let covers_build = context.key_modelling() == Modelling::Declared;
+    let is_watched =
+        (covers_build || spec.mode == RunMode::Trace) && downwind_trace::check().is_ok();
+    let watcher =
+        is_watched.then(|| context.watcher(head, spec.unit, Some(spec.purpose)).ok()).flatten();
+    let mut unwatchable = BTreeSet::new();
+    let mut needed = BTreeSet::new();
+    for suite in spec.suites {
+        let id = StepId::of_run(&suite.target, &suite.name);
+        needed.extend(
+            spec.steps
+                .and_then(|steps| steps.graph.get(&id))
+                .into_iter()
+                .flat_map(|step| step.after.clone()),
+        );
+        if is_unwatchable(context, spec.steps, &id) {
+            unwatchable.insert(suite.clone());
+        }
+    }
     work(Job {
         head,
         snapshot: graph,
         learned_inputs: &selected.learned_inputs,
         purpose: spec.purpose,
         mode: spec.mode,
+        watch: watcher.as_ref().map(|watcher| JobWatch {
+            watcher,
+            covers_build,
+            unwatchable: &unwatchable,
+            needed: &needed,
+        }),
         suites: spec.suites,
         deadline: spec.deadline,
         forces_execution: context.options().trust.forces_execution(),
@@ -47,6 +76,20 @@ pub(crate) fn with_job<T>(
         quiet_stdout: context.request.quiet_stdout,
         progress: &|line| context.services.progress(line),
     })
+}
+
+/// Whether a watch has lately got in the way of a step. Once that is as old as a green may be, the
+/// step gets another try.
+pub(super) fn is_unwatchable(
+    context: &Context<'_>,
+    steps: Option<&UnitSteps>,
+    id: &StepId,
+) -> bool {
+    let Some(steps) = steps else { return false };
+    let is_recent =
+        |at| context.now().duration_since(at).unsigned_abs() < context.options().trust.ttl;
+    steps.graph.get(id).and_then(|step| step.hole.as_ref()).is_some_and(|hole| hole.is_unwatchable)
+        && steps.records.written_at(id).is_some_and(is_recent)
 }
 
 /// When a unit that starts now must end.

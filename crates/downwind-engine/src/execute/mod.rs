@@ -1,6 +1,7 @@
 //! The fourth stage: runs what has no proof, unit by unit.
 
 mod blame;
+mod changed_reads;
 mod commands;
 mod jobs;
 mod reads;
@@ -19,6 +20,7 @@ use crate::failure::Failure;
 use crate::ports::Event;
 use crate::record::Recorder;
 use crate::selected::Selected;
+use changed_reads::run_checks_with_changed_reads;
 use unit::UnitRunner;
 
 pub(crate) use jobs::{JobSpec, deadline_of, with_job};
@@ -47,12 +49,15 @@ pub(crate) fn execute(
         context,
         selected,
         recorder,
-        graph: plan.key_graph.loaded().unwrap_or(&selected.snapshot),
+        has_left_files: false,
         new_inputs: &mut plan.new_inputs,
         writes: OnceCell::new(),
     };
     let mut executed = Executed { units: Vec::new(), built: None, error: None };
     for unit in &mut plan.units {
+        if runner.has_left_files {
+            run_checks_with_changed_reads(context, selected, unit);
+        }
         let has_work = unit.early_build.is_some() || unit.checks.iter().any(DecidedCheck::runs);
         let goes_on = recorder.ending(executed.error.is_none()) == Ending::Passed;
         if has_work && goes_on {
@@ -89,7 +94,12 @@ fn announce_missing_greens(context: &Context<'_>, plan: &Plan) {
     for reason in reasons {
         context.emit(Event::NoKey(reason));
     }
-    if plan.checks().any(|check| check.source_digests().len() > 1) {
+    if plan.checks().any(DecidedCheck::differs_from_plan) {
         context.emit(Event::KeysDifferFromPlan);
+    }
+    if plan.checks().any(|check| check.runs() && check.check.is_watched)
+        && let Err(cause) = downwind_trace::check()
+    {
+        context.emit(Event::CannotWatch(&cause.to_string()));
     }
 }

@@ -4,22 +4,25 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use downwind_core::graph::Snapshot;
 use downwind_schema::ids::{CheckId, CheckKind, Suite};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::records::UnitRecord;
 use downwind_schema::results::Status;
 
 use super::blame::{Blame, unexplained_suites};
-use super::commands::run_commands;
+use super::changed_reads::run_checks_with_changed_reads;
+use super::commands::run_command;
 use super::jobs::{JobSpec, deadline_of, with_job};
 use super::reads::{fail_undeclared_reads, report_incomplete_reads};
-use crate::backend::{JobReport, Purpose, RunMode, Stop};
+use crate::backend::{JobReport, Modelling, Purpose, RunMode, Stop};
 use crate::context::Context;
 use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan};
 use crate::failure::Failure;
+use crate::keys::complete_graph;
 use crate::ports::Event;
-use crate::record::{EarlyReds, FinishedJob, Recorder, record_learned_inputs, record_results};
+use crate::record::{
+    EarlyReds, FinishedJob, Recorder, record_learned_inputs, record_results, record_steps,
+};
 use crate::repository::WriteDetector;
 use crate::selected::{Evidence, Selected};
 use crate::shell::check_ready;
@@ -30,9 +33,9 @@ pub(super) struct UnitRunner<'a> {
     pub(super) context: &'a Context<'a>,
     pub(super) selected: &'a Selected,
     pub(super) recorder: &'a Recorder<'a>,
-    /// The graph that the plan's keys were made from, or else the selection's.
-    pub(super) graph: &'a Snapshot,
-    /// The inputs that it has turned out to lack.
+    /// Whether a step has left files that a later one could read.
+    pub(super) has_left_files: bool,
+    /// The inputs that the scan has turned out to lack.
     pub(super) new_inputs: &'a mut BTreeSet<LearnedInput>,
     /// Started before the first thing runs.
     pub(super) writes: OnceCell<WriteDetector>,
@@ -65,31 +68,29 @@ impl UnitRunner<'_> {
         self.writes();
         let start = Instant::now();
         let mut deadline = deadline_of(&plan.unit);
-        let reds = EarlyReds::prepare(self.context, self.recorder, plan);
-
-        let is_suite = |check: &DecidedCheck| check.id().kind() != CheckKind::Command;
         let record = &mut outcome.record;
-        let mut ran = self.run_suites(plan, deadline, &reds, record)?;
-        for check in plan.checks.iter_mut().filter(|check| check.runs() && is_suite(check)) {
-            let result = ran.report.results.remove(&check.id().to_suite());
-            check.result = Some(result.unwrap_or_else(|| Status::NotRun.into()));
+        let mut stop = None;
+        while stop.is_none()
+            && plan.checks.iter().any(|check| is_suite(check) && check.is_pending())
+        {
+            let reds = EarlyReds::prepare(self.context, self.recorder, plan);
+            let mut ran = self.run_suites(plan, deadline, &reds, record)?;
+            record_learned_inputs(self.context, &ran.report.learned_inputs, self.new_inputs);
+            self.record(plan, is_suite, was_ready, &mut ran);
+            if let Some(batch) = ran.provisional_reds {
+                batch.remove();
+            }
+            record.add_build(ran.report.compiled, ran.report.compiler_cache);
+            outcome.built = outcome.built.or(ran.report.built);
+            stop = ran.report.stop;
         }
-        record_learned_inputs(self.context, &ran.report.learned_inputs, self.new_inputs);
-        self.record(plan, is_suite, was_ready, &ran);
-        if let Some(batch) = ran.provisional_reds {
-            batch.remove();
-        }
-        record.add_build(ran.report.compiled, ran.report.compiler_cache);
-        outcome.built = outcome.built.or(ran.report.built);
 
-        let mut stop = ran.report.stop;
         if matches!(stop, None | Some(Stop::Refused)) {
             // Looking for the cause of a failure must not use up the time of the commands.
             if record.reruns > 0 {
                 deadline = deadline_of(&plan.unit);
             }
-            stop = run_commands(self.context, plan, deadline, &reds);
-            self.record(plan, |check| !is_suite(check), was_ready, &Ran::default());
+            stop = self.run_commands(plan, deadline, was_ready);
         }
         let mut commands = plan.checks.iter().filter(|check| !is_suite(check));
         if let Some(failed) = commands.find(|check| check.status() == Status::Failed) {
@@ -109,7 +110,7 @@ impl UnitRunner<'_> {
         reds: &EarlyReds<'_>,
         record: &mut UnitRecord,
     ) -> Result<Ran, Failure> {
-        let running = plan.checks.iter().filter(|check| check.runs()).map(DecidedCheck::id);
+        let running = plan.checks.iter().filter(|check| check.is_pending()).map(DecidedCheck::id);
         let suites: Vec<Suite> =
             running.filter(|id| id.kind() != CheckKind::Command).map(CheckId::to_suite).collect();
         let Some(purpose) = plan.purpose() else { return Ok(Ran::default()) };
@@ -118,13 +119,21 @@ impl UnitRunner<'_> {
         }
         let context = self.context;
         let unit = &*plan.unit;
-        if !self.graph.units().is_empty() && matches!(purpose, Purpose::Tests(_)) {
+        if !self.selected.snapshot.units().is_empty() && matches!(purpose, Purpose::Tests(_)) {
             context.emit(Event::UnitStarted(&unit.name));
         }
         let mode = if plan.is_traced { RunMode::Trace } else { RunMode::Run };
         let on_failure = &|suite: &Suite| reds.report([suite]);
-        let spec = JobSpec { unit, purpose, mode, suites: &suites, deadline, on_failure };
-        with_job(context, self.selected, self.graph, self.writes(), spec, |job| {
+        let spec = JobSpec {
+            unit,
+            purpose,
+            mode,
+            suites: &suites,
+            steps: plan.steps.as_ref(),
+            deadline,
+            on_failure,
+        };
+        with_job(context, self.selected, self.writes(), spec, |job| {
             let mut report = context.workspace.run(&job)?;
             keep_reported_failures(&suites, reds, &mut report);
             let mut provisional_reds = reds.keep_provisionally(&unexplained_suites(&job, &report));
@@ -133,7 +142,9 @@ impl UnitRunner<'_> {
             }
             let mut blame = Blame::find(context, unit, job, &report);
             let revoked = blame.apply(&job, &mut report);
-            report_incomplete_reads(context, &report);
+            if context.key_modelling() == Modelling::Complete {
+                report_incomplete_reads(context, &report);
+            }
             if context.request.hermetic {
                 blame.targets.extend(fail_undeclared_reads(context, &mut report));
             }
@@ -148,30 +159,87 @@ impl UnitRunner<'_> {
             }
             reds.report(failed);
 
-            record.failed = !report.succeeded;
-            record.blamed = blame.targets.iter().map(ToString::to_string).collect();
-            record.reruns = blame.reruns;
+            record.failed |= !report.succeeded;
+            record.blamed.extend(blame.targets.iter().map(ToString::to_string));
+            record.reruns += blame.reruns;
             Ok(Ran { report, revoked, provisional_reds })
         })
     }
 
-    /// Stores the results of the checks that `is_meant` accepts.
+    /// Runs those of a unit's commands that are to run, and says why it has stopped early, if it has.
+    fn run_commands(
+        &mut self,
+        plan: &mut UnitPlan,
+        deadline: Option<Instant>,
+        was_ready: bool,
+    ) -> Option<Stop> {
+        let unit = plan.unit.clone();
+        for (name, script) in unit.commands() {
+            let is_meant = |check: &DecidedCheck| !is_suite(check) && check.id().suite == name;
+            let Some(check) = plan.checks.iter().find(|check| is_meant(check) && check.runs())
+            else {
+                continue;
+            };
+            let is_needed = |other: &&DecidedCheck| check.check.needs.as_ref() == Some(other.id());
+            if plan
+                .checks
+                .iter()
+                .find(is_needed)
+                .is_some_and(|needed| needed.status() == Status::Failed)
+            {
+                continue;
+            }
+            let reds = EarlyReds::prepare(self.context, self.recorder, plan);
+            let report = run_command(self.context, self.selected, (plan, check), script, deadline);
+            let stop = report.stop;
+            if stop == Some(Stop::Interrupted) {
+                return stop;
+            } else if !report.succeeded {
+                reds.report([&check.id().to_suite()]);
+            }
+            self.record(plan, is_meant, was_ready, &mut Ran { report, ..Ran::default() });
+            if stop.is_some() {
+                return stop;
+            }
+        }
+        None
+    }
+
+    /// Gives the pending checks that `is_meant` accepts their results, and stores those.
     fn record(
-        &self,
-        plan: &UnitPlan,
+        &mut self,
+        plan: &mut UnitPlan,
         is_meant: impl Fn(&DecidedCheck) -> bool,
         was_ready: bool,
-        ran: &Ran,
+        ran: &mut Ran,
     ) {
-        let finished = plan.checks.iter().filter(|check| is_meant(check) && check.result.is_some());
+        let mut finished = BTreeSet::new();
+        for check in plan.checks.iter_mut().filter(|check| check.is_pending() && is_meant(check)) {
+            let result = ran.report.results.remove(&check.id().to_suite());
+            check.result = Some(result.unwrap_or_else(|| Status::NotRun.into()));
+            finished.insert(check.id().clone());
+        }
+        // This comes first, since it needs the states that the decisions were made on.
+        if ran.report.has_left_files {
+            self.has_left_files = true;
+            run_checks_with_changed_reads(self.context, self.selected, plan);
+        }
+        record_steps(
+            self.context,
+            self.recorder,
+            self.selected,
+            plan,
+            &finished,
+            &ran.report.steps,
+        );
+        let checks = plan.checks.iter().filter(|check| finished.contains(check.id()));
         let job = FinishedJob {
             selected: self.selected,
-            graph: self.graph,
             new_inputs: self.new_inputs,
             writes: self.writes(),
             unit: plan,
             was_ready,
-            checks: &finished.collect::<Vec<_>>(),
+            checks: &checks.collect::<Vec<_>>(),
             report: &ran.report,
             revoked: &ran.revoked,
         };
@@ -181,10 +249,16 @@ impl UnitRunner<'_> {
     /// A cache has keys of its own, so with that evidence no file of the checkout matters here.
     fn writes(&self) -> &WriteDetector {
         self.writes.get_or_init(|| match (&self.selected.evidence, self.context.repository()) {
-            (Evidence::Graphs, Ok(repository)) => WriteDetector::start(repository, self.graph),
+            (Evidence::Graphs, Ok(repository)) => {
+                WriteDetector::start(repository, complete_graph(self.context, self.selected))
+            }
             _ => WriteDetector::default(),
         })
     }
+}
+
+fn is_suite(check: &DecidedCheck) -> bool {
+    check.id().kind() != CheckKind::Command
 }
 
 /// A build tool that was stopped may give no result for a suite that it had already seen fail.

@@ -12,6 +12,7 @@ use downwind_schema::path::RepoPath;
 
 use super::ci_files::{CiFiles, may_lead_to_ci_files};
 use super::input_set::{InputFinder, InputSet};
+use crate::backend::Modelling;
 use crate::config::{CONFIG_FILE, Config};
 use crate::context::Context;
 use crate::failure::Failure;
@@ -45,23 +46,37 @@ enum Need<'a> {
 }
 
 impl<'a> DeclaredFiles<'a> {
-    pub(super) fn for_listing(context: &Context<'a>, revision: &Revision) -> Result<Self, Failure> {
-        Self::find(context, revision, Need::Listing)
+    pub(super) fn for_listing(
+        context: &Context<'a>,
+        revision: &Revision,
+        modelling: Modelling,
+    ) -> Result<Self, Failure> {
+        Self::find(context, revision, Need::Listing, modelling)
     }
 
     pub(super) fn for_comparison(
         context: &Context<'a>,
         revision: &Revision,
         changed: &BTreeSet<&RepoPath>,
+        modelling: Modelling,
     ) -> Result<Self, Failure> {
-        Self::find(context, revision, Need::Comparison(changed))
+        Self::find(context, revision, Need::Comparison(changed), modelling)
     }
 
-    pub(super) fn for_keys(context: &Context<'a>, revision: &Revision) -> Result<Self, Failure> {
-        Self::find(context, revision, Need::Keys)
+    pub(super) fn for_keys(
+        context: &Context<'a>,
+        revision: &Revision,
+        modelling: Modelling,
+    ) -> Result<Self, Failure> {
+        Self::find(context, revision, Need::Keys, modelling)
     }
 
-    fn find(context: &Context<'a>, revision: &Revision, need: Need<'_>) -> Result<Self, Failure> {
+    fn find(
+        context: &Context<'a>,
+        revision: &Revision,
+        need: Need<'_>,
+        modelling: Modelling,
+    ) -> Result<Self, Failure> {
         let repository = context.repository()?;
         let config = context.config;
         let tree = &revision.tree;
@@ -70,7 +85,10 @@ impl<'a> DeclaredFiles<'a> {
         let config_files: Vec<RepoPath> = usual_config_files.chain(config.file.clone()).collect();
 
         let no_links = || Links::new(tree.clone(), b"", BTreeMap::new());
-        let links = if may_pass_links(config, tree, &config_files, need) {
+        // A watch shows what a CI file has set up, and what a command reads.
+        let is_guessing = modelling == Modelling::Complete;
+        let of_ci_files = if is_guessing { need } else { Need::Listing };
+        let links = if may_pass_links(config, tree, &config_files, of_ci_files) {
             match read_links(repository, tree) {
                 Ok(links) => links,
                 // A listing proves nothing, so it can do without links that cannot be read.
@@ -89,7 +107,7 @@ impl<'a> DeclaredFiles<'a> {
             finds_ignored: matches!(need, Need::Keys),
         };
         let ci_files = CiFiles { repository, tree, links: &links, inert: &config.inert };
-        let ci_files = match need {
+        let ci_files = match of_ci_files {
             Need::Listing => BTreeSet::new(),
             Need::Comparison(changed) => {
                 ci_files.that_run_downwind(&|path| changed.contains(path))?
@@ -109,7 +127,7 @@ impl<'a> DeclaredFiles<'a> {
             .collect();
         let units = config.units.iter().map(|unit| UnitFiles {
             paths: finder.matching(&unit.paths),
-            commands: finder.named_by_commands(unit),
+            commands: finder.named_by_commands(unit, modelling),
         });
         Ok(Self { config, tree: tree.clone(), units: units.collect(), global_inputs, invalidators })
     }

@@ -6,7 +6,7 @@ use downwind_core::graph::{External, NodeId, SnapshotBuilder, Unit};
 use downwind_core::repo::{FileId, Links, PathGlobs, Reached};
 use downwind_schema::path::RepoPath;
 
-use crate::backend::Location;
+use crate::backend::{Location, Modelling};
 use crate::repository::{Checkout, Repository, Revision, ignored_below};
 
 /// The inputs that some patterns or commands name.
@@ -50,8 +50,12 @@ impl InputFinder<'_> {
         set
     }
 
-    pub(super) fn named_by_commands(&self, unit: &Unit) -> InputSet {
-        let mut set = self.of_reached(unit.command_files(self.links));
+    /// No watch shows which variables a shell expands, so those are always taken from the text.
+    pub(super) fn named_by_commands(&self, unit: &Unit, modelling: Modelling) -> InputSet {
+        let mut set = match modelling {
+            Modelling::Complete => self.of_reached(unit.command_files(self.links)),
+            Modelling::Declared => InputSet::default(),
+        };
         set.externals.extend(unit.command_variables());
         set
     }

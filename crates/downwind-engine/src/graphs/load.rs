@@ -7,7 +7,7 @@ use downwind_schema::learned::LearnedInput;
 use downwind_schema::path::RepoPath;
 
 use super::declared::DeclaredFiles;
-use crate::backend::GraphRequest;
+use crate::backend::{GraphRequest, Modelling};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::repository::Revision;
@@ -26,14 +26,16 @@ pub(crate) fn load_snapshots(
     head: &Revision,
     base: Option<&Revision>,
     learned_inputs: &BTreeSet<LearnedInput>,
+    modelling: Modelling,
 ) -> Result<Snapshots, Failure> {
     let source = context.graph_source()?;
-    let declared = base.map(|base| declared_in_both(context, head, base)).transpose();
+    let declared = base.map(|base| declared_in_both(context, head, base, modelling)).transpose();
     let both_sides = declared.as_ref().ok().and_then(Option::as_ref);
     let graphs = source.graphs(GraphRequest {
         head,
         base: both_sides.and(base),
         learned_inputs,
+        modelling,
         is_everything_affected: both_sides.is_some_and(|(head, base)| head.differs_globally(base)),
     })?;
     let lost = match (declared, graphs.base) {
@@ -48,7 +50,7 @@ pub(crate) fn load_snapshots(
         _ => Ok(None),
     };
     Ok(Snapshots {
-        head: DeclaredFiles::for_listing(context, head)?.complete(graphs.head),
+        head: DeclaredFiles::for_listing(context, head, modelling)?.complete(graphs.head),
         base: lost,
     })
 }
@@ -59,25 +61,26 @@ pub(crate) fn load_key_graph(
     context: &Context<'_>,
     head: &Revision,
     learned_inputs: &BTreeSet<LearnedInput>,
+    modelling: Modelling,
 ) -> Result<Snapshot, Failure> {
     if let Some(lost) = &head.evidence_lost {
         return Err(lost.clone());
     }
-    let graph = context.graph_source()?.key_graph(head, learned_inputs)?;
-    Ok(DeclaredFiles::for_keys(context, head)?.complete(graph))
+    let graph = context.graph_source()?.key_graph(head, learned_inputs, modelling)?;
+    Ok(DeclaredFiles::for_keys(context, head, modelling)?.complete(graph))
 }
 
 fn declared_in_both<'a>(
     context: &Context<'a>,
     head: &Revision,
     base: &Revision,
+    modelling: Modelling,
 ) -> Result<(DeclaredFiles<'a>, DeclaredFiles<'a>), Failure> {
     let changes = head.tree.changes_since(&base.tree);
     let changed: BTreeSet<&RepoPath> = changes.into_iter().map(|(path, _)| path).collect();
     let side = |revision| {
-        DeclaredFiles::for_comparison(context, revision, &changed).map_err(|failure| Failure {
-            cause: format!("cannot compare with the base: {}", failure.cause),
-            ..failure
+        DeclaredFiles::for_comparison(context, revision, &changed, modelling).map_err(|failure| {
+            Failure { cause: format!("cannot compare with the base: {}", failure.cause), ..failure }
         })
     };
     Ok((side(head)?, side(base)?))

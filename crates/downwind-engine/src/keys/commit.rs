@@ -10,10 +10,11 @@ use downwind_core::key::ResultKey;
 use downwind_core::repo::ObjectId;
 use downwind_schema::digest::{Digest, Encoder};
 
-use super::environment::{environment_parts, variable_digests};
+use super::environment::environment_parts;
 use crate::backend::Purpose;
 use crate::context::Context;
 use crate::repository::Revision;
+use crate::storage::Lookup;
 
 /// Makes the keys of commits, for the way in which this run tests.
 pub(crate) struct CommitKeys {
@@ -26,17 +27,23 @@ impl CommitKeys {
     /// `None` if the run has no fingerprints.
     pub(crate) fn new(context: &Context<'_>, head: &Revision) -> Option<Self> {
         let unit = Unit::catch_all();
-        let parts = environment_parts(context, head, &unit, Some(Purpose::Tests(&unit))).ok()?;
+        let parts = environment_parts(
+            context,
+            head,
+            (&unit, Some(Purpose::Tests(&unit))),
+            context.key_modelling(),
+        )
+        .ok()?;
         let mut encoder = Encoder::new("whole run");
         encoder.list(&context.options().run_coverage);
         for (name, part) in &parts {
             encoder.bytes(&**name).digest(part);
         }
-        Some(Self { run: encoder.finish(), variables: variable_digests(context, &unit) })
+        Some(Self { run: encoder.finish(), variables: context.variables(&unit).digests })
     }
 
     /// What a commit's results are looked up by.
-    pub(crate) fn digest(&self, commit: &ObjectId) -> Digest {
+    fn digest(&self, commit: &ObjectId) -> Digest {
         Encoder::new("passed commit").bytes(commit.as_bytes()).digest(&self.run).finish()
     }
 
@@ -56,6 +63,24 @@ impl CommitKeys {
             parts.iter().flat_map(|(pattern, value)| [pattern, value]).collect();
         let variables = Encoder::new("variables").list(&words).finish();
         (ResultKey::Commit { key: self.digest(commit), variables }, parts)
+    }
+
+    /// The first of these commits that has passed when tested as this run tests.
+    pub(crate) fn first_passed(
+        &self,
+        context: &Context<'_>,
+        commits: Vec<ObjectId>,
+    ) -> Option<ObjectId> {
+        let digests = commits.iter().map(|commit| self.digest(commit)).collect();
+        let Lookup::Found(stored) = context.store().results(digests) else { return None };
+        let now = context.now();
+        commits.into_iter().find(|commit| {
+            let digest = self.digest(commit);
+            stored.iter().filter(|result| result.key == digest).any(|result| {
+                let (key, _) = self.key(commit, result.parts.keys().map(String::as_str));
+                context.options().trust.has_passed(&stored, digest, &key.suite(), now)
+            })
+        })
     }
 
     fn values_of(&self, pattern: &str) -> Digest {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use downwind_core::graph::{NodeId, Snapshot, Unit};
-use downwind_core::key::{Inputs, Key, NoKeyReason, Parts, ResultKey};
+use downwind_core::key::{Inputs, KEY_FORMAT, Key, NoKeyReason, Parts, READS_PART};
+use downwind_core::step::Step;
 use downwind_schema::digest::{Digest, Encoder};
 
-use super::environment::{UNIT_PART, environment_parts, variable_digests};
-use crate::backend::Purpose;
+use super::environment::{UNIT_PART, environment_parts};
+use crate::backend::{Modelling, Purpose};
 use crate::checks::{Check, KeySubject};
 use crate::context::Context;
 use crate::failure::Failure;
@@ -33,9 +34,19 @@ impl<'a> KeyFactory<'a> {
         unit: &Unit,
         purpose: Option<Purpose<'_>>,
     ) -> Result<Self, NoKeyReason> {
+        let environment =
+            environment_parts(context, head, (unit, purpose), context.key_modelling());
+        Self::with_environment(context, snapshot, unit, environment.map_err(no_key)?)
+    }
+
+    fn with_environment(
+        context: &Context<'_>,
+        snapshot: &'a Snapshot,
+        unit: &Unit,
+        environment: Parts,
+    ) -> Result<Self, NoKeyReason> {
         let repository = context.repository().map_err(no_key)?;
-        let environment = environment_parts(context, head, unit, purpose).map_err(no_key)?;
-        let variables = variable_digests(context, unit);
+        let variables = context.variables(unit).digests;
         let inputs = Inputs::new(snapshot, &variables, |path| untracked_digest(repository, path));
         Ok(Self { snapshot, inputs, environment })
     }
@@ -48,9 +59,19 @@ impl<'a> KeyFactory<'a> {
         snapshot: &'a Snapshot,
         unit: &Unit,
     ) -> Result<Self, NoKeyReason> {
-        let mut factory = Self::new(context, head, snapshot, unit, None)?;
-        factory.environment.remove(UNIT_PART);
-        Ok(factory)
+        let mut environment =
+            environment_parts(context, head, (unit, None), Modelling::Complete).map_err(no_key)?;
+        environment.remove(UNIT_PART);
+        Self::with_environment(context, snapshot, unit, environment)
+    }
+
+    /// Covers the toolchain, the arguments and all else that the unit's checks share.
+    pub(super) fn conditions(&self) -> Digest {
+        let mut encoder = Encoder::new("conditions");
+        for (name, part) in &self.environment {
+            encoder.number(KEY_FORMAT.into()).bytes(&**name).digest(part);
+        }
+        encoder.finish()
     }
 
     /// All that a node is built from, if that is known.
@@ -65,28 +86,23 @@ impl<'a> KeyFactory<'a> {
         self.inputs.key(&subject.target, node, &self.environment).map(Arc::new)
     }
 
-    /// The fingerprint of a check's test binary, of which `binary` says what it is.
-    pub(crate) fn binary_key(&self, check: &Check, binary: &Parts) -> Option<Key> {
-        let subject = check.key_subject()?;
-        let node = self.snapshot.find(&subject.node)?;
-        Some(self.inputs.binary_key(&subject.target, node, &self.environment, binary))
-    }
-
-    /// Where a check's reads are kept, and the parts that tell which sources they are of. `None`
-    /// unless its target is widened to a folder, which those reads can stand in for.
-    pub(crate) fn reads_key<'c>(
+    /// The fingerprint of a check's test binary, of which `binary` says what it is, and `step` what
+    /// it uses outside the build's output.
+    pub(crate) fn binary_key(
         &self,
-        check: &'c Check,
-    ) -> Option<(ResultKey<'c>, BTreeMap<String, String>)> {
+        check: &Check,
+        binary: &Parts,
+        step: Option<&Step>,
+    ) -> Option<Key> {
         let subject = check.key_subject()?;
         let node = self.snapshot.find(&subject.node)?;
-        let narrow_key = self.inputs.narrow_key(&subject.target, node, &self.environment)?;
-        let mut encoder = Encoder::new("conditions");
-        for part in self.environment.values() {
-            encoder.digest(part);
-        }
-        let key = ResultKey::Reads { check: &check.id, environment: encoder.finish() };
-        Some((key, [("narrow key".to_owned(), narrow_key.digest.to_string())].into()))
+        let mut own = binary.clone();
+        // No pass is ever stored at a key without this part.
+        own.extend(
+            step.filter(|step| step.hole.is_none())
+                .map(|step| (READS_PART.into(), step.inputs_digest())),
+        );
+        Some(self.inputs.binary_key(&subject.target, node, &self.environment, &own))
     }
 }
 

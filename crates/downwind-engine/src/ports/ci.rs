@@ -23,6 +23,9 @@ pub trait CiJob {
     /// Names the machine's image.
     fn image(&self) -> Option<String>;
 
+    /// Whether a variable differs from job to job, in this CI system or any other.
+    fn is_per_job(&self, variable: &str) -> bool;
+
     /// The commit that the job is said to be for.
     fn reported_commit(&self) -> Option<String>;
 

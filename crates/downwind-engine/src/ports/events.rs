@@ -7,6 +7,7 @@ use downwind_schema::ids::{CheckId, Suite, TargetId, UnitName};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::path::RepoPath;
 use downwind_schema::plan_file::FinishedCheck;
+use downwind_schema::steps::{Hole, StepId};
 
 use crate::failure::Failure;
 use crate::selected::Selected;
@@ -30,6 +31,8 @@ pub enum Event<'a> {
         selected: &'a Selected,
         /// What the paths in config are relative to.
         config_folder: &'a RepoPath,
+        /// It is the answer, and recorded reads were to be used for it where there are any.
+        is_prediction: bool,
     },
     /// The selection that `why` is to explain is made.
     Explaining(&'a Selected),
@@ -41,8 +44,30 @@ pub enum Event<'a> {
     ArgumentsMasked(&'a [String]),
     /// Test binaries are being built, to decide by what they are.
     BuildingBinaries,
-    /// What tests read cannot be observed here, for this reason.
+    /// Test binaries cannot be told by what they are here, for this reason.
     CannotTrace(&'a str),
+    /// Nothing can be watched here, for this reason, so no pass will count for later runs.
+    CannotWatch(&'a str),
+    /// Some targets run although nothing calls for them, since no pass of them is on record.
+    NoPass {
+        /// Which ones.
+        targets: &'a BTreeSet<&'a TargetId>,
+        /// Whether no check at all has a pass.
+        is_everything: bool,
+    },
+    /// The watch of some checks has a hole in it, so their passes will not count for later runs.
+    HoleInWatch {
+        /// Which ones.
+        checks: &'a [&'a CheckId],
+        /// The step with the hole, if it is one that they need and not their own.
+        step: Option<&'a StepId>,
+        /// Its cause and its remedy.
+        hole: &'a Hole,
+    },
+    /// A check runs again without a watch, since the watch has got in its way as this says.
+    Unwatchable(&'a CheckId, &'a str),
+    /// Checks that were to be skipped run after all, since this run has changed what they read.
+    ReadsChangedByRun(&'a [CheckId]),
     /// The tests of a unit begin.
     UnitStarted(&'a UnitName),
     /// Some checks have just failed. The process may be killed before they are reported otherwise.

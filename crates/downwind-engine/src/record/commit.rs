@@ -6,7 +6,7 @@ use downwind_schema::records::{Ending, ResultState, StoredResult};
 use super::recorder::Recorder;
 use crate::context::Context;
 use crate::decide::Plan;
-use crate::keys::CommitKeys;
+use crate::keys::{CommitKeys, key_graph};
 use crate::selected::Selected;
 
 /// The commit that is checked out, if the working tree is exactly that.
@@ -26,7 +26,6 @@ pub(crate) fn pending_commit_result(
     context: &Context<'_>,
     recorder: &Recorder<'_>,
     selected: &Selected,
-    plan: &Plan,
 ) -> Option<StoredResult> {
     let is_whole_ci_run = context.services.ci.is_known_system()
         && context.assignment().is_none()
@@ -37,7 +36,7 @@ pub(crate) fn pending_commit_result(
     let commit = clean_commit(context, selected)?;
     let keys = CommitKeys::new(context, &selected.head)?;
     // Only the graph for fingerprints has the variables that sources name.
-    let graph = plan.key_graph.load(context, selected).ok()?;
+    let graph = key_graph(context, selected).ok()?;
     let (key, parts) = keys.key(&commit, graph.variables());
     Some(StoredResult { parts, ..recorder.result(key, ResultState::Green) })
 }

@@ -35,7 +35,7 @@ struct PreparedFailure {
 impl<'a> EarlyReds<'a> {
     pub(crate) fn prepare(context: &Context<'a>, recorder: &Recorder<'_>, unit: &UnitPlan) -> Self {
         let mut unreported = BTreeMap::new();
-        for check in unit.checks.iter().filter(|check| check.runs()) {
+        for check in unit.checks.iter().filter(|check| check.is_pending()) {
             let id = check.id();
             let sources = check.source_digests().into_iter().map(|key| ResultKey::Source(id, key));
             let binary = check.binary_key().map(|key| ResultKey::Binary(id, key.digest));

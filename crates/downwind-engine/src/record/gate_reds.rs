@@ -131,6 +131,7 @@ fn reds<'a>(verdict: &GateVerdict<'a>, scope: &str, now: Timestamp) -> Vec<Red<'
                 link: plan.origin.link.clone(),
                 parts: BTreeMap::new(),
                 observed: None,
+                step: None,
             });
             reds.extend(results.map(|result| Red { result, attempt: failure.attempt }));
         }

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use downwind_core::key::ResultKey;
+use downwind_core::step::StepRow;
 use downwind_schema::decisions::Outcome;
 use downwind_schema::digest::Digest;
+use downwind_schema::ids::UnitName;
 use downwind_schema::plan_file::FinishedCheck;
 use downwind_schema::records::{
     CheckRecord, Ending, Origin, Record, ResultState, RunEnd, RunPart, RunStart, StoredResult,
@@ -124,7 +126,30 @@ impl<'a> Recorder<'a> {
             link: origin.link.clone(),
             parts: BTreeMap::new(),
             observed: None,
+            step: None,
         }
+    }
+
+    /// Stores what some steps of a unit use. A store takes only results, so each row is a green
+    /// that no check looks for.
+    pub(super) fn write_steps(&self, unit: &UnitName, scope: &str, rows: Vec<StepRow>) {
+        let at = self.context.now();
+        let result = |StepRow { key, slot, step }| StoredResult {
+            key,
+            suite: slot,
+            scope: scope.to_owned(),
+            target: StoredResult::STEPS_TARGET.to_owned(),
+            unit: unit.to_string(),
+            state: ResultState::Green,
+            at,
+            run: self.start.run.clone(),
+            commit: None,
+            link: None,
+            parts: BTreeMap::new(),
+            observed: None,
+            step: Some(Box::new(step)),
+        };
+        self.write(rows.into_iter().map(result).collect());
     }
 
     pub(super) fn write(&self, results: Vec<StoredResult>) {

@@ -9,14 +9,14 @@ use downwind_schema::learned::{LearnedInput, LearnedKind};
 use downwind_schema::reads::Observed;
 use downwind_schema::records::{ResultState, StoredResult};
 use downwind_schema::results::Status;
+use downwind_schema::steps::StepId;
 
-use super::reads::reads_result;
 use super::recorder::Recorder;
 use super::verify::{FinishedJob, VerifiedPass, verify_passes};
 use crate::context::Context;
 use crate::decide::DecidedCheck;
 use crate::graphs::load_key_graph;
-use crate::keys::{KeyFactory, no_key, source_keys};
+use crate::keys::{KeyFactory, key_graph, no_key, source_keys};
 use crate::storage::Lookup;
 
 /// What a check leaves at its keys.
@@ -51,10 +51,13 @@ pub(crate) fn record_results(context: &Context<'_>, recorder: &Recorder<'_>, job
     // Later runs will have the learned inputs in their graph, and so look at other keys.
     let amended = (!job.new_inputs.is_empty()).then(|| {
         let all_inputs = job.selected.learned_inputs.union(job.new_inputs).cloned().collect();
-        load_key_graph(context, &job.selected.head, &all_inputs).map_err(no_key)
+        load_key_graph(context, &job.selected.head, &all_inputs, context.key_modelling())
+            .map_err(no_key)
     });
-    let graph =
-        amended.as_ref().map_or(Ok(job.graph), |graph| graph.as_ref().map_err(NoKeyReason::clone));
+    let graph = match &amended {
+        Some(graph) => graph.as_ref().map_err(NoKeyReason::clone),
+        None => key_graph(context, job.selected),
+    };
     let make_factory = || {
         KeyFactory::new(
             context,
@@ -80,7 +83,7 @@ pub(crate) fn record_results(context: &Context<'_>, recorder: &Recorder<'_>, job
 
     let writer = ResultWriter { recorder, job };
     let mut results = Vec::new();
-    let mut with_reads = Vec::new();
+    let mut of_binaries = Vec::new();
     for &check in job.checks {
         let outcome = match passes.remove(check.id()) {
             _ if has_failed(check) => CheckOutcome::Failure(check),
@@ -96,17 +99,17 @@ pub(crate) fn record_results(context: &Context<'_>, recorder: &Recorder<'_>, job
             && writer.concerns_reads(&outcome)
             && let Ok(factory) = &*factory
         {
-            with_reads.extend(writer.with_reads(&outcome, factory));
+            of_binaries.extend(writer.at_binary_keys(&outcome, factory));
         }
     }
     if !job.unit.is_traced {
-        keep_only_revocations(context, &mut with_reads);
+        keep_only_revocations(context, &mut of_binaries);
     }
-    results.extend(with_reads);
+    results.extend(of_binaries);
     recorder.write(results);
 }
 
-/// Where nothing was traced, a failure is stored at the keys of binaries and reads only to revoke
+/// Where nothing was traced, a failure is stored at the key of its binary only to revoke
 /// the pass of an earlier, traced run.
 fn keep_only_revocations(context: &Context<'_>, failures: &mut Vec<StoredResult>) {
     if failures.is_empty() {
@@ -127,7 +130,7 @@ struct ResultWriter<'a> {
 }
 
 impl ResultWriter<'_> {
-    /// The result at `key`, and a red also at every other key that a later run may look at.
+    /// The result at `key`, and any but a green also at every other key that a later run may look at.
     fn at_source_keys(&self, outcome: &CheckOutcome<'_>, key: Option<&Key>) -> Vec<StoredResult> {
         let check = outcome.check();
         let state = outcome.state();
@@ -137,12 +140,14 @@ impl ResultWriter<'_> {
             && !self.may_have_run_stale_program(outcome)
         {
             let observed = match self.observed(check) {
-                Some(incomplete @ Observed::Incomplete(_)) => Some(incomplete.clone()),
+                Some(incomplete @ Observed::Incomplete(_)) if !check.check.is_watched => {
+                    Some(incomplete.clone())
+                }
                 _ => None,
             };
             results.push(StoredResult { parts: key.abbreviated(), observed, ..result(key.digest) });
         }
-        if state == ResultState::Red {
+        if state != ResultState::Green {
             let mut others = check.source_digests();
             others.retain(|other| key.is_none_or(|key| key.digest != *other));
             results.extend(others.into_iter().map(result));
@@ -157,8 +162,8 @@ impl ResultWriter<'_> {
         check.key().is_some() && (outcome.state() != ResultState::Green || has_reads)
     }
 
-    /// The results at the keys of the check's binary, and of its reads.
-    fn with_reads(
+    /// The results at the keys of the check's binary.
+    fn at_binary_keys(
         &self,
         outcome: &CheckOutcome<'_>,
         factory: &KeyFactory<'_>,
@@ -170,7 +175,14 @@ impl ResultWriter<'_> {
             _ => None,
         };
         let binary = self.job.report.binaries.get(&check.id().to_suite());
-        let ran = binary.and_then(|binary| factory.binary_key(&check.check, binary));
+        let id = StepId::of_check(check.id());
+        let step = self.job.unit.steps.as_ref().and_then(|steps| steps.graph.get(&id));
+        let is_seen =
+            self.job.report.steps.contains_key(&id) && step.is_some_and(|step| step.hole.is_none());
+        if reads.is_some() && !is_seen {
+            return Vec::new();
+        }
+        let ran = binary.and_then(|binary| factory.binary_key(&check.check, binary, step));
         let mut keys: Vec<&Key> = ran.iter().collect();
         // A failure also counts for the binary that was built to decide, should that be another.
         if reads.is_none() {
@@ -181,11 +193,7 @@ impl ResultWriter<'_> {
             observed: reads.cloned().map(Observed::Reads),
             ..self.recorder.result(ResultKey::Binary(check.id(), key.digest), state)
         };
-        let mut results: Vec<StoredResult> = keys.into_iter().map(at_binary_key).collect();
-        if !self.may_have_run_stale_program(outcome) {
-            results.extend(reads_result(self.recorder, factory, &check.check, state, reads));
-        }
-        results
+        keys.into_iter().map(at_binary_key).collect()
     }
 
     fn observed(&self, check: &DecidedCheck) -> Option<&Observed> {

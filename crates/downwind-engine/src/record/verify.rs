@@ -12,7 +12,7 @@ use crate::checks::KeySubject;
 use crate::context::Context;
 use crate::decide::{DecidedCheck, UnitPlan};
 use crate::graphs::load_key_graph;
-use crate::keys::{KeyFactory, source_keys};
+use crate::keys::{KeyFactory, key_graph, source_keys};
 use crate::ports::Event;
 use crate::repository::WriteDetector;
 use crate::selected::Selected;
@@ -29,9 +29,7 @@ pub(super) struct VerifiedPass<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct FinishedJob<'a> {
     pub(crate) selected: &'a Selected,
-    /// The graph that the plan's keys were made from.
-    pub(crate) graph: &'a Snapshot,
-    /// The inputs that it has turned out to lack.
+    /// The inputs that the scan has turned out to lack.
     pub(crate) new_inputs: &'a BTreeSet<LearnedInput>,
     pub(crate) writes: &'a WriteDetector,
     pub(crate) unit: &'a UnitPlan,
@@ -60,7 +58,10 @@ pub(super) fn verify_passes<'a>(
     let mut passed = Vec::new();
     let mut unverified: BTreeMap<&str, BTreeSet<&TargetId>> = BTreeMap::new();
     for &check in job.checks {
-        if check.key().is_none() || check.status() > Status::Flaky {
+        // Where not all inputs are known, a pass is stored only to take the place of a failure.
+        let is_of_use =
+            check.gap().is_none() || check.earlier.is_some() || check.status() == Status::Flaky;
+        if check.key().is_none() || check.status() > Status::Flaky || !is_of_use {
             continue;
         }
         match job.report.unverified.get(&check.id().to_suite()) {
@@ -104,7 +105,9 @@ fn verify_inputs_unchanged<'a>(
     let Ok(now) = context.repository().and_then(|repository| repository.head(None)) else {
         return BTreeSet::new();
     };
-    let Ok(graph_now) = load_key_graph(context, &now, &job.selected.learned_inputs) else {
+    let graph_now =
+        load_key_graph(context, &now, &job.selected.learned_inputs, context.key_modelling());
+    let (Ok(graph), Ok(graph_now)) = (key_graph(context, job.selected), graph_now) else {
         return BTreeSet::new();
     };
     let factory = KeyFactory::new(context, &now, &graph_now, unit, job.unit.purpose());
@@ -114,14 +117,17 @@ fn verify_inputs_unchanged<'a>(
     // and put back does not, and neither does an input that has only just been learned.
     let written = job.writes.written();
     let mut restored = written.clone();
-    restored.retain(|path| now.tree.get(path) == job.graph.tree().get(path));
-    let mut disturbances = vec![(job.graph, Dependents::new(job.graph).of_files(&restored))];
+    restored.retain(|path| now.tree.get(path) == graph.tree().get(path));
+    let mut disturbances = vec![(graph, Dependents::new(graph).of_files(&restored))];
     disturbances.extend(amended.map(|graph| (graph, Dependents::new(graph).of_files(&written))));
 
     let mut unchanged = BTreeSet::new();
     for check in passed {
-        let Some((subject, key)) = check.check.key_subject().zip(check.key()) else { continue };
-        let has_same_key = matches!(keys_now.get(subject), Some(Ok(now)) if key.still_holds(now));
+        let Some((subject, key)) = check.check.key_subject().zip(check.check_key()) else {
+            continue;
+        };
+        let has_same_key =
+            matches!(keys_now.get(subject), Some(Ok(now)) if key.declared.still_holds(now));
         let is_undisturbed = disturbances.iter().all(|(graph, is_disturbed)| {
             graph.find(&subject.node).is_some_and(|node| !is_disturbed[node])
         });

@@ -10,6 +10,7 @@ use downwind_schema::ids::CheckKind;
 use crate::context::Context;
 use crate::decide::Plan;
 use crate::failure::Failure;
+use crate::keys::key_graph;
 use crate::ports::Event;
 use crate::request::Request;
 use crate::selected::Selected;
@@ -37,7 +38,8 @@ pub(crate) fn refine(
         if !has_tests_to_consider || !(may_skip || hermetic) {
             continue;
         }
-        match observer.obstacle(&selected.head, &unit.unit)? {
+        let unavailable = downwind_trace::check().err().map(|cause| cause.to_string());
+        match unavailable.or(observer.obstacle(&selected.head, &unit.unit)?) {
             None => unit.is_traced = true,
             Some(obstacle) if hermetic => {
                 let cause = format!("`--hermetic` cannot see what tests read here: {obstacle}");
@@ -49,7 +51,7 @@ pub(crate) fn refine(
         }
         if may_skip
             && unit.is_traced
-            && let Some(graph) = plan.key_graph.loaded()
+            && let Ok(graph) = key_graph(context, selected)
         {
             let precise = PreciseDecider { context, selected, observer, graph };
             precise.decide(unit, &mut plan.new_inputs)?;

@@ -8,6 +8,7 @@ use downwind_core::graph::{Dependents, Snapshot, Unit};
 use downwind_schema::ids::CheckKind;
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::records::UnitRecord;
+use downwind_schema::steps::{Input, InputKind, Look, StepId};
 
 use crate::backend::{JobReport, Observer, Purpose, RunMode};
 use crate::checks::Check;
@@ -17,11 +18,11 @@ use crate::decide::{
 };
 use crate::execute::{JobSpec, deadline_of, with_job};
 use crate::failure::Failure;
-use crate::keys::KeyFactory;
+use crate::keys::{KeyFactory, complete_graph};
 use crate::ports::Event;
 use crate::record::record_learned_inputs;
 use crate::repository::WriteDetector;
-use crate::selected::Selected;
+use crate::selected::{Selected, UnitSteps};
 
 /// Builds the affected test binaries of a unit, and decides each at a key made from the binary.
 pub(super) struct PreciseDecider<'a> {
@@ -40,8 +41,9 @@ impl PreciseDecider<'_> {
         new_inputs: &mut BTreeSet<LearnedInput>,
     ) -> Result<(), Failure> {
         let unit = &*plan.unit;
+        let steps = plan.steps.as_ref();
         let mut checks: Vec<&mut DecidedCheck> =
-            plan.checks.iter_mut().filter(|check| is_open(check)).collect();
+            plan.checks.iter_mut().filter(|check| is_open(check, steps)).collect();
         if !checks.iter().any(|check| self.is_binary(check)) {
             return Ok(());
         }
@@ -49,22 +51,26 @@ impl PreciseDecider<'_> {
             self.context.workspace.lock_outputs(&self.selected.head, Purpose::Tests(unit))?;
         self.context.emit(Event::BuildingBinaries);
         let start = Instant::now();
-        let writes = WriteDetector::start(self.context.repository()?, self.graph);
+        let writes = WriteDetector::start(
+            self.context.repository()?,
+            complete_graph(self.context, self.selected),
+        );
         let spec = JobSpec {
             unit,
             purpose: Purpose::Tests(unit),
             mode: RunMode::BuildOnly,
             suites: &checks.iter().map(|check| check.id().to_suite()).collect::<Vec<_>>(),
+            steps,
             deadline: deadline_of(unit),
             // What does not build now is built again when it runs, and fails then.
             on_failure: &|_| {},
         };
-        let report = with_job(self.context, self.selected, self.graph, &writes, spec, |job| {
+        let report = with_job(self.context, self.selected, &writes, spec, |job| {
             self.context.workspace.run(&job)
         })?;
         record_learned_inputs(self.context, &report.learned_inputs, new_inputs);
 
-        self.identify(unit, &mut checks, &report, &writes);
+        self.identify((unit, steps), &mut checks, &report, &writes);
         checks
             .retain(|check| self.is_binary(check) && !matches!(check.built, Some(Built::Empty(_))));
         self.decide_binaries(unit, checks)?;
@@ -76,7 +82,7 @@ impl PreciseDecider<'_> {
             ..UnitRecord::default()
         };
         record.add_build(report.compiled, report.compiler_cache);
-        plan.early_build = Some(UnitOutcome { record, built: report.built });
+        plan.early_build = Some(UnitOutcome { record, built: report.built, steps: report.steps });
         Ok(())
     }
 
@@ -87,7 +93,7 @@ impl PreciseDecider<'_> {
     /// Notes in each check what the build has made of it.
     fn identify(
         &self,
-        unit: &Unit,
+        (unit, steps): (&Unit, Option<&UnitSteps>),
         checks: &mut [&mut DecidedCheck],
         report: &JobReport,
         writes: &WriteDetector,
@@ -103,8 +109,18 @@ impl PreciseDecider<'_> {
             }
             match report.binaries.get(&suite) {
                 Some(binary) => {
-                    let key = factory.as_ref().ok()?.binary_key(check, binary)?;
-                    Some(Built::Binary { key, reads: ReadsMatch::NoPass })
+                    let step =
+                        steps.and_then(|steps| steps.graph.get(&StepId::of_check(&check.id)));
+                    let key = factory.as_ref().ok()?.binary_key(check, binary, step)?;
+                    let inputs = step.into_iter().flat_map(|step| step.own.states().keys());
+                    let is_file = |input: &&Input| {
+                        matches!(input.kind(), Some(InputKind::Path(_, Look::Content, _)))
+                    };
+                    Some(Built::Binary {
+                        key,
+                        reads: ReadsMatch::NoPass,
+                        files_read: inputs.filter(is_file).count(),
+                    })
                 }
                 None => {
                     EmptySuite::shown_by(&check.id, report.results.get(&suite)?).map(Built::Empty)
@@ -116,7 +132,7 @@ impl PreciseDecider<'_> {
         }
     }
 
-    /// A green at the source key has no say here, since it does not cover the reads.
+    /// Decides each at the key of its binary alone.
     fn decide_binaries(&self, unit: &Unit, checks: Vec<&mut DecidedCheck>) -> Result<(), Failure> {
         let keys = checks.iter().filter_map(|check| check.binary_key()).map(|key| key.digest);
         let stored = StoredResults::fetch(self.context, keys.collect());
@@ -129,6 +145,7 @@ impl PreciseDecider<'_> {
                 check: check.id(),
                 verdict: &check.check.verdict,
                 key,
+                gap: None,
                 stored: stored.at(check.binary_key().and(key)),
                 is_exempt: false,
             };
@@ -165,13 +182,21 @@ impl PreciseDecider<'_> {
 }
 
 /// Whether a build could change the decision about a check.
-fn is_open(check: &DecidedCheck) -> bool {
-    let is_final = planned_decision(&check.check).is_some()
-        || check.decision.has_stored_failure()
-        // Its reads could not be observed last time, so building it would show nothing.
-        || check.blind_spot().is_some();
-    check.id().kind() == CheckKind::Test
-        && check.check.verdict.is_affected()
-        && check.key().is_some()
-        && !is_final
+fn is_open(check: &DecidedCheck, steps: Option<&UnitSteps>) -> bool {
+    // Where its reads could not be observed last time, building it would show nothing.
+    let own_step = steps.and_then(|steps| steps.graph.get(&StepId::of_check(check.id())));
+    let has_hole = if check.check.is_watched {
+        own_step.is_some_and(|step| step.hole.is_some())
+    } else {
+        check.blind_spot().is_some()
+    };
+    let is_final =
+        planned_decision(&check.check).is_some() || check.decision.has_stored_failure() || has_hole;
+    // A green at a watched check's key covers its reads, and one at a key of scanned sources does not.
+    let lacks_proof = if check.check.is_watched {
+        check.decision.proof_kind().is_none()
+    } else {
+        check.check.verdict.is_affected()
+    };
+    check.id().kind() == CheckKind::Test && lacks_proof && check.key().is_some() && !is_final
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use downwind_core::replay::{Backtest, FullRun, ReplayedCommit};
 use downwind_core::repo::Tree;
+use downwind_schema::decisions::InputEvidence;
 use downwind_schema::path::RepoPath;
 
 use crate::backend::{Backend, Isolation};
@@ -12,7 +13,7 @@ use crate::context::Context;
 use crate::failure::{Failure, FailureKind};
 use crate::repository::Repository;
 use crate::request::{Against, Request, Usage};
-use crate::select::select;
+use crate::select::{RecordedReads, select_by_scan, select_with};
 use crate::selected::Selected;
 
 /// More reasons tell better whether only a widening selects a target.
@@ -58,11 +59,18 @@ pub fn replay(
         Some(runner) => runner.run(parent_tree.clone())?,
         None => FullRun::new(),
     };
+    let reads = match context.evidence() {
+        InputEvidence::Observed => RecordedReads::of_working_tree(context),
+        InputEvidence::Scanned => RecordedReads::default(),
+    };
     let mut replayed = Vec::new();
     for [parent, commit] in commits.array_windows() {
         let is_last = Some(commit) == commits.last();
-        let (backtest, error, tree) = match select_commit(backend, context, parent, commit) {
+        let mut evidence = InputEvidence::Scanned;
+        let (backtest, error, tree) = match select_commit(backend, context, parent, commit, &reads)
+        {
             Ok(selected) => {
+                evidence = selected.input_evidence();
                 let Selected { selection, units, compile_checks, snapshot, head, .. } = selected;
                 let others = [&units[..], &compile_checks[..]];
                 let folder = &context.config.folder;
@@ -82,7 +90,13 @@ pub fn replay(
             }
             parent_run = own_run;
         }
-        replayed.push(ReplayedCommit { commit: commit.clone(), backtest, error, audited });
+        replayed.push(ReplayedCommit {
+            commit: commit.clone(),
+            evidence,
+            backtest,
+            error,
+            audited,
+        });
         parent_tree = tree;
         on_commit();
     }
@@ -95,6 +109,7 @@ fn select_commit(
     context: &Context<'_>,
     parent: &str,
     commit: &str,
+    reads: &RecordedReads,
 ) -> Result<Selected, Failure> {
     let request = Request {
         against: Some(Against::Revision(parent.to_owned())),
@@ -103,8 +118,8 @@ fn select_commit(
     };
     let context =
         Context::open(backend, context.location, &request, context.config, context.services)?;
-    let selected = select(&context, REASONS);
-    context.workspace.close();
+    let selected = select_with(&context, REASONS, Some(reads));
+    context.close();
     selected
 }
 
@@ -115,7 +130,7 @@ pub fn isolate(context: &Context<'_>, scratch: &Path) -> Result<Isolation, Failu
 
 /// The inputs of the working tree that git does not track. A copy of a commit must borrow them.
 pub fn untracked_inputs(context: &Context<'_>) -> Vec<RepoPath> {
-    let selected = select(context, 1);
+    let selected = select_by_scan(context);
     selected.map(|selected| selected.snapshot.unversioned().to_vec()).unwrap_or_default()
 }
 
@@ -125,6 +140,8 @@ pub fn full_run_request(context: &Context<'_>, isolation: &Isolation, tree: &Tre
         folder: isolation.root.join(&*isolation.start.to_text()),
         tool: isolation.tool.clone(),
         usage: Usage::Testing,
+        // Nothing is skipped, so a watch would show nothing of use.
+        evidence: Some(InputEvidence::Scanned),
         no_cache: true,
         quiet_stdout: true,
         // A new salt rebuilds the workspace's own code, whose build steps may read unknown files.

@@ -12,6 +12,6 @@ pub use contents::{read_file, read_links};
 pub use export::{export, scratch_failure, scratch_root};
 pub use ignored::ignored_below;
 pub use paths::with_real_folder;
-pub use revision::{Base, Blob, Checkout, Repository, Revision, Visit};
+pub use revision::{Base, Blob, Checkout, Repository, Revision, StateReads, Visit};
 pub(crate) use untracked::untracked_digest;
 pub(crate) use write_detector::WriteDetector;

@@ -1,10 +1,13 @@
 //! Where trees and file contents come from.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use downwind_core::repo::limits::Limit;
 use downwind_core::repo::{Entry, ObjectId, Tree};
+use downwind_schema::digest::Digest;
 use downwind_schema::path::RepoPath;
 
 use crate::failure::Failure;
@@ -47,6 +50,15 @@ pub trait Repository: Sync {
     /// The tracked and untracked files with this file name, sorted, outside submodules.
     fn files_named(&self, name: &str) -> Result<Vec<RepoPath>, Failure>;
 
+    /// The folders in which the repository keeps its own state. The checkout's own comes first.
+    fn state_folders(&self) -> Vec<PathBuf>;
+
+    /// The parts of that state on which a step depends that has looked into those folders.
+    fn state_parts(&self, reads: &StateReads<'_>) -> BTreeSet<Vec<u8>>;
+
+    /// The value of such a part now. It is the same in every clone that would tell a step the same.
+    fn state(&self, part: &[u8]) -> Result<Digest, Failure>;
+
     /// The repository path of a place on disk, if that is in the checkout.
     fn inside(&self, path: &Path) -> Option<RepoPath> {
         RepoPath::root().join(path.strip_prefix(self.root()).ok()?.as_os_str().as_encoded_bytes())
@@ -56,6 +68,17 @@ pub trait Repository: Sync {
     fn on_disk(&self, path: &RepoPath) -> PathBuf {
         self.root().join(bstr::ByteSlice::to_path_lossy(path.as_bytes()))
     }
+}
+
+/// A step's looks into the folders of the repository's own state.
+#[derive(Debug)]
+pub struct StateReads<'a> {
+    /// Each path from the top of its folder, and whether more was learned than that something is there.
+    pub paths: Vec<(&'a [u8], bool)>,
+    /// The arguments of each of the step's calls of git.
+    pub calls: &'a BTreeSet<Vec<OsString>>,
+    /// Whether another program has looked too.
+    pub has_other_reader: bool,
 }
 
 /// Receives file contents from [`Repository::read`].

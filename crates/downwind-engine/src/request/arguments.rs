@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use downwind_schema::decisions::Outcome;
+use downwind_schema::decisions::{InputEvidence, Outcome};
 
 use super::assignment::Assignment;
 use crate::failure::{Failure, FailureKind};
@@ -25,6 +25,8 @@ pub struct Request {
     pub head: Option<String>,
     /// Stop if the outcome is unknown.
     pub strict: bool,
+    /// How inputs are known. Without it, config says.
+    pub evidence: Option<InputEvidence>,
     /// Select by the build tool's cache.
     pub via_cache: bool,
     /// Look up every action in that cache, also those that the build tool remembers.

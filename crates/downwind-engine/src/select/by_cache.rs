@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use downwind_core::graph::{PlacedUnit, SnapshotBuilder, Target, Unit};
 use downwind_core::select::{CacheAnswer, Probe, Selection};
+use foldhash::HashMap;
 
 use super::revisions::check_head_is_checked_out;
 use crate::backend::ResultCache;
@@ -14,7 +15,7 @@ use crate::failure::Failure;
 use crate::ports::Event;
 use crate::repository::{Checkout, Revision};
 use crate::request::{Against, Usage};
-use crate::selected::{Evidence, Selected};
+use crate::selected::{Evidence, Known, Selected};
 
 pub(super) fn select_by_cache(
     context: &Context<'_>,
@@ -45,6 +46,9 @@ pub(super) fn select_by_cache(
         covers_whole_commit: false,
         units: Vec::new(),
         compile_checks: Vec::new(),
+        check_verdicts: HashMap::default(),
+        scanned: BTreeSet::new(),
+        known: Known::default(),
         left_out: BTreeSet::new(),
         learned_inputs: BTreeSet::new(),
         notes: Vec::new(),

@@ -8,7 +8,6 @@ use crate::failure::{Failure, FailureKind};
 use crate::keys::CommitKeys;
 use crate::repository::{Base, Repository, Revision};
 use crate::request::{Against, Usage};
-use crate::storage::Lookup;
 
 /// How far back to look for a commit that passed.
 const MOST_COMMITS: usize = 100;
@@ -128,14 +127,5 @@ fn last_passed_commit(context: &Context<'_>, head: &Revision, start: ObjectId) -
     let mut commits = context.repository().ok()?.first_parents(start, MOST_COMMITS).ok()?;
     // Against itself nothing is affected, and the builds that a push is there for would not run.
     commits.retain(|&commit| Some(commit) != head.commit);
-    let digests = commits.iter().map(|commit| keys.digest(commit)).collect();
-    let Lookup::Found(stored) = context.store().results(digests) else { return None };
-    let now = context.now();
-    commits.into_iter().find(|commit| {
-        let digest = keys.digest(commit);
-        stored.iter().filter(|result| result.key == digest).any(|result| {
-            let (key, _) = keys.key(commit, result.parts.keys().map(String::as_str));
-            context.options().trust.has_passed(&stored, digest, &key.suite(), now)
-        })
-    })
+    keys.first_passed(context, commits)
 }

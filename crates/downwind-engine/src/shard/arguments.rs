@@ -66,6 +66,7 @@ pub fn shard_request(
         against: None,
         head: None,
         strict: false,
+        evidence: Some(assignment.plan().evidence),
         via_cache: planned.via_cache,
         fresh: false,
         precise: planned.precise,

@@ -20,7 +20,7 @@ use crate::fixture::{Fixture, fail};
 fn why_no_green(fixture: &Fixture) -> String {
     fixture.with_context(|context| {
         let plan = pipeline::why(context).unwrap().1.unwrap();
-        match missing_pass(context, plan.checks().next().unwrap()) {
+        match missing_pass(context, &plan, plan.checks().next().unwrap()) {
             MissingPass::NoneOnRecord => "none on record".to_owned(),
             MissingPass::Untrusted(pass) => format!("passed in {}", pass.scope),
             MissingPass::PartsDiffer(_, parts) => parts.join(", "),

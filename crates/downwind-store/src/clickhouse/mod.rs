@@ -179,7 +179,7 @@ impl Store for ClickHouse {
             let mut scan = Scan::new(database)?;
             while let Some(results) = scan.next().await? {
                 for result in results {
-                    stats.count(result.state);
+                    stats.count(&result);
                 }
             }
             Ok(stats)

@@ -143,7 +143,7 @@ impl Store for S3 {
         let mut stats = Stats::default();
         self.each(&mut |record| {
             match record {
-                Record::Result(result) => stats.count(result.state),
+                Record::Result(result) => stats.count(&result),
                 Record::Start(_) => stats.runs += 1,
                 Record::Check(_) => stats.checks += 1,
                 Record::End(_) | Record::Input(_) => {}

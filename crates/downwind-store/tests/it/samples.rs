@@ -57,6 +57,7 @@ pub fn stored_result(target: &str, number: u8, state: ResultState, at: i64) -> S
         link: Some("https://ci.example/1".into()),
         parts: [("inputs".into(), "0123456789ab".into())].into(),
         observed: None,
+        step: None,
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use downwind_core::graph::{SnapshotBuilder, Target, TargetInfo, UNOWNED_FILE, Unit};
 use downwind_engine::backend::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, Job, JobReport,
-    KeyEnvironment, Location, Purpose, Workspace,
+    KeyEnvironment, Location, Modelling, Purpose, Workspace,
 };
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Repository, Revision, scratch_failure};
@@ -112,6 +112,7 @@ impl GraphSource for ToyWorkspace<'_> {
         &self,
         head: &Revision,
         _: &BTreeSet<LearnedInput>,
+        _: Modelling,
     ) -> Result<SnapshotBuilder, Failure> {
         graph_of(self.repository, head, &self.folder)
     }
@@ -120,7 +121,7 @@ impl GraphSource for ToyWorkspace<'_> {
         Ok(KeyEnvironment { toolchain: self.toolchain(head)?, ..KeyEnvironment::default() })
     }
 
-    fn reads_variable(&self, _: &str) -> bool {
+    fn reads_variable(&self, _: &str, _: Modelling) -> bool {
         false
     }
 

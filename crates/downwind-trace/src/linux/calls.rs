@@ -12,9 +12,11 @@ pub(super) const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
 };
 
 /// What a call does with a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Access {
-    /// Asks about the file, or changes its rights or times.
+    /// Learns no more than what kind of thing is there, and whether it is executable.
+    Probe,
+    /// Asks about the file, or changes its rights or times. Its size and times stand for its content.
     Inspect,
     Execute,
     Read,
@@ -25,8 +27,10 @@ pub(super) enum Access {
     Append,
     /// Makes or empties the file, whether or not it is there.
     Overwrite,
-    /// Makes, empties or removes the file, and learns whether it was there.
+    /// Makes or replaces the file, and learns whether it was there.
     Replace,
+    /// Removes it, and learns the same.
+    Remove,
     /// Gives the file another name.
     Move,
 }
@@ -66,13 +70,15 @@ pub(super) enum SyscallEffect {
     Connects,
     /// It sets what a signal does.
     HandlesSignal,
+    /// It asks for a seccomp filter of its own.
+    Filters,
     /// The call is `ptrace`.
     Traces,
     /// After this call, files can be reached unseen. The text says how.
     Hides(&'static str),
 }
 
-use Access::{Execute, Inspect, Move, Overwrite, Read, Replace, Update};
+use Access::{Execute, Inspect, Move, Overwrite, Probe, Read, Remove, Replace, Update};
 use Follows::{If, No, Unless, Yes};
 use PathArgument::{At, Path};
 use SyscallEffect::{Hides, Opens, Uses};
@@ -88,14 +94,14 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_openat, Opens(At(0), 2)),
     (libc::SYS_statx, Uses(&[(At(0), Inspect, Unless(2, NO_FOLLOW))])),
     (libc::SYS_openat2, SyscallEffect::OpensWithOptions),
-    (libc::SYS_faccessat, Uses(&[(At(0), Inspect, Yes)])),
-    (libc::SYS_faccessat2, Uses(&[(At(0), Inspect, Unless(3, NO_FOLLOW))])),
-    (libc::SYS_readlinkat, Uses(&[(At(0), Inspect, No)])),
+    (libc::SYS_faccessat, Uses(&[(At(0), Probe, Yes)])),
+    (libc::SYS_faccessat2, Uses(&[(At(0), Probe, Unless(3, NO_FOLLOW))])),
+    (libc::SYS_readlinkat, Uses(&[(At(0), Probe, No)])),
     (libc::SYS_execve, Uses(&[(Path(0), Execute, Yes)])),
     (libc::SYS_execveat, Uses(&[(At(0), Execute, Unless(4, NO_FOLLOW))])),
     (libc::SYS_getdents64, SyscallEffect::Lists),
-    (libc::SYS_chdir, Uses(&[(Path(0), Inspect, Yes)])),
-    (libc::SYS_statfs, Uses(&[(Path(0), Inspect, Yes)])),
+    (libc::SYS_chdir, Uses(&[(Path(0), Probe, Yes)])),
+    (libc::SYS_statfs, Uses(&[(Path(0), Probe, Yes)])),
     (libc::SYS_getxattr, Uses(&[(Path(0), Inspect, Yes)])),
     (libc::SYS_lgetxattr, Uses(&[(Path(0), Inspect, No)])),
     (libc::SYS_listxattr, Uses(&[(Path(0), Inspect, Yes)])),
@@ -109,7 +115,7 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_truncate, Uses(&[(Path(0), Update, Yes)])),
     (libc::SYS_mkdirat, Uses(&[(At(0), Replace, No)])),
     (libc::SYS_mknodat, Uses(&[(At(0), Replace, No)])),
-    (libc::SYS_unlinkat, Uses(&[(At(0), Replace, No)])),
+    (libc::SYS_unlinkat, Uses(&[(At(0), Remove, No)])),
     (libc::SYS_symlinkat, Uses(&[(At(1), Replace, No)])),
     (
         libc::SYS_linkat,
@@ -119,6 +125,8 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_bind, SyscallEffect::Binds),
     (libc::SYS_connect, SyscallEffect::Connects),
     (libc::SYS_rt_sigaction, SyscallEffect::HandlesSignal),
+    (libc::SYS_seccomp, SyscallEffect::Filters),
+    (libc::SYS_prctl, SyscallEffect::Filters),
     (libc::SYS_ptrace, SyscallEffect::Traces),
     (libc::SYS_io_uring_setup, Hides("uses io_uring")),
     (libc::SYS_open_by_handle_at, Hides("opens a file by its handle")),
@@ -145,9 +153,9 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_lstat, Uses(&[(Path(0), Inspect, No)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_access, Uses(&[(Path(0), Inspect, Yes)])),
+    (libc::SYS_access, Uses(&[(Path(0), Probe, Yes)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_readlink, Uses(&[(Path(0), Inspect, No)])),
+    (libc::SYS_readlink, Uses(&[(Path(0), Probe, No)])),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_getdents, SyscallEffect::Lists),
     #[cfg(target_arch = "x86_64")]
@@ -165,9 +173,9 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_mknod, Uses(&[(Path(0), Replace, No)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rmdir, Uses(&[(Path(0), Replace, No)])),
+    (libc::SYS_rmdir, Uses(&[(Path(0), Remove, No)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_unlink, Uses(&[(Path(0), Replace, No)])),
+    (libc::SYS_unlink, Uses(&[(Path(0), Remove, No)])),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_symlink, Uses(&[(Path(1), Replace, No)])),
     #[cfg(target_arch = "x86_64")]
@@ -178,6 +186,13 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
 
 /// `fchmodat2` has this number on every processor.
 const FCHMODAT2: c_long = 452;
+
+impl Access {
+    /// Whether it leaves the path as it is.
+    pub(super) fn only_looks(self) -> bool {
+        matches!(self, Probe | Inspect | Execute | Read | Self::List)
+    }
+}
 
 impl Follows {
     pub(super) fn given(self, arguments: &[u64; 6]) -> bool {

@@ -1,6 +1,6 @@
-//! What one binary's processes have found, apart from what they made themselves.
+//! What one step's processes have found, apart from what they made themselves.
 
-use std::fs::{self, Metadata};
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,27 +8,28 @@ use downwind_schema::reads::PathState;
 use foldhash::{HashMap, HashSet};
 
 use super::calls::Access;
-use crate::disk;
-use crate::disk::Stamp;
+use super::paths::Found;
+use crate::disk::{self, Stamp};
 use crate::observation::{Seen, Trace};
+use crate::scope::Scope;
 
-/// For each path that has been written, the binary that did; `None` if there were several.
-pub(super) type Writers = HashMap<PathBuf, Option<usize>>;
+/// For each path that has been written, the journal whose step did; `None` if there were several.
+pub(super) type Writers = HashMap<OsString, Option<usize>>;
 
 #[derive(Default)]
 pub(super) struct Journal {
     position: usize,
     pub(super) trace: Trace,
     /// All that is now at or below these paths is the processes' own work.
-    made: HashSet<PathBuf>,
-    /// Folders that the processes may have removed.
-    maybe_removed: HashSet<PathBuf>,
+    made: HashSet<OsString>,
     /// How each file was before the processes appended to it. That counts only if they read it later.
     appended: HashMap<PathBuf, Seen>,
+    /// The looks that are on record, by the path as it was spelt and whether a link at its end was
+    /// followed. The loader takes the same ones in every process.
+    repeated: HashMap<OsString, Vec<(Access, bool)>>,
 }
 
 impl Journal {
-    /// For the binary at this position.
     pub(super) fn new(position: usize) -> Self {
         Self { position, ..Self::default() }
     }
@@ -37,67 +38,107 @@ impl Journal {
         self.trace.blind_spot.get_or_insert_with(cause);
     }
 
-    pub(super) fn has_missed(&self, path: &Path) -> bool {
-        self.trace.seen.get(path) == Some(&Seen::Whole(PathState::Absent))
+    /// Whether the same look has been taken before. What changes in between shows when the step ends.
+    pub(super) fn is_repeated(&self, spelling: &OsStr, look: (Access, bool)) -> bool {
+        self.repeated.get(spelling).is_some_and(|looks| looks.contains(&look))
     }
 
-    /// Takes in an access that is about to happen, given what is at its path.
+    pub(super) fn expect_repeats(&mut self, spelling: &OsStr, look: (Access, bool)) {
+        self.repeated.entry(spelling.to_owned()).or_default().push(look);
+    }
+
+    /// Takes in an access that is about to happen, given what is at its path. It says whether the
+    /// path is the step's own work.
     pub(super) fn note(
         &mut self,
-        path: &Path,
-        metadata: Option<&Metadata>,
+        (path, found): (&Path, &Found),
         access: Access,
+        scope: &Scope,
         writers: &mut Writers,
-    ) -> io::Result<()> {
-        let is_shared =
-            |place: &Path| writers.get(place).is_some_and(|writer| *writer != Some(self.position));
-        let maker = path.ancestors().find(|place| self.made.contains(*place) || is_shared(place));
-        let is_own = maker.is_some_and(|place| !is_shared(place));
-        let is_folder = metadata.is_some_and(Metadata::is_dir);
+    ) -> io::Result<bool> {
+        let is_shared = |place: &Path| {
+            writers.get(place.as_os_str()).is_some_and(|writer| *writer != Some(self.position))
+        };
+        let is_own = !self.made.is_empty() && {
+            let mut places = path.ancestors();
+            let maker =
+                places.find(|place| self.made.contains(place.as_os_str()) || is_shared(place));
+            maker.is_some_and(|place| !is_shared(place))
+        };
         if !is_own {
-            self.look(path, metadata, access)?;
-            if access == Access::Move && is_folder {
+            self.look(path, found, access, scope)?;
+        }
+        match (access, found) {
+            _ if access.only_looks() => {}
+            (Access::Remove | Access::Move, Found::Nothing) => {}
+            (_, Found::Folder) if is_own => {}
+            (Access::Move, Found::Folder) => {
                 self.note_blind_spot(|| format!("it moves the folder {}", path.display()));
             }
-        }
-        if access == Access::Replace && is_folder {
-            self.maybe_removed.insert(path.to_owned());
-        }
-        let writes = match access {
-            Access::Inspect | Access::Execute | Access::Read | Access::List => false,
-            // Making a folder that exists is no more than a question.
-            _ => !is_folder,
-        };
-        if writes {
-            let writer = writers.entry(path.to_owned()).or_insert(Some(self.position));
-            *writer = writer.filter(|&earlier| earlier == self.position);
-            if !is_own {
-                self.trace.written.insert(path.to_owned());
-            }
-            // Making a file that exists may fail, and leave it as it was.
-            if !is_own
-                && (metadata.is_none() && access != Access::Append || access == Access::Overwrite)
-            {
-                self.made.insert(path.to_owned());
+            (Access::Remove, Found::Folder) => drop(self.trace.removed.insert(path.to_owned())),
+            (_, Found::Folder) => drop(self.trace.ensured.insert(path.to_owned())),
+            _ => {
+                let writer = writers.entry(path.into()).or_insert(Some(self.position));
+                *writer = writer.filter(|&earlier| earlier == self.position);
+                if !is_own {
+                    self.note_write(path, found, access, scope);
+                }
             }
         }
-        Ok(())
+        Ok(is_own)
     }
 
-    fn look(&mut self, path: &Path, metadata: Option<&Metadata>, access: Access) -> io::Result<()> {
+    fn note_write(&mut self, path: &Path, found: &Found, access: Access, scope: &Scope) {
+        // A link may now stand where one of those looks has found nothing.
+        if access == Access::Replace {
+            self.repeated.retain(|spelling, _| {
+                !Path::new(spelling).iter().any(|name| Some(name) == path.file_name())
+            });
+        }
+        let is_first = self.trace.written.insert(path.to_owned());
+        let is_source = path.starts_with(&scope.checkout)
+            && !scope.unlisted.iter().any(|folder| path.starts_with(folder));
+        if is_first && is_source {
+            let before = match found {
+                Found::Nothing => Some(PathState::Absent),
+                Found::Link(target) => Some(disk::link(target)),
+                Found::File(file) if file.is_file() => disk::file_state(path, file).ok(),
+                _ => None,
+            };
+            self.trace.overwritten.extend(before.map(|state| (path.to_owned(), state)));
+        }
+        // Making a file that exists may fail, and leave it as it was.
+        if matches!(found, Found::Nothing) && access != Access::Append
+            || access == Access::Overwrite
+        {
+            self.made.insert(path.into());
+        }
+    }
+
+    fn look(
+        &mut self,
+        path: &Path,
+        found: &Found,
+        access: Access,
+        scope: &Scope,
+    ) -> io::Result<()> {
         let earlier = self.trace.seen.get(path).copied();
         let is_opened = !matches!(access, Access::Inspect | Access::Execute);
-        let seen = match metadata {
-            None => Seen::Whole(PathState::Absent),
-            Some(file) if file.is_dir() && access == Access::List => match earlier {
-                None | Some(Seen::Whole(PathState::Folder)) => Seen::Whole(disk::listing(path)?),
+        let learns_content = !matches!(access, Access::Probe | Access::Replace | Access::Remove);
+        let seen = match found {
+            Found::Nothing => Seen::Whole(PathState::Absent),
+            Found::Folder if access == Access::List => match earlier {
+                None | Some(Seen::Whole(PathState::Folder)) => {
+                    Seen::Whole(disk::listing(path, &scope.unlisted)?)
+                }
                 Some(earlier) => earlier,
             },
-            Some(file) if file.is_dir() => Seen::Whole(PathState::Folder),
-            Some(_) if access == Access::Replace => Seen::Whole(PathState::Present),
-            Some(file) if file.is_symlink() => Seen::Whole(disk::link(&fs::read_link(path)?)),
-            Some(file) if file.is_file() => Seen::File { stamp: Stamp::of(file), is_opened },
-            Some(_) => Seen::Whole(PathState::Present),
+            Found::Folder => Seen::Whole(PathState::Folder),
+            Found::Link(target) => Seen::Whole(disk::link(target)),
+            Found::File(file) if file.is_file() && learns_content => {
+                Seen::File { stamp: Stamp::of(file), is_opened }
+            }
+            Found::File(_) => Seen::Whole(PathState::Present),
         };
         let may_create =
             matches!(access, Access::Update | Access::Replace | Access::Append | Access::Overwrite);
@@ -111,13 +152,13 @@ impl Journal {
             }
             _ => {
                 let seen = self.appended.get(path).copied().unwrap_or(seen);
-                let Some(merged) =
-                    earlier.map_or(Some(seen), |earlier| self.merged(path, earlier, seen))
-                else {
-                    self.note_blind_spot(|| format!("{} changed while it ran", path.display()));
-                    return Ok(());
-                };
-                self.trace.seen.insert(path.to_owned(), merged);
+                let merged = earlier.map_or(Some(seen), |earlier| self.merged(path, earlier, seen));
+                match merged {
+                    Some(merged) => drop(self.trace.seen.insert(path.to_owned(), merged)),
+                    None => {
+                        self.note_blind_spot(|| format!("{} changed while it ran", path.display()))
+                    }
+                }
             }
         }
         Ok(())
@@ -125,7 +166,7 @@ impl Journal {
 
     /// The closer of two sights of one path. `None` if somebody else has changed it in between.
     fn merged(&self, path: &Path, first: Seen, second: Seen) -> Option<Seen> {
-        use PathState::{Absent, Folder, Link, Listing, Present};
+        use PathState::{Absent, Folder, Listing, Present};
         Some(match (first, second) {
             _ if first == second => first,
             (Seen::File { stamp, is_opened }, Seen::File { stamp: later, .. })
@@ -135,11 +176,15 @@ impl Journal {
             }
             (Seen::Whole(Folder), Seen::Whole(Listing(_))) => second,
             (Seen::Whole(Listing(_)), Seen::Whole(Folder)) => first,
-            (Seen::File { .. } | Seen::Whole(Link(_)), Seen::Whole(Present)) => first,
+            (Seen::File { .. }, Seen::Whole(Present)) => first,
             // Whether an attempt to remove or make it has worked is not known.
-            (Seen::Whole(Present), Seen::File { .. } | Seen::Whole(Link(_))) => second,
+            (Seen::Whole(Present), Seen::File { .. }) => second,
+            // Who has written it, and whether that matters, is judged when all steps have ended.
+            (Seen::File { .. }, Seen::File { .. }) | (Seen::Whole(Absent), Seen::Whole(Folder)) => {
+                first
+            }
             (Seen::Whole(Folder | Listing(_)), Seen::Whole(Absent))
-                if self.maybe_removed.contains(path) =>
+                if self.trace.removed.contains(path) =>
             {
                 first
             }

@@ -4,13 +4,17 @@ mod arguments;
 mod calls;
 mod daemon_listener;
 mod journal;
+mod journals;
+mod launch;
+mod libc_variables;
 mod lineage;
 mod paths;
+mod programs;
 mod ptrace;
+mod recorder;
 mod restarts;
 mod seccomp;
 mod services;
-mod shared_files;
 mod supervisor;
 
 use std::os::fd::AsFd;
@@ -19,53 +23,63 @@ use std::{io, thread};
 
 pub use daemon_listener::run_as_daemon_listener;
 
-use crate::observation::{Trace, TracedPaths, Unavailable};
+use crate::observation::{Traces, Unavailable};
+use crate::scope::{Launch, Role, Scope, Steps};
 use seccomp::Listener;
 use supervisor::Supervisor;
 
 /// One thread keeps up with the tests on about this many cores.
 const CORES_PER_THREAD: usize = 4;
 
+struct NoSteps;
+
+impl Steps for NoSteps {
+    fn role(&self, _: &dyn Launch) -> Option<Role> {
+        None
+    }
+}
+
 /// Whether processes can be observed here.
 pub fn check() -> Result<(), Unavailable> {
     static ANSWER: OnceLock<Result<(), Unavailable>> = OnceLock::new();
-    ANSWER.get_or_init(|| trace(&TracedPaths::default(), || ()).1.map(drop)).clone()
+    ANSWER.get_or_init(|| trace(&Scope::default(), &NoSteps, || ()).1.map(drop)).clone()
 }
 
-/// Does the work on another thread, and observes every process that it starts. The traces are in
-/// the order of the binaries. The work is done even if nothing can be observed.
+/// Does the work on another thread, and observes the steps that it starts. The work is done even
+/// if nothing can be observed.
 pub fn trace<T: Send>(
-    observed: &TracedPaths,
+    scope: &Scope,
+    steps: &dyn Steps,
     work: impl FnOnce() -> T + Send,
-) -> (T, Result<Vec<Trace>, Unavailable>) {
+) -> (T, Result<Traces, Unavailable>) {
     let (stop, stopper) = match rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC) {
         Ok(ends) => ends,
         Err(error) => return (work(), Err(refused(error.into()))),
     };
     let (sender, receiver) = mpsc::channel();
-    let supervisor = Supervisor::new(observed);
-    let (result, listener) = thread::scope(|scope| {
+    let supervisor = Supervisor::new(scope, steps);
+    let (result, listener) = thread::scope(|threads| {
         // A filter binds only the thread that installs it, and what that starts.
-        let worker = scope.spawn(move || {
+        let worker = threads.spawn(move || {
             let _ = sender.send(Listener::install());
             // Dropping this end of the pipe stops the listening threads, also after a panic.
             let _stopper = stopper;
             work()
         });
         let listener = receiver.recv().unwrap_or_else(|error| Err(io::Error::other(error)));
-        if let Ok(listener) = &listener {
+        if let Ok((listener, privileges)) = &listener {
             let turn = Mutex::new(());
             let serve = || {
                 while let Some(call) =
                     turn.lock().ok().and_then(|_turn| listener.next(Some(stop.as_fd())))
                 {
-                    listener.answer(&call, supervisor.observe(&call));
+                    listener.answer(&call, supervisor.observe(&call, *privileges));
                 }
             };
             let cores = thread::available_parallelism().map_or(1, usize::from);
-            thread::scope(|scope| {
+            thread::scope(|threads| {
                 for _ in 1..cores / CORES_PER_THREAD {
-                    scope.spawn(serve);
+                    threads.spawn(serve);
                 }
                 serve();
             });
@@ -74,7 +88,10 @@ pub fn trace<T: Send>(
     });
     (
         result,
-        listener.map(daemon_listener::hand_over).map(|()| supervisor.finish()).map_err(refused),
+        listener
+            .map(|(listener, _)| daemon_listener::hand_over(listener))
+            .map(|()| supervisor.finish())
+            .map_err(refused),
     )
 }
 

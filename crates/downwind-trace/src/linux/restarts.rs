@@ -17,7 +17,7 @@ use std::{fs, thread};
 
 use super::arguments::named_path;
 use super::calls::{Access, CALLS, PathArgument, SyscallEffect};
-use super::paths;
+use super::paths::{Found, PathFollower};
 use super::ptrace::{self, StopReason, Tracee};
 use super::seccomp::{Answer, ERESTARTNOINTR, Syscall};
 
@@ -158,8 +158,8 @@ fn may_wait(call: &Syscall, effect: SyscallEffect) -> bool {
 
 fn is_fifo(call: &Syscall, place: PathArgument) -> bool {
     let Ok(Some(path)) = named_path(call, place, Access::Read) else { return false };
-    let metadata = paths::follow(call.thread, &path, true).ok().and_then(|route| route.metadata);
-    metadata.is_some_and(|metadata| metadata.file_type().is_fifo())
+    let route = PathFollower::default().follow(call.thread, &path, true);
+    route.is_ok_and(|route| matches!(route.found, Found::File(file) if file.file_type().is_fifo()))
 }
 
 /// The thread that traces this one.

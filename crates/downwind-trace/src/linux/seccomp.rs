@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
@@ -18,15 +19,28 @@ const SYNC_WAKE_UP: u64 = 1;
 const PAGE: u64 = 4096;
 /// Where a filter finds the two halves of a call's second argument.
 const SECOND_ARGUMENT: [u32; 2] = [24, 28];
+/// Where it finds the lower half of the first.
+const FIRST_ARGUMENT: u32 = 16;
 /// The kernel's own result for a call that starts again once signals have been handled.
 pub(super) const ERESTARTNOINTR: i32 = 513;
 
 /// What becomes of a call that waits.
-#[derive(Clone, Copy)]
 pub(super) enum Answer {
     Continue,
     /// It is made again. A signal must be pending for its thread.
     Restart,
+    /// It is not made, and returns 0.
+    Succeed,
+    /// It is not made, and returns a descriptor for this file.
+    Open(File),
+}
+
+/// Whether a filtered process can still gain privileges, as `sudo` does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Privileges {
+    Obtainable,
+    /// Without `CAP_SYS_ADMIN`, the kernel takes a filter only at that price.
+    Renounced,
 }
 
 pub(super) struct Listener(pub(super) OwnedFd);
@@ -60,6 +74,14 @@ fn program(architecture: u32) -> Vec<sock_filter> {
         allow,
         notify,
     ]);
+    // Every thread names itself with `prctl`. Only the request for a filter matters.
+    program.extend([
+        unless(libc::SYS_prctl as u32, 4),
+        load(FIRST_ARGUMENT),
+        unless(libc::PR_SET_SECCOMP as u32, 1),
+        notify,
+        allow,
+    ]);
     program.push(step(BPF_JMP | BPF_JGE | BPF_K, FOREIGN_NUMBERS, CALLS.len() + 1));
     for (position, (number, _)) in CALLS.iter().enumerate() {
         program.push(step(BPF_JMP | BPF_JEQ | BPF_K, *number as u32, CALLS.len() - position));
@@ -70,14 +92,23 @@ fn program(architecture: u32) -> Vec<sock_filter> {
 
 impl Listener {
     /// Filters the calling thread, for good.
-    pub(super) fn install() -> io::Result<Self> {
+    pub(super) fn install() -> io::Result<(Self, Privileges)> {
+        match Self::install_filter() {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                rustix::thread::set_no_new_privs(true)?;
+                Ok((Self::install_filter()?, Privileges::Renounced))
+            }
+            listener => Ok((listener?, Privileges::Obtainable)),
+        }
+    }
+
+    fn install_filter() -> io::Result<Self> {
         let unknown = || io::Error::other("this processor's system calls are not known");
         let mut steps = program(ARCHITECTURE.ok_or_else(unknown)?);
         let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER
             | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW
             | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-        rustix::thread::set_no_new_privs(true)?;
         // SAFETY: the program and its steps outlive the call, which copies them.
         let fd = unsafe {
             libc::syscall(
@@ -139,6 +170,9 @@ impl Listener {
         let (error, flags) = match answer {
             Answer::Continue => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Answer::Restart => (-ERESTARTNOINTR, 0),
+            Answer::Succeed => (0, 0),
+            Answer::Open(file) if self.hand_file_over(call, &file) => return,
+            Answer::Open(_) => (-libc::EMFILE, 0),
         };
         let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
         let send = || {
@@ -149,6 +183,22 @@ impl Listener {
         };
         // Any other error means that the caller has been killed.
         while send() < 0 && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted {}
+    }
+
+    /// Ends a call with a new descriptor of the caller's as its result. It says whether that worked.
+    fn hand_file_over(&self, call: &Syscall, file: &File) -> bool {
+        let request = libc::seccomp_notif_addfd {
+            id: call.id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            srcfd: file.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: libc::O_CLOEXEC as u32,
+        };
+        // SAFETY: the request reads a `seccomp_notif_addfd`.
+        unsafe {
+            libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const request)
+                >= 0
+        }
     }
 
     /// Whether no process has the filter any more, or will within this time.
@@ -173,6 +223,23 @@ impl Syscall {
         let count = process_vm_readv(thread, &mut [IoSliceMut::new(&mut bytes)], &remote)?;
         bytes.truncate(count);
         Ok(bytes)
+    }
+
+    /// The strings of a list in the caller's memory that ends with a null pointer.
+    pub(super) fn texts(&self, mut list: u64) -> nix::Result<Vec<Vec<u8>>> {
+        let mut texts = Vec::new();
+        while list != 0 {
+            let pointers = self.bytes(list, (PAGE - list % PAGE).max(8) as usize)?;
+            let (pointers, _) = pointers.as_chunks::<8>();
+            for &pointer in pointers {
+                match u64::from_ne_bytes(pointer) {
+                    0 => return Ok(texts),
+                    address => texts.push(self.text(address)?),
+                }
+            }
+            list = if pointers.is_empty() { 0 } else { list + 8 * pointers.len() as u64 };
+        }
+        Ok(texts)
     }
 
     /// A string in the caller's memory, or as much of it as a path can have.

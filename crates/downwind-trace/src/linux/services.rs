@@ -74,10 +74,10 @@ impl<'a> Services<'a> {
     /// How config names the service at an endpoint, if it is one to worry about.
     pub(super) fn unobserved(&self, endpoint: &Endpoint, client: Owner) -> Option<String> {
         let is_system = |path: &Path| SYSTEM_SOCKETS.iter().any(|folder| path.starts_with(folder));
-        // What a server reads counts for the binary that started it.
+        // What a server reads counts for the step that started it.
         let maker = self.bound.get(endpoint);
         let is_anothers =
-            matches!((maker, client), (Some(Owner::Binary(a)), Owner::Binary(b)) if *a != b);
+            matches!((maker, client), (Some(Owner::Step(a)), Owner::Step(b)) if *a != b);
         let name = match endpoint {
             Endpoint::Port(NAME_SERVICE_PORT) => return None,
             Endpoint::Port(port) if !is_anothers && !self.ports.contains(port) => return None,

@@ -1,131 +1,168 @@
 //! Works out what each held-up call is about to use, and for whom.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, Metadata};
-use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::arguments::{absolute, descriptor, endpoint, named_path};
 use super::calls::{self, Access, CALLS, PathArgument, SyscallEffect};
-use super::journal::{Journal, Writers};
-use super::lineage::{Lineage, Owner};
-use super::paths::{self, QuickCheck, Route};
+use super::journals::Journals;
+use super::launch::Execution;
+use super::libc_variables;
+use super::lineage::{Caller, Lineage, Owner};
+use super::paths::{Found, PathFollower, Route};
+use super::programs::{self, ProgramKind};
+use super::recorder::{self, Recorder};
 use super::restarts;
-use super::seccomp::{Answer, Syscall};
+use super::seccomp::{Answer, Privileges, Syscall};
 use super::services::Services;
-use super::shared_files::SharedFiles;
-use crate::disk::Stamp;
-use crate::observation::{Trace, TracedPaths};
+use crate::observation::{Trace, Traces};
+use crate::scope::{Launch, Scope, Steps};
 
-/// The kernel's own limits, on scripts that run scripts and on the line that names an interpreter.
+/// The kernel's own limit on scripts that run scripts.
 const MOST_INTERPRETERS: usize = 5;
-const LONGEST_FIRST_LINE: u64 = 256;
 
 pub(super) struct Supervisor<'a> {
-    observed: &'a TracedPaths,
-    binaries: HashMap<&'a Path, usize>,
+    steps: &'a dyn Steps,
+    paths: PathFollower,
     state: Mutex<State<'a>>,
 }
 
 struct State<'a> {
     lineage: Lineage,
     services: Services<'a>,
-    journals: Vec<Journal>,
-    writers: Writers,
-    shared_files: SharedFiles,
-    /// Paths that are on record as absent. The loader asks for the same ones in every process.
-    missed: HashMap<Owner, HashSet<OsString>>,
+    journals: Journals<'a>,
+    /// The processes whose loader is to be given the recorder.
+    loading: HashSet<u32>,
 }
 
 impl<'a> Supervisor<'a> {
-    pub(super) fn new(observed: &'a TracedPaths) -> Self {
+    pub(super) fn new(scope: &'a Scope, steps: &'a dyn Steps) -> Self {
         let state = State {
             lineage: Lineage::default(),
-            services: Services::running(&observed.harmless_services),
-            journals: (0..observed.binaries.len()).map(Journal::new).collect(),
-            writers: Writers::default(),
-            shared_files: SharedFiles::default(),
-            missed: HashMap::default(),
+            services: Services::running(&scope.harmless_services),
+            journals: Journals::new(scope),
+            loading: HashSet::default(),
         };
-        let binaries = observed.binaries.iter().map(PathBuf::as_path).zip(0..).collect();
-        Self { observed, binaries, state: Mutex::new(state) }
+        Self { steps, paths: PathFollower::default(), state: Mutex::new(state) }
     }
 
-    pub(super) fn finish(self) -> Vec<Trace> {
-        let state = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        state.journals.into_iter().map(|journal| journal.trace).collect()
+    pub(super) fn finish(self) -> Traces {
+        let State { mut journals, .. } =
+            self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        journals.finish()
     }
 
     fn state(&self) -> MutexGuard<'_, State<'a>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn observe(&self, call: &Syscall) -> Answer {
+    fn update(&self, owner: Owner, change: impl FnOnce(&mut Trace)) {
+        if let Some(journal) = self.state().journals.of(owner) {
+            change(&mut journal.trace);
+        }
+    }
+
+    pub(super) fn observe(&self, call: &Syscall, privileges: Privileges) -> Answer {
         let effect = CALLS.iter().find(|(number, _)| Some(*number) == call.number);
         let effect = effect.map_or(
             SyscallEffect::Hides("starts a program for another processor"),
             |(_, effect)| *effect,
         );
-        let owner = self.state().lineage.owner(call.thread);
-        let executes = matches!(effect, SyscallEffect::Uses([(_, Access::Execute, _)]));
-        if owner == Owner::Runner && !executes {
-            return Answer::Continue;
-        }
-        if let SyscallEffect::Traces = effect {
-            return restarts::make_way(call);
-        }
-        match self.interpret(call, effect, owner) {
-            // The call will fail on its argument, or its thread is dead.
-            Err(error)
-                if matches!(
-                    error.raw_os_error(),
-                    Some(libc::EFAULT | libc::ESRCH | libc::ENAMETOOLONG)
-                ) => {}
-            Err(error) => self.note_blind_spot(
-                owner,
-                &format!("a path that it uses cannot be followed: {error}"),
-            ),
-            Ok(()) => {}
-        }
-        Answer::Continue
+        let caller = self.state().lineage.caller(call.thread);
+        let answer = match effect {
+            SyscallEffect::Traces => return restarts::make_way(call),
+            SyscallEffect::HandlesSignal => {
+                // Cargo and rustc signal only a thread of theirs that waits for a job token.
+                let is_for_jobs =
+                    call.arguments[0] as i32 == libc::SIGUSR1 && caller.owner == Owner::Runner;
+                if caller.kind != ProgramKind::Compiler && !is_for_jobs {
+                    restarts::guard(call);
+                }
+                return Answer::Continue;
+            }
+            SyscallEffect::Filters => {
+                let is_question = call.number == Some(libc::SYS_seccomp)
+                    && call.arguments[0] > u64::from(libc::SECCOMP_SET_MODE_FILTER);
+                if !is_question {
+                    self.note_disturbance(
+                        caller.owner,
+                        "it sets up a seccomp filter of its own".to_owned(),
+                    );
+                }
+                return Answer::Continue;
+            }
+            SyscallEffect::Uses(&[(place, Access::Execute, _)]) => {
+                self.execute(call, caller, place, privileges).map(|()| Answer::Continue)
+            }
+            _ if caller.owner == Owner::Runner => return Answer::Continue,
+            _ if recorder::is_report(call) => self.note_variable(call, caller),
+            _ => self.interpret(call, effect, caller),
+        };
+        answer.unwrap_or_else(|error| {
+            // With these, the call will fail on its argument, or its thread is dead.
+            let is_harmless = matches!(
+                error.raw_os_error(),
+                Some(libc::EFAULT | libc::ESRCH | libc::ENAMETOOLONG)
+            );
+            if !is_harmless {
+                self.note_blind_spot(
+                    caller.owner,
+                    format!("a path that it uses cannot be followed: {error}"),
+                );
+            }
+            Answer::Continue
+        })
     }
 
-    fn interpret(&self, call: &Syscall, effect: SyscallEffect, owner: Owner) -> io::Result<()> {
+    fn interpret(
+        &self,
+        call: &Syscall,
+        effect: SyscallEffect,
+        caller: Caller,
+    ) -> io::Result<Answer> {
         let arguments = &call.arguments;
+        let owner = caller.owner;
         let visit = |place, (access, follows)| match named_path(call, place, access)? {
-            Some(path) => self.visit(call, owner, &path, access, follows),
-            None => Ok(()),
+            Some(path) => self.visit(call, caller, &path, (access, follows)),
+            None => Ok(Answer::Continue),
         };
         let address = || call.bytes(arguments[1], (arguments[2] as u8).into());
         match effect {
             SyscallEffect::Uses(uses) => {
+                let mut answer = Answer::Continue;
                 for &(place, access, follows) in uses {
-                    visit(place, (access, follows.given(arguments)))?;
+                    answer = visit(place, (access, follows.given(arguments)))?;
                 }
+                return Ok(answer);
             }
             SyscallEffect::Opens(place, flags) => {
-                visit(place, calls::opening(arguments[flags] as i32))?
+                return visit(place, calls::opening(arguments[flags] as i32));
             }
             SyscallEffect::OpensWithOptions => {
                 let options = call.bytes(arguments[2], 24)?;
-                let [flags, _, resolve] = options.as_chunks().0 else { return Ok(()) };
-                if u64::from_ne_bytes(*resolve) & libc::RESOLVE_IN_ROOT != 0 {
-                    self.note_blind_spot(owner, "it opens a file from a root of its own");
+                if let [flags, _, resolve] = options.as_chunks().0 {
+                    if u64::from_ne_bytes(*resolve) & libc::RESOLVE_IN_ROOT != 0 {
+                        self.note_blind_spot(
+                            owner,
+                            "it opens a file from a root of its own".to_owned(),
+                        );
+                    }
+                    visit(PathArgument::At(0), calls::opening(u64::from_ne_bytes(*flags) as i32))?;
                 }
-                visit(PathArgument::At(0), calls::opening(u64::from_ne_bytes(*flags) as i32))?;
             }
             SyscallEffect::RenamesWithOptions => {
                 let swaps = arguments[4] as u32 & libc::RENAME_EXCHANGE != 0;
                 let uses = if swaps { calls::SWAPS } else { calls::RENAMES };
-                self.interpret(call, SyscallEffect::Uses(uses), owner)?;
+                self.interpret(call, SyscallEffect::Uses(uses), caller)?;
             }
             SyscallEffect::Lists => {
                 if let Some(folder) = descriptor(call, arguments[0] as i32)? {
-                    self.visit(call, owner, &folder, Access::List, true)?;
+                    self.visit(call, caller, &folder, (Access::List, true))?;
                 }
             }
             SyscallEffect::Binds => {
@@ -135,159 +172,176 @@ impl<'a> Supervisor<'a> {
             }
             SyscallEffect::Connects => {
                 let endpoint = endpoint(call, &address()?)?;
-                if let Some(name) =
-                    endpoint.and_then(|endpoint| self.state().services.unobserved(&endpoint, owner))
-                {
-                    let cause =
-                        format!("it talks to the service at {name}, which may read files for it");
-                    self.note_blind_spot(owner, &cause);
-                }
+                let name = endpoint
+                    .and_then(|endpoint| self.state().services.unobserved(&endpoint, owner));
+                self.update(owner, |trace| trace.services.extend(name));
             }
-            SyscallEffect::HandlesSignal => restarts::guard(call),
-            SyscallEffect::Traces => {}
-            SyscallEffect::Hides(what) => self.note_blind_spot(owner, &format!("it {what}")),
+            SyscallEffect::Hides(what) => self.note_blind_spot(owner, format!("it {what}")),
+            SyscallEffect::HandlesSignal | SyscallEffect::Filters | SyscallEffect::Traces => {}
         }
-        Ok(())
+        Ok(Answer::Continue)
     }
 
     fn visit(
         &self,
         call: &Syscall,
-        owner: Owner,
+        caller: Caller,
         path: &Path,
-        access: Access,
-        follows: bool,
-    ) -> io::Result<()> {
-        if access == Access::Execute {
-            return self.execute(call, owner, path);
+        look: (Access, bool),
+    ) -> io::Result<Answer> {
+        let (access, follows) = look;
+        if let Some(answer) = self.serve_recorder(call, path.as_os_str(), access) {
+            return answer;
         }
-        let quick_check = paths::quick_check(path);
-        let finds_nothing =
-            quick_check == QuickCheck::Missing && matches!(access, Access::Inspect | Access::Read);
-        let has_missed = |paths: &HashSet<OsString>| paths.contains(path.as_os_str());
-        if finds_nothing && self.state().missed.get(&owner).is_some_and(has_missed) {
-            return Ok(());
+        if self.state().journals.is_repeated(caller, path, look) {
+            return Ok(Answer::Continue);
         }
-        match quick_check {
-            QuickCheck::Present | QuickCheck::Missing if !self.is_observed(path) => {
-                if !finds_nothing {
-                    self.check_shared_file(owner, path, access);
-                }
-            }
-            QuickCheck::Present => self.note(owner, &paths::straight(path)?, access)?,
-            _ => {
-                let route = paths::follow(call.thread, path, follows)?;
-                self.note(owner, &route, access)?;
-                let State { journals, missed, .. } = &mut *self.state();
-                if finds_nothing
-                    && route.turns.is_empty()
-                    && journals_of(owner, journals).all(|journal| journal.has_missed(&route.end))
-                {
-                    missed.entry(owner).or_default().insert(path.into());
-                }
-            }
+        let route = self.paths.follow(call.thread, path, follows)?;
+        if matches!((access, &route.found), (Access::Remove | Access::Move, Found::Folder)) {
+            self.paths.forget(&route.end);
         }
-        Ok(())
-    }
-
-    fn check_shared_file(&self, owner: Owner, path: &Path, access: Access) {
-        let Owner::Binary(binary) = owner else { return };
-        if access != Access::Inspect && self.state().shared_files.note(binary, path, access) {
-            self.note_blind_spot(
-                owner,
-                &format!("it uses {}, which another test binary has made", path.display()),
+        if access == Access::Read
+            && caller.kind.may_load(&route.end)
+            && let Some(file) = route.file()
+        {
+            self.note_code(
+                caller.owner,
+                &route.end,
+                &programs::variable_use(&route.end, file, false),
             );
         }
+        self.state().journals.note(caller, path, &route, look)?;
+        Ok(Answer::Continue)
     }
 
-    /// The kernel reads a script's interpreter without any call of the process.
-    fn execute(&self, call: &Syscall, owner: Owner, program: &Path) -> io::Result<()> {
-        let mut route = paths::follow(call.thread, program, true)?;
-        if owner == Owner::Runner {
-            if let Some(&binary) = self.binaries.get(&*route.end) {
-                let state = &mut *self.state();
-                let journal = &mut state.journals[binary];
-                let stamp = route.metadata.as_ref().map(Stamp::of);
-                journal.trace.binary = journal.trace.binary.or(stamp);
-                if state.lineage.assign(call.thread, binary).is_none()
-                    || journal.trace.binary != stamp
-                {
-                    journal.note_blind_spot(|| {
-                        "one of its processes could not be followed".to_owned()
-                    });
-                }
+    fn serve_recorder(
+        &self,
+        call: &Syscall,
+        path: &OsStr,
+        access: Access,
+    ) -> Option<io::Result<Answer>> {
+        let recorder = Recorder::get()?;
+        if !Recorder::is_preload_list(path) {
+            return recorder.serve_library(path, access);
+        }
+        // The loader asks whether the list is there, and then opens it.
+        let loading = &mut self.state().loading;
+        let is_loading = if access == Access::Read {
+            loading.remove(&call.thread)
+        } else {
+            loading.contains(&call.thread)
+        };
+        is_loading.then(|| recorder.serve_list(access))
+    }
+
+    fn note_variable(&self, call: &Syscall, caller: Caller) -> io::Result<Answer> {
+        let name = call.text(call.arguments[1])?;
+        if !caller.kind.disregards(&name) {
+            self.update(caller.owner, |trace| trace.variables.extend([OsString::from_vec(name)]));
+        }
+        Ok(Answer::Succeed)
+    }
+
+    fn note_code(&self, owner: Owner, file: &Path, used: &programs::VariableUse) {
+        self.update(owner, |trace| {
+            trace.libc_variables.extend(&used.through_libc);
+            if used.can_list {
+                trace.lister.get_or_insert_with(|| file.to_owned());
             }
+        });
+    }
+
+    fn execute(
+        &self,
+        call: &Syscall,
+        caller: Caller,
+        place: PathArgument,
+        privileges: Privileges,
+    ) -> io::Result<()> {
+        let Some(spelling) = named_path(call, place, Access::Execute)? else { return Ok(()) };
+        let mut route = self.paths.follow(call.thread, &spelling, true)?;
+        let note = |caller, route: &Route| {
+            self.state().journals.note(caller, &spelling, route, (Access::Execute, true))
+        };
+        if !route.file().is_some_and(downwind_os::is_executable) {
+            // A program that is only in memory has no file to examine.
+            if route.turns.iter().any(|(link, _)| link.starts_with("/proc"))
+                || spelling.starts_with("/memfd:")
+            {
+                self.update(caller.owner, |trace| trace.lister = Some(spelling.clone()));
+            }
+            return note(caller, &route);
+        }
+
+        let program = route.end.clone();
+        let launch = Execution::new(call, &program);
+        let owner = match caller.owner {
+            Owner::Runner => match self.steps.role(&launch) {
+                Some(role) => self.state().journals.begin(role, &launch),
+                None => Owner::Runner,
+            },
+            owner => owner,
+        };
+        // The kernel reads a script's interpreter without any call of the process.
+        for _ in 0..MOST_INTERPRETERS {
+            note(Caller { owner, ..caller }, &route)?;
+            let Some(interpreter) = route.file().and_then(|_| programs::interpreter(&route.end))
+            else {
+                break;
+            };
+            route = self.paths.follow(
+                call.thread,
+                &absolute(call, libc::AT_FDCWD, interpreter)?,
+                true,
+            )?;
+        }
+
+        let kind = ProgramKind::of(&route.end);
+        let Some(process) = self.state().lineage.assign(call.thread, Caller { owner, kind }) else {
+            self.note_blind_spot(owner, "one of its processes could not be followed".to_owned());
+            return Ok(());
+        };
+        self.state().loading.remove(&process);
+        let Some(file) = route.file() else { return Ok(()) };
+        let is_privileged = programs::is_privileged(&route.end, file, call.thread);
+        if is_privileged && privileges == Privileges::Renounced {
+            self.note_disturbance(
+                owner,
+                format!("it needs the privileges of {}", route.end.display()),
+            );
+        }
+        if owner == Owner::Runner {
             return Ok(());
         }
-        for _ in 0..MOST_INTERPRETERS {
-            self.note(owner, &route, Access::Execute)?;
-            let Some(interpreter) = interpreter(&route) else { break };
-            route =
-                paths::follow(call.thread, &absolute(call, libc::AT_FDCWD, interpreter)?, true)?;
+
+        let used = programs::variable_use(&route.end, file, true);
+        self.note_code(owner, &route.end, &used);
+        let is_recorded = used.takes_recorder && !is_privileged && Recorder::get().is_some();
+        if is_recorded {
+            self.state().loading.insert(process);
         }
-        Ok(())
-    }
-
-    fn is_observed(&self, path: &Path) -> bool {
-        self.observed.folders.iter().any(|folder| path.starts_with(folder))
-    }
-
-    fn note(&self, owner: Owner, route: &Route, access: Access) -> io::Result<()> {
-        let access = if route.is_complete { access } else { Access::Inspect };
-        self.check_shared_file(owner, &route.end, access);
-        let turns =
-            route.turns.iter().map(|(path, metadata)| (path, Some(metadata), Access::Inspect));
-        for (path, metadata, access) in turns.chain([(&route.end, route.metadata.as_ref(), access)])
-        {
-            let in_git =
-                self.observed.git_folders.iter().find_map(|folder| path.strip_prefix(folder).ok());
-            match in_git {
-                // Through these, git tells of files that nobody opens.
-                Some(inner) if inner == Path::new("index") || inner.starts_with("objects/pack") => {
-                    self.note_blind_spot(owner, "it asks git about the repository's files");
-                }
-                None if self.is_observed(path) => self.record(owner, path, metadata, access)?,
-                _ => {}
+        self.update(owner, |trace| {
+            trace.libc_variables.extend(libc_variables::OF_EVERY_PROGRAM);
+            if !is_recorded {
+                trace.lister.get_or_insert_with(|| route.end.clone());
             }
-        }
+            if kind == ProgramKind::Git {
+                trace.git_calls.insert(launch.arguments().iter().skip(1).cloned().collect());
+            }
+        });
         Ok(())
     }
 
-    fn record(
-        &self,
-        owner: Owner,
-        path: &Path,
-        metadata: Option<&Metadata>,
-        access: Access,
-    ) -> io::Result<()> {
-        let State { journals, writers, .. } = &mut *self.state();
-        journals_of(owner, journals)
-            .try_for_each(|journal| journal.note(path, metadata, access, writers))
+    fn note_blind_spot(&self, owner: Owner, cause: String) {
+        self.update(owner, |trace| {
+            trace.blind_spot.get_or_insert(cause);
+        });
     }
 
-    fn note_blind_spot(&self, owner: Owner, cause: &str) {
-        for journal in journals_of(owner, &mut self.state().journals) {
-            journal.note_blind_spot(|| cause.to_owned());
+    fn note_disturbance(&self, owner: Owner, cause: String) {
+        let disturbed = self.state().journals.note_disturbance(owner, cause);
+        for step in disturbed {
+            self.steps.on_disturbance(&step);
         }
     }
-}
-
-fn journals_of(owner: Owner, journals: &mut [Journal]) -> impl Iterator<Item = &mut Journal> {
-    let range = match owner {
-        Owner::Runner => 0..0,
-        Owner::Binary(position) => position..position + 1,
-        Owner::Unknown => 0..journals.len(),
-    };
-    journals[range].iter_mut()
-}
-
-fn interpreter(script: &Route) -> Option<PathBuf> {
-    if !script.metadata.as_ref()?.is_file() {
-        return None;
-    }
-    let mut start = Vec::new();
-    fs::File::open(&script.end).ok()?.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok()?;
-    let name =
-        start.strip_prefix(b"#!")?.trim_ascii_start().split(u8::is_ascii_whitespace).next()?;
-    Some(OsStr::from_bytes(name).into())
 }

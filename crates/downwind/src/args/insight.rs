@@ -3,6 +3,7 @@
 use clap::{Args, ValueEnum};
 
 use super::Format;
+use super::selection::EvidenceFlag;
 
 #[derive(Args)]
 pub(crate) struct ReportArgs {
@@ -53,6 +54,9 @@ pub(crate) struct ReplayArgs {
     /// Also run every test of every commit in a scratch tree, and exit with 4 on a miss
     #[arg(long)]
     pub(crate) verify: bool,
+    /// How the inputs of tests are known [default: observed, or `evidence` under `[trust]`]
+    #[arg(long, value_name = "KIND", env = "DOWNWIND_EVIDENCE")]
+    pub(crate) evidence: Option<EvidenceFlag>,
     /// How to print the result
     #[arg(long, default_value = "text")]
     pub(crate) format: Format,

@@ -4,6 +4,7 @@ use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
 use clap::{Args, FromArgMatches, ValueEnum};
 use downwind_engine::failure::Failure;
 use downwind_engine::request::{Against, Request, Usage};
+use downwind_schema::decisions::InputEvidence;
 
 use super::{Global, ShardArgs};
 
@@ -117,9 +118,12 @@ pub(crate) struct SelectionArgs {
     /// Select for this revision instead of the working tree
     #[arg(long, value_name = "REV")]
     pub(crate) head: Option<String>,
-    /// The evidence to select by
+    /// What to select by
     #[arg(long, default_value = "graph")]
     pub(crate) via: Via,
+    /// How the inputs of tests are known [default: observed, or `evidence` under `[trust]`]
+    #[arg(long, value_name = "KIND", env = "DOWNWIND_EVIDENCE")]
+    pub(crate) evidence: Option<EvidenceFlag>,
     /// How closely to select
     #[arg(long, default_value = "overreport")]
     pub(crate) mode: Mode,
@@ -151,6 +155,7 @@ impl SelectionArgs {
             },
             head: self.head.clone(),
             strict: self.strict,
+            evidence: self.evidence.map(Into::into),
             via_cache: self.via == Via::Cache,
             fresh: self.fresh,
             precise: self.mode == Mode::Precise,
@@ -186,4 +191,21 @@ pub(crate) enum Mode {
     Overreport,
     /// Build first, so that a change with the same output selects nothing; on Bazel it implies `--via cache`
     Precise,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum EvidenceFlag {
+    /// Watch builds and tests, and skip only on a pass with the same inputs
+    Observed,
+    /// Read the sources for inputs, and take the base as passed
+    Scanned,
+}
+
+impl From<EvidenceFlag> for InputEvidence {
+    fn from(flag: EvidenceFlag) -> Self {
+        match flag {
+            EvidenceFlag::Observed => Self::Observed,
+            EvidenceFlag::Scanned => Self::Scanned,
+        }
+    }
 }

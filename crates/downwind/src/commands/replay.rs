@@ -16,6 +16,7 @@ use crate::setup::Setup;
 pub(crate) fn replay(global: &Global, args: &ReplayArgs) -> Result<Exit, Failure> {
     let request = Request {
         is_for_history: true,
+        evidence: args.evidence.map(Into::into),
         against: Some(Against::Nothing),
         ..global.request(&args.patterns, &args.args)?
     };

@@ -3,12 +3,18 @@
 use std::collections::BTreeMap;
 
 use downwind_core::decide::Decision;
+use downwind_core::step::Gap;
 use downwind_engine::context::Context;
 use downwind_engine::decide::{DecidedCheck, MissingPass, Plan, missing_pass};
-use downwind_schema::decisions::{Cause, ProofKind};
+use downwind_schema::abridge::abridged_list;
+use downwind_schema::decisions::{Cause, InputEvidence, ProofKind};
 use downwind_schema::ids::{CheckId, CheckKind, UnitName};
 use downwind_schema::reads::Reads;
 use downwind_schema::records::StoredResult;
+use downwind_schema::steps::{Hole, StepId};
+
+/// How many changed inputs a sentence names.
+const MOST_INPUTS: usize = 5;
 
 /// For each target, a line for each set of its checks that share a decision.
 pub(crate) fn by_target(context: &Context<'_>, plan: &Plan) -> BTreeMap<String, Vec<String>> {
@@ -17,7 +23,7 @@ pub(crate) fn by_target(context: &Context<'_>, plan: &Plan) -> BTreeMap<String, 
     for (target, checks) in kinds.into_iter().flat_map(|kind| plan.by_target(kind)) {
         let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for check in checks {
-            let sentence = (subject(check.id()), decision(context, check));
+            let sentence = (subject(check.id()), decision(context, plan, check));
             alike.entry(sentence).or_default().push(&check.id().suite);
         }
         let lines = targets.entry(target.to_owned()).or_default();
@@ -39,7 +45,7 @@ fn subject(id: &CheckId) -> String {
 }
 
 /// What is decided, and why.
-fn decision(context: &Context<'_>, check: &DecidedCheck) -> (&'static str, String) {
+fn decision(context: &Context<'_>, plan: &Plan, check: &DecidedCheck) -> (&'static str, String) {
     let earlier = check.earlier.as_ref().map(run).unwrap_or_default();
     let cause = match &check.decision {
         Decision::Capped { .. } => {
@@ -48,17 +54,25 @@ fn decision(context: &Context<'_>, check: &DecidedCheck) -> (&'static str, Strin
         Decision::Skip(proof) if proof.kind() == ProofKind::Green => {
             return ("is skipped", green(check, &earlier));
         }
+        Decision::Skip(proof)
+            if check.earlier.is_some() && context.evidence() == InputEvidence::Observed =>
+        {
+            return ("is skipped", format!("it is {}, and passed in {earlier}", proof.kind()));
+        }
         Decision::Skip(proof) => return ("is skipped", format!("it is {}", proof.kind())),
         Decision::Run { cause, .. } => cause,
     };
     let why = match cause {
         Cause::Red => format!("it is red, having failed in {earlier}"),
         Cause::Flaky => format!("it is flaky, having needed a retry in {earlier}"),
+        Cause::NoKey if let Some(hole) = hole(check) => {
+            format!("not all that it uses can be watched: {hole}")
+        }
         Cause::NoKey => {
             let reason = check.no_key_reason().map(ToString::to_string).unwrap_or_default();
             format!("it has no fingerprint: {reason}")
         }
-        Cause::NoGreen => no_green(missing_pass(context, check)),
+        Cause::NoGreen => no_green(missing_pass(context, plan, check)),
         Cause::NoHit => "the cache holds no pass for it".to_owned(),
         Cause::Expired => format!("its green has expired; it passed in {earlier}"),
         Cause::Exempt => "it never skips on a green".to_owned(),
@@ -73,8 +87,24 @@ fn decision(context: &Context<'_>, check: &DecidedCheck) -> (&'static str, Strin
     ("runs", why)
 }
 
+/// Why no pass of a check counts, and what would change that.
+pub(super) fn hole(check: &DecidedCheck) -> Option<String> {
+    let Gap::Hole(step, hole) = check.gap()? else { return None };
+    Some(hole_in(Some(step).filter(|step| **step != StepId::of_check(check.id())), hole))
+}
+
+/// `step` is the one with the hole, unless that is the check's own.
+pub(super) fn hole_in(step: Option<&StepId>, hole: &Hole) -> String {
+    let Some(step) = step else { return hole.to_string() };
+    let what = match (step.group(), step.name()) {
+        (StepId::OTHERS, name) => name.rsplit_once(" of ").map_or(name, |(_, package)| package),
+        (group, _) => group,
+    };
+    format!("in the build of {}, {hole}", what.escape_debug())
+}
+
 fn green(check: &DecidedCheck, earlier: &str) -> String {
-    if let Some(count) = check.same_reads().map(Reads::file_count) {
+    if let Some(count) = check.same_reads() {
         let files = if count == 1 { "file" } else { "files" };
         return format!(
             "rebuilt, identical binary, same {count} {files} read; it passed in {earlier}"
@@ -95,6 +125,12 @@ fn green(check: &DecidedCheck, earlier: &str) -> String {
 fn no_green(missing: MissingPass<'_>) -> String {
     match missing {
         MissingPass::ReadChanged(path) => changed_read(path),
+        MissingPass::InputsDiffer(inputs) => {
+            format!(
+                "no pass is on record with what it uses now, which differs in {}",
+                abridged_list(inputs, MOST_INPUTS)
+            )
+        }
         MissingPass::NotBuilt => {
             "it did not build, or its sources were written meanwhile".to_owned()
         }

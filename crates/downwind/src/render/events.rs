@@ -4,8 +4,10 @@ use downwind_engine::failure::Failure;
 use downwind_engine::ports::{Event, Events};
 use downwind_schema::abridge::abridged_list;
 use downwind_schema::doctor::Finding;
+use downwind_schema::ids::CheckId;
 use downwind_schema::learned::LearnedInput;
 
+use super::decision::hole_in;
 use super::{probe_text, selection};
 use crate::output::say;
 
@@ -36,9 +38,9 @@ fn message(event: Event<'_>) -> String {
         Event::BaseIgnored => {
             "note: `--base` has no effect here, since the cache is the baseline".to_owned()
         }
-        Event::Selected { selected, config_folder } => match selected.probe() {
+        Event::Selected { selected, config_folder, is_prediction } => match selected.probe() {
             Some(probe) => probe_text::selection(probe),
-            None => selection::summary(selected, config_folder),
+            None => selection::summary(selected, config_folder, is_prediction),
         },
         Event::Explaining(selected) => match selected.probe() {
             Some(probe) => probe_text::note_lines(probe).join("\n"),
@@ -65,6 +67,33 @@ fn message(event: Event<'_>) -> String {
             format!(
                 "note: tests keep their source keys, since their reads cannot be seen: {obstacle}"
             )
+        }
+        Event::CannotWatch(cause) => format!(
+            "warning: nothing can be watched here, so no pass will count for later runs: {cause}\n  \
+             hint: `--evidence scanned` skips on a scan of the sources instead"
+        ),
+        Event::NoPass { is_everything: true, .. } => {
+            "Everything runs once, since the store has no pass of any of it under these arguments"
+                .to_owned()
+        }
+        Event::NoPass { targets, .. } => {
+            format!(
+                "Also running, for lack of a pass on the same inputs: {}",
+                abridged_list(targets, MOST_NAMED)
+            )
+        }
+        Event::HoleInWatch { checks, step, hole } => {
+            format!(
+                "note: {} will run again next time: {}",
+                names(checks.iter().copied()),
+                hole_in(step, hole)
+            )
+        }
+        Event::Unwatchable(check, cause) => {
+            format!("Running {} again without a watch, since {cause}", names([check]))
+        }
+        Event::ReadsChangedByRun(checks) => {
+            format!("Also running, since this run has changed what they read: {}", names(checks))
         }
         // The test runner has said so itself.
         Event::ChecksFailed { .. } => String::new(),
@@ -124,4 +153,11 @@ fn message(event: Event<'_>) -> String {
             format!("Stopping: superseded by the newer run {}", run.escape_debug())
         }
     }
+}
+
+fn names<'c>(checks: impl IntoIterator<Item = &'c CheckId>) -> String {
+    abridged_list(
+        checks.into_iter().map(|check| format!("{} ({})", check.target, check.suite)),
+        MOST_NAMED,
+    )
 }

@@ -17,14 +17,7 @@ pub(crate) fn of_selection(
 ) -> String {
     let mut text = String::new();
     for (target, verdict) in selected.selection.verdicts.iter().chain(&selected.units) {
-        text += &if selected.left_out.contains(&target.id) {
-            format!(
-                "{} is unchanged: it is widened to files that differ, and its tests are known to read none of them\n",
-                target.id
-            )
-        } else {
-            of_verdict(&target.id, verdict, config_folder)
-        };
+        text += &of_verdict(&target.id, verdict, config_folder);
         let configurations = selected.selection.configurations.get(&target.id);
         text.extend(
             configurations.map(|names| format!("  It is affected under {}\n", names.join(", "))),
@@ -70,10 +63,11 @@ fn steps(id: &str, trace: &ChangeTrace) -> Vec<String> {
             EdgeKind::Assumed(why) => Some(format!("{from} may depend on it: {why}")),
             EdgeKind::Starts(site) => Some(format!("{site} starts a program of the workspace")),
             EdgeKind::NamedPath(site) => Some(format!("{site} names {to}")),
-            EdgeKind::FolderAtBuild(site) | EdgeKind::FolderAtRun(site) => {
+            EdgeKind::Folder(site) => {
                 let area = if origin.is_root() { "the repository".to_owned() } else { to };
                 Some(format!("{site} has a path that cannot be resolved, so all of {area} counts; declare the crate's `inputs` or `test_inputs` to narrow it"))
             }
+            EdgeKind::Used => Some(format!("{from} uses what {to} builds")),
             EdgeKind::Declared => Some(format!("config declares that {from} needs {}", label.as_deref().unwrap_or("it"))),
             EdgeKind::Learned { .. } => Some(format!("an earlier build or run has shown that {from} needs it")),
             EdgeKind::Invalidator(rule) => Some(format!("{to} counts for {} (`{}`)", rule.scope, rule.id)),

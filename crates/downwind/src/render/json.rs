@@ -5,16 +5,17 @@ use downwind_core::select::{ObstacleKind, Reason, Verdict};
 use downwind_engine::decide::{CheckSummary, DecidedCheck, UnitPlan};
 use downwind_engine::pipeline::Tested;
 use downwind_engine::selected::{Evidence, Selected};
+use downwind_schema::decisions::InputEvidence;
 use downwind_schema::documents::{
     AffectedBody, AffectedEntry, BaseEntry, CheckEntry, DOCUMENT_SCHEMA, DecisionEntry, Document,
     InvalidatorEntry, ReasonEntry, TargetEntry, TestedBody, UnitEntry,
 };
 use downwind_schema::ids::{CheckKind, UnitName};
 use downwind_schema::path::RepoPath;
-use downwind_schema::reads::Reads;
 use downwind_schema::records::{Ending, UnitRecord};
 use downwind_schema::results::Status;
 
+use super::decision::hole;
 use super::tested::is_worth_showing;
 use super::{probe_text, reason};
 
@@ -25,6 +26,7 @@ pub(crate) fn affected<'a>(
     let entry = |(target, reasons): (&'a Target, &'a [Reason])| AffectedEntry {
         id: &target.id,
         reasons: reason_entries(&target.id, reasons),
+        evidence: selected.evidence_for(&target.id),
         configurations: selected.selection.configurations.get(&target.id),
     };
     let units = selected.units.iter().filter(|(_, verdict)| verdict.is_affected());
@@ -32,7 +34,7 @@ pub(crate) fn affected<'a>(
         affected: selected.affected().map(entry).collect(),
         units: units.map(|(unit, verdict)| entry((unit, verdict.reasons()))).collect(),
     };
-    document(selected, config_folder, body)
+    document(selected, selected.input_evidence(), config_folder, body)
 }
 
 pub(crate) fn tested<'a>(
@@ -58,11 +60,12 @@ pub(crate) fn tested<'a>(
             .collect(),
         built: tested.built,
     };
-    document(selected, config_folder, body)
+    document(selected, tested.evidence, config_folder, body)
 }
 
 fn document<'a, Body>(
     selected: &'a Selected,
+    evidence: InputEvidence,
     config_folder: &RepoPath,
     body: Body,
 ) -> Document<'a, Body> {
@@ -80,6 +83,7 @@ fn document<'a, Body>(
     Document {
         schema: DOCUMENT_SCHEMA,
         outcome: selected.selection.outcome,
+        evidence,
         total: selected.selection.verdicts.len(),
         body,
         invalidators: invalidators.collect(),
@@ -145,7 +149,8 @@ fn check_entry(check: &DecidedCheck) -> CheckEntry<'_> {
         decided: decision_entry(CheckSummary::of(&[check])),
         key: check.key().map(|key| key.digest),
         binary_key: check.binary_key().map(|key| key.digest),
-        same_reads: check.same_reads().map(Reads::file_count),
+        same_reads: check.same_reads(),
+        unwatched: hole(check),
         earlier_run: check.earlier.as_ref().map(|earlier| &*earlier.run),
         failed_tests: failed_tests(check).collect(),
     }

@@ -26,9 +26,7 @@ fn route(id: &str, trace: &ChangeTrace) -> String {
     };
     // Otherwise a crate would seem to be selected by a file that has nothing to do with it.
     let widening = trace.hops().find_map(|hop| match &hop.kind {
-        EdgeKind::FolderAtBuild(site) | EdgeKind::FolderAtRun(site) => {
-            Some(format!(", and {site} may read it"))
-        }
+        EdgeKind::Folder(site) => Some(format!(", and {site} may read it")),
         _ => None,
     });
     change(&trace.change) + &via + &widening.unwrap_or_default()

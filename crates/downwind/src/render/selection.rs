@@ -25,7 +25,11 @@ pub(crate) fn context(selected: &Selected) -> Vec<String> {
     lines
 }
 
-pub(crate) fn summary(selected: &Selected, config_folder: &RepoPath) -> String {
+pub(crate) fn summary(
+    selected: &Selected,
+    config_folder: &RepoPath,
+    is_prediction: bool,
+) -> String {
     let selection = &selected.selection;
     let mut lines = context(selected);
     let broadened = selection.invalidators.iter().map(|invalidator| {
@@ -59,6 +63,7 @@ pub(crate) fn summary(selected: &Selected, config_folder: &RepoPath) -> String {
         let ids: Vec<String> = selected.left_out.iter().map(ToString::to_string).collect();
         lines.push(format!("Left out on what earlier runs have shown: {}", list(&ids)));
     }
+    lines.extend(evidence(selected, is_prediction));
     let remark = match (selection.outcome, first_reasons.first()) {
         (_, Some((_, Reason::All(why)))) => why,
         (Outcome::Mapped, _) => "mapped",
@@ -68,4 +73,22 @@ pub(crate) fn summary(selected: &Selected, config_folder: &RepoPath) -> String {
     let total = selection.verdicts.len();
     lines.push(format!("Affected {} of {total} targets ({remark})", first_reasons.len()));
     lines.join("\n")
+}
+
+/// Says where a list that proves nothing comes from.
+fn evidence(selected: &Selected, is_prediction: bool) -> Option<String> {
+    let scanned: Vec<String> = selected.scanned.iter().map(ToString::to_string).collect();
+    let is_all_scanned =
+        selected.selection.verdicts.iter().all(|(target, _)| selected.scanned.contains(&target.id));
+    match (is_prediction, scanned.is_empty(), selected.check_verdicts.is_empty()) {
+        (false, ..) | (_, true, true) => None,
+        (_, true, false) => Some("Going by what the tests read when they last passed".to_owned()),
+        _ if is_all_scanned => {
+            Some("Going by a scan of the sources, since no watched pass is on record".to_owned())
+        }
+        _ => Some(format!(
+            "Going by what the tests read when they last passed, and by a scan for {}",
+            list(&scanned)
+        )),
+    }
 }

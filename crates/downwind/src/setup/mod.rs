@@ -75,7 +75,7 @@ impl Setup {
         let Self { backend, location, request, config, services, .. } = self;
         let context = Context::open(*backend, location, request, config, services)?;
         let result = work(&context);
-        context.workspace.close();
+        context.close();
         if !request.is_for_history {
             leave_to_exit(context);
         }

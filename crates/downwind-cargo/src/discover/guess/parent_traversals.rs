@@ -51,7 +51,7 @@ impl ParentTraversals {
                     && !krate.has_declared_inputs(role)
                 {
                     let referrer = Referrer { krate, role, site: site.clone() };
-                    let everything = Input::guessed(RepoPath::root(), referrer.folder_edge(false));
+                    let everything = Input::guessed(RepoPath::root(), referrer.folder_edge());
                     findings.add(Method::ParentTraversal, referrer.node(), everything);
                 }
             }

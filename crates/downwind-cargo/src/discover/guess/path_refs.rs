@@ -45,11 +45,7 @@ pub(in crate::discover) fn find(
     if is_covered || widens && referrer.has_declared_inputs() {
         return Some(path);
     }
-    let edge = if widens {
-        referrer.folder_edge(path_ref.in_macro || path_ref.place.in_template)
-    } else {
-        referrer.named_edge()
-    };
+    let edge = if widens { referrer.folder_edge() } else { referrer.named_edge() };
     let input = if is_guess {
         Input::Guessed { path: path.clone(), links, edge }
     } else {

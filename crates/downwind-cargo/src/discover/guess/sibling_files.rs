@@ -79,7 +79,7 @@ impl<'a> SiblingFiles<'a> {
             let may_widen =
                 !referrer.krate.folder.is_within(&folder) && !referrer.has_declared_inputs();
             if is_file && operations.takes_parent && may_widen {
-                let input = Input::guessed(folder, referrer.folder_edge(false));
+                let input = Input::guessed(folder, referrer.folder_edge());
                 findings.add(Method::SiblingFile, referrer.node(), input);
             }
             if is_file && operations.changes_ending {

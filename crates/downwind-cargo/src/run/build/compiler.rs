@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use downwind_engine::backend::{JobReport, RunMode, Stop};
-use downwind_os::Stdout;
+use downwind_schema::ids::Suite;
+use downwind_trace::Traces;
 use foldhash::{HashMap, HashSet};
 
-use super::messages::MessageReader;
+use super::freshness::Freshness;
+use super::messages::{MessageReader, Reading};
 use super::telemetry::Telemetry;
 use crate::error::Error;
 use crate::outputs::built::Built;
@@ -19,9 +21,11 @@ use crate::outputs::timings::Timings;
 use crate::resolve::BuildUnits;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
+use crate::run::call::roles::Roles;
 use crate::run::target_folder::clean_view::CleanView;
-use crate::run::target_folder::freshness_log::{self, FreshnessLog};
+use crate::run::target_folder::freshness_log;
 use crate::run::target_folder::stale_programs;
+use crate::run::watch::suite_steps;
 use crate::settings::FeatureMode;
 use crate::tool;
 use crate::workspace::Package;
@@ -32,7 +36,7 @@ type PredictUnits<'a> = &'a dyn Fn(&[&str]) -> Result<BuildUnits, Error>;
 pub(crate) struct Compiler<'a> {
     context: &'a JobContext<'a>,
     reader: MessageReader<'a>,
-    log: FreshnessLog<'a>,
+    freshness: Freshness<'a>,
     telemetry: Telemetry<'a>,
     predict_units: PredictUnits<'a>,
     /// `None` in a run that a test or a command of another run has started.
@@ -54,7 +58,7 @@ impl<'a> Compiler<'a> {
         Self {
             context,
             reader: MessageReader::new(context),
-            log: FreshnessLog::open(context),
+            freshness: Freshness::open(context),
             telemetry: Telemetry::start(context),
             predict_units,
             clean_view,
@@ -80,7 +84,13 @@ impl<'a> Compiler<'a> {
         let mut removals: HashMap<Vec<PathBuf>, usize> = HashMap::default();
         let mut emptied = HashSet::default();
         loop {
-            let (mut built, timings) = self.compile_once(call, command)?;
+            let roles = Roles::new(call.watches_build());
+            let (mut built, timings) = self.compile_once(call, command, &roles)?;
+            let traces = roles.take_traces();
+            if traces.disturbance.is_some() {
+                call.redo.borrow_mut().of_build = traces.disturbance;
+                return Ok(Built::default());
+            }
             if let Some(view) = &mut self.clean_view {
                 view.note_build(&built);
             }
@@ -94,9 +104,9 @@ impl<'a> Compiler<'a> {
                 };
                 product.is_fresh |= timings.as_ref().is_some_and(is_overtaken);
             }
-            let stale = self.log.review(&built.products);
+            let stale = self.freshness.review(&built, traces);
             if stale.is_empty() || call.stop.get().is_some() {
-                self.log.save();
+                self.freshness.save();
                 if self.clean_view.as_mut().is_some_and(|view| view.review_build(&built)) {
                     (call.job.progress)(
                         "Running build scripts again without the files that they once wrote",
@@ -112,7 +122,7 @@ impl<'a> Compiler<'a> {
             (call.job.progress)("Rebuilding what the target folder holds from unknown sources");
             let mut originals = Originals::new(&call.folders);
             let stale: HashMap<Vec<PathBuf>, &Product> =
-                stale.into_iter().map(|product| (product.paths(), product)).collect();
+                stale.iter().map(|product| (product.paths(), product)).collect();
             for (files, product) in stale {
                 let count = removals.entry(files.clone()).or_default();
                 *count += 1;
@@ -139,18 +149,22 @@ impl<'a> Compiler<'a> {
         &mut self,
         call: &BuildCall<'_>,
         command: &mut Command,
+        roles: &Roles,
     ) -> Result<(Built<'a>, Option<Timings>), Error> {
         let mut built = Built::default();
         let mut has_begun = false;
         // An earlier build's report must not pass for this one's.
         let _ = std::fs::remove_file(Timings::path(&call.folders));
+        let reading = Reading::of(call);
+        let Self { reader, unverified, .. } = self;
         let mut read = |line: &[u8]| {
             has_begun = true;
-            if let Err(error) = self.reader.read(call, line, &mut built) {
-                self.unverified = Some(format!("a message of Cargo cannot be read: {error}"));
+            if let Err(error) = reader.read(&reading, line, &mut built) {
+                *unverified = Some(format!("a message of Cargo cannot be read: {error}"));
             }
         };
-        let status = call.stream_build(command, Stdout::Lines(&mut read))?;
+        let roles = Some(roles).filter(|_| call.watches_build());
+        let status = call.stream_build(command, &mut read, roles)?;
         let timings = Timings::read(&call.folders);
         if let Some(timings) = &timings {
             self.telemetry.add(timings);
@@ -202,7 +216,12 @@ impl<'a> Compiler<'a> {
         let context = self.context;
         context.outputs.borrow_mut().track(&context.folders, &built.products);
         let Some(view) = &mut self.clean_view else { return };
-        let stale = stale_programs::programs(context, built, &self.log, host);
+        let stale = stale_programs::programs(
+            context,
+            built,
+            &|file| self.freshness.is_outdated(file),
+            host,
+        );
         for (target, program) in stale.users {
             let program = program.strip_prefix(context.checkout).unwrap_or(&program).display();
             let reason =
@@ -210,6 +229,22 @@ impl<'a> Compiler<'a> {
             self.unverified_packages.insert(target.to_string(), reason);
         }
         view.start_tests(built, stale.to_hide);
+    }
+
+    /// Adds to the report the steps of these suites, and of the build that they rest on.
+    pub(crate) fn report_steps(
+        &mut self,
+        built: &Built<'_>,
+        suites: &[&Suite],
+        traces: &Traces,
+        report: &mut JobReport,
+    ) {
+        let Some(watch) = self.context.job.watch else { return };
+        let build = match &mut self.freshness {
+            Freshness::Watched(steps) => Some(&mut **steps),
+            Freshness::Scanned(_) => None,
+        };
+        suite_steps::report(self.context, (watch.watcher, build), built, (suites, traces), report);
     }
 
     pub(crate) fn set_aside(&self) -> Vec<PathBuf> {

@@ -7,23 +7,44 @@ use bstr::ByteSlice;
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, Message, Target};
 use downwind_engine::backend::RunMode;
+use downwind_schema::digest::Encoder;
+use downwind_schema::steps::StepId;
 use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::graph::Part;
 use crate::outputs::built::{Built, Script};
+use crate::outputs::folders::Folders;
 use crate::outputs::local_crates;
-use crate::outputs::product::{FileVersion, Output, Product, ProductKind, Source};
+use crate::outputs::product::{Download, FileVersion, Output, Product, ProductKind, Source, title};
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::suite;
+use crate::run::watch::needs::{BINARY, EXAMPLE, SHARED_LIBRARY};
 use crate::workspace::{MANIFEST, Package, TargetKind, target_kind};
 
 /// The field that `cargo_metadata` leaves out of a compiler's message.
 #[derive(Deserialize)]
 struct Located {
     manifest_path: PathBuf,
+}
+
+/// What the reader needs of a call. Under a watch it reads on another thread.
+pub(super) struct Reading<'a> {
+    folders: &'a Folders,
+    shows_warnings: bool,
+    is_silent: bool,
+}
+
+impl<'a> Reading<'a> {
+    pub(super) fn of(call: &'a BuildCall<'_>) -> Self {
+        Self {
+            folders: &call.folders,
+            shows_warnings: call.args.no_run,
+            is_silent: call.job.mode == RunMode::BuildOnly,
+        }
+    }
 }
 
 pub(super) struct MessageReader<'a> {
@@ -42,12 +63,12 @@ impl<'a> MessageReader<'a> {
     /// Fails on a message about an output that cannot be read. Macros can print any other line.
     pub(super) fn read(
         &self,
-        call: &BuildCall<'_>,
+        call: &Reading<'_>,
         line: &[u8],
         built: &mut Built<'a>,
     ) -> serde_json::Result<()> {
         match serde_json::from_slice(line) {
-            Ok(Message::CompilerArtifact(artifact)) => self.add_artifact(artifact, built),
+            Ok(Message::CompilerArtifact(artifact)) => self.add_artifact(call, artifact, built),
             Ok(Message::BuildScriptExecuted(script)) => add_script(script.into(), built),
             Ok(Message::CompilerMessage(message)) => {
                 let is_error =
@@ -59,7 +80,7 @@ impl<'a> MessageReader<'a> {
                     built.broken.push((package, part(kind(&message.target), false)));
                 }
                 // The runner replays the warnings.
-                if (is_error || call.args.no_run) && call.job.mode != RunMode::BuildOnly {
+                if (is_error || call.shows_warnings) && !call.is_silent {
                     let text = message.message.rendered.unwrap_or_default();
                     let _ = std::io::stderr().write_all(text.as_bytes());
                 }
@@ -75,7 +96,8 @@ impl<'a> MessageReader<'a> {
         Ok(())
     }
 
-    fn add_artifact(&self, artifact: Artifact, built: &mut Built<'a>) {
+    fn add_artifact(&self, call: &Reading<'_>, artifact: Artifact, built: &mut Built<'a>) {
+        let mut step_name = step_name(call, &artifact);
         let package_id = artifact.package_id.repr;
         let files: Vec<PathBuf> = artifact.filenames.into_iter().map(PathBuf::from).collect();
         built.files.extend(files.iter().cloned());
@@ -89,7 +111,13 @@ impl<'a> MessageReader<'a> {
             TargetKind::SharedLibrary => ProductKind::SharedLibrary,
             _ => ProductKind::Program,
         };
+        let is_macro = target_kind == TargetKind::ProcMacro && !is_test;
         let manifest: &Path = artifact.manifest_path.as_ref();
+        let member = self.by_manifest.get(manifest).filter(|package| package.is_member);
+        if member.is_none() {
+            step_name = format!("{step_name} of {}", title(&package_id));
+        }
+        let step = StepId::new(member.map_or(StepId::OTHERS, |package| &package.name), &step_name);
         let source = if let Some(&package) = self.by_manifest.get(manifest) {
             let part = part(target_kind, is_test);
             if is_test
@@ -113,12 +141,45 @@ impl<'a> MessageReader<'a> {
                 Some(folder) if !local_crates::is_downloaded(folder) => {
                     Source::Folder(folder.into())
                 }
-                _ => return,
+                _ => return built.downloads.push(Download { package_id, files, is_macro }),
             }
         };
         let files = files.into_iter().map(with_version).collect();
-        built.products.push(Product { package_id, source, kind, files, is_fresh: artifact.fresh });
+        built.products.push(Product {
+            package_id,
+            source,
+            kind,
+            step,
+            is_macro,
+            files,
+            is_fresh: artifact.fresh,
+        });
     }
+}
+
+/// Such as `bin server 1f0c22ab`. A target can be compiled with other features, or for another
+/// platform, in the same build. It may then have other sources, so the number tells those apart.
+fn step_name(call: &Reading<'_>, artifact: &Artifact) -> String {
+    let word = match kind(&artifact.target) {
+        _ if artifact.profile.test => "tests",
+        TargetKind::Library | TargetKind::ProcMacro => "lib",
+        TargetKind::SharedLibrary => SHARED_LIBRARY,
+        TargetKind::BuildScript => "script",
+        TargetKind::Example => EXAMPLE,
+        TargetKind::Binary | TargetKind::Test | TargetKind::Bench => BINARY,
+    };
+    let file = artifact.filenames.first().map(|file| file.as_std_path());
+    let mut folders = call.folders.all().into_iter();
+    let top = folders
+        .find_map(|folder| file?.strip_prefix(folder).ok()?.iter().next())
+        .unwrap_or_default();
+    let kinds: Vec<String> = artifact.target.kind.iter().map(ToString::to_string).collect();
+    let variant = Encoder::new("variant")
+        .list(&artifact.features)
+        .list(&kinds)
+        .bytes(top.as_encoded_bytes())
+        .finish();
+    format!("{word} {} {variant:.8}", artifact.target.name)
 }
 
 /// Cargo does not say whether the script has just run, so the run starts out as fresh.
@@ -128,8 +189,18 @@ fn add_script(script: Script, built: &mut Built<'_>) {
     };
     if let Some(program) = built.products.iter().find(is_its_program) {
         let files = vec![with_version(ScriptFiles::of(&script.out_dir).marker)];
-        let run =
-            Product { kind: ProductKind::ScriptRun, files, is_fresh: true, ..program.clone() };
+        let name = match program.step.group() {
+            StepId::OTHERS => format!("build script of {}", title(&script.package_id)),
+            _ => "build script".to_owned(),
+        };
+        let step = StepId::new(program.step.group(), &name);
+        let run = Product {
+            kind: ProductKind::ScriptRun,
+            step,
+            files,
+            is_fresh: true,
+            ..program.clone()
+        };
         built.products.push(run);
     }
     built.scripts.push(script);

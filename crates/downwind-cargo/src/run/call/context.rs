@@ -1,17 +1,20 @@
 //! What all the calls of Cargo in one job share.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant, SystemTime};
 
 use downwind_engine::backend::{Job, Stop};
+use downwind_engine::storage::Memo;
 use downwind_os::Stdout;
-use downwind_trace::{Trace, TracedPaths};
+use downwind_schema::ids::Suite;
+use downwind_schema::steps::StepId;
 
+use super::roles::Roles;
 use crate::cargo::Cargo;
 use crate::error::Error;
-use crate::memo::Memo;
 use crate::outputs::folders::Folders;
 use crate::outputs::output_check::OutputCheck;
 use crate::outputs::places::Places;
@@ -39,8 +42,21 @@ pub(crate) struct JobContext<'a> {
     pub(crate) reports: DatedReports,
     /// The members that every call builds, if a smaller build has proved wrong.
     pub(crate) whole_build: Option<Vec<&'a Package>>,
+    /// What the job must do over, since its first try shows nothing.
+    pub(crate) redo: RefCell<Redo>,
     /// Once this is set, nothing more is started.
     pub(crate) stop: Cell<Option<Stop>>,
+}
+
+/// Why some suites did not run as they would in a plain, full run.
+#[derive(Default)]
+pub(crate) struct Redo {
+    /// The watch has got in the build's way, as this says.
+    pub(crate) of_build: Option<String>,
+    /// The same for single suites.
+    pub(crate) disturbed: BTreeMap<Suite, String>,
+    /// These have looked for the outputs of steps that a full run has, and that this build has left out.
+    pub(crate) lacking: BTreeMap<Suite, BTreeSet<StepId>>,
 }
 
 impl<'a> JobContext<'a> {
@@ -71,6 +87,7 @@ impl<'a> JobContext<'a> {
             outputs: RefCell::default(),
             whole_build: whole_build
                 .map(|names| workspace.members_named(names.iter().map(String::as_str))),
+            redo: RefCell::default(),
             stop: Cell::new(None),
         })
     }
@@ -80,42 +97,52 @@ impl<'a> JobContext<'a> {
         self.places.get_or_init(|| Places::new(self.checkout, &self.folders))
     }
 
+    /// Whether the steps of the build are watched.
+    pub(crate) fn watches_build(&self) -> bool {
+        self.job.watch.is_some_and(|watch| watch.covers_build)
+    }
+
     /// Runs tests, whose output goes straight to the user. There is no status if the job was stopped.
     pub(crate) fn stream(
         &self,
         command: &mut Command,
-        trace_scope: Option<&TracedPaths>,
-    ) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
+        roles: Option<&Roles>,
+    ) -> Result<Option<ExitStatus>, Error> {
         let is_quiet = self.job.quiet_stdout;
-        let mut traces = Vec::new();
-        let mut start = |command: &mut Command, limit| {
-            let mut run = || {
-                let stdout = if is_quiet { Stdout::ToStderr } else { Stdout::Inherit };
-                downwind_os::stream(command, stdout, limit)
-            };
-            let Some(trace_scope) = trace_scope else { return run() };
-            let (ended, seen) = downwind_trace::trace(trace_scope, run);
-            let unseen = |cause: String| Trace { blind_spot: Some(cause), ..Trace::default() };
-            traces = seen.unwrap_or_else(|cause| {
-                vec![unseen(cause.to_string()); trace_scope.binaries.len()]
-            });
-            ended
-        };
-        let status = self.with_outputs_checked(|limit| {
-            self.reports.note(command, |command| start(command, limit))
-        })?;
-
-        Ok((status, traces))
+        let stdout = || if is_quiet { Stdout::ToStderr } else { Stdout::Inherit };
+        self.with_outputs_checked(|limit| {
+            self.watched(command, roles, |command| downwind_os::stream(command, stdout(), limit))
+        })
     }
 
     /// Runs a build, whose messages tell what it has replaced.
     pub(crate) fn stream_build(
         &self,
         command: &mut Command,
-        stdout: Stdout<'_>,
+        read: &mut (dyn FnMut(&[u8]) + Send),
+        roles: Option<&Roles>,
     ) -> Result<Option<ExitStatus>, Error> {
         self.within_limit(|limit| {
-            self.reports.note(command, |command| downwind_os::stream(command, stdout, limit))
+            self.watched(command, roles, |command| {
+                downwind_os::stream(command, Stdout::Lines(read), limit)
+            })
+        })
+    }
+
+    /// Makes a call, and adds the traces of its steps to `roles`.
+    pub(crate) fn watched<T: Send>(
+        &self,
+        command: &mut Command,
+        roles: Option<&Roles>,
+        run: impl FnOnce(&mut Command) -> T + Send,
+    ) -> T {
+        self.reports.note(command, |command| {
+            let Some((roles, watch)) = roles.zip(self.job.watch) else { return run(command) };
+            // With no trace, no step is known, and no pass counts.
+            let (ended, traces) =
+                downwind_trace::trace(&watch.watcher.scope(), roles, || run(command));
+            roles.add_traces(traces.unwrap_or_default());
+            ended
         })
     }
 

@@ -1,4 +1,4 @@
-//! The parts of the user's nextest config that decide where results are found, and who starts tests.
+//! The parts of the user's nextest config that decide where results are found.
 
 use std::path::{Path, PathBuf};
 
@@ -21,8 +21,6 @@ pub(crate) struct NextestConfig {
     pub(crate) profile: String,
     /// Where that profile writes JUnit, if the user has set a place. It overrides downwind's.
     pub(crate) junit: Option<PathBuf>,
-    /// The config has scripts that prepare or wrap tests.
-    pub(crate) has_scripts: bool,
     /// No test gets more tries than this.
     pub(crate) most_tries: u64,
 }
@@ -55,14 +53,13 @@ impl NextestConfig {
             .and_then(|store| store.get("dir")?.as_str())
             .unwrap_or("target/nextest");
         let junit = file.map(|file| workspace.join(store).join(&profile).join(file));
-        let has_scripts = config.keys().any(|key| key.starts_with("script"));
         let configured = profiles.iter().flat_map(|profile| {
             let overrides =
                 profile.get("overrides").and_then(Value::as_array).into_iter().flatten();
             overrides.chain([*profile]).filter_map(retries)
         });
         let most_retries = forced_retries(unit).or(configured.max()).unwrap_or(0);
-        Self { junit, profile, has_scripts, most_tries: most_retries.saturating_add(1) }
+        Self { junit, profile, most_tries: most_retries.saturating_add(1) }
     }
 }
 

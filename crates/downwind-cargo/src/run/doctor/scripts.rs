@@ -1,6 +1,7 @@
 //! Builds and runs the build scripts, to see what makes each rerun and what it reads.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,7 +9,7 @@ use std::process::Command;
 use cargo_metadata::Message;
 use downwind_engine::backend::Examination;
 use downwind_schema::doctor::Finding;
-use downwind_trace::TracedPaths;
+use downwind_trace::{Launch, Role, Scope, Steps};
 use tempfile::TempPath;
 
 use super::rebuilds::UnitGraph;
@@ -29,6 +30,15 @@ struct Run<'a> {
     package: &'a Package,
     script: Script,
     program: PathBuf,
+}
+
+/// The name of the package, by the program of its script.
+struct Scripts(HashMap<PathBuf, String>);
+
+impl Steps for Scripts {
+    fn role(&self, launch: &dyn Launch) -> Option<Role> {
+        self.0.get(launch.program()).cloned().map(Role::Step)
+    }
 }
 
 /// The most costly first.
@@ -77,17 +87,17 @@ pub(super) fn findings(
         unbuilt
             .map(|package| format!("the build script of {} does not build or run", package.name)),
     );
-    let trace_scope = TracedPaths {
-        folders: vec![checkout.to_owned()],
-        binaries: first.iter().map(|run| run.program.canonicalize().unwrap_or_default()).collect(),
-        ..TracedPaths::default()
-    };
+    let scope = Scope { checkout: checkout.to_owned(), ..Scope::default() };
+    let programs = first
+        .iter()
+        .filter_map(|run| Some((run.program.canonicalize().ok()?, run.package.name.to_string())));
+    let scripts = Scripts(programs.collect());
     // Without its last output, a script runs again, and can skip no work.
     for Run { script, .. } in &first {
         fs::remove_dir_all(&script.out_dir)?;
         fs::remove_file(ScriptFiles::of(&script.out_dir).stdout)?;
     }
-    let (second, traces) = downwind_trace::trace(&trace_scope, || check().map(drop));
+    let (second, traces) = downwind_trace::trace(&scope, &scripts, || check().map(drop));
     second?;
 
     let graph = UnitGraph::of(
@@ -98,8 +108,8 @@ pub(super) fn findings(
     let places = Places::new(checkout, &Folders { target, build: own.clone() });
     let audit = RerunAudit { workspace, tree: side.files.tree, places: &places };
     let mut findings = Vec::new();
-    for (position, run) in first.iter().enumerate() {
-        let trace = traces.iter().flatten().nth(position).filter(|trace| trace.binary.is_some());
+    for run in &first {
+        let trace = traces.as_ref().ok().and_then(|traces| traces.steps.get(&*run.package.name));
         findings.extend(audit.finding(run.package, &run.script, trace).map(|finding| {
             let [units, packages] = graph.behind_script(&run.script.package_id);
             let cost = format!(

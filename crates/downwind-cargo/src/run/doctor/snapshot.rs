@@ -55,7 +55,7 @@ pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding
         for part in [Part::Library, Part::Binaries, Part::Tests] {
             let Some(node) = snapshot.find(&part.key(package)) else { continue };
             for edge in &nodes[node].edges {
-                if let EdgeKind::FolderAtBuild(site) | EdgeKind::FolderAtRun(site) = &edge.kind
+                if let EdgeKind::Folder(site) = &edge.kind
                     && workspace.folder.is_within(&nodes[edge.to].origin)
                 {
                     readers.push(node);

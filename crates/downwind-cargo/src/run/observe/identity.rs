@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use downwind_binary::DigestOptions;
 use downwind_core::key::Parts;
+use downwind_engine::storage::Memo;
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::ids::Suite;
 use downwind_schema::reads::PathState;
@@ -16,7 +17,6 @@ use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use crate::graph::Part;
-use crate::memo::Memo;
 use crate::outputs::built::Built;
 use crate::outputs::disk;
 use crate::run::call::build_call::BuildCall;
@@ -109,9 +109,7 @@ fn is_optimised(call: &BuildCall<'_>, built: &Built<'_>, package: &Package) -> b
     let snapshot = call.job.snapshot;
     let optimised = optimised.collect::<HashSet<_>>();
     let is_used = || {
-        let used = snapshot
-            .find(&Part::Tests.key(package))
-            .map(|node| snapshot.narrowly_reachable(node, |_| true));
+        let used = snapshot.find(&Part::Tests.key(package)).map(|node| snapshot.reachable([node]));
         used.is_none_or(|used| {
             used.iter().any(|&node| optimised.contains(&*snapshot.nodes()[node].key))
         })

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::graph::Part;
 use crate::outputs::built::Built;
 use crate::run::call::build_call::BuildCall;
+use crate::run::call::roles::Roles;
 use crate::run::runner::libtest;
 
 pub(crate) fn identify<'s>(
@@ -28,6 +29,7 @@ pub(crate) fn identify<'s>(
 pub(crate) fn pass_empty_doctests(
     call: &BuildCall<'_>,
     mut suites: Vec<&Suite>,
+    roles: Option<&Roles>,
     report: &mut JobReport,
 ) -> Result<(), Error> {
     let snapshot = call.job.snapshot;
@@ -42,7 +44,7 @@ pub(crate) fn pass_empty_doctests(
     };
     suites.retain(|suite| shows_doctest(suite) == Some(false));
     if !suites.is_empty() {
-        let listed = libtest::list_doctests(call, &suites)?.into_iter();
+        let listed = libtest::list_doctests(call, &suites, roles)?.into_iter();
         report.results.extend(
             listed.filter(|(_, result)| result.status == Status::Passed && result.tests.is_empty()),
         );

@@ -1,4 +1,4 @@
-//! Finds the inputs that a build or a run has used, and that the model lacks.
+//! Finds the inputs that a build or a run has used, and that the scan lacks.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,10 +9,10 @@ use downwind_core::repo::Tree;
 use downwind_schema::learned::{LearnedInput, LearnedKind};
 use downwind_schema::path::RepoPath;
 use downwind_schema::reads::PathState;
-use downwind_trace::{Seen, Trace};
+use downwind_trace::{Seen, Trace, Traces};
 
 use crate::graph::{
-    Artifact, Coverage, FollowedEdges, OwnershipIndex, Part, is_replaced_for_children, is_tools_own,
+    Artifact, Coverage, OwnershipIndex, Part, StoredInputs, is_replaced_for_children, is_tools_own,
 };
 use crate::outputs::build_reads::{self, BuildReads};
 use crate::outputs::built::Built;
@@ -24,8 +24,6 @@ use crate::workspace::{CargoTarget, MANIFEST, Package, TargetKind};
 const MOST_SINGLY: usize = 16;
 /// A suite that reads more ignored files than this has a cache of its own, or a tool's.
 const MOST_IGNORED: usize = 32;
-
-const NARROW: FollowedEdges = FollowedEdges { run_time_folders: false, stored_inputs: true };
 
 pub(crate) struct InputLearner<'a> {
     context: &'a JobContext<'a>,
@@ -44,9 +42,13 @@ impl<'a> InputLearner<'a> {
         self.context.job.snapshot.find(&part.key(package))
     }
 
+    /// A watched build has nothing to learn, since no scan stands for its inputs.
     pub(crate) fn of_build(&self, built: &Built<'_>) -> BTreeSet<LearnedInput> {
         let context = self.context;
         let mut learned_inputs = BTreeSet::new();
+        if context.watches_build() {
+            return learned_inputs;
+        }
         let mut originals = Originals::new(&context.folders);
         for output in &built.outputs {
             self.of_unit(
@@ -87,7 +89,7 @@ impl<'a> InputLearner<'a> {
         let settings = self.context.settings;
         let Some(node) = self.node(package, part) else { return };
         let own = [Some(node), self.node(package, Part::Library)];
-        let coverage = LazyCell::new(|| self.ownership.coverage(node, NARROW));
+        let coverage = LazyCell::new(|| self.ownership.coverage(node, StoredInputs::Followed));
         // Declared inputs replace the folders that a build script names, as they do a widening.
         let is_declared =
             settings.crates.get(&package.name).is_some_and(|declared| declared.inputs.is_some());
@@ -144,8 +146,8 @@ impl<'a> InputLearner<'a> {
         let snapshot = self.context.job.snapshot;
         let is_the_crate = |node: NodeId| snapshot.nodes()[node].label.as_deref() == Some(name);
         for target in snapshot.targets() {
-            if snapshot.narrowly_reachable(target.node, |_| true).into_iter().any(is_the_crate) {
-                let coverage = self.ownership.coverage(target.node, NARROW);
+            if snapshot.reachable([target.node]).into_iter().any(is_the_crate) {
+                let coverage = self.ownership.coverage(target.node, StoredInputs::Followed);
                 let lacks = |path: &&RepoPath| {
                     self.tree
                         .at_or_below(path)
@@ -174,20 +176,17 @@ impl<'a> InputLearner<'a> {
         &self,
         name: &str,
         trace: &Trace,
-        all: &[Trace],
+        all: &Traces,
     ) -> (Vec<LearnedInput>, Vec<RepoPath>) {
         let Some(target) = self.context.job.snapshot.target(name) else {
             return (Vec::new(), Vec::new());
         };
         let places = self.context.places();
-        let coverage = |run_time_folders, stored_inputs| {
-            self.ownership.coverage(target.node, FollowedEdges { run_time_folders, stored_inputs })
-        };
-        let stated = coverage(true, false);
-        let known = coverage(true, true);
+        let stated = self.ownership.coverage(target.node, StoredInputs::Disregarded);
+        let known = self.ownership.coverage(target.node, StoredInputs::Followed);
         let is_written = |path: &Path| {
             path.ancestors()
-                .any(|ancestor| all.iter().any(|trace| trace.written.contains(ancestor)))
+                .any(|ancestor| all.steps.values().any(|trace| trace.written.contains(ancestor)))
         };
         let mut files = Vec::new();
         let mut ignored = Vec::new();
@@ -232,7 +231,7 @@ impl<'a> InputLearner<'a> {
         inputs.extend(
             lacking.iter().map(|path| LearnedKind::TestInput(LearnedKind::spelling(path, false))),
         );
-        inputs.extend(self.programs(name, trace, &coverage(false, true)));
+        inputs.extend(self.programs(name, trace, &known));
         (
             inputs
                 .into_iter()

@@ -5,13 +5,13 @@ use std::sync::PoisonError;
 use downwind_core::graph::Unit;
 use downwind_engine::backend::Purpose;
 use downwind_engine::repository::Revision;
+use downwind_engine::storage::Memo;
 use downwind_schema::reads::{PathProbe, PathState};
 use downwind_trace::Stamp;
 
 use super::identity;
 use crate::cargo::Cargo;
 use crate::error::Error;
-use crate::memo::Memo;
 use crate::model::Side;
 use crate::outputs::places::Places;
 use crate::run::target_folder::locking;

@@ -9,13 +9,13 @@ use std::process::Command;
 use downwind_engine::backend::Stop;
 use downwind_schema::ids::Suite;
 use downwind_schema::results::SuiteResult;
-use downwind_trace::TracedPaths;
 
 use super::report::RunnerReport;
 use super::shim::{ShimTarget, Shims};
 use crate::error::Error;
 use crate::outputs::built::Built;
 use crate::run::call::build_call::BuildCall;
+use crate::run::call::roles::Roles;
 use crate::tool::{self, config_error};
 
 /// Cargo's exit code for arguments that it does not know. It has 101 for everything else.
@@ -26,7 +26,7 @@ pub(crate) fn run_binaries(
     host: &str,
     built: &Built<'_>,
     suites: &[&Suite],
-    trace_scope: Option<&TracedPaths>,
+    roles: Option<&Roles>,
 ) -> Result<RunnerReport, Error> {
     let config = &call.config;
     let mut targets = Vec::new();
@@ -52,22 +52,27 @@ pub(crate) fn run_binaries(
         [] => command.arg("--tests"),
         selectors => command.args(selectors),
     };
-    run(call, command, &Shims::new(targets, left_out.collect())?, &wanted, trace_scope)
+    run(call, command, &Shims::new(targets, left_out.collect())?, &wanted, roles)
 }
 
-pub(crate) fn run_doctests(call: &BuildCall<'_>, suites: &[&Suite]) -> Result<RunnerReport, Error> {
+pub(crate) fn run_doctests(
+    call: &BuildCall<'_>,
+    suites: &[&Suite],
+    roles: Option<&Roles>,
+) -> Result<RunnerReport, Error> {
     let (command, shims, wanted) = for_doctests(call, suites)?;
-    run(call, command, &shims, &wanted, None)
+    run(call, command, &shims, &wanted, roles)
 }
 
 /// The doctests of each suite, none of which is run.
 pub(crate) fn list_doctests(
     call: &BuildCall<'_>,
     suites: &[&Suite],
+    roles: Option<&Roles>,
 ) -> Result<BTreeMap<Suite, SuiteResult>, Error> {
     let (mut command, shims, wanted) = for_doctests(call, suites)?;
     command.args(["--no-fail-fast", "--", "--list"]).envs(shims.variables());
-    call.reports.note(&mut command, |command| downwind_os::capture(command, &[]))?;
+    call.watched(&mut command, roles, |command| downwind_os::capture(command, &[]))?;
     Ok(results(&shims, &wanted))
 }
 
@@ -95,7 +100,7 @@ fn run(
     mut command: Command,
     shims: &Shims,
     wanted: &BTreeMap<String, &Suite>,
-    trace_scope: Option<&TracedPaths>,
+    roles: Option<&Roles>,
 ) -> Result<RunnerReport, Error> {
     if call.args.stop_early.is_empty() {
         command.arg("--no-fail-fast");
@@ -104,17 +109,18 @@ fn run(
     command.arg("--").args(&call.args.names).args(&call.args.harness).envs(shims.variables());
     let on_failure = call.job.on_failure;
     let report = |name: &str| {
-        if let Some(suite) = wanted.get(name) {
+        if let Some(suite) = wanted.get(name)
+            && !roles.is_some_and(|roles| roles.is_disturbed(suite))
+        {
             on_failure(suite);
         }
     };
-    let (status, traces) =
-        shims.reporting_failures(report, || call.stream(&mut command, trace_scope))?;
+    let status = shims.reporting_failures(report, || call.stream(&mut command, roles))?;
     let results = results(shims, wanted);
     if results.is_empty() && status.and_then(|status| status.code()) == Some(BAD_ARGUMENTS) {
         call.stop.set(Some(Stop::Refused));
     }
-    Ok(RunnerReport { succeeded: status.is_some_and(|status| status.success()), results, traces })
+    Ok(RunnerReport { succeeded: status.is_some_and(|status| status.success()), results })
 }
 
 fn results(shims: &Shims, wanted: &BTreeMap<String, &Suite>) -> BTreeMap<Suite, SuiteResult> {

@@ -10,7 +10,6 @@ use downwind_engine::backend::Stop;
 use downwind_os::ScratchFolder;
 use downwind_schema::ids::Suite;
 use downwind_schema::results::{Status, SuiteResult, TestResult};
-use downwind_trace::{Trace, TracedPaths};
 use foldhash::HashSet;
 use nextest_metadata::{
     NextestExitCode, RustBinaryId, RustTestSuiteStatusSummary, TestListSummary,
@@ -22,7 +21,8 @@ use super::report::RunnerReport;
 use crate::error::Error;
 use crate::outputs::built::Built;
 use crate::run::call::build_call::BuildCall;
-use crate::run::call::nextest_config::NextestConfig;
+use crate::run::call::nextest_config::{NextestConfig, variable};
+use crate::run::call::roles::Roles;
 use crate::run::suite;
 use crate::tool;
 
@@ -40,6 +40,7 @@ const REFUSALS: [i32; 6] = [
 ];
 /// The exit code of nextest's argument parser, which `nextest-metadata` does not name.
 const BAD_ARGUMENTS: i32 = 2;
+const DOUBLE_SPAWN: &str = "NEXTEST_DOUBLE_SPAWN";
 
 /// The output of `cargo nextest list`.
 struct Listing(TestListSummary);
@@ -64,7 +65,7 @@ pub(crate) fn run<'s>(
     config: &NextestConfig,
     built: &Built<'_>,
     suites: &[&'s Suite],
-    trace_scope: Option<&TracedPaths>,
+    roles: Option<&Roles>,
 ) -> Result<(RunnerReport, Vec<&'s Suite>), Error> {
     let scratch = ScratchFolder::new()?;
     let own_config = scratch.path().join("nextest.toml");
@@ -96,8 +97,7 @@ pub(crate) fn run<'s>(
     if !args.runner.iter().any(|option| option == "--no-tests") {
         options.push("--no-tests=pass".to_owned());
     }
-    let (status, traces) =
-        stream(call, config, &mut command("run", &options), suites, trace_scope)?;
+    let status = stream(call, config, &mut command("run", &options), suites, roles)?;
     let succeeded = status.is_some_and(|status| status.success());
     if status.and_then(|status| status.code()).is_some_and(|code| REFUSALS.contains(&code)) {
         call.stop.set(Some(Stop::Refused));
@@ -107,7 +107,7 @@ pub(crate) fn run<'s>(
         .ok()
         .and_then(|text| Report::deserialize_from_str(&text).ok());
     let Some(report) = report else {
-        return Ok((RunnerReport { succeeded, results: BTreeMap::new(), traces }, Vec::new()));
+        return Ok((RunnerReport { succeeded, results: BTreeMap::new() }, Vec::new()));
     };
     let mut reported: BTreeMap<&str, Vec<TestResult>> = BTreeMap::new();
     for binary in &report.test_suites {
@@ -143,7 +143,7 @@ pub(crate) fn run<'s>(
         ((*suite).clone(), SuiteResult { status, ms, tests })
     };
     let results = suites.iter().filter(|suite| !unlisted.contains(suite)).map(result).collect();
-    Ok((RunnerReport { succeeded, results, traces }, unlisted))
+    Ok((RunnerReport { succeeded, results }, unlisted))
 }
 
 /// Runs nextest with its output going to the user, and reports each failure as it is shown.
@@ -152,8 +152,13 @@ fn stream(
     config: &NextestConfig,
     command: &mut Command,
     suites: &[&Suite],
-    trace_scope: Option<&TracedPaths>,
-) -> Result<(Option<ExitStatus>, Vec<Trace>), Error> {
+    roles: Option<&Roles>,
+) -> Result<Option<ExitStatus>, Error> {
+    // nextest would start each test through a second copy of itself, only to close a race with
+    // Ctrl-Z. Under a watch that copy costs about as much as the watch does.
+    if roles.is_some() && variable(&call.unit, DOUBLE_SPAWN).is_none() {
+        command.env(DOUBLE_SPAWN, "0");
+    }
     let on_failure = call.job.on_failure;
     let deadline = call.job.deadline;
     // Tests that downwind ends have not failed.
@@ -169,12 +174,13 @@ fn stream(
         lines.read(chunk, |binary| {
             if !is_stopping()
                 && let Some(suite) = unfailed.remove(binary)
+                && !roles.is_some_and(|roles| roles.is_disturbed(suite))
             {
                 on_failure(suite);
             }
         });
     };
-    downwind_os::overhear_stderr(command, read_status, |command| call.stream(command, trace_scope))?
+    downwind_os::overhear_stderr(command, read_status, |command| call.stream(command, roles))?
 }
 
 /// The `-E` arguments that run only `suites`, within the user's own. nextest takes their union.

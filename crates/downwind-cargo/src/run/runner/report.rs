@@ -4,12 +4,9 @@ use std::collections::BTreeMap;
 
 use downwind_schema::ids::Suite;
 use downwind_schema::results::SuiteResult;
-use downwind_trace::Trace;
 
 /// The outcome of one call of a runner.
 pub(crate) struct RunnerReport {
     pub(crate) succeeded: bool,
     pub(crate) results: BTreeMap<Suite, SuiteResult>,
-    /// In the order of the suites. Empty unless they were traced.
-    pub(crate) traces: Vec<Trace>,
 }

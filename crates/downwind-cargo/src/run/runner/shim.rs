@@ -20,8 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use super::transcript::{self, Transcript};
 use crate::error::Error;
+use crate::run::call::roles::SHIM_PREFIX;
 
-const NAME_PREFIX: &str = "downwind-shim-";
 const CONFIG: &str = "config.json";
 const RESULTS: &str = "results";
 /// Holds an empty file with the name of each suite that has failed, from the moment that it has.
@@ -105,7 +105,7 @@ impl Shims {
 
     /// The environment that makes Cargo use the shims.
     pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, PathBuf)> {
-        let link = |position: usize| self.folder.path().join(format!("{NAME_PREFIX}{position}"));
+        let link = |position: usize| self.folder.path().join(format!("{SHIM_PREFIX}{position}"));
         self.config
             .shims
             .iter()
@@ -164,7 +164,7 @@ impl Shims {
 pub(crate) fn run_as_shim() -> Option<ExitCode> {
     let mut arguments = env::args_os();
     let link = PathBuf::from(arguments.next()?);
-    let position = link.file_name()?.to_str()?.strip_prefix(NAME_PREFIX)?.parse().ok()?;
+    let position = link.file_name()?.to_str()?.strip_prefix(SHIM_PREFIX)?.parse().ok()?;
     let code = stand_in(link.parent()?, position, &arguments.collect::<Vec<_>>());
     Some(code.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "downwind: {error}");

@@ -1,4 +1,5 @@
-//! What each output in a target folder was built from.
+//! What each output in a target folder was built from, as the scan has it. It serves the builds
+//! that are not watched.
 //!
 //! Cargo rebuilds on modification time. An older file moved over a source, or an edit to a file
 //! that a build script reads without watching it, leaves a stale binary that Cargo calls fresh.
@@ -21,12 +22,12 @@ use crate::tool_variables;
 
 const FILE: &str = "downwind/built-from-1.json";
 /// A binary has one path for all the sets of features that it is built with.
-const MOST_VARIANTS: usize = 4;
+pub(crate) const MOST_VARIANTS: usize = 4;
 /// Stands for the node of a crate that is known by its folder alone.
 const NO_NODE: &str = "";
 
 /// A file's modification time and size. Any other build changes them, and moving the folder does not.
-type LoggedStamp = (i64, i64, u64);
+pub(crate) type LoggedStamp = (i64, i64, u64);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Entry {
@@ -80,7 +81,7 @@ impl<'a> FreshnessLog<'a> {
     }
 
     /// Whether a file is known to be built from other content than the checkout has now.
-    pub(super) fn is_outdated(&self, file: &Path) -> bool {
+    pub(crate) fn is_outdated(&self, file: &Path) -> bool {
         self.current(file).is_some_and(|entry| {
             entry.node != NO_NODE && entry.content != self.content_of_node(&entry.node)
         })
@@ -189,7 +190,7 @@ impl<'a> FreshnessLog<'a> {
     }
 }
 
-fn stamp(version: FileVersion) -> LoggedStamp {
+pub(crate) fn stamp(version: FileVersion) -> LoggedStamp {
     (version.modified.seconds, version.modified.nanoseconds, version.size)
 }
 

@@ -72,3 +72,15 @@ fn lock_for_commands(
     let folders = Folders { build: target.clone(), target };
     FolderLock::acquire(folders, &|line| cargo.progress(line)).ok()
 }
+
+/// Cargo's folders. It is asked for them only if no lock has them already.
+pub(crate) fn folders(
+    cargo: &Cargo<'_>,
+    workspace: &Workspace,
+    unit: &UnitCall<'_>,
+) -> Result<Folders, Error> {
+    match cargo.held_lock.lock().unwrap_or_else(PoisonError::into_inner).upgrade() {
+        Some(lock) => Ok(lock.folders.clone()),
+        None => Folders::ask(&cargo.folder(workspace), &unit.args, &unit.env),
+    }
+}

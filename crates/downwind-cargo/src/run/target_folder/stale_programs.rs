@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use downwind_schema::ids::TargetId;
 
-use super::freshness_log::FreshnessLog;
 use super::prebuilt::{self, ProgramUsers};
 use crate::outputs::built::Built;
 use crate::outputs::layout::{self, Originals};
@@ -38,7 +37,7 @@ pub(super) fn program_folders(profile: &Path) -> [PathBuf; 3] {
 pub(crate) fn programs(
     context: &JobContext<'_>,
     built: &Built<'_>,
-    log: &FreshnessLog<'_>,
+    is_outdated: &dyn Fn(&Path) -> bool,
     host: &str,
 ) -> StalePrograms {
     let mut originals = Originals::new(&context.folders);
@@ -64,7 +63,7 @@ pub(crate) fn programs(
             if !is_candidate {
                 continue;
             }
-            let is_stale = || log.is_outdated(&file) || has_newer_source(&file);
+            let is_stale = || is_outdated(&file) || has_newer_source(&file);
             let is_of_other_checkout = || is_from_checkout(context, &file) == Some(false);
             let mut unverified_users = Vec::new();
             let must_hide = match target_of(context, &file) {
@@ -103,7 +102,7 @@ pub(crate) fn programs(
 }
 
 /// Such as `debug` and `wasm32-wasip1/release`. Cargo has its lock in each.
-pub(super) fn profile_folders(context: &JobContext<'_>) -> BTreeSet<PathBuf> {
+pub(crate) fn profile_folders(context: &JobContext<'_>) -> BTreeSet<PathBuf> {
     let is_profile = |folder: &Path| {
         let locks = [".cargo-lock", ".cargo-build-lock", ".cargo-artifact-lock"];
         locks.iter().any(|lock| folder.join(lock).exists())

@@ -18,8 +18,8 @@ use serde::de::DeserializeOwned;
 /// Entries that this run did not use are dropped once they outweigh those it did by this much.
 const SLACK: usize = 2 << 20;
 
-/// A cache of scans, workspaces and resolutions.
-pub(crate) struct Memo {
+/// A cache of whatever is costly to work out again, such as scans and the hashes of files.
+pub struct Memo {
     /// Read on another thread, while git lists the revisions.
     file: LazyLock<MemoFile, Box<dyn FnOnce() -> MemoFile + Send>>,
     added: Mutex<HashMap<Box<[u8]>, Vec<u8>>>,
@@ -29,7 +29,7 @@ pub(crate) struct Memo {
 #[derive(Default)]
 struct MemoFile {
     path: Option<PathBuf>,
-    /// Names the program that wrote the file. Another build may compute other values.
+    /// Names what has computed the values. A file with another stamp counts as empty.
     stamp: String,
     bytes: Vec<u8>,
     is_damaged: bool,
@@ -38,10 +38,7 @@ struct MemoFile {
 }
 
 impl MemoFile {
-    fn read(path: Option<PathBuf>) -> Self {
-        let program = std::env::current_exe().and_then(fs::metadata).ok();
-        let Some((path, program)) = path.zip(program) else { return Self::default() };
-        let stamp = format!("{} {:?}", program.len(), program.modified().ok());
+    fn read(path: PathBuf, stamp: String) -> Self {
         let bytes = fs::read(&path).unwrap_or_default();
         let mut file = Self { path: Some(path), stamp, ..Self::default() };
         let mut rest = &bytes[..];
@@ -79,13 +76,15 @@ impl MemoFile {
 
 impl Memo {
     /// Starts to read the file, if there is one. Without a path, nothing outlives the run.
-    pub(crate) fn open(path: Option<PathBuf>) -> Self {
-        let reader = std::thread::Builder::new().spawn(move || MemoFile::read(path));
+    pub fn open(path: Option<PathBuf>, stamp: String) -> Self {
+        let reader = std::thread::Builder::new()
+            .spawn(move || path.map(|path| MemoFile::read(path, stamp)).unwrap_or_default());
         let wait = move || reader.ok().and_then(|thread| thread.join().ok()).unwrap_or_default();
         Self { file: LazyLock::new(Box::new(wait)), added: Mutex::default() }
     }
 
-    pub(crate) fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
+    /// The value at a key, if there is one of this type.
+    pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
         match self.file.stored.get(key) {
             Some((range, used)) => {
                 used.store(true, Ordering::Relaxed);
@@ -95,14 +94,15 @@ impl Memo {
         }
     }
 
-    pub(crate) fn put(&self, key: &[u8], value: &impl Serialize) {
+    /// Adds a value.
+    pub fn put(&self, key: &[u8], value: &impl Serialize) {
         if let Ok(value) = postcard::to_stdvec(value) {
             self.added.lock().unwrap_or_else(PoisonError::into_inner).insert(key.into(), value);
         }
     }
 
     /// Writes what was added. A failure means only that the next run computes it again.
-    pub(crate) fn save(&self) -> io::Result<()> {
+    pub fn save(&self) -> io::Result<()> {
         let added = self.added.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(path) = &self.file.path else { return Ok(()) };
         if added.is_empty() {
@@ -136,7 +136,7 @@ mod tests {
     fn damage_loses_only_the_chunks_from_there_on_and_is_mended() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("memo");
-        let open = || Memo::open(Some(path.clone()));
+        let open = || Memo::open(Some(path.clone()), String::new());
         let add = |memo: Memo, key: &str| {
             memo.put(key.as_bytes(), &key);
             memo.save().unwrap();

@@ -1,0 +1,414 @@
+//! The steps of a job's builds: those that it has watched, and those that the log vouches for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use downwind_core::step::Step;
+use downwind_engine::watch::{Observation, StepKind, Watcher};
+use downwind_schema::steps::{Hole, StepId};
+use downwind_trace::{Trace, Traces};
+use foldhash::{HashMap, HashSet};
+
+use super::downloads::{Downloads, counts_for_script};
+use super::index::OutputIndex;
+use super::step_log::{BuildStep, StepLog};
+use crate::outputs::build_reads;
+use crate::outputs::built::{Built, Script};
+use crate::outputs::layout::Originals;
+use crate::outputs::product::{FileVersion, Product, ProductKind, Source, title};
+use crate::outputs::script_files::ScriptFiles;
+use crate::run::call::context::JobContext;
+use crate::run::call::roles;
+use crate::run::target_folder::freshness_log;
+
+pub(crate) struct BuildSteps<'a> {
+    context: &'a JobContext<'a>,
+    watcher: &'a Watcher<'a>,
+    log: StepLog<'a>,
+    /// The step of each product that is known to be current, by its first file.
+    current: HashMap<PathBuf, BuildStep>,
+    /// The logged runs of scripts that were current when the job began, by their markers.
+    earlier_runs: HashMap<PathBuf, Step>,
+    /// The files that were outdated then.
+    outdated: HashSet<PathBuf>,
+    pub(crate) has_left_files: bool,
+}
+
+impl<'a> BuildSteps<'a> {
+    /// Reads the log, and at once removes the outputs that the job needs and that are out of date.
+    pub(crate) fn open(context: &'a JobContext<'a>, watcher: &'a Watcher<'a>) -> Self {
+        let log = StepLog::open(context);
+        let files = log.files(&watcher.remembering());
+        let mut outdated_steps: HashSet<&StepId> = files
+            .iter()
+            .filter(|(.., is_current)| !is_current)
+            .map(|(_, built, _)| &built.id)
+            .collect();
+        let mut users: HashMap<&StepId, Vec<&StepId>> = HashMap::default();
+        for (_, built, _) in &files {
+            built
+                .step
+                .after
+                .iter()
+                .for_each(|earlier| users.entry(earlier).or_default().push(&built.id));
+        }
+        let mut pending: Vec<&StepId> = outdated_steps.iter().copied().collect();
+        while let Some(step) = pending.pop() {
+            pending.extend(
+                users.get(step).into_iter().flatten().filter(|user| outdated_steps.insert(user)),
+            );
+        }
+
+        let snapshot = context.job.snapshot;
+        let targets = context
+            .job
+            .suites
+            .iter()
+            .filter_map(|suite| Some(snapshot.target(&suite.target)?.node));
+        let needed: HashSet<&str> = snapshot
+            .reachable(targets)
+            .into_iter()
+            .map(|node| &*snapshot.nodes()[node].key)
+            .collect();
+        let mut originals = Originals::new(&context.folders);
+        let mut earlier_runs = HashMap::default();
+        let mut outdated = HashSet::default();
+        for (file, built, is_current) in &files {
+            let is_run = ScriptFiles::of_marker(file).is_some();
+            if !outdated_steps.contains(&built.id) {
+                earlier_runs.extend(is_run.then(|| (file.clone(), built.step.clone())));
+                continue;
+            }
+            outdated.insert(file.clone());
+            // Cargo follows a rebuild to its dependents, but would not empty their `OUT_DIR`.
+            if (!is_current || is_run)
+                && built.step.nodes.iter().any(|node| needed.contains(&**node))
+            {
+                freshness_log::remove(file, &mut originals);
+            }
+        }
+        Self {
+            context,
+            watcher,
+            log,
+            current: HashMap::default(),
+            earlier_runs,
+            outdated,
+            has_left_files: false,
+        }
+    }
+
+    /// Whether a file is known to be built from other inputs than there are now.
+    pub(crate) fn is_outdated(&self, file: &Path) -> bool {
+        self.outdated.contains(file) && !self.current.contains_key(file)
+    }
+
+    /// Takes in one call of Cargo, and gives the products that must be built again under the watch.
+    pub(crate) fn review(&mut self, built: &Built<'_>, mut traces: Traces) -> Vec<Product> {
+        let context = self.context;
+        let mut originals = Originals::new(&context.folders);
+        let downloaded_runs = downloaded_runs(built);
+        for run in &downloaded_runs {
+            // The C compilers and shells that such a script starts would tie it to every variable.
+            if let Some(trace) =
+                name_of_trace(run, &mut originals).and_then(|name| traces.steps.get_mut(&name))
+            {
+                trace.lister = None;
+                trace.libc_variables.clear();
+            }
+        }
+        let mut observations = self.watcher.observe(&traces, |_| StepKind::Build);
+        self.has_left_files |=
+            observations.iter().any(|(name, seen)| seen.has_left_files && !name.ends_with(".d"));
+        let index = OutputIndex::new(context, built);
+        let names: Vec<Option<String>> =
+            built.products.iter().map(|product| name_of_trace(product, &mut originals)).collect();
+        let ids: HashMap<&str, &StepId> = names
+            .iter()
+            .zip(&built.products)
+            .filter_map(|(name, product)| Some((name.as_deref()?, &product.step)))
+            .collect();
+
+        let probe = self.watcher.remembering();
+        let mut stale = Vec::new();
+        for (product, name) in built.products.iter().zip(&names) {
+            let Some((file, Some(version))) = product.files.first() else { continue };
+            let versions = versions(file, *version, &mut originals);
+            let watched = name
+                .as_ref()
+                .and_then(|name| observations.remove(name).zip(traces.steps.get(name)));
+            let earlier_run =
+                self.earlier_runs.get(file).filter(|_| is_script_unchanged(built, product));
+            let step = match watched {
+                // A script that has found its own earlier output may have read less than the first time.
+                Some((observation, trace)) if !product.is_fresh || earlier_run.is_some() => {
+                    let mut step = self.step_of(product, observation, trace, built, (&index, &ids));
+                    earlier_run
+                        .filter(|_| product.is_fresh)
+                        .into_iter()
+                        .for_each(|earlier| step.step.include(earlier));
+                    step
+                }
+                None if !product.is_fresh => unseen(product),
+                _ => match versions
+                    .iter()
+                    .find_map(|(file, version)| self.log.current(file, *version, &probe))
+                {
+                    Some(logged) => BuildStep { id: product.step.clone(), ..logged.clone() },
+                    None => {
+                        stale.push(product.clone());
+                        continue;
+                    }
+                },
+            };
+            versions
+                .iter()
+                .for_each(|(file, version)| self.log.insert(file, *version, step.clone()));
+            self.current.insert(file.clone(), step);
+        }
+
+        for run in downloaded_runs {
+            let Some((marker, Some(version))) = run.files.first() else { continue };
+            let observation =
+                name_of_trace(&run, &mut originals).and_then(|name| observations.remove(&name));
+            if let Some(mut observation) = observation {
+                observation.states.retain(|input, _| counts_for_script(input));
+                let step = BuildStep { step: Step::new(observation.states, None), ..unseen(&run) };
+                self.log.insert(marker, *version, step.clone());
+                self.current.insert(marker.clone(), step);
+            } else if let Some(logged) = self.log.current(marker, *version, &probe) {
+                self.current.insert(marker.clone(), logged.clone());
+            } else if self.log.has_other_inputs(marker, *version, &probe) {
+                stale.push(run);
+            }
+        }
+        stale
+    }
+
+    fn step_of(
+        &self,
+        product: &Product,
+        mut observation: Observation,
+        trace: &Trace,
+        built: &Built<'_>,
+        (index, ids): (&OutputIndex<'_>, &HashMap<&str, &StepId>),
+    ) -> BuildStep {
+        let is_run = product.kind == ProductKind::ScriptRun;
+        let mut links =
+            index.link(&mut observation, self.watcher, (!is_run).then_some(&trace.arguments));
+        links.after.extend(
+            observation.makers.iter().filter_map(|name| ids.get(&**name)).map(|&id| id.clone()),
+        );
+        // A script sets flags and variables for its package, which no file shows.
+        if !is_run && product.kind != ProductKind::BuildScript {
+            let runs = built.products.iter().filter(|run| {
+                run.kind == ProductKind::ScriptRun && run.package_id == product.package_id
+            });
+            links.after.extend(runs.map(|run| run.step.clone()));
+        }
+        links.after.remove(&product.step);
+
+        let is_served = !is_run
+            && !trace
+                .written
+                .iter()
+                .any(|path| path.extension().is_some_and(|ending| ending == "d"));
+        if !is_run && self.has_compiler_cache() && trace.services.len() == 1 {
+            observation.service = None;
+        }
+        if is_served {
+            self.add_named_inputs(product, trace, &mut observation);
+        }
+        let mut step = Step { after: links.after, ..observation.into_step() };
+        if let Source::Node(key) = &product.source {
+            step.nodes.insert(key.as_str().into());
+        }
+        BuildStep { id: product.step.clone(), step, downloads: links.downloads, is_served }
+    }
+
+    fn has_compiler_cache(&self) -> bool {
+        let wrapper = self.context.config.build.rustc_wrapper.as_ref();
+        wrapper
+            .and_then(|wrapper| wrapper.file_stem())
+            .is_some_and(|name| name == "sccache" || name == "cachepot")
+    }
+
+    /// Another process has compiled the crate. rustc's list of its inputs is whole unless macros run,
+    /// or something is linked. It leaves out only the other file that each module could be in.
+    fn add_named_inputs(&self, product: &Product, trace: &Trace, observation: &mut Observation) {
+        let mut reads =
+            build_reads::of_rustc(&product.paths(), &mut Originals::new(&self.context.folders));
+        let alternatives: Vec<PathBuf> =
+            reads.paths.iter().filter_map(|path| other_module_file(path)).collect();
+        reads.paths.extend(alternatives);
+        let paths: Vec<PathBuf> =
+            reads.paths.iter().map(|path| self.context.folder.join(path)).collect();
+        let bundles_library = roles::values_of(&trace.arguments, "-l")
+            .any(|library| library.as_encoded_bytes().starts_with(b"static"));
+        let is_plain = product.kind == ProductKind::Library
+            && !product.is_macro
+            && !bundles_library
+            && !paths.is_empty();
+        match self.watcher.declared(&paths, &reads.variables).filter(|_| is_plain) {
+            Some(states) => observation.states.extend(states),
+            None => observation.hole = Some(served_hole()),
+        }
+    }
+
+    /// Takes in the steps that ran again in a call that was meant only to run tests. Cargo does that
+    /// to a script which names a file that is not there, and to a source that has just been edited.
+    pub(super) fn add_reruns(
+        &mut self,
+        built: &Built<'_>,
+        traces: &Traces,
+        observations: &mut BTreeMap<String, Observation>,
+    ) {
+        if !traces.steps.keys().any(|name| roles::is_of_build(name)) {
+            return;
+        }
+        let index = OutputIndex::new(self.context, built);
+        let mut originals = Originals::new(&self.context.folders);
+        for product in &built.products {
+            let Some(name) = name_of_trace(product, &mut originals) else { continue };
+            let Some((observation, trace)) =
+                observations.remove(&name).zip(traces.steps.get(&name))
+            else {
+                continue;
+            };
+            let again = self
+                .step_of(product, observation, trace, built, (&index, &HashMap::default()))
+                .step;
+            let Some(BuildStep { step, .. }) =
+                product.files.first().and_then(|(file, _)| self.current.get_mut(file))
+            else {
+                continue;
+            };
+            step.include_rerun(&again);
+        }
+    }
+
+    pub(crate) fn save(&self) {
+        self.log.save();
+    }
+
+    /// Every step of a build, with what its downloaded crates bring in. `downloads` then serves the suites.
+    pub(super) fn finish(&self, built: &Built<'_>) -> (BTreeMap<StepId, Step>, Downloads<'a>) {
+        let of_script = |out_dir: &Path| {
+            let logged = self.current.get(&ScriptFiles::of(out_dir).marker)?;
+            Some(logged.step.inputs().map(|(input, state)| (input.clone(), *state)).collect())
+        };
+        let mut downloads = Downloads::new(self.context, self.watcher, built, &of_script);
+        let mut steps: BTreeMap<StepId, Step> = BTreeMap::new();
+        // Cargo announces each product after those that it needs.
+        let mut with_macros: HashSet<&StepId> = HashSet::default();
+        for product in &built.products {
+            let known = product.files.first().and_then(|(file, _)| self.current.get(file));
+            let BuildStep { mut step, downloads: titles, is_served, .. } =
+                known.cloned().unwrap_or_else(|| unseen(product));
+            let closure = downloads.closure(&titles);
+            let has_macro = closure.has_macro
+                || step
+                    .after
+                    .iter()
+                    .chain(&closure.after)
+                    .any(|earlier| with_macros.contains(earlier));
+            if is_served && has_macro {
+                step.hole.get_or_insert_with(served_hole);
+            }
+            if has_macro || product.is_macro {
+                with_macros.insert(&product.step);
+            }
+            closure.add_to(&mut step);
+            step.after.remove(&product.step);
+            match steps.get_mut(&product.step) {
+                Some(twin) => twin.include_rerun(&step),
+                None => drop(steps.insert(product.step.clone(), step)),
+            }
+        }
+        (steps, downloads)
+    }
+}
+
+fn served_hole() -> Hole {
+    Hole::new(
+        "a compiler cache has served it, so its macros or its linker were not watched",
+        "unset RUSTC_WRAPPER for downwind, or use `--evidence scanned`",
+    )
+}
+
+fn unseen(product: &Product) -> BuildStep {
+    let hole = Hole::new(
+        "it was built out of sight",
+        "let no other build use this target folder during a run",
+    );
+    BuildStep {
+        id: product.step.clone(),
+        step: Step { hole: Some(hole), ..Step::default() },
+        downloads: BTreeSet::new(),
+        is_served: false,
+    }
+}
+
+/// The runs of the build scripts of downloaded crates, as products.
+fn downloaded_runs(built: &Built<'_>) -> Vec<Product> {
+    let local: HashSet<&String> =
+        built.products.iter().map(|product| &product.package_id).collect();
+    let product = |script: &Script| {
+        let marker = ScriptFiles::of(&script.out_dir).marker;
+        Product {
+            package_id: script.package_id.clone(),
+            source: Source::Folder(PathBuf::new()),
+            kind: ProductKind::ScriptRun,
+            step: StepId::new(
+                StepId::OTHERS,
+                &format!("build script of {}", title(&script.package_id)),
+            ),
+            is_macro: false,
+            files: vec![(marker.clone(), FileVersion::at(&marker))],
+            is_fresh: true,
+        }
+    };
+    built.scripts.iter().filter(|script| !local.contains(&script.package_id)).map(product).collect()
+}
+
+fn name_of_trace(product: &Product, originals: &mut Originals<'_>) -> Option<String> {
+    if product.kind == ProductKind::ScriptRun {
+        return Some(roles::of_script(&ScriptFiles::of_marker(&product.files.first()?.0)?.out_dir));
+    }
+    Some(roles::of_compiler(&originals.dep_info(&product.paths())?))
+}
+
+/// `cargo build` announces a library by its plain name, and `cargo test` by rustc's.
+fn versions(
+    file: &Path,
+    version: FileVersion,
+    originals: &mut Originals<'_>,
+) -> Vec<(PathBuf, FileVersion)> {
+    let mut versions = vec![(file.to_owned(), version)];
+    if let Some(original) = originals.of(file)
+        && let Some(current) = FileVersion::at(&original)
+    {
+        versions.push((
+            original,
+            if FileVersion::at(file) == Some(current) { version } else { current },
+        ));
+    }
+    versions
+}
+
+/// Whether the program of a script's run is the one that was there before the build.
+fn is_script_unchanged(built: &Built<'_>, run: &Product) -> bool {
+    let mut programs = built.products.iter().filter(|product| {
+        product.kind == ProductKind::BuildScript && product.package_id == run.package_id
+    });
+    programs.all(|program| program.is_fresh)
+}
+
+/// `a/mod.rs` for `a.rs`, and the other way round. rustc refuses a module that has both.
+fn other_module_file(source: &Path) -> Option<PathBuf> {
+    if source.ends_with("mod.rs") {
+        Some(source.parent()?.with_extension("rs"))
+    } else {
+        (source.extension()? == "rs").then(|| source.with_extension("").join("mod.rs"))
+    }
+}

@@ -1,0 +1,222 @@
+//! Tells which step has made a file in Cargo's folders.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use downwind_engine::watch::{Observation, Watcher, add_leftovers};
+use downwind_schema::reads::PathState;
+use downwind_schema::steps::StepId;
+use downwind_trace::Seen;
+use foldhash::{HashMap, HashSet};
+
+use super::needs;
+use crate::outputs::built::Built;
+use crate::outputs::layout::{self, Originals};
+use crate::outputs::product::{ProductKind, name_and_version, title};
+use crate::outputs::script_files::ScriptFiles;
+use crate::run::call::context::JobContext;
+use crate::run::call::roles::values_of;
+use crate::run::target_folder::stale_programs;
+
+/// The folders of a profile that only Cargo and rustc write.
+const CARGOS_FOLDERS: [&str; 4] = [".fingerprint", "build", "deps", "incremental"];
+/// The loader looks for these in each folder on its path.
+const LOADERS_FOLDERS: [&str; 8] =
+    ["aarch64", "atomics", "avx512_1", "glibc-hwcaps", "haswell", "tls", "x86_64", "xeon_phi"];
+
+#[derive(Clone)]
+enum Maker {
+    Step(StepId),
+    /// A downloaded crate, by its name and version.
+    Download(String),
+}
+
+/// The outputs of a build, by their real paths.
+pub(super) struct OutputIndex<'a> {
+    context: &'a JobContext<'a>,
+    files: HashMap<PathBuf, Maker>,
+    out_dirs: HashMap<PathBuf, Maker>,
+    profiles: BTreeSet<PathBuf>,
+    /// The names of the crates and the packages whose sources can be edited, with `_` for `-`.
+    local_names: HashSet<String>,
+}
+
+/// What one step has used of the build's outputs.
+#[derive(Clone, Default)]
+pub(super) struct Links {
+    pub(super) after: BTreeSet<StepId>,
+    /// Downloaded crates, by name and version.
+    pub(super) downloads: BTreeSet<String>,
+    /// The steps of a full run whose outputs it has looked for, and that this build has left out.
+    pub(super) lacking: BTreeSet<StepId>,
+}
+
+impl Links {
+    fn add(&mut self, maker: &Maker) {
+        match maker {
+            Maker::Step(step) => self.after.insert(step.clone()),
+            Maker::Download(title) => self.downloads.insert(title.clone()),
+        };
+    }
+}
+
+impl<'a> OutputIndex<'a> {
+    pub(super) fn new(context: &'a JobContext<'a>, built: &Built<'_>) -> Self {
+        let places = context.places();
+        let mut originals = Originals::new(&context.folders);
+        let mut files = HashMap::default();
+        let mut out_dirs = HashMap::default();
+        for script in &built.scripts {
+            out_dirs
+                .insert(places.real(&script.out_dir), Maker::Download(title(&script.package_id)));
+        }
+        for download in &built.downloads {
+            let maker = Maker::Download(title(&download.package_id));
+            files.extend(download.files.iter().map(|file| (places.real(file), maker.clone())));
+        }
+        for product in &built.products {
+            let maker = Maker::Step(product.step.clone());
+            for (file, _) in &product.files {
+                if product.kind != ProductKind::ScriptRun {
+                    let names = originals.of(file).into_iter().chain([file.clone()]);
+                    files.extend(names.map(|name| (places.real(&name), maker.clone())));
+                } else if let Some(run) = ScriptFiles::of_marker(file) {
+                    out_dirs.insert(places.real(&run.out_dir), maker.clone());
+                }
+            }
+        }
+
+        let packages = context.workspace.packages.iter();
+        let of_workspace = packages.flat_map(|package| {
+            package.targets.iter().map(|target| &*target.name).chain([&*package.name])
+        });
+        let of_others =
+            built.products.iter().map(|product| name_and_version(&product.package_id).0);
+        let local_names =
+            of_workspace.chain(of_others).map(|name| name.replace('-', "_")).collect();
+        let profiles = stale_programs::profile_folders(context)
+            .iter()
+            .map(|folder| places.real(folder))
+            .collect();
+        Self { context, files, out_dirs, profiles, local_names }
+    }
+
+    /// Sorts out the outputs that a step has seen. Those of no known step become inputs of its own.
+    ///
+    /// `arguments` are those of rustc or rustdoc. Such a step opens the libraries of all crates below
+    /// it, and is linked only to those that it is given, which keeps the records from growing with the
+    /// square of the graph.
+    pub(super) fn link(
+        &self,
+        observation: &mut Observation,
+        watcher: &Watcher<'_>,
+        arguments: Option<&[OsString]>,
+    ) -> Links {
+        let mut links = Links::default();
+        for library in arguments.into_iter().flat_map(externs) {
+            match self.files.get(&self.context.places().real(library)) {
+                Some(maker) => links.add(maker),
+                None if self.is_local(library) => {
+                    observation.add_hole(not_built(library), NOT_BUILT_REMEDY)
+                }
+                None => {}
+            }
+        }
+
+        let outputs = std::mem::take(&mut observation.outputs);
+        let mut leftovers = Vec::new();
+        for (path, seen) in &outputs {
+            let is_file = matches!(seen, Seen::File { .. });
+            let is_library =
+                path.extension().is_some_and(|ending| ending == "rlib" || ending == "rmeta");
+            if arguments.is_some() && is_library && layout::is_rustcs_own(path) {
+                continue;
+            }
+            let in_out_dir = || path.ancestors().find_map(|folder| self.out_dirs.get(folder));
+            if let Some(maker) = self.files.get(path).or_else(in_out_dir) {
+                links.add(maker);
+                continue;
+            }
+            let Some(inside) =
+                self.profiles.iter().find_map(|profile| path.strip_prefix(profile).ok())
+            else {
+                leftovers.push((&**path, *seen));
+                continue;
+            };
+            let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
+            let is_cargos = CARGOS_FOLDERS.iter().any(|folder| inside.starts_with(folder))
+                || layout::has_cargos_name(path);
+            let is_for_loader = *seen == Seen::Whole(PathState::Absent)
+                && (name.contains(".so") || LOADERS_FOLDERS.contains(&name));
+            let maker =
+                needs::maker_in_full_run(self.context, name, inside.starts_with("examples"));
+            if let Some(maker) =
+                maker.filter(|_| arguments.is_none() && self.is_in_own_profile(path))
+            {
+                links.lacking.insert(maker);
+            }
+            if !is_cargos && !is_for_loader {
+                leftovers.push((&**path, *seen));
+            } else if is_file
+                && arguments.is_none()
+                && self.is_local(inside)
+                && !is_bookkeeping(inside)
+            {
+                observation.add_hole(not_built(path), NOT_BUILT_REMEDY);
+            }
+        }
+        add_leftovers(observation, watcher, &leftovers);
+        links
+    }
+
+    fn is_in_own_profile(&self, path: &Path) -> bool {
+        let places = self.context.places();
+        let profile_of = |file: &Path| {
+            let profile = self.profiles.iter().find(|profile| file.starts_with(profile))?;
+            places.name(profile).map(|(_, name)| name.to_owned())
+        };
+        let own = profile_of(path);
+        own.is_some() && self.files.keys().any(|file| profile_of(file) == own)
+    }
+
+    /// Whether a name on a path, less its hash, is that of a crate which can be edited.
+    fn is_local(&self, path: &Path) -> bool {
+        let inside = self.context.places().name(path).map_or(path, |(_, inside)| inside);
+        inside.iter().filter_map(OsStr::to_str).any(|name| {
+            let stem = name.split('.').next().unwrap_or_default();
+            let stem = stem
+                .rsplit_once('-')
+                .filter(|(_, hash)| hash.len() == 16)
+                .map_or(stem, |(stem, _)| stem);
+            let stem = stem.replace('-', "_");
+            self.local_names.contains(&stem)
+                || stem.strip_prefix("lib").is_some_and(|stem| self.local_names.contains(stem))
+        })
+    }
+}
+
+const NOT_BUILT_REMEDY: &str =
+    "have it build in a folder of its own, such as one in CARGO_TARGET_TMPDIR";
+
+fn not_built(path: &Path) -> String {
+    format!("it uses {}, which this job has not built", path.display())
+}
+
+/// The files that `--extern NAME=PATH` names.
+fn externs(arguments: &[OsString]) -> impl Iterator<Item = &Path> {
+    values_of(arguments, "--extern").filter_map(|value| {
+        let bytes = value.as_encoded_bytes();
+        Some(downwind_os::path_of_bytes(&bytes[memchr::memchr(b'=', bytes)? + 1..]))
+    })
+}
+
+/// What a test's own call of Cargo reads to tell what is fresh. It then also looks at the outputs themselves.
+fn is_bookkeeping(inside: &Path) -> bool {
+    let is_of_script = ["output", "root-output", "stderr", "stdout", "invoked.timestamp"]
+        .iter()
+        .any(|name| inside.ends_with(name));
+    is_of_script
+        || inside.extension().is_some_and(|ending| ending == "d")
+        || inside.iter().any(|name| name == ".fingerprint" || name == "fingerprint")
+}

@@ -1,0 +1,201 @@
+//! What each output in a target folder was seen to be built from.
+//!
+//! Cargo rebuilds on modification time, and knows only the inputs that are named to it. An output
+//! that it calls fresh is kept only if this log has it, and all its inputs are the same now.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use downwind_core::step::{InputProbe, InputSet, InputStates, Step};
+use downwind_schema::digest::Digest;
+use downwind_schema::steps::StepId;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::outputs::disk;
+use crate::outputs::product::FileVersion;
+use crate::run::call::context::JobContext;
+use crate::run::target_folder::freshness_log::{LoggedStamp, MOST_VARIANTS, stamp};
+use crate::tool_variables;
+
+const FILE: &str = "downwind/steps-1.json";
+
+/// One call of rustc or one run of a build script.
+#[derive(Clone)]
+pub(super) struct BuildStep {
+    pub(super) id: StepId,
+    pub(super) step: Step,
+    /// The downloaded crates that it was given, by name and version.
+    pub(super) downloads: BTreeSet<String>,
+    /// A cache has served it, so that its inputs are only those that rustc names.
+    pub(super) is_served: bool,
+}
+
+struct Entry {
+    stamp: LoggedStamp,
+    /// Covers the variables that Cargo's config sets.
+    environment: Digest,
+    built: BuildStep,
+}
+
+pub(super) struct StepLog<'a> {
+    context: &'a JobContext<'a>,
+    environment: Digest,
+    /// By path from the target folder, so that the folder can be moved.
+    entries: BTreeMap<PathBuf, Vec<Entry>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct LogFile {
+    /// The inputs outside the checkout, which most entries have in common with many others.
+    shared: Vec<InputStates>,
+    entries: Vec<SavedEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedEntry {
+    path: PathBuf,
+    stamp: LoggedStamp,
+    environment: Digest,
+    id: StepId,
+    own: InputStates,
+    shared: usize,
+    nodes: BTreeSet<Arc<str>>,
+    after: BTreeSet<StepId>,
+    downloads: BTreeSet<String>,
+    is_served: bool,
+}
+
+impl<'a> StepLog<'a> {
+    /// A log that cannot be read only costs a rebuild.
+    pub(super) fn open(context: &'a JobContext<'a>) -> Self {
+        let target = &context.folders.target;
+        let file: LogFile =
+            serde_json::from_slice(&fs::read(target.join(FILE)).unwrap_or_default())
+                .unwrap_or_default();
+        let shared: Vec<Arc<InputSet>> =
+            file.shared.into_iter().map(|states| Arc::new(InputSet::new(states))).collect();
+        let mut entries: BTreeMap<PathBuf, Vec<Entry>> = BTreeMap::new();
+        for saved in file.entries.into_iter().filter(|saved| target.join(&saved.path).exists()) {
+            let SavedEntry {
+                path,
+                stamp,
+                environment,
+                id,
+                own,
+                nodes,
+                after,
+                downloads,
+                is_served,
+                ..
+            } = saved;
+            let Some(shared) = shared.get(saved.shared).cloned() else { continue };
+            let step = Step { own: InputSet::new(own), shared, nodes, after, hole: None };
+            entries.entry(path).or_default().push(Entry {
+                stamp,
+                environment,
+                built: BuildStep { id, step, downloads, is_served },
+            });
+        }
+        let environment =
+            tool_variables::of_build_scripts(&context.folder, &context.unit, &context.config);
+        Self { context, environment, entries }
+    }
+
+    /// The step that has made this version of a file, if that is known and its own inputs are the same now.
+    pub(super) fn current(
+        &self,
+        file: &Path,
+        version: FileVersion,
+        probe: &InputProbe<'_>,
+    ) -> Option<&BuildStep> {
+        let entry =
+            self.entries.get(self.key(file))?.iter().find(|entry| entry.stamp == stamp(version))?;
+        self.is_current(entry, probe).then_some(&entry.built)
+    }
+
+    /// Whether this version of a file is known to be made from inputs that have changed since.
+    pub(super) fn has_other_inputs(
+        &self,
+        file: &Path,
+        version: FileVersion,
+        probe: &InputProbe<'_>,
+    ) -> bool {
+        let entry = self
+            .entries
+            .get(self.key(file))
+            .into_iter()
+            .flatten()
+            .find(|entry| entry.stamp == stamp(version));
+        entry.is_some_and(|entry| {
+            entry.built.step.inputs().any(|(input, state)| probe(input) != Some(*state))
+        })
+    }
+
+    /// Every file that is as the log has it, with its step and whether that step's own inputs are the same now.
+    pub(super) fn files(&self, probe: &InputProbe<'_>) -> Vec<(PathBuf, &BuildStep, bool)> {
+        let mut files = Vec::new();
+        for (path, entries) in &self.entries {
+            let file = self.context.folders.target.join(path);
+            let now = FileVersion::at(&file).map(stamp);
+            if let Some(entry) = entries.iter().find(|entry| Some(entry.stamp) == now) {
+                files.push((file, &entry.built, self.is_current(entry, probe)));
+            }
+        }
+        files
+    }
+
+    fn is_current(&self, entry: &Entry, probe: &InputProbe<'_>) -> bool {
+        // A step with a hole is never saved, so it is this job's own, and building it again would not end.
+        let step = &entry.built.step;
+        step.hole.is_some()
+            || entry.environment == self.environment
+                && step.inputs().all(|(input, state)| probe(input) == Some(*state))
+    }
+
+    pub(super) fn insert(&mut self, file: &Path, version: FileVersion, built: BuildStep) {
+        let key = self.key(file).to_owned();
+        let entries = self.entries.entry(key).or_default();
+        entries.retain(|entry| entry.stamp != stamp(version));
+        entries.insert(0, Entry { stamp: stamp(version), environment: self.environment, built });
+        entries.truncate(MOST_VARIANTS);
+    }
+
+    /// What has a hole in its watch is left out, and so is built again by the next job.
+    pub(super) fn save(&self) {
+        let mut file = LogFile::default();
+        let mut positions: HashMap<Digest, usize> = HashMap::default();
+        for (path, entries) in &self.entries {
+            for Entry { stamp, environment, built } in
+                entries.iter().filter(|entry| entry.built.step.hole.is_none())
+            {
+                let shared = *positions.entry(built.step.shared.digest()).or_insert_with(|| {
+                    file.shared.push(built.step.shared.states().clone());
+                    file.shared.len() - 1
+                });
+                let BuildStep { id, step, downloads, is_served } = built.clone();
+                let Step { own, nodes, after, .. } = step;
+                let own = own.states().clone();
+                file.entries.push(SavedEntry {
+                    path: path.clone(),
+                    stamp: *stamp,
+                    environment: *environment,
+                    id,
+                    own,
+                    shared,
+                    nodes,
+                    after,
+                    downloads,
+                    is_served,
+                });
+            }
+        }
+        let _ = disk::replace_file(&self.context.folders.target.join(FILE), &file);
+    }
+
+    fn key<'p>(&self, file: &'p Path) -> &'p Path {
+        file.strip_prefix(&self.context.folders.target).unwrap_or(file)
+    }
+}

@@ -1,0 +1,134 @@
+//! The step of each suite: what its own processes have used, and which builds it rests on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use downwind_core::step::Step;
+use downwind_engine::backend::{JobReport, Purpose, RunMode};
+use downwind_engine::watch::{StepKind, Watcher};
+use downwind_schema::ids::Suite;
+use downwind_schema::steps::StepId;
+use downwind_trace::Traces;
+
+use super::build_steps::BuildSteps;
+use super::index::{Links, OutputIndex};
+use crate::graph::{Part, targets_key};
+use crate::outputs::built::Built;
+use crate::outputs::product::{Product, ProductKind};
+use crate::run::call::context::JobContext;
+use crate::run::call::roles;
+use crate::run::suite;
+use crate::workspace::Package;
+
+/// Adds to the report the step of each suite that has a result or a binary, and the steps of the
+/// build. `build` is `None` if that was not watched.
+pub(crate) fn report(
+    context: &JobContext<'_>,
+    (watcher, mut build): (&Watcher<'_>, Option<&mut BuildSteps<'_>>),
+    built: &Built<'_>,
+    (suites, traces): (&[&Suite], &Traces),
+    report: &mut JobReport,
+) {
+    let kind = |name: &str| if roles::is_of_build(name) { StepKind::Build } else { StepKind::Run };
+    let mut observations = watcher.observe(traces, kind);
+    if let Some(build) = &mut build {
+        build.add_reruns(built, traces, &mut observations);
+        report.has_left_files |= build.has_left_files;
+    }
+    let (build_steps, mut downloads) = build.map(|build| build.finish(built)).unzip();
+    let index = OutputIndex::new(context, built);
+    let mut products: BTreeMap<&str, Vec<&Product>> = BTreeMap::new();
+    for product in &built.products {
+        products.entry(product.step.group()).or_default().push(product);
+    }
+
+    for &suite in suites {
+        let Some(&package) = context.workspace.members_named([&*suite.target].into_iter()).first()
+        else {
+            continue;
+        };
+        let own_products = products.get(&*suite.target).into_iter().flatten().copied();
+        let name = roles::of_suite(suite);
+        let is_compile_check = matches!(context.job.purpose, Purpose::CompileChecks);
+        let starts_processes = !is_compile_check
+            && (suite::is_doctests(suite) || built.executables.contains_key(suite));
+        let (mut step, mut links) = match observations.remove(&name).zip(traces.steps.get(&name)) {
+            Some((mut observation, trace)) => {
+                let arguments = suite::is_doctests(suite).then_some(&trace.arguments[..]);
+                let links = index.link(&mut observation, watcher, arguments);
+                report.has_left_files |= observation.has_left_files;
+                (observation.into_step(), links)
+            }
+            // What a binary uses is not known yet, but which one it is, is.
+            None if !starts_processes
+                || context.job.mode == RunMode::BuildOnly && suite::is_binary(suite) =>
+            {
+                Default::default()
+            }
+            None => continue,
+        };
+        links.after.extend(
+            own_products
+                .filter(|product| rests_on(context, suite, product))
+                .map(|product| product.step.clone()),
+        );
+        note_redo(context, suite, &step, &mut links);
+        if let Some(downloads) = &mut downloads {
+            step.nodes = nodes(context, suite, package, &links);
+            step.after = links.after;
+            downloads.closure(&links.downloads).add_to(&mut step);
+        }
+        report.steps.insert(StepId::of_run(&suite.target, &suite.name), step);
+    }
+
+    for (id, step) in build_steps.into_iter().flatten() {
+        // Each compile check has a build of its own, which may have a step of the same name.
+        report.steps.entry(id).and_modify(|known| known.include_rerun(&step)).or_insert(step);
+    }
+}
+
+/// Whether a suite needs a product of its own package, whatever it is seen to use.
+fn rests_on(context: &JobContext<'_>, suite: &Suite, product: &Product) -> bool {
+    match &product.kind {
+        _ if matches!(context.job.purpose, Purpose::CompileChecks) => true,
+        ProductKind::Test(own) => own == suite || context.unit.args.no_run,
+        // A script sets variables for its package's tests.
+        ProductKind::ScriptRun => true,
+        ProductKind::Library | ProductKind::SharedLibrary => !suite::is_binary(suite),
+        ProductKind::BuildScript | ProductKind::Program => suite::is_build(suite),
+    }
+}
+
+/// The keys of the nodes that say how a suite is run, and with which features all that it uses is built.
+fn nodes(
+    context: &JobContext<'_>,
+    suite: &Suite,
+    package: &Package,
+    links: &Links,
+) -> BTreeSet<Arc<str>> {
+    let mut keys = vec![Part::Binaries.key(package)];
+    if matches!(context.job.purpose, Purpose::Tests(_)) {
+        keys = vec![Part::Tests.key(package)];
+        if suite::is_build(suite) {
+            keys.push(targets_key(package));
+        }
+    }
+    let others = links.after.iter().map(StepId::group).filter(|group| *group != package.name);
+    keys.extend(
+        context.workspace.members_named(others).into_iter().map(|other| Part::Binaries.key(other)),
+    );
+    keys.into_iter().map(Into::into).collect()
+}
+
+fn note_redo(context: &JobContext<'_>, suite: &Suite, step: &Step, links: &mut Links) {
+    let mut redo = context.redo.borrow_mut();
+    if let Some(hole) = step.hole.as_ref().filter(|hole| hole.is_unwatchable) {
+        redo.disturbed.insert(suite.clone(), hole.cause.clone());
+    }
+    let is_asked_for =
+        |step: &StepId| context.job.watch.is_some_and(|watch| watch.needed.contains(step));
+    links.lacking.retain(|step| !is_asked_for(step));
+    if !links.lacking.is_empty() {
+        redo.lacking.insert(suite.clone(), std::mem::take(&mut links.lacking));
+    }
+}

@@ -1,0 +1,17 @@
+//! Turns what a trace has seen into inputs with names that hold in any checkout, and tells what
+//! each input is now.
+
+mod interpreter;
+mod leftovers;
+mod observation;
+mod places;
+mod probe;
+mod variables;
+mod watcher;
+
+pub use leftovers::add_leftovers;
+pub use observation::{Observation, StepKind};
+pub use places::ToolFolders;
+pub(crate) use variables::Variables;
+pub(crate) use watcher::Surroundings;
+pub use watcher::Watcher;

@@ -1,0 +1,54 @@
+//! What one step has used, as far as no build system is needed to tell.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use downwind_core::step::{InputStates, Step};
+use downwind_schema::steps::Hole;
+use downwind_trace::Seen;
+
+/// What a step is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepKind {
+    /// It builds. What it leaves, later steps may use.
+    Build,
+    /// It runs a check. It may be skipped, so no other step may need what it leaves.
+    Run,
+}
+
+/// The inputs of one step.
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    /// All that it has used, but for the build's output.
+    pub states: InputStates,
+    /// What it has found in the build's output. Only the build system knows where that came from.
+    pub outputs: Vec<(PathBuf, Seen)>,
+    /// The names of the build steps that made other files which it has read.
+    pub makers: BTreeSet<String>,
+    /// Whether it has left anything in the checkout or the build's output.
+    pub has_left_files: bool,
+    /// A service that may have read files for it.
+    pub service: Option<String>,
+    /// Any other reason why it may have used more.
+    pub hole: Option<Hole>,
+}
+
+impl Observation {
+    /// Keeps the first hole.
+    pub fn add_hole(&mut self, cause: impl Into<String>, remedy: &str) {
+        self.hole.get_or_insert_with(|| Hole::new(cause, remedy));
+    }
+
+    /// The step, which names no nodes and no earlier steps yet.
+    pub fn into_step(self) -> Step {
+        let of_service = self.service.map(|service| {
+            Hole::new(
+                format!("it talks to the service at {service}, which may read files for it"),
+                format!(
+                    "if that reads none that matter, add {service:?} to `services` under `[trust]`"
+                ),
+            )
+        });
+        Step::new(self.states, self.hole.or(of_service))
+    }
+}

@@ -1,0 +1,182 @@
+//! Tells what an input is now.
+
+use std::cell::{OnceCell, RefCell};
+use std::fs::{self, Metadata};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use bstr::ByteSlice;
+use downwind_core::step::ABSENT;
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::reads::PathState;
+use downwind_schema::steps::{InputKind, Look};
+use downwind_trace::Stamp;
+use foldhash::HashMap;
+
+use super::places::LOADER_CACHE;
+use super::variables::{Variables, without_checkout};
+use crate::ports::CiJob;
+use crate::repository::Repository;
+use crate::storage::Memo;
+
+/// Past this, hashing a file would cost more than a skip saves.
+const LARGEST_FILE: u64 = 2 << 30;
+/// Within this time of a write, a file system may give the next write the same change time.
+const COARSEST_CLOCK: Duration = Duration::from_secs(2);
+
+/// Looks at the disk, the repository and the variables.
+pub(super) struct Probe<'a> {
+    pub(super) repository: &'a dyn Repository,
+    pub(super) ci: &'a dyn CiJob,
+    pub(super) variables: Variables,
+    /// What is left out of listings, since it comes and goes with builds and clones.
+    pub(super) unlisted: Vec<PathBuf>,
+    /// The hashes of files, from earlier runs.
+    pub(super) memo: &'a Memo,
+    /// Those of this run, which also has files that were written a moment ago.
+    pub(super) hashed: RefCell<HashMap<(PathBuf, Stamp), PathState>>,
+    pub(super) loader_cache: OnceCell<Vec<u8>>,
+}
+
+/// The state of an input at which a trace has found this.
+pub(super) fn state_of(found: PathState) -> Digest {
+    match found {
+        PathState::Absent => ABSENT,
+        PathState::Folder => Digest::of("kind", "folder"),
+        PathState::Present => Digest::of("kind", "file"),
+        PathState::Listing(digest)
+        | PathState::Link(digest)
+        | PathState::File(digest)
+        | PathState::Program(digest) => digest,
+    }
+}
+
+impl Probe<'_> {
+    /// Of anything but a path. `None` if it cannot be told.
+    pub(super) fn state(&self, input: &InputKind) -> Option<Digest> {
+        match input {
+            InputKind::Path(..) => None,
+            InputKind::Above(name) => {
+                let above = self.repository.root().ancestors().skip(1);
+                let places = above.map(|folder| folder.join(downwind_os::path_of_bytes(name)));
+                Some(self.of_places(places.filter(|place| place.symlink_metadata().is_ok())))
+            }
+            InputKind::Program(name) => {
+                // A relative folder holds other programs for each working folder.
+                let is_hit = |place: &PathBuf| {
+                    place.is_relative()
+                        || place
+                            .metadata()
+                            .is_ok_and(|file| file.is_file() && downwind_os::is_executable(&file))
+                };
+                let folders = self.variables.paths("PATH").into_iter();
+                let hits: Vec<PathBuf> = folders
+                    .map(|folder| folder.join(downwind_os::path_of_bytes(name)))
+                    .filter(is_hit)
+                    .collect();
+                let count = hits
+                    .iter()
+                    .position(|hit| hit.is_absolute())
+                    .map_or(hits.len(), |first| first + 1);
+                Some(self.of_places(hits.into_iter().take(count)))
+            }
+            InputKind::Library(name) => {
+                // The cache ends with the path of every library, each as a C string.
+                let cache =
+                    self.loader_cache.get_or_init(|| fs::read(LOADER_CACHE).unwrap_or_default());
+                let ending = [b"/", &name[..], b"\0"].concat();
+                let paths = cache.find_iter(&ending).map(|at| {
+                    let start = cache[..at].rfind_byte(0).map_or(0, |end| end + 1);
+                    downwind_os::path_of_bytes(&cache[start..at]).to_owned()
+                });
+                Some(self.of_places(paths))
+            }
+            InputKind::Repository(part) => self.repository.state(part).ok(),
+            InputKind::Variable(name) => {
+                Some(self.variables.digests.get(&*name.to_str_lossy()).copied().unwrap_or(ABSENT))
+            }
+            InputKind::VariableNames => Some(
+                Encoder::new("variables")
+                    .list(&self.listed_variables().collect::<Vec<_>>())
+                    .finish(),
+            ),
+        }
+    }
+
+    /// The variables on which code depends that can list them all.
+    pub(super) fn listed_variables(&self) -> impl Iterator<Item = &String> {
+        self.variables.digests.keys().filter(|name| !self.ci.is_per_job(name))
+    }
+
+    fn of_places(&self, places: impl Iterator<Item = PathBuf>) -> Digest {
+        let mut places = places.peekable();
+        if places.peek().is_none() {
+            return ABSENT;
+        }
+        let mut encoder = Encoder::new("places");
+        for place in places {
+            encoder.list(&without_checkout(
+                place.as_os_str().as_encoded_bytes(),
+                self.repository.root(),
+            ));
+        }
+        encoder.finish()
+    }
+
+    /// Of a path. What this user may not look at is as good as absent to a step.
+    pub(super) fn state_at(&self, path: &Path, look: Look) -> Option<Digest> {
+        let metadata = match fs::symlink_metadata(path) {
+            Ok(metadata) => metadata,
+            Err(error) => {
+                let is_absent = matches!(
+                    error.kind(),
+                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::PermissionDenied
+                );
+                return is_absent.then_some(ABSENT);
+            }
+        };
+        let found = match look {
+            Look::Entries if metadata.is_dir() => downwind_trace::listing(path, &self.unlisted),
+            Look::Content if metadata.is_file() => self.content(path, &metadata),
+            _ if metadata.is_file() && downwind_os::is_executable(&metadata) => {
+                return Some(Digest::of("kind", "program"));
+            }
+            _ => downwind_trace::found_at(path, &PathState::Link(ABSENT)),
+        };
+        match found {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Some(Digest::of("kind", "unreadable"))
+            }
+            found => found.ok().map(state_of),
+        }
+    }
+
+    fn content(&self, path: &Path, metadata: &Metadata) -> io::Result<PathState> {
+        let stamp = Stamp::of(metadata);
+        let key =
+            [path.as_os_str().as_encoded_bytes(), &stamp.0.map(u64::to_le_bytes).concat()].concat();
+        let known = self
+            .memo
+            .get(&key)
+            .or_else(|| self.hashed.borrow().get(&(path.to_owned(), stamp)).copied());
+        if let Some(state) = known {
+            return Ok(state);
+        } else if metadata.len() > LARGEST_FILE {
+            return Err(ErrorKind::FileTooLarge.into());
+        }
+        let changed = Duration::from_secs(
+            downwind_os::FileTime::changed(metadata).seconds.try_into().unwrap_or_default(),
+        );
+        let is_settled = SystemTime::UNIX_EPOCH + changed + COARSEST_CLOCK < SystemTime::now();
+        let state = downwind_trace::file_state(path, metadata)?;
+        if Stamp::at(path) != Some(stamp) {
+            return Err(ErrorKind::Interrupted.into());
+        } else if is_settled {
+            self.memo.put(&key, &state);
+        } else {
+            self.hashed.borrow_mut().insert((path.to_owned(), stamp), state);
+        }
+        Ok(state)
+    }
+}

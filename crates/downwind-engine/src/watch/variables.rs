@@ -1,0 +1,87 @@
+//! The variables that a unit's steps are started with.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use downwind_core::graph::Unit;
+use downwind_schema::digest::{Digest, Encoder};
+
+use crate::config::Config;
+use crate::ports::Environment;
+
+/// What a shell keeps for itself, and where scratch files go. None of it describes a test.
+const SHELL_VARIABLES: &[&str] = &["OLDPWD", "PWD", "SHLVL", "_"];
+const TEMPORARY_FOLDER: &str = "TMPDIR";
+/// These steer downwind, and would reach a key through code that reads the whole environment.
+const OWN_VARIABLES: &[&str] = &[
+    "DOWNWIND_ATTEMPT",
+    "DOWNWIND_CLOCK",
+    "DOWNWIND_EVIDENCE",
+    "DOWNWIND_LANE",
+    "DOWNWIND_NO_CACHE",
+    "DOWNWIND_RUN_ID",
+    "DOWNWIND_RUN_URL",
+    "DOWNWIND_SCOPE",
+    "DOWNWIND_SERIES",
+    "DOWNWIND_SHARD_ARGS",
+    "DOWNWIND_STORE",
+];
+
+/// Those of the run, with the unit's own over them.
+pub(crate) struct Variables {
+    values: BTreeMap<String, OsString>,
+    /// Of those that can be an input. The checkout's own path is left out of each, so that the same
+    /// commit has the same key in any folder.
+    pub(crate) digests: BTreeMap<String, Digest>,
+}
+
+impl Variables {
+    pub(crate) fn new(
+        environment: &Environment,
+        config: &Config,
+        unit: &Unit,
+        checkout: &Path,
+    ) -> Self {
+        let inherited = environment
+            .iter()
+            .map(|(name, value)| (name.to_string_lossy().into_owned(), value.clone()));
+        let of_unit = unit.env.iter().map(|(name, value)| (name.clone(), value.into()));
+        let values: BTreeMap<String, OsString> = inherited.chain(of_unit).collect();
+        let counts = |name: &str| {
+            let is_plumbing = SHELL_VARIABLES.contains(&name)
+                || OWN_VARIABLES.contains(&name)
+                || name == TEMPORARY_FOLDER;
+            config.declared_variables.matches(name) || !is_plumbing && config.counts_variable(name)
+        };
+        let digest = |(name, value): (&String, &OsString)| {
+            let pieces = without_checkout(value.as_encoded_bytes(), checkout);
+            (name.clone(), Encoder::new("variable").bytes(name).list(&pieces).finish())
+        };
+        let digests = values.iter().filter(|(name, _)| counts(name)).map(digest).collect();
+        Self { values, digests }
+    }
+
+    /// The paths in a variable that holds a list of them.
+    pub(super) fn paths(&self, name: &str) -> Vec<PathBuf> {
+        let value = self.values.get(name).map(|value| value.as_encoded_bytes());
+        let parts = value.into_iter().flat_map(|value| value.split_str(":"));
+        parts.map(|path| downwind_os::path_of_bytes(path).to_owned()).collect()
+    }
+
+    pub(super) fn temporary_folders(&self) -> Vec<PathBuf> {
+        self.paths(TEMPORARY_FOLDER)
+    }
+
+    /// Every absolute path that a variable which can be an input holds.
+    pub(super) fn named_paths(&self) -> Vec<PathBuf> {
+        let paths = self.digests.keys().flat_map(|name| self.paths(name));
+        paths.filter(|path| path.is_absolute()).collect()
+    }
+}
+
+/// The pieces of a text between its mentions of the checkout.
+pub(super) fn without_checkout<'t>(text: &'t [u8], checkout: &Path) -> Vec<&'t [u8]> {
+    text.split_str(checkout.as_os_str().as_encoded_bytes()).collect()
+}

@@ -1,0 +1,184 @@
+//! What a build system, or a command's runner, watches its steps with.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use downwind_core::repo::{NamePatterns, Tree};
+use downwind_core::step::InputStates;
+use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::steps::{Input, InputKind, Look, Place};
+use downwind_trace::{Scope, Traces};
+use foldhash::HashMap;
+
+use super::interpreter::Interpreter;
+use super::observation::{Observation, StepKind};
+use super::places::{Places, ToolFolders};
+use super::probe::Probe;
+use super::variables::Variables;
+use crate::ports::CiJob;
+use crate::repository::Repository;
+use crate::storage::Memo;
+
+/// Asks the build system for its folders. Most decisions can do without that.
+pub(crate) type FindTools<'a> = Box<dyn Fn() -> ToolFolders + 'a>;
+
+/// Knows the places and the variables of one unit.
+pub struct Watcher<'a> {
+    probe: Probe<'a>,
+    tree: &'a Tree,
+    harmless_services: &'a NamePatterns,
+    find_tools: FindTools<'a>,
+    tools: OnceCell<ToolFolders>,
+    /// The states of all that is no path. Some take a process to find out.
+    known: RefCell<HashMap<Input, Option<Digest>>>,
+}
+
+/// What a [`Watcher`] is made from.
+pub(crate) struct Surroundings<'a> {
+    pub(crate) repository: &'a dyn Repository,
+    pub(crate) tree: &'a Tree,
+    pub(crate) ci: &'a dyn CiJob,
+    pub(crate) memo: &'a Memo,
+    pub(crate) harmless_services: &'a NamePatterns,
+    /// Where the build tool writes, unless it is told otherwise.
+    pub(crate) usual_outputs: &'a [PathBuf],
+}
+
+impl<'a> Watcher<'a> {
+    pub(crate) fn new(
+        surroundings: Surroundings<'a>,
+        variables: Variables,
+        find_tools: FindTools<'a>,
+    ) -> Self {
+        let Surroundings { repository, tree, ci, memo, harmless_services, usual_outputs } =
+            surroundings;
+        let unlisted =
+            usual_outputs.iter().cloned().chain([repository.root().join(".git")]).collect();
+        let probe = Probe {
+            repository,
+            ci,
+            variables,
+            unlisted,
+            memo,
+            hashed: RefCell::default(),
+            loader_cache: OnceCell::new(),
+        };
+        Self {
+            probe,
+            tree,
+            harmless_services,
+            find_tools,
+            tools: OnceCell::new(),
+            known: RefCell::default(),
+        }
+    }
+
+    /// What to trace.
+    pub fn scope(&self) -> Scope {
+        Scope {
+            checkout: self.probe.repository.root().to_owned(),
+            ignored: self.places().ignored(),
+            unlisted: self.probe.unlisted.clone(),
+            harmless_services: self.harmless_services.clone(),
+        }
+    }
+
+    /// What each step of a trace has used, by the step's name.
+    pub fn observe(
+        &self,
+        traces: &Traces,
+        kind: impl Fn(&str) -> StepKind,
+    ) -> BTreeMap<String, Observation> {
+        let places = self.places();
+        let state = self.remembering();
+        Interpreter::new(&self.probe, &places, self.tree, traces, &state).observe(kind)
+    }
+
+    /// The state of an input now. `None` if it cannot be told.
+    pub fn state(&self, input: &Input) -> Option<Digest> {
+        let (place, look, name) = match input.kind()? {
+            InputKind::Path(place, look, name) => (place, look, name),
+            other => {
+                let mut known = self.known.borrow_mut();
+                return *known.entry(input.clone()).or_insert_with(|| self.probe.state(&other));
+            }
+        };
+        let name = downwind_os::path_of_bytes(&name);
+        match place {
+            Place::Checkout => self.probe.state_at(&self.probe.repository.root().join(name), look),
+            Place::Machine => self.probe.state_at(name, look),
+            Place::Output => {
+                let on_disk =
+                    self.probe.state_at(&self.tools().outputs.first()?.join(name), look)?;
+                // What is absent now may be there after a build, once the workspace makes it.
+                let is_product = name
+                    .file_name()
+                    .and_then(|name| name.to_str())
+                    .is_some_and(|name| self.tools().products.contains(name));
+                Some(if is_product {
+                    Encoder::new("product").digest(&on_disk).finish()
+                } else {
+                    on_disk
+                })
+            }
+        }
+    }
+
+    /// The same, for many questions at one moment. It looks at each input once.
+    pub fn remembering(&self) -> impl Fn(&Input) -> Option<Digest> {
+        let states: RefCell<HashMap<Input, Option<Digest>>> = RefCell::default();
+        move |input| {
+            let known = states.borrow().get(input).copied();
+            known.unwrap_or_else(|| {
+                let state = self.state(input);
+                states.borrow_mut().insert(input.clone(), state);
+                state
+            })
+        }
+    }
+
+    /// The inputs, as they are now, of a step that names the paths and the variables which it has
+    /// used. `None` if one cannot be examined.
+    pub fn declared(&self, paths: &[PathBuf], variables: &[String]) -> Option<InputStates> {
+        let mut inputs: Vec<Input> = variables.iter().map(Input::variable).collect();
+        if !paths.is_empty() {
+            let places = self.places();
+            let is_tools = |path: &Path| {
+                let ToolFolders { outputs, toolchain, caches, .. } = self.tools();
+                outputs.iter().chain(toolchain).chain(caches).any(|folder| path.starts_with(folder))
+            };
+            for path in paths {
+                let look = if path.is_dir() { Look::Entries } else { Look::Content };
+                let spellings =
+                    path.canonicalize().into_iter().chain([path.components().collect()]);
+                let spellings: Vec<PathBuf> = spellings.collect();
+                if !is_tools(&spellings[0]) {
+                    inputs.extend(spellings.iter().flat_map(|path| places.inputs(path, look)));
+                }
+            }
+        }
+        inputs.into_iter().map(|input| self.state(&input).map(|state| (input, state))).collect()
+    }
+
+    /// The inputs, as they are now, that stand for a path.
+    pub fn at(&self, path: &Path, look: Look) -> Option<InputStates> {
+        let inputs = self.places().inputs(path, look).into_iter();
+        inputs.map(|input| self.state(&input).map(|state| (input, state))).collect()
+    }
+
+    /// Where the build system keeps its own files.
+    pub fn tools(&self) -> &ToolFolders {
+        self.tools.get_or_init(&self.find_tools)
+    }
+
+    fn places(&self) -> Places<'_> {
+        let repository = self.probe.repository;
+        Places::new(
+            repository.root(),
+            repository.state_folders(),
+            self.tools(),
+            &self.probe.variables,
+        )
+    }
+}

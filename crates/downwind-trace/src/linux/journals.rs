@@ -1,0 +1,143 @@
+//! The journals of all steps of a trace.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use super::calls::Access;
+use super::journal::{Journal, Writers};
+use super::lineage::{Caller, Owner};
+use super::paths::Route;
+use super::programs::ProgramKind;
+use crate::observation::Traces;
+use crate::scope::{Launch, Role, Scope};
+
+/// The position of the journal for what is done for every step.
+const COMMON: usize = 0;
+
+/// What the kernel tells of processes and the hardware. Shared memory holds plain files.
+const KERNEL_FOLDERS: [&str; 3] = ["/dev/", "/proc/", "/sys/"];
+const SHARED_MEMORY: &str = "/dev/shm/";
+
+pub(super) struct Journals<'a> {
+    scope: &'a Scope,
+    journals: Vec<Journal>,
+    positions: BTreeMap<String, usize>,
+    writers: Writers,
+    disturbance: Option<String>,
+}
+
+impl<'a> Journals<'a> {
+    pub(super) fn new(scope: &'a Scope) -> Self {
+        Self {
+            scope,
+            journals: vec![Journal::new(COMMON)],
+            positions: BTreeMap::new(),
+            writers: Writers::default(),
+            disturbance: None,
+        }
+    }
+
+    /// Opens the journal for a program, unless an earlier one of the same step has.
+    pub(super) fn begin(&mut self, role: Role, launch: &dyn Launch) -> Owner {
+        let Role::Step(name) = role else { return Owner::Common };
+        let next = self.journals.len();
+        let position = *self.positions.entry(name).or_insert(next);
+        if position == next {
+            let mut journal = Journal::new(position);
+            journal.trace.arguments = launch.arguments().to_vec();
+            self.journals.push(journal);
+        }
+        Owner::Step(position)
+    }
+
+    pub(super) fn of(&mut self, owner: Owner) -> Option<&mut Journal> {
+        position(owner).map(|position| &mut self.journals[position])
+    }
+
+    pub(super) fn is_repeated(
+        &mut self,
+        caller: Caller,
+        spelling: &Path,
+        look: (Access, bool),
+    ) -> bool {
+        spelling.as_os_str().as_encoded_bytes().starts_with(b"/sys/")
+            || self
+                .of(caller.owner)
+                .is_some_and(|journal| journal.is_repeated(spelling.as_os_str(), look))
+    }
+
+    /// Takes in an access that is about to happen along a route.
+    pub(super) fn note(
+        &mut self,
+        caller: Caller,
+        spelling: &Path,
+        route: &Route,
+        look: (Access, bool),
+    ) -> io::Result<()> {
+        let Some(position) = position(caller.owner) else { return Ok(()) };
+        let journal = &mut self.journals[position];
+        let access = if route.is_complete { look.0 } else { Access::Probe };
+        let turns = route.turns.iter().map(|(path, found)| (path, found, Access::Probe));
+        // The same spelling leads to the same place again, unless the way there is the step's own.
+        let mut is_stable = look.0.only_looks();
+        for (path, found, access) in turns.chain([(&route.end, &route.found, access)]) {
+            let text = path.as_os_str().as_encoded_bytes();
+            let starts_with = |folder: &str| text.starts_with(folder.as_bytes());
+            if KERNEL_FOLDERS.into_iter().any(starts_with) && !starts_with(SHARED_MEMORY) {
+                if access == Access::Read && starts_with("/proc/") && text.ends_with(b"/environ") {
+                    journal.trace.lister = Some(path.clone());
+                }
+                is_stable &= route.turns.is_empty();
+            } else if !self.scope.ignored.iter().any(|ignored| is_within(text, ignored)) {
+                // Each program's looks into a `.git` folder count, since git's own are read by its arguments.
+                if text.windows(6).any(|part| part == b"/.git/") {
+                    journal.trace.reads_git_itself |= caller.kind != ProgramKind::Git;
+                    is_stable = false;
+                }
+                is_stable &= !journal.note((path, found), access, self.scope, &mut self.writers)?;
+            }
+        }
+        if is_stable {
+            journal.expect_repeats(spelling.as_os_str(), look);
+        }
+        Ok(())
+    }
+
+    /// Gives the names of the steps that have begun, and that it concerns.
+    pub(super) fn note_disturbance(&mut self, owner: Owner, cause: String) -> Vec<String> {
+        if let Some(journal) = self.of(owner) {
+            journal.trace.disturbance.get_or_insert_with(|| cause.clone());
+        }
+        self.disturbance.get_or_insert(cause);
+        let is_concerned =
+            |position: usize| owner == Owner::Common || owner == Owner::Step(position);
+        let concerned = self.positions.iter().filter(|(_, position)| is_concerned(**position));
+        concerned.map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(super) fn finish(&mut self) -> Traces {
+        let common = std::mem::take(&mut self.journals[COMMON].trace);
+        let mut steps = BTreeMap::new();
+        for (name, position) in std::mem::take(&mut self.positions) {
+            let mut trace = std::mem::take(&mut self.journals[position].trace);
+            trace.include(&common);
+            steps.insert(name, trace);
+        }
+        Traces { steps, disturbance: self.disturbance.take() }
+    }
+}
+
+fn position(owner: Owner) -> Option<usize> {
+    match owner {
+        Owner::Runner => None,
+        Owner::Step(position) => Some(position),
+        Owner::Common => Some(COMMON),
+    }
+}
+
+/// Compares bytes, which is several times as fast as comparing the names in two paths.
+fn is_within(path: &[u8], folder: &Path) -> bool {
+    let rest = path.strip_prefix(folder.as_os_str().as_encoded_bytes());
+    rest.is_some_and(|rest| rest.first().is_none_or(|&byte| byte == b'/'))
+}

@@ -1,0 +1,235 @@
+//! What a program or a library can do with the environment, apart from calling `getenv`.
+
+use std::fs::{File, Metadata};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use foldhash::HashMap;
+
+use super::libc_variables;
+use crate::disk::Stamp;
+
+/// The kernel's own limit on the line that names an interpreter.
+const LONGEST_FIRST_LINE: u64 = 256;
+
+/// Compilers, linkers and their drivers. They hold code that copies the environment, and use it only
+/// to start each other.
+const COMPILERS: &[&str] = &[
+    "ar",
+    "as",
+    "c++",
+    "cc",
+    "cc1",
+    "cc1plus",
+    "clang",
+    "clang++",
+    "clippy-driver",
+    "collect2",
+    "g++",
+    "gcc",
+    "ld",
+    "lld",
+    "mold",
+    "objcopy",
+    "ranlib",
+    "rustc",
+    "rustdoc",
+    "rustup",
+    "sccache",
+    "strip",
+    "wild",
+];
+/// What they ask for only to show messages or to share out cores. `PATH` shows in what they find.
+const COMPILERS_OWN_VARIABLES: &[&str] = &[
+    "CARGO_MAKEFLAGS",
+    "CI",
+    "CLICOLOR",
+    "CLICOLOR_FORCE",
+    "COLORTERM",
+    "COLUMNS",
+    "GCC_COLORS",
+    "GCC_URLS",
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "LC_CTYPE",
+    "LC_MESSAGES",
+    "MAKEFLAGS",
+    "MFLAGS",
+    "NO_COLOR",
+    "PATH",
+    "RUST_BACKTRACE",
+    "RUST_LIB_BACKTRACE",
+    "TERM",
+    "TERM_URLS",
+];
+/// The starts of the names of the C library's own files, and of those that come with rustc.
+const RUNTIME_LIBRARIES: &[&str] = &[
+    "ld-linux",
+    "libLLVM",
+    "libc.so",
+    "libc-2.",
+    "libdl",
+    "libm.so",
+    "libm-2.",
+    "libnss_",
+    "libpthread",
+    "libresolv",
+    "librt",
+    "librustc_driver-",
+    "libstd-",
+    "libutil",
+];
+
+/// The programs whose calls are read in a way of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ProgramKind {
+    Compiler,
+    Git,
+    Other,
+}
+
+/// What one file's code means for the variables of its step.
+#[derive(Default)]
+pub(super) struct VariableUse {
+    /// It may read any variable unheard.
+    pub(super) can_list: bool,
+    /// What the C library may read for it.
+    pub(super) through_libc: Vec<&'static str>,
+    /// It is a program into which the recorder can be loaded.
+    pub(super) takes_recorder: bool,
+}
+
+impl ProgramKind {
+    /// By names such as `x86_64-linux-gnu-gcc-12`, `ld.lld` and `rust-lld`.
+    pub(super) fn of(program: &Path) -> Self {
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        let unversioned =
+            name.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
+        let name = unversioned.strip_suffix('-').unwrap_or(&name);
+        let name = name.split_once('.').map_or(name, |(stem, _)| stem);
+        let is_named = |compiler: &&str| {
+            name.strip_suffix(compiler).is_some_and(|prefix| {
+                matches!(prefix, "" | "llvm-" | "rust-")
+                    || prefix.ends_with('-') && prefix.contains("-linux-")
+            })
+        };
+        if COMPILERS.iter().any(is_named) {
+            Self::Compiler
+        } else if name == "git" {
+            Self::Git
+        } else {
+            Self::Other
+        }
+    }
+
+    /// Whether such a program's interest in a variable says nothing about what it makes.
+    pub(super) fn disregards(self, variable: &[u8]) -> bool {
+        self == Self::Compiler
+            && COMPILERS_OWN_VARIABLES.iter().any(|own| own.as_bytes() == variable)
+    }
+
+    /// Whether a file that such a program opens may be code that runs in it, and is not known.
+    pub(super) fn may_load(self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().as_bytes();
+        let is_library = name.ends_with(b".so") || name.windows(4).any(|part| part == b".so.");
+        // A linker opens every library that it links, and a compiler loads only macros.
+        let is_macro = || {
+            name.rsplit(|&byte| byte == b'-')
+                .next()
+                .is_some_and(|end| end.len() == "0123456789abcdef.so".len())
+        };
+        is_library
+            && !RUNTIME_LIBRARIES.iter().any(|start| name.starts_with(start.as_bytes()))
+            && (self != Self::Compiler || is_macro())
+    }
+}
+
+/// Reading a large binary takes a while, so the answer is kept for as long as this process lives.
+pub(super) fn variable_use(path: &Path, file: &Metadata, is_program: bool) -> Arc<VariableUse> {
+    type Known = HashMap<(u64, Stamp, bool), Arc<VariableUse>>;
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (file.dev(), Stamp::of(file), is_program);
+    if let Some(answer) = known().get(&key) {
+        return answer.clone();
+    }
+    let answer = Arc::new(examine(path, is_program));
+    known().insert(key, answer.clone());
+    answer
+}
+
+fn examine(path: &Path, is_program: bool) -> VariableUse {
+    if is_program && ProgramKind::of(path) == ProgramKind::Compiler {
+        return VariableUse { takes_recorder: true, ..VariableUse::default() };
+    }
+    let Some(access) = File::open(path).ok().and_then(downwind_binary::environment_access) else {
+        // A linker script can have the name of a library.
+        return VariableUse { can_list: is_program || is_elf(path), ..VariableUse::default() };
+    };
+    let imports = |name: &str| access.imports.iter().any(|import| import == name);
+    // The `main` of a C program is given the list. A program with its own `getenv` is not heard.
+    let asks_libc = imports("getenv") || imports("rust_eh_personality");
+    let is_opaque = is_program && !(access.is_rust && access.has_glibc_loader && asks_libc);
+    VariableUse {
+        can_list: is_opaque || access.can_list || libc_variables::reads_any_for(&access.imports),
+        through_libc: libc_variables::read_for(&access.imports),
+        // A shared AddressSanitizer stops the program unless it is the first library.
+        takes_recorder: access.has_glibc_loader && !imports("__asan_init"),
+    }
+}
+
+fn first_bytes(path: &Path) -> Option<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path).ok()?.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok()?;
+    Some(start)
+}
+
+fn is_elf(path: &Path) -> bool {
+    first_bytes(path).is_some_and(|start| start.starts_with(b"\x7fELF"))
+}
+
+/// The program that a script names in its first line.
+pub(super) fn interpreter(script: &Path) -> Option<PathBuf> {
+    let start = first_bytes(script)?;
+    let name =
+        start.strip_prefix(b"#!")?.trim_ascii_start().split(u8::is_ascii_whitespace).next()?;
+    Some(std::ffi::OsStr::from_bytes(name).into())
+}
+
+/// Whether starting the program would give a thread rights that it lacks.
+pub(super) fn is_privileged(path: &Path, file: &Metadata, thread: u32) -> bool {
+    let sets_user = file.mode() & libc::S_ISUID != 0;
+    let sets_group = file.mode() & libc::S_ISGID != 0;
+    let has_capabilities =
+        rustix::fs::getxattr(path, "security.capability", &mut [0; 0][..]).is_ok();
+    if !sets_user && !sets_group && !has_capabilities {
+        return false;
+    }
+    std::fs::metadata(format!("/proc/{thread}")).is_ok_and(|caller| {
+        sets_user && caller.uid() != file.uid()
+            || sets_group && caller.gid() != file.gid()
+            || has_capabilities && caller.uid() != 0
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compiler_is_known_under_its_usual_names() {
+        let kind = |name| ProgramKind::of(Path::new(name));
+        for name in
+            ["cc", "cc1", "x86_64-linux-gnu-gcc-12", "ld.lld", "rust-lld", "clang-18", "collect2"]
+        {
+            assert_eq!(kind(name), ProgramKind::Compiler, "{name}");
+        }
+        for name in ["tar", "build", "my-cc", "rustc-wrapper", "ld-4f1c0b3a9d2e7f60", "cargo"] {
+            assert_eq!(kind(name), ProgramKind::Other, "{name}");
+        }
+    }
+}

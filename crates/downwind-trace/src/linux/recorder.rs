@@ -1,0 +1,88 @@
+//! Has glibc's loader put the recorder into a program, with no variable that the program could see.
+//!
+//! The loader preloads the libraries that `/etc/ld.so.preload` names. Its look at that file is held
+//! up like any other, and is answered with a list that names the recorder.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::sync::LazyLock;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use super::calls::Access;
+use super::seccomp::{Answer, Syscall};
+
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
+const PRELOAD_LIST: &str = "/etc/ld.so.preload";
+/// No file is there. Opening it gives the recorder.
+const RECORDER: &str = "/dev/downwind-recorder.so";
+/// In the place of a folder's descriptor, it marks a call of `faccessat` as the report of a variable.
+const REPORT_DESCRIPTOR: i32 = -0x6477;
+
+/// The two files, which are in memory.
+pub(super) struct Recorder {
+    list: File,
+    library: File,
+}
+
+impl Recorder {
+    /// `None` if it cannot be loaded on this system.
+    pub(super) fn get() -> Option<&'static Self> {
+        static RECORDER: LazyLock<Option<Recorder>> = LazyLock::new(|| Recorder::new().ok());
+        RECORDER.as_ref()
+    }
+
+    fn new() -> io::Result<Self> {
+        let library = in_memory(LIBRARY)?;
+        check_executable(&library)?;
+        let mut list = fs::read(PRELOAD_LIST).unwrap_or_default();
+        list.extend(format!("\n{RECORDER}\n").bytes());
+        Ok(Self { list: in_memory(&list)?, library })
+    }
+
+    pub(super) fn is_preload_list(path: &OsStr) -> bool {
+        path == PRELOAD_LIST
+    }
+
+    /// The answer to a loader's look at the list.
+    pub(super) fn serve_list(&self, access: Access) -> io::Result<Answer> {
+        if access == Access::Read { reopen(&self.list) } else { Ok(Answer::Succeed) }
+    }
+
+    /// The answer to a call that opens the recorder. `None` for any other.
+    pub(super) fn serve_library(&self, path: &OsStr, access: Access) -> Option<io::Result<Answer>> {
+        (access == Access::Read && path == RECORDER).then(|| reopen(&self.library))
+    }
+}
+
+/// Whether a call is the recorder's report. Its second argument is then the variable's name.
+pub(super) fn is_report(call: &Syscall) -> bool {
+    call.number == Some(libc::SYS_faccessat) && call.arguments[0] as i32 == REPORT_DESCRIPTOR
+}
+
+fn in_memory(content: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("downwind-recorder", MemfdFlags::CLOEXEC)?);
+    file.write_all(content)?;
+    Ok(file)
+}
+
+/// Each caller needs a position of its own in the file.
+fn reopen(file: &File) -> io::Result<Answer> {
+    File::open(format!("/proc/self/fd/{}", file.as_raw_fd())).map(Answer::Open)
+}
+
+/// A security policy may forbid code from memory, and every loader would then print an error. The
+/// library is empty on processors that have no recorder, and that fails too.
+#[allow(unsafe_code)]
+fn check_executable(library: &File) -> io::Result<()> {
+    use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+    let rights = ProtFlags::READ | ProtFlags::EXEC;
+    // SAFETY: the mapping is new, is never used, and is removed at once.
+    unsafe {
+        let start =
+            mmap(std::ptr::null_mut(), LIBRARY.len(), rights, MapFlags::PRIVATE, library, 0)?;
+        Ok(munmap(start, LIBRARY.len())?)
+    }
+}
