@@ -78,6 +78,8 @@ pub(crate) struct Settings {
     pub(crate) places: BTreeMap<String, String>,
     /// The revisions may be older than the config, and lack crates that it names.
     pub(crate) is_for_history: bool,
+    /// Tests may read only what sources and config make their inputs.
+    pub(crate) is_hermetic: bool,
     pub(crate) features: FeatureMode,
     pub(crate) runner: Runner,
     /// Arguments for the runner: those of config, and then those of the command line.
@@ -105,6 +107,7 @@ impl Settings {
             learned_inputs: config.learned_inputs.clone(),
             places: config.places.clone(),
             is_for_history: request.is_for_history,
+            is_hermetic: request.hermetic,
             features: own.features,
             runner: own.cargo.runner,
             args,

@@ -27,9 +27,12 @@ pub fn journal_entry(entry: &str) -> String {
 /// A Rust expression that is true while the switch `name` is on. No fingerprint can see a switch,
 /// so it stands for whatever makes a test fail on unchanged content.
 pub fn switch(name: &str) -> String {
-    format!(
-        "std::fs::exists(std::env::var(\"CARGO_HOME\").unwrap() + \"/{SWITCHES}/{name}\").unwrap()"
-    )
+    format!("std::fs::exists({}).unwrap()", switch_path(name))
+}
+
+/// A Rust expression for the path of the file that is there while a [`switch`] is on.
+pub fn switch_path(name: &str) -> String {
+    format!("std::env::var(\"CARGO_HOME\").unwrap() + \"/{SWITCHES}/{name}\"")
 }
 
 impl Repo {

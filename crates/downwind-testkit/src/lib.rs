@@ -42,7 +42,7 @@ mod workspace;
 
 pub use bazel::{BazelRepo, BuildGrid, HttpCache, Scenario, synthetic_packages};
 pub use dependency::Dep;
-pub use journal::{journal_entry, switch};
+pub use journal::{journal_entry, switch, switch_path};
 pub use mutation::{Expected, Mutant, Mutation, check_mutations};
 pub use package::Crate;
 pub use repo::Repo;

@@ -22,6 +22,18 @@ impl Repo {
         command
     }
 
+    /// A view in which downwind takes the base as passed, and finds inputs by its scan.
+    pub fn scanning(&self) -> Self {
+        self.with_env("DOWNWIND_EVIDENCE", "scanned")
+    }
+
+    /// Runs every test, so that the base has passes to skip on.
+    #[track_caller]
+    pub fn passed(self) -> Self {
+        self.test_with("--all").assert_code(0);
+        self
+    }
+
     /// Runs downwind.
     pub fn downwind(&self, args: impl Args) -> Run {
         Run::of(&mut self.downwind_command(args))

@@ -23,3 +23,6 @@ pub fn trace<T: Send>(
 pub fn run_as_daemon_listener() -> Option<ExitCode> {
     None
 }
+
+/// Nothing is traced, so none is needed.
+pub fn add_go_between(_: &mut std::process::Command) {}

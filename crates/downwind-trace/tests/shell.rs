@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use downwind_schema::reads::PathState;
-use downwind_trace::{Launch, Role, Scope, Seen, Steps, Trace, trace};
+use downwind_trace::{Launch, Role, Scope, Seen, Steps, Trace, add_go_between, trace};
 use tempfile::TempDir;
 
 struct Observation {
@@ -46,8 +46,8 @@ impl Observation {
         assert!(before.current_dir(&folder).args(["-ec", setup]).status().unwrap().success());
         let scope = Scope { checkout: folder.clone(), ..Scope::default() };
         let steps = ProgramStep(folder.join(program).canonicalize().unwrap());
-        let mut runner = Command::new("timeout");
-        runner.current_dir(&folder).arg("60").arg(&steps.0).args(arguments);
+        let mut runner = Command::new(&steps.0);
+        add_go_between(runner.current_dir(&folder).args(arguments));
         let (status, traces) = trace(&scope, &steps, || runner.status().unwrap());
         assert!(status.success());
         Self { folder, trace: traces.unwrap().steps.pop_first().unwrap().1 }

@@ -12,6 +12,7 @@ mod subject;
 #[path = "common/timing.rs"]
 mod timing;
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -48,7 +49,7 @@ fn main() {
     let subject = options
         .path
         .map_or_else(|| Subject::generated(options.generate), |path| Subject::clone_of(&path));
-    std::fs::write(
+    fs::write(
         subject.scratch_path("downwind.toml"),
         "[trust]\nrecheck_percent = 0\nbranch = 'main'\n",
     )
@@ -89,46 +90,20 @@ fn downwind(subject: &Subject, store: &Path, args: &[&str]) -> Command {
     command
 }
 
-/// A green for every suite, at its real key. Building and testing a thousand crates would take
-/// far longer than what is measured, so the keys come from a run that Cargo refuses to build.
+/// Builds and tests everything once, since only a watched pass counts, and gives the greens of that.
 fn greens(subject: &Subject, store: &Path) -> Vec<StoredResult> {
-    let mut refused = downwind(subject, store, &["test", "--all", "--format", "json"]);
-    let document: Value = Run::of(refused.env("CARGO_BUILD_JOBS", "0")).assert_code(1).json();
-    let suites = document["targets"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|target| target["suites"].as_array().unwrap());
-    let text = |value: &Value| value.as_str().unwrap().to_owned();
-    let parts = [
-        "Cargo config",
-        "command",
-        "global inputs",
-        "inputs",
-        "runner",
-        "salt",
-        "toolchain",
-        "unit",
-    ];
-    let green = |suite: &Value| StoredResult {
-        key: serde_json::from_value(suite["key"].clone()).unwrap(),
-        suite: text(&suite["name"]),
-        scope: "main".into(),
-        target: text(&suite["id"]),
-        unit: text(&suite["unit"]),
-        state: ResultState::Green,
-        at: jiff::Timestamp::now(),
-        run: text(&document["run"]),
-        commit: Some("0".repeat(40)),
-        link: None,
-        parts: parts.map(|name| (name.to_owned(), "0".repeat(12))).into(),
-        observed: None,
-        step: None,
+    Run::of(&mut downwind(subject, store, &["test", "--all"])).assert_success();
+    fs::remove_dir_all(subject.scratch_path("target")).unwrap();
+    let export = Run::of(&mut downwind(subject, store, &["store", "export"]));
+    let lines = export.assert_success().lines();
+    let green = |line: &str| match serde_json::from_str(line) {
+        Ok(Record::Result(result)) if result.step.is_none() => Some(result),
+        _ => None,
     };
-    suites.map(green).collect()
+    lines.into_iter().filter_map(green).collect()
 }
 
-/// Stores the greens, and earlier runs of the same suites at other keys. One in fifty was red.
+/// Stores earlier runs of the same suites at other keys. One in fifty was red.
 fn fill(store: &mut dyn Store, greens: &[StoredResult], count: usize) {
     let earlier = |number: usize| {
         let green = &greens[number % greens.len()];
@@ -156,6 +131,5 @@ fn fill(store: &mut dyn Store, greens: &[StoredResult], count: usize) {
     for batch in numbers.chunks(25_000) {
         store.append(&batch.iter().copied().flat_map(earlier).collect::<Vec<_>>()).unwrap();
     }
-    store.append(&greens.iter().cloned().map(Record::Result).collect::<Vec<_>>()).unwrap();
     eprintln!("{:?}", store.stats().unwrap());
 }

@@ -37,7 +37,7 @@ struct Options {
     /// The seed of the edits
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// How often to time the tests with and without tracing
+    /// How often to time the tests, and the decision on their binaries
     #[arg(long, default_value_t = 5)]
     repetitions: usize,
     /// Fail a test after this many seconds, since an edit can make it loop for ever

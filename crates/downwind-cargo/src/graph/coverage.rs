@@ -104,9 +104,7 @@ impl Coverage<'_> {
 
     /// Whether the node is selected once something appears at a path that is now empty. A new file that nothing owns selects everything.
     pub(crate) fn has_absence(&self, path: &RepoPath, part: Part) -> bool {
-        let is_inert = inert::is_prose(path)
-            || inert::is_ci_file(path)
-            || self.ownership.settings.inert.matches(path);
+        let is_inert = inert::is_inert(path) || self.ownership.settings.inert.matches(path);
         self.has_place(path, part) || self.ownership.owner(path).is_none() && !is_inert
     }
 

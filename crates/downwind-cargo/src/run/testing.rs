@@ -143,7 +143,7 @@ fn run_built(
         tested.iter().map(|package| (&*package.name, *package)).collect();
     let suites: Vec<&Suite> =
         call.job.suites.iter().filter(|suite| packages.contains_key(&*suite.target)).collect();
-    let (doctests, others): (Vec<&Suite>, _) =
+    let (mut doctests, others): (Vec<&Suite>, _) =
         suites.iter().partition(|suite| suite::is_doctests(suite));
     let (binaries, unbuilt): (Vec<&Suite>, _) =
         others.into_iter().partition(|suite| built.executables.contains_key(suite));
@@ -161,9 +161,13 @@ fn run_built(
         inspection::pass_empty_doctests(call, doctests, of_doctests, report)?;
     } else {
         let mut passed = true;
-        for (suites, roles) in by_watch(call, &binaries, roles.as_ref()) {
+        let mut first = binaries.clone();
+        if call.nextest.is_none() && libtest::includes_doctests(call) {
+            first.append(&mut doctests);
+        }
+        for (suites, roles) in by_watch(call, &first, roles.as_ref()) {
             if passed || call.args.stop_early.is_empty() {
-                passed &= run_binaries(call, &version.host, built, &suites, roles, report)?;
+                passed &= run_with_runner(call, &version.host, built, &suites, roles, report)?;
             }
         }
         for (suites, roles) in by_watch(call, &doctests, of_doctests) {
@@ -211,8 +215,8 @@ fn by_watch<'s, 'r>(
     [(others, roles), (unwatchable, None)].into_iter().filter(|(suites, _)| !suites.is_empty())
 }
 
-/// Runs test binaries, and gives whether all of them passed.
-fn run_binaries(
+/// Runs suites with the chosen runner, and gives whether all of them passed.
+fn run_with_runner(
     call: &BuildCall<'_>,
     host: &str,
     built: &Built<'_>,
@@ -225,7 +229,7 @@ fn run_binaries(
             let (outcome, unlisted) = nextest::run(call, config, built, suites, roles)?;
             with_unlisted(call, host, built, &unlisted, roles, outcome)?
         }
-        None => libtest::run_binaries(call, host, built, suites, roles)?,
+        None => libtest::run_suites(call, host, built, suites, roles)?,
     };
     // Doctests come next, and may hang.
     for (suite, _) in results.iter().filter(|(_, result)| result.status == Status::Failed) {
@@ -257,7 +261,7 @@ fn with_unlisted(
         return Ok(outcome);
     }
     (call.job.progress)("Running with `cargo test` each harness that lists no test for nextest");
-    let rest = libtest::run_binaries(call, host, built, unlisted, roles)?;
+    let rest = libtest::run_suites(call, host, built, unlisted, roles)?;
     outcome.results.extend(rest.results);
     Ok(RunnerReport { succeeded: outcome.succeeded && rest.succeeded, ..outcome })
 }

@@ -158,7 +158,11 @@ impl<'a> Flow<'a> {
             {
                 return None;
             }
-            _ if words::cuts_text(name) && value.confidence == Confidence::Sure => {
+            // A variable that is cut up is mostly no path, as a target's triple is not.
+            _ if words::cuts_text(name)
+                && value.confidence == Confidence::Sure
+                && !matches!(value.anchor, Anchor::Variable(_)) =>
+            {
                 value.climb_unknown(UnknownDepth::Any);
                 return None;
             }

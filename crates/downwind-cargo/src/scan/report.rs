@@ -58,7 +58,9 @@ pub(super) fn report(scanner: &mut Scanner<'_>, expression: &Expression, at: usi
         && value.text.starts_with('.')
         && !path.ends_with(WILD);
     if is_vague && (value.anchor == Anchor::Package || is_working_folder) {
-        scanner.facts.escaped_dirs.push((outline.place(at), value.confidence));
+        // The working folder is that of whoever runs the code, which in shipped code is its user.
+        let most = if is_working_folder { Confidence::Likely } else { Confidence::Sure };
+        scanner.facts.escaped_dirs.push((outline.place(at), value.confidence.min(most)));
     }
     if is_vague && (upward || path.starts_with("..")) && matches!(value.anchor, Anchor::Variable(_))
     {
@@ -196,7 +198,10 @@ pub(super) fn is_plain_text(scanner: &Scanner<'_>, at: usize) -> bool {
         })
     };
     let is_put_in = tokens.before(at, 1) == b"," && tokens.at(at).starts_with(b"\"../");
+    let lists_special_names =
+        tokens.at(at) == b"\"..\"" && tokens.before(at, 2) == b"\".\"" && tokens.at(at + 1) == b"]";
     matches!(tokens.before(at, 1), b"==" | b"!=")
+        || lists_special_names
         || matches!(tokens.at(at + 1), b"==" | b"!=" | b"=>" | b"|")
             && !is_macro_argument(scanner, at)
         || (tokens.before(open, 2) == b"."

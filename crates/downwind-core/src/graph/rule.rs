@@ -1,7 +1,7 @@
 //! The classes of file whose change widens a selection. Each build system adds its own.
 
 /// Rises with every change to a rule of any build system, or to the list of inert files.
-pub const RULES_VERSION: u32 = 3;
+pub const RULES_VERSION: u32 = 4;
 
 /// One class of file, and how its changes are handled.
 #[derive(Debug, PartialEq, Eq)]

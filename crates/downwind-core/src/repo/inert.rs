@@ -32,6 +32,45 @@ const FORGE_FILES: &[&str] = &[
     ".gitlab/issue_templates",
     ".gitlab/merge_request_templates",
 ];
+/// The settings of editors, formatters, linters and release tools. None is read by a build or a test.
+const TOOL_SETTINGS: &[&str] = &[
+    ".clippy.toml",
+    ".codecov.yml",
+    ".codespellrc",
+    ".devcontainer",
+    ".dockerignore",
+    ".editorconfig",
+    ".git-blame-ignore-revs",
+    ".gitignore",
+    ".idea",
+    ".ignore",
+    ".mailmap",
+    ".markdownlint.json",
+    ".markdownlint.yaml",
+    ".pre-commit-config.yaml",
+    ".prettierignore",
+    ".prettierrc",
+    ".release-plz.toml",
+    ".rustfmt.toml",
+    ".taplo.toml",
+    ".typos.toml",
+    ".vscode",
+    ".zed",
+    "CITATION.cff",
+    "_typos.toml",
+    "cliff.toml",
+    "clippy.toml",
+    "codecov.yml",
+    "committed.toml",
+    "deny.toml",
+    "release-plz.toml",
+    "release.toml",
+    "renovate.json",
+    "rustfmt.toml",
+    "taplo.toml",
+    "triagebot.toml",
+    "typos.toml",
+];
 const TOOL_OUTPUTS: &[&str] = &[
     ".DS_Store",
     ".git",
@@ -57,6 +96,12 @@ const CI_FILES: &[&str] = &[
     "Jenkinsfile",
     "azure-pipelines.yml",
 ];
+
+/// Whether a file that no target owns, and that nothing names, affects no test.
+pub fn is_inert(path: &RepoPath) -> bool {
+    let is_setting = |name: &[u8]| TOOL_SETTINGS.iter().any(|known| known.as_bytes() == name);
+    is_prose(path) || is_ci_file(path) || path.as_bytes().split_str("/").any(is_setting)
+}
 
 /// Whether a file is prose, a picture in the docs, a licence or a forge template.
 pub fn is_prose(path: &RepoPath) -> bool {
@@ -113,6 +158,16 @@ mod tests {
         }
         for path in ["LICENSE_check.py", "docs/conf.py", "requirements.txt", "logo.png", "readme"] {
             assert!(!is_prose(&RepoPath::new(path)), "{path}");
+        }
+    }
+
+    #[test]
+    fn the_settings_of_tools_are_inert_unless_they_change_what_is_checked_out() {
+        for path in ["deny.toml", "web/.gitignore", ".vscode/settings.json"] {
+            assert!(is_inert(&RepoPath::new(path)), "{path}");
+        }
+        for path in [".gitattributes", "app-deny.toml", "settings.json"] {
+            assert!(!is_inert(&RepoPath::new(path)), "{path}");
         }
     }
 

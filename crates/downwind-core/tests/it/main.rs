@@ -10,6 +10,7 @@ mod links;
 mod plans;
 mod samples;
 mod selection;
+mod steps;
 mod trees;
 mod trust;
 mod units;

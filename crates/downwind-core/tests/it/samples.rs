@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downwind_core::graph::{EdgeKind, Recognised, Rule, Site, Snapshot, SnapshotBuilder, Target};
+use downwind_core::graph::{Recognised, Rule, Snapshot, SnapshotBuilder, Target};
 use downwind_core::repo::{Entry, Mode, ObjectId, Tree};
 use downwind_core::select::{Baseline, Verdict, select};
 use downwind_schema::decisions::{Cause, ProofKind};
@@ -42,10 +42,6 @@ pub fn snapshot(
     }
     finish(&mut builder);
     builder.build(Arc::new(Tree::new(names.iter().map(entry).collect())))
-}
-
-pub fn roams() -> EdgeKind {
-    EdgeKind::Folder(Site { path: RepoPath::root(), line: 0 })
 }
 
 pub fn reads(found: &[(&str, PathState)]) -> Reads {

@@ -19,7 +19,7 @@ fn commands_depend_on_the_files_and_variables_that_they_name() {
     let snapshot = snapshot(&["seed", "web/other", "web/rules.mk", "web/run_all.sh"], &[], |_| {});
     let links = Links::new(snapshot.tree().clone().into(), b"/checkout", [].into());
     assert_eq!(unit.command_files(&links).files, [0, 2, 3].into());
-    let variables = ["APP_MODE", "HOME2"].map(|name| External::Variable(name.into()));
+    let variables = ["APP_MODE", "HOME2", "FLAGS"].map(|name| External::Variable(name.into()));
     assert_eq!(unit.command_variables().collect::<Vec<_>>(), variables);
     assert_eq!((&*unit.name.commands_target(), unit.commands().count()), ("unit:default", 2));
 }

@@ -40,7 +40,7 @@ pub(super) fn run_command(
     context.emit(Event::CommandStarted(check.id()));
     let start = Instant::now();
     let mut report = JobReport::default();
-    let command = script_command(context, &plan.unit, script);
+    let mut command = script_command(context, &plan.unit, script);
     let is_quiet = context.request.quiet_stdout;
     let run = move |mut command: Command| {
         let limit = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
@@ -56,6 +56,7 @@ pub(super) fn run_command(
     let ended = match &watcher {
         None => run(command),
         Some(watcher) => {
+            downwind_trace::add_go_between(&mut command);
             let (mut ended, traces) =
                 downwind_trace::trace(&watcher.scope(), &WholeCommand, || run(command));
             let traces = traces.unwrap_or_default();

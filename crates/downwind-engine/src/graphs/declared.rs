@@ -198,10 +198,7 @@ impl<'a> DeclaredFiles<'a> {
         declared.extend(self.invalidators.iter().map(|&(_, file)| file));
         let is_accounted_for = |file: FileId| {
             let path = &self.tree[file].path;
-            declared.contains(&file)
-                || inert::is_prose(path)
-                || inert::is_ci_file(path)
-                || self.config.inert.matches(path)
+            declared.contains(&file) || inert::is_inert(path) || self.config.inert.matches(path)
         };
         unowned.iter().copied().filter(|&file| !is_accounted_for(file)).collect()
     }

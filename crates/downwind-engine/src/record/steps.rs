@@ -41,10 +41,18 @@ pub(crate) fn record_steps(
         .collect();
 
     let seen = StepGraph::new(seen.clone(), declared);
+    // A test that fails reads more, if only to report that. Its record would hide the earlier passes.
+    let failed = checks.iter().filter(|check| check.status() == Status::Failed);
+    let failed: BTreeSet<StepId> = failed.map(|check| StepId::of_check(check.id())).collect();
+    let is_kept = |(id, step): &(&StepId, &Step)| {
+        !failed.contains(id) || step.hole.as_ref().is_some_and(|hole| hole.is_unwatchable)
+    };
     let now = context.now();
     let mut rows: Vec<StepRow> = Vec::new();
     let mut updated = BTreeMap::new();
-    for (id, step) in seen.closure(&roots).into_iter().filter_map(|id| Some((id, seen.get(id)?))) {
+    for (id, step) in
+        seen.closure(&roots).into_iter().filter_map(|id| Some((id, seen.get(id)?))).filter(is_kept)
+    {
         updated.insert(
             id.clone(),
             steps.records.update((id, step), steps.graph.get(id), (declared, now), &mut rows),

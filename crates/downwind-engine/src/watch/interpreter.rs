@@ -27,6 +27,8 @@ pub(super) struct Interpreter<'a> {
     tree: &'a Tree,
     traces: &'a Traces,
     state: &'a InputProbe<'a>,
+    /// Tells the kind of a step by its name.
+    kind: &'a dyn Fn(&str) -> StepKind,
     /// The steps that have written each path.
     writers: HashMap<&'a Path, Vec<&'a str>>,
     /// Many steps look at the same paths. This has the state of each, and the stamp of a file.
@@ -52,6 +54,7 @@ impl<'a> Interpreter<'a> {
         tree: &'a Tree,
         traces: &'a Traces,
         state: &'a InputProbe<'a>,
+        kind: &'a dyn Fn(&str) -> StepKind,
     ) -> Self {
         let mut writers: HashMap<&Path, Vec<&str>> = HashMap::default();
         for (name, trace) in &traces.steps {
@@ -65,16 +68,15 @@ impl<'a> Interpreter<'a> {
             tree,
             traces,
             state,
+            kind,
             writers,
             looked_at: HashMap::default(),
             providers: BTreeMap::new(),
         }
     }
 
-    pub(super) fn observe(
-        mut self,
-        kind: impl Fn(&str) -> StepKind,
-    ) -> BTreeMap<String, Observation> {
+    pub(super) fn observe(mut self) -> BTreeMap<String, Observation> {
+        let kind = self.kind;
         let mut observations = BTreeMap::new();
         for (name, trace) in &self.traces.steps {
             let observation = Observation {
@@ -142,8 +144,10 @@ impl<'a> Interpreter<'a> {
                 }
                 (Area::Toolchain, _) => {}
                 (Area::Output | Area::Temporary, _) if is_scratch() => {}
+                // The build system knows what its own steps have made there.
                 (Area::Output, _)
                     if step.kind == StepKind::Run
+                        && !self.is_built(path)
                         && self.is_anothers_work(&mut step, path, seen) => {}
                 (Area::Output, _) => step.observation.outputs.push((path.clone(), seen)),
                 (_, Seen::Whole(PathState::Folder)) if self.places.checkout.starts_with(path) => {}
@@ -286,16 +290,24 @@ impl<'a> Interpreter<'a> {
         !before.is_empty() && before.into_iter().all(|before| before.map(state_of) == now)
     }
 
+    fn writers_of(&self, path: &Path) -> impl Iterator<Item = &'a str> {
+        path.ancestors().find_map(|place| self.writers.get(place)).into_iter().flatten().copied()
+    }
+
+    /// Whether only the steps of a build have written a path.
+    fn is_built(&self, path: &Path) -> bool {
+        self.writers_of(path).all(|writer| (self.kind)(writer) == StepKind::Build)
+    }
+
     /// Whether a file is one that another step has made. A build then depends on that step. A
     /// check cannot, since the other may be skipped.
     fn is_anothers_work(&mut self, step: &mut StepReader<'a>, path: &'a Path, seen: Seen) -> bool {
-        // An empty file, as one for a lock is, tells nothing.
-        if !matches!(seen, Seen::File { stamp, .. } if stamp.size() > 0) {
+        let Seen::File { stamp, .. } = seen else { return false };
+        // An empty file that each step would make, as one for a lock is, tells nothing.
+        if stamp.size() == 0 && step.trace.written.contains(path) {
             return false;
         }
-        let writers =
-            path.ancestors().find_map(|place| self.writers.get(place)).into_iter().flatten();
-        let Some(&maker) = writers.into_iter().find(|writer| **writer != step.name) else {
+        let Some(maker) = self.writers_of(path).find(|writer| *writer != step.name) else {
             return false;
         };
         if self.is_rewritten_alike(path) {

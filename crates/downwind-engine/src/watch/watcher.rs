@@ -92,7 +92,7 @@ impl<'a> Watcher<'a> {
     ) -> BTreeMap<String, Observation> {
         let places = self.places();
         let state = self.remembering();
-        Interpreter::new(&self.probe, &places, self.tree, traces, &state).observe(kind)
+        Interpreter::new(&self.probe, &places, self.tree, traces, &state, &kind).observe()
     }
 
     /// The state of an input now. `None` if it cannot be told.

@@ -1,6 +1,7 @@
 //! What a head is compared with. After a push, only a commit that has passed will do.
 
-use downwind_engine::request::Against;
+use downwind_engine::request::{Against, Request};
+use downwind_schema::decisions::InputEvidence;
 use downwind_schema::results::Status;
 
 use crate::fixture::{Fixture, NOTHING, StoreFault, fail};
@@ -68,7 +69,8 @@ fn only_a_whole_clean_pass_in_ci_makes_a_base() {
             fixture.request.patterns = vec!["app".to_owned()];
             fixture.test();
         }),
-        ("against an untested base", |fixture| {
+        ("against a base that is taken as passed", |fixture| {
+            fixture.request.evidence = Some(InputEvidence::Scanned);
             fixture.request.against = Some(Against::Revision("main".to_owned()));
             fixture.test();
         }),
@@ -89,7 +91,7 @@ fn only_a_whole_clean_pass_in_ci_makes_a_base() {
         let mut fixture = push_job();
         let request = fixture.request.clone();
         lesser_run(&mut fixture);
-        fixture.request = request;
+        fixture.request = Request { evidence: fixture.request.evidence, ..request };
         push_edit(&fixture, "other/code");
         assert!(fixture.select().base.is_none(), "{name}");
     }
@@ -125,7 +127,7 @@ fn a_clean_default_branch_is_not_compared_with_itself_unless_it_is_named() {
 
 #[test]
 fn tests_run_only_for_the_commit_that_is_checked_out() {
-    let mut fixture = Fixture::new();
+    let mut fixture = Fixture::new().passed();
     fixture.repo.edit("app/code");
     fixture.repo.commit();
     fixture.request.head = Some("feature".to_owned());

@@ -17,7 +17,7 @@ fn with_two_deployed(config: &str) -> Fixture {
 
 #[test]
 fn a_compile_check_fails_apart_from_the_tests_of_its_target() {
-    let fixture = with_two_deployed("");
+    let fixture = with_two_deployed("").passed();
     fixture.repo.append("core/code", "BROKEN");
     let run = fixture.test();
     assert_eq!(run.ran(), ["app", "compile app", "core"]);

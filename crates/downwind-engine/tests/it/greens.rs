@@ -12,13 +12,13 @@ const ALL: [&str; 3] = ["app", "core", "other"];
 
 #[test]
 fn a_pass_skips_its_check_until_an_input_changes() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::new().passed();
     fixture.repo.edit("core/code");
     let first = fixture.test();
     assert_eq!(first.jobs[0].targets, ["app", "core"]);
     assert_eq!(first.cause("app"), Some(Cause::NoGreen));
     assert_eq!(first.skipped_on("other"), Some(ProofKind::Unchanged));
-    assert_eq!(fixture.stored(ResultState::Green), ["app", "core"]);
+    assert_eq!(fixture.stored(ResultState::Green), ALL);
 
     let second = fixture.test();
     assert!(second.jobs.is_empty());
@@ -40,7 +40,7 @@ fn the_start_is_recorded_before_any_result_is_looked_up() {
 
 #[test]
 fn a_run_records_every_decision_and_its_end() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::new().scanning();
     fixture.repo.append("app/code", "FAIL");
     fixture.test();
     let mut checks = Vec::new();
@@ -70,7 +70,7 @@ fn a_store_that_fails_skips_nothing_on_a_green() {
     for fault in [StoreFault::Down, StoreFault::FailedLookups, StoreFault::FailedWrites] {
         fixture.store.fault = Some(fault);
         let run = fixture.test();
-        assert_eq!(run.ran(), ["app", "core"], "{fault:?}");
+        assert_eq!(run.ran(), ALL, "{fault:?}");
         assert_eq!(run.tested.ending, Ending::Passed);
         run.assert_told("StoreFailed");
     }
@@ -175,8 +175,8 @@ fn a_green_expires_and_a_skip_does_not_renew_it() {
 }
 
 #[test]
-fn a_green_can_be_overruled_and_only_shadow_mode_runs_what_is_unchanged() {
-    let mut fixture = Fixture::new();
+fn a_green_can_be_overruled_and_what_is_unchanged_is_not_rechecked() {
+    let mut fixture = Fixture::new().passed();
     fixture.repo.edit("app/code");
     assert!(!fixture.test().jobs[0].forces_execution);
 
@@ -192,7 +192,7 @@ fn a_green_can_be_overruled_and_only_shadow_mode_runs_what_is_unchanged() {
 
     fixture.request.no_cache = true;
     let uncached = fixture.test();
-    assert_eq!(uncached.ran(), ["app"]);
+    assert_eq!(uncached.ran(), ALL);
     assert!(uncached.jobs[0].forces_execution);
     fixture.request.no_cache = false;
 

@@ -14,3 +14,4 @@ mod precise;
 mod reds;
 mod shards;
 mod units;
+mod watched;

@@ -50,12 +50,13 @@ fn a_pass_that_was_not_traced_proves_nothing_about_a_binary() {
     fixture.request.precise = false;
     fixture.test();
     fixture.request.precise = true;
+    add_comment(&fixture);
     assert_eq!(fixture.test().ran(), ["app"]);
 }
 
 #[test]
 fn a_pass_with_incomplete_reads_holds_only_for_the_same_sources() {
-    let fixture = in_precise_mode();
+    let fixture = in_precise_mode().scanning();
     let run = fixture.test_with(|_, report| {
         for observed in report.observed.values_mut() {
             *observed = Observed::Incomplete("it talks to a server".to_owned());

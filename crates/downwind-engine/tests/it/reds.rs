@@ -85,7 +85,7 @@ fn a_red_outlives_a_store_that_cannot_take_it() {
 
 #[test]
 fn a_red_outweighs_unchanged_but_only_at_its_own_key() {
-    let mut fixture = Fixture::new().without_base();
+    let mut fixture = Fixture::new().without_base().scanning();
     fixture.test_with(|job, report| fail("app", job, report));
     fixture.request.against = Some(Against::Revision("main".to_owned()));
     let run = fixture.test_with(|job, report| fail("app", job, report));

@@ -80,7 +80,7 @@ fn failed_attempt_without_store(fixture: &mut Fixture, plan: &PlanFile) -> Shard
 
 #[test]
 fn each_check_runs_in_exactly_one_shard_and_the_plan_runs_none() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::new().scanning();
     fixture.repo.edit("core/code");
     let plan = plan(&fixture, 2);
     assert_eq!(fixture.stored(ResultState::Green), NOTHING);

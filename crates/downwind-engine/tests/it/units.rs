@@ -19,7 +19,7 @@ fn with_unit(keys: &str) -> Fixture {
 
 #[test]
 fn the_paths_of_a_unit_select_its_targets_and_its_commands() {
-    let fixture = with_unit("test = 'true'");
+    let fixture = with_unit("test = 'true'").passed();
     assert_eq!(fixture.test().ran(), NOTHING);
     fixture.repo.edit("web/page");
     assert_eq!(fixture.test().ran(), ["app", "test"]);
@@ -37,6 +37,7 @@ fn a_script_that_a_command_names_is_an_input_of_the_commands_alone() {
     let fixture = with_unit("test = 'sh check.sh'");
     fixture.repo.write("check.sh", "true\n");
     fixture.repo.commit_to_base();
+    fixture.test();
     fixture.repo.write("check.sh", "false\n");
     let run = fixture.test();
     assert_eq!(run.ran(), ["test"]);
@@ -73,7 +74,7 @@ fn commands_run_in_order_with_the_variables_of_the_unit() {
 
 #[test]
 fn a_build_runs_whenever_its_unit_is_selected() {
-    let fixture = with_unit("test = 'true'\nbuild = 'true'");
+    let fixture = with_unit("test = 'true'\nbuild = 'true'").passed();
     assert_eq!(fixture.test().ran(), NOTHING);
     fixture.repo.edit("app/code");
     assert_eq!(fixture.test().ran(), ["app", "build", "test"]);
@@ -100,7 +101,7 @@ fn a_smoke_test_runs_only_after_a_build_that_has_passed() {
 #[test]
 fn an_exempt_unit_never_skips_on_a_green_but_does_when_unchanged() {
     for keys in ["always_run = true", "build = 'true'\nsmoke = 'true'"] {
-        let fixture = with_unit(keys);
+        let fixture = with_unit(keys).passed();
         assert_eq!(fixture.test().ran(), NOTHING);
         fixture.repo.edit("app/code");
         fixture.test();

@@ -19,6 +19,7 @@ fn results(run: &Run) -> Vec<String> {
 fn test_runs_what_is_affected_and_then_skips_it() {
     let repo = workspace("");
     let test = || toy(&repo, "test --base main --format json");
+    assert_eq!(results(test().assert_success()), ["app passed", "core passed", "other passed"]);
     repo.edit("core/code");
     toy(&repo, "affected --base main").assert_success().assert_lines(&["app", "core"]);
     assert_eq!(results(test().assert_success()), ["app passed", "core passed", "other unchanged"]);

@@ -3,6 +3,7 @@
 mod arguments;
 mod calls;
 mod daemon_listener;
+mod go_between;
 mod journal;
 mod journals;
 mod launch;
@@ -22,6 +23,7 @@ use std::sync::{Mutex, OnceLock, mpsc};
 use std::{io, thread};
 
 pub use daemon_listener::run_as_daemon_listener;
+pub use go_between::add_go_between;
 
 use crate::observation::{Traces, Unavailable};
 use crate::scope::{Launch, Role, Scope, Steps};
@@ -46,7 +48,7 @@ pub fn check() -> Result<(), Unavailable> {
 }
 
 /// Does the work on another thread, and observes the steps that it starts. The work is done even
-/// if nothing can be observed.
+/// if nothing can be observed. Each command that it starts should have [`add_go_between`].
 pub fn trace<T: Send>(
     scope: &Scope,
     steps: &dyn Steps,

@@ -42,7 +42,8 @@ pub(super) fn guard(call: &Syscall) {
         && u64::from_ne_bytes(*flags) & libc::SA_RESTART as u64 == 0
         && !FAULTS.contains(&(call.arguments[0] as i32));
     let caller = Tracee(call.thread);
-    if !ptrace::IS_SUPPORTED || !interrupts || tracer(caller).is_some() {
+    let is_own_child = || field(caller, "status", "PPid:", 10) == Some(std::process::id().into());
+    if !ptrace::IS_SUPPORTED || !interrupts || tracer(caller).is_some() || is_own_child() {
         return;
     }
     let (seizing, seized) = mpsc::channel::<()>();

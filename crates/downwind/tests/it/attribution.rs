@@ -1,6 +1,6 @@
 //! Naming the crate behind a red unit.
 
-use downwind_testkit::{Crate, Runner, Workspace, switch};
+use downwind_testkit::{Crate, Runner, Workspace, switch, switch_path};
 use serde_json::json;
 
 use crate::fixtures::{switched, trusting, with_each_runner};
@@ -70,8 +70,7 @@ fn a_failed_build_script_is_found_by_bisection_and_the_passing_reruns_leave_no_g
 
 #[test]
 fn a_failure_that_does_not_repeat_stays_red_and_revokes_the_greens() {
-    let journal = r#"std::env::var("FIXTURE_JOURNAL").unwrap()"#;
-    let once = format!("assert!(std::fs::remove_file({journal} + \"-once\").is_err());");
+    let once = format!("assert!(std::fs::remove_file({}).is_err());", switch_path("once"));
     let repo =
         trusting(Workspace::new().with(switched("a").build_script(&once)).with(switched("b")), "")
             .build();

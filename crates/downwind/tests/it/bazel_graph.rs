@@ -178,7 +178,7 @@ fn each_configuration_and_unit_runs_its_part(repo: &Monorepo) {
     fs::write(&config, format!("{configurations}\n{unit}\n")).unwrap();
     repo.edit("README.md");
     let args = format!("//web:all --base main --config {}", config.display());
-    let tested = repo.with_bazel(repo).test_with(args);
+    let tested = repo.with_bazel(repo).scanning().test_with(args);
     tested.assert_code(1).assert_skipped("//web:checked", "unchanged");
     tested.assert_journal(&["test //web:test"; 2]).assert_field("/units/0/blamed/0", "unit:site");
 }
@@ -382,20 +382,26 @@ fn why_shows_the_way_from_the_test_to_the_change(repo: &Monorepo) {
 
 fn test_runs_the_selection_and_leaves_greens(repo: &Monorepo) {
     let test = |args: &str| -> TestResults {
-        repo.with_bazel(repo).test_with(format!("--base main {args}"))
+        repo.with_bazel(repo)
+            .test_with(format!("//api:test //core:test //web:test --base main {args}"))
     };
+    test("").assert_code(0).assert_result("//web:test", "passed");
     repo.edit("core/a.txt");
     test("")
         .assert_code(0)
         .assert_skipped("//web:test", "unchanged")
         .assert_result("//api:test", "passed");
     test("").assert_code(0).assert_skipped("//core:test", "green").assert_journal(&[]);
-    test("--no-cache").assert_code(0).assert_journal(&["test //api:test", "test //core:test"]);
+    test("--no-cache").assert_code(0).assert_journal(&[
+        "test //api:test",
+        "test //core:test",
+        "test //web:test",
+    ]);
     for value in ["1", "2"] {
         let tested = repo
             .with_bazel(repo)
             .with_env("MODE", value)
-            .test_with("--base main -- --test_env=MODE");
+            .test_with("//core:test --base main -- --test_env=MODE");
         tested.assert_code(0).assert_cause("//core:test", "no-green");
     }
     repo.append("core/a.txt", "broken");

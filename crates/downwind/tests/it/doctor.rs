@@ -135,7 +135,7 @@ fn features_that_change_with_the_selection_are_found() {
 #[test]
 fn variables_that_never_repeat_are_found_by_name_and_from_the_store() {
     let code = r#"pub fn read() { for _ in [std::env::var("TICKET"), std::env::var("MODE"), std::env::var("GITHUB_RUN_ID")] {} }"#;
-    let repo = trusting(Workspace::new().with(switched("a").code(code)), "").build();
+    let repo = trusting(Workspace::new().with(switched("a").code(code)), "").build().scanning();
     assert_eq!(names(&findings(&repo)), ["varying-variable GITHUB_RUN_ID"]);
     for (ticket, mode) in [("s3cret1", "x"), ("s3cret2", "x"), ("s3cret3", "y"), ("s3cret4", "z")] {
         repo.edit(A_LIB);

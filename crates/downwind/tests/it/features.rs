@@ -122,7 +122,7 @@ with_each_runner!(
 
 /// Only `b` has changed. Its tests must run, and pass, and no others may run.
 fn assert_b_passes_alone(workspace: Workspace, runner: Runner, args: &str) {
-    let repo = workspace.build().with_runner(runner);
+    let repo = workspace.build().with_runner(runner).scanning();
     repo.edit(B_LIB);
     repo.test_with(format!("--base main {args}"))
         .assert_code(0)
@@ -201,7 +201,7 @@ fn feature_for_the_target_selects_a_macro_with_integration_tests() {
 
 #[test]
 fn integration_test_of_a_macro_gets_the_features_for_the_target() {
-    let repo = with_a_macro(with_extra(), "shared::EXTRA").build();
+    let repo = with_a_macro(with_extra(), "shared::EXTRA").build().passed();
     repo.edit("crates/derive/src/lib.rs");
     repo.test().assert_code(0).assert_result("derive", "passed").assert_skipped("a", "unchanged");
 }

@@ -4,6 +4,11 @@ use downwind_testkit::{Crate, Dep, Repo, Runner, Workspace, write_program};
 
 use crate::fixtures::{A_LIB, switched, table, trusting, with_a_green};
 
+/// A workspace of `a` alone, which has passed at a key made from the scan.
+fn with_a_scanned_green(a: Crate, more: &str) -> Repo {
+    trusting(Workspace::new().with(a), more).build().scanning().passed()
+}
+
 #[track_caller]
 fn assert_differs(repo: &Repo, args: &str, part: &str) {
     repo.downwind(format!("why a --all -- {args}"))
@@ -17,7 +22,7 @@ fn assert_same(repo: &Repo, args: &str) {
 
 #[test]
 fn the_environment_of_the_tools_is_in_the_key_and_other_variables_are_not() {
-    let repo = with_a_green(switched("a"), "");
+    let repo = with_a_scanned_green(switched("a"), "");
     for name in
         ["RUSTFLAGS", "RUSTDOCFLAGS", "CI", "CARGO_PROFILE_BENCH_LTO", "NEXTEST_RETRIES", "CFLAGS"]
     {
@@ -41,7 +46,7 @@ fn the_environment_of_the_tools_is_in_the_key_and_other_variables_are_not() {
 #[test]
 fn variables_that_sources_or_config_name_are_in_the_key_unless_ignored() {
     let code = r#"pub fn read() { let _ = (option_env!("BUILT_WITH"), std::env::var_os("BUILD_NUMBER")); }"#;
-    let repo = with_a_green(
+    let repo = with_a_scanned_green(
         switched("a").code(code),
         "ignore_env = ['BUILD_N*']\nenv = ['DB_*']\n[crates.a]\nenv = ['OWN']",
     );
@@ -53,8 +58,10 @@ fn variables_that_sources_or_config_name_are_in_the_key_unless_ignored() {
 
 #[test]
 fn code_that_reads_the_whole_environment_is_keyed_on_all_of_it() {
-    let repo =
-        with_a_green(switched("a").code("pub fn all() -> usize { std::env::vars().count() }"), "");
+    let repo = with_a_scanned_green(
+        switched("a").code("pub fn all() -> usize { std::env::vars().count() }"),
+        "",
+    );
     assert_same(&repo.with_env("OLDPWD", "/"), "");
     assert_differs(&repo.with_env("ANYTHING", "1"), "", "variable ANYTHING");
 }
@@ -129,7 +136,7 @@ fn a_salt_changes_every_key_and_other_trust_settings_change_none() {
 
 #[test]
 fn a_mode_and_a_global_input_are_in_the_key() {
-    let repo = with_a_green(switched("a"), "");
+    let repo = with_a_scanned_green(switched("a"), "");
     repo.write("unowned.cfg", "");
     assert_differs(&repo, "", "global inputs");
     repo.remove("unowned.cfg");
@@ -152,7 +159,7 @@ fn a_feature_that_another_crate_turns_on_is_in_the_key() {
 #[test]
 fn an_ignored_file_that_a_source_names_is_in_its_readers_key() {
     let a = Crate::lib("a").unit_test(r#"std::fs::read("../../local.env").unwrap();"#);
-    let repo = trusting(Workspace::new().with(a).with(switched("b")), "").build();
+    let repo = trusting(Workspace::new().with(a).with(switched("b")), "").build().scanning();
     repo.write(".git/info/exclude", "local.env\n");
     repo.write("local.env", "1");
     repo.test_with("--all").assert_code(0);
@@ -165,7 +172,7 @@ fn an_ignored_file_that_a_source_names_is_in_its_readers_key() {
 fn an_ignored_file_that_a_word_names_is_in_the_key() {
     let a = Crate::lib("a").dev_dep("helper").test(r#"let _ = ("own.local", "src/own.local");"#);
     let helper = Crate::lib("helper").code(r#"pub const SETTINGS: &str = "helper.local";"#);
-    let repo = trusting(Workspace::new().with(a).with(helper), "").build();
+    let repo = trusting(Workspace::new().with(a).with(helper), "").build().scanning();
     repo.test_with("--all").assert_code(0);
     repo.write(".git/info/exclude", "*.local");
     repo.write("crates/a/unnamed.local", "");
@@ -180,7 +187,7 @@ fn an_ignored_file_that_a_word_names_is_in_the_key() {
 #[test]
 fn a_test_scripts_variables_are_in_the_key() {
     let a = switched("a").file("tests/run.sh", "test \"${MODE:-ok}\" = ok\n");
-    let repo = with_a_green(a.file("release.sh", "echo $VERSION\n"), "");
+    let repo = with_a_scanned_green(a.file("release.sh", "echo $VERSION\n"), "");
     assert_differs(&repo.with_env("MODE", "1"), "", "variable MODE");
     assert_same(&repo.with_env("VERSION", "1"), "");
 }
@@ -225,8 +232,10 @@ table!(a_computed_variable_is_in_the_key {
 });
 
 fn a_computed_variable_is_in_the_key(read: &str, name: &str) {
-    let repo =
-        with_a_green(switched("a").code(&format!("pub fn read() {{ let _ = {read}; }}")), "");
+    let repo = with_a_scanned_green(
+        switched("a").code(&format!("pub fn read() {{ let _ = {read}; }}")),
+        "",
+    );
     assert_differs(&repo.with_env(name, "1"), "", &format!("variable {name}"));
     assert_same(&repo.with_env("UNRELATED", "1"), "");
 }
@@ -239,7 +248,8 @@ table!(an_ignored_file_in_an_input_folder_is_in_the_key {
 });
 
 fn an_ignored_file_in_an_input_folder_is_in_the_key(test: &str, config: &str) {
-    let repo = with_a_green(Crate::lib("a").test(test).file("fixtures/deep/tracked", ""), config);
+    let repo =
+        with_a_scanned_green(Crate::lib("a").test(test).file("fixtures/deep/tracked", ""), config);
     repo.write(".git/info/exclude", "*.gen\nnode_modules");
     repo.write("crates/a/fixtures/node_modules/x", "");
     repo.write("crates/a/unnamed.gen", "");

@@ -23,7 +23,7 @@ fn three_binaries(config: &str) -> Repo {
         .with(Crate::bin("also").dep("a").unit_test(""))
         .with(Crate::bin("apart"))
         .with(Crate::bin("big").dep("b"));
-    let repo = trusting(workspace, config).build();
+    let repo = trusting(workspace, config).build().scanning();
     repo.edit(A_LIB);
     repo
 }
@@ -52,7 +52,7 @@ fn a_lockfile_change_compiles_the_binaries_that_it_reaches() {
         .published(Crate::lib("x"))
         .with(Crate::bin("one").dep(Dep::registry("x", "1")))
         .with(Crate::bin("two"));
-    let repo = trusting(workspace, "").build();
+    let repo = trusting(workspace, "").build().scanning();
     repo.publish(&Crate::lib("x").version("1.1.0"));
     repo.update_lockfile("x");
     repo.edit("crates/two/src/main.rs");

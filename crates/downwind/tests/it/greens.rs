@@ -122,7 +122,7 @@ fn a_source_that_a_test_edits_and_puts_back_leaves_no_green() {
         std::fs::write(&path, "").unwrap();
         std::fs::write(&path, old).unwrap();"#;
     let a = Crate::lib("a").unit_test(&format!("if {} {{ {edit} }}", switch("edit")));
-    let repo = trusting(Workspace::new().with(a).with(switched("b")), "").build();
+    let repo = trusting(Workspace::new().with(a).with(switched("b")), "").build().scanning();
     let repo = repo.with_env("SOURCE", repo.path(A_LIB));
     repo.set_switch("edit", true);
     repo.test_with("--all").assert_code(0).run.assert_stderr_has("inputs changed during the run");
@@ -204,7 +204,7 @@ fn why_names_the_run_that_passed_or_the_part_that_differs() {
         .why("a")
         .assert_stdout_has("differs in variable RUSTFLAGS from");
     repo.edit(A_LIB);
-    repo.why("a").assert_stdout_has("differs in inputs from");
+    repo.why("a").assert_stdout_has(&format!("differs in {A_LIB}"));
     assert_eq!(repo.records("start").len(), 1, "`why` records nothing");
 }
 

@@ -1,8 +1,8 @@
-//! What builds and runs are seen to read becomes an input, and narrows what the scan widened.
+//! What builds and runs are seen to read becomes an input for the scan.
 
 use downwind_testkit::{Crate, Repo, Runner, Workspace};
 
-use crate::fixtures::{A_LIB, OTHER_LIB, table, trusting, with_each_runner};
+use crate::fixtures::{OTHER_LIB, table, trusting, with_each_runner};
 use crate::precise::{PRECISE, b_with, hidden};
 
 const FIXTURE: &str = "crates/other/data/x.txt";
@@ -10,7 +10,7 @@ const REMINDER: &str = "until `downwind doctor --fix` writes them into config";
 
 fn with_other(package: Crate) -> Repo {
     let other = Crate::lib("other").file("data/x.txt", "1").file("data/y.txt", "1");
-    trusting(Workspace::new().with(other).with(package), "").build()
+    trusting(Workspace::new().with(other).with(package), "").build().scanning()
 }
 
 fn reading_the_fixture() -> Crate {
@@ -69,7 +69,9 @@ fn doctor_writes_learned_inputs_into_config_where_they_count_without_the_store()
 with_each_runner!(hermetic_fails_a_test_that_reads_outside_its_inputs);
 
 fn hermetic_fails_a_test_that_reads_outside_its_inputs(runner: Runner) {
-    let repo = with_other(reading_the_fixture()).with_runner(runner);
+    let repo = with_other(reading_the_fixture())
+        .with_runner(runner)
+        .with_env("DOWNWIND_EVIDENCE", "observed");
     for _ in 0..2 {
         let results = repo.test_with("--all --hermetic");
         results.assert_code(1).assert_result("b", "failed");
@@ -121,7 +123,7 @@ fn the_run_that_learns_a_program_leaves_no_green_for_its_sources() {
         "assert_eq!(std::process::Command::new({}).output().unwrap().stdout, b\"1\");",
         hidden("target/debug/tool")
     );
-    let repo = trusting(Workspace::new().with(tool).with(b_with(&body)), "").build();
+    let repo = trusting(Workspace::new().with(tool).with(b_with(&body)), "").build().scanning();
     repo.cargo("build").assert_success();
     repo.replace("crates/tool/src/main.rs", "1", "2");
     repo.commit_to_base();
@@ -137,53 +139,4 @@ fn rerunning_for_gits_own_files_adds_no_input() {
     assert!(!repo.test_with("--all").assert_code(0).run.stderr.contains(REMINDER));
     repo.git("switch --create another");
     repo.test_with("--all").assert_journal(&[]);
-}
-
-/// Reads the fixture by a path that the scan can only widen.
-const COMPUTED_READ: &str = r#"let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let name: String = "txt.x/atad/rehto".chars().rev().collect();
-    assert_eq!(std::fs::read(root.join(name)).unwrap(), b"1");"#;
-
-#[test]
-fn a_widened_test_narrows_to_what_it_read() {
-    let repo = with_other(b_with(COMPUTED_READ));
-    repo.edit(OTHER_LIB);
-    repo.affected().assert_includes(&["b"]);
-    repo.discard_changes();
-    repo.test_with("--all --mode precise").assert_code(0).assert_journal(&["b"]);
-
-    repo.edit(OTHER_LIB);
-    repo.write("crates/other/data/y.txt", "2");
-    repo.affected().assert_exactly(&["other"]);
-    repo.why("b").assert_stdout_has("known to read none of them");
-    repo.test().assert_skipped("b", "unchanged");
-    repo.test_with("--base main --no-cache").assert_journal(&["b"]);
-    let without_store = repo.with_env("DOWNWIND_STORE", repo.scratch_folder().join("new.db"));
-    without_store.affected().assert_includes(&["b"]);
-
-    repo.write(FIXTURE, "2");
-    repo.test().assert_code(1).assert_result("b", "failed");
-    repo.test_with(PRECISE).assert_code(1);
-}
-
-#[test]
-fn reads_of_other_code_narrow_nothing() {
-    let repo = with_other(b_with(COMPUTED_READ));
-    repo.test_with("--all --mode precise").assert_code(0);
-    repo.replace("crates/b/tests/it.rs", "txt.x", "txt.y");
-    repo.commit_to_base();
-    repo.write("crates/other/data/y.txt", "2");
-    repo.test().assert_code(1).assert_result("b", "failed");
-}
-
-#[test]
-fn a_widened_build_script_is_not_narrowed() {
-    let repo = with_other(Crate::lib("a").build_script(COMPUTED_READ).unit_test(""));
-    repo.test_with("--all --mode precise").assert_code(0);
-    repo.edit(A_LIB);
-    repo.test_with(PRECISE).assert_code(0);
-    repo.commit_to_base();
-    repo.write(FIXTURE, "2");
-    repo.affected().assert_includes(&["a"]);
-    repo.test_with(PRECISE).assert_code(1);
 }

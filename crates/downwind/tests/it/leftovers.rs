@@ -170,7 +170,7 @@ fn a_program_that_the_user_has_built_gives_a_green_only_if_it_is_of_these_source
         .test(&starts("debug/optional"));
     let workspace =
         Workspace::new().with(optional).with(Crate::bin("tool").test(&starts("release/tool")));
-    let repo = trusting(workspace, "").build().with_runner(Runner::Cargo);
+    let repo = trusting(workspace, "").build().with_runner(Runner::Cargo).scanning();
     repo.cargo("build -p optional --features cli").assert_success();
     repo.cargo("build -p tool --release").assert_success();
     let first = repo.test_with("--all");

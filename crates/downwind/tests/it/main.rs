@@ -60,4 +60,5 @@ mod stores;
 mod terminal;
 mod trust;
 mod units;
+mod watching;
 mod widening;

@@ -76,10 +76,11 @@ fn a_child_that_reads_a_fixture_depends_on_it(runner: Runner) {
     let b = b.file("data/x.txt", "1").file("data/y.txt", "1");
     let repo = passed(Workspace::new(), Crate::lib("a"), b, runner);
     repo.write("crates/b/data/y.txt", "2");
+    repo.edit(A_LIB);
     why(&repo).assert_stdout_has("identical binary, same 1 file read");
     assert_spared(&repo);
     repo.write("crates/b/data/x.txt", "2");
-    why(&repo).assert_stdout_has("but it reads crates/b/data/x.txt, which has changed");
+    why(&repo).assert_stdout_has("differs in crates/b/data/x.txt");
     assert_fails(&repo);
 }
 
@@ -192,14 +193,15 @@ fn a_manifest_counts_by_what_tests_can_see_of_it() {
 
 #[test]
 fn a_test_that_writes_into_the_tree_keeps_running() {
-    let body = r#"std::fs::write("generated.txt", "new").unwrap();"#;
+    let body =
+        r#"std::fs::write("generated.txt", format!("{:?}", std::time::Instant::now())).unwrap();"#;
     let workspace = Workspace::new().with(Crate::lib("a")).with(b_with(body).dep("a"));
     let repo = trusting(workspace.file("crates/b/generated.txt", "new"), "").build();
     for _ in 0..2 {
         repo.edit(A_LIB);
         let results = repo.test_with(PRECISE);
         results.assert_code(0).assert_journal(&["b"]);
-        results.run.assert_stderr_has("it writes crates/b/generated.txt");
+        results.run.assert_stderr_has("it changes crates/b/generated.txt");
     }
 }
 
@@ -233,7 +235,7 @@ fn a_file_that_another_binary_left_in_the_target_folder_proves_nothing() {
 }
 
 #[test]
-fn a_binary_that_uses_anothers_file_or_server_keeps_its_source_key() {
+fn a_binary_that_uses_anothers_file_or_server_always_runs() {
     let place = r#"(std::env::var("FIXTURE_JOURNAL").unwrap() + "-shared")"#;
     for (prepare, check) in [
         ("std::fs::write(PLACE, text).unwrap();", "std::fs::read(PLACE).unwrap();"),
@@ -309,7 +311,7 @@ fn a_failure_in_any_mode_revokes_the_green_of_the_binary() {
 }
 
 #[test]
-fn a_test_that_talks_to_a_running_service_keeps_its_source_key() {
+fn a_test_that_talks_to_a_running_service_runs_until_config_calls_that_harmless() {
     let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = service.local_addr().unwrap().port();
     let body = format!("std::net::TcpStream::connect((\"127.0.0.1\", {port})).unwrap();");
@@ -317,8 +319,7 @@ fn a_test_that_talks_to_a_running_service_keeps_its_source_key() {
     repo.edit(A_LIB);
     let results = repo.test_with(PRECISE);
     results.assert_journal(&["b"]).run.assert_stderr_has(&format!("the service at {port}"));
-    repo.test_with(PRECISE).assert_journal(&[]);
-    why(&repo).assert_stdout_has("it is keyed on its sources");
+    why(&repo).assert_stdout_has(&format!("the service at {port}"));
 
     repo.append("downwind.toml", &format!("services = [\"{port}\"]"));
     repo.edit(A_LIB);
@@ -328,27 +329,29 @@ fn a_test_that_talks_to_a_running_service_keeps_its_source_key() {
 }
 
 #[test]
-fn under_a_target_runner_tests_keep_their_source_keys() {
+fn a_test_under_a_target_runner_is_watched_too() {
     let config = "[target.'cfg(unix)']\nrunner = \"env\"\n";
-    let repo = passed_with(Workspace::new().file(".cargo/config.toml", config), "");
-    repo.edit(A_LIB);
-    let results = repo.test_with(PRECISE);
-    results.assert_journal(&["b"]).run.assert_stderr_has("a target runner starts them");
-    repo.test_with(PRECISE).assert_journal(&[]);
-    repo.downwind("test --all --hermetic").assert_code(2).assert_stderr_has("cannot see");
+    let workspace = Workspace::new().file(".cargo/config.toml", config).file("data", "1");
+    let repo = passed_with(
+        workspace,
+        &format!("assert_eq!(std::fs::read({}).unwrap(), b\"1\");", hidden("data")),
+    );
+    assert_spared(&repo);
+    repo.write("data", "2");
+    assert_fails(&repo);
 }
 
 #[test]
 fn a_daemon_that_outlives_the_run_can_still_open_files() {
     let repo = passed_with(
         Workspace::new(),
-        r#"let script = "until [ -e $FIXTURE_JOURNAL-go ]; do sleep 0.1; done; echo daemon >> $FIXTURE_JOURNAL";
+        r#"let script = "until [ -e $CARGO_HOME/go ]; do sleep 0.1; done; echo daemon >> $FIXTURE_JOURNAL";
         let null = std::process::Stdio::null;
         let mut daemon = std::process::Command::new("setsid");
         daemon.args(["-f", "timeout", "60", "sh", "-c", script]).stdout(null()).stderr(null());
         daemon.status().unwrap();"#,
     );
-    repo.set_switch("go", true);
+    repo.write("../cargo-home/go", "");
     let has_written = (0..300).any(|_| {
         std::thread::sleep(std::time::Duration::from_millis(100));
         repo.journal() == ["daemon"]

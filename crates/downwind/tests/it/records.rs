@@ -10,7 +10,8 @@ fn a_nextest_run_records_its_origin_decisions_results_and_costs() {
     let a = switched("a").dep(Dep::registry("x", "1"));
     let repo =
         trusting(Workspace::new().published(Crate::lib("x")).with(a).with(switched("b")), "")
-            .build();
+            .build()
+            .scanning();
     repo.edit(A_LIB);
     repo.set_switch("a", true);
     let repo = repo

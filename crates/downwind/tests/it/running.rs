@@ -22,9 +22,9 @@ with_each_runner!(
     harness_that_lists_no_test_runs,
 );
 
-/// Builds a workspace that need not pass its tests, and edits `a`.
+/// Builds a workspace that need not pass its tests, takes it as passed, and edits `a`.
 fn with_a_edited(workspace: Workspace, runner: Runner) -> Repo {
-    let repo = workspace.unverified().build().with_runner(runner);
+    let repo = workspace.unverified().build().with_runner(runner).scanning();
     repo.edit(A_LIB);
     repo
 }
@@ -37,7 +37,9 @@ fn only_affected_tests_run(runner: Runner) {
     let workspace = only(tested("a").test(&journal_entry("a:it")))
         .with(tested("b").dep("a"))
         .manifest("default-members = ['crates/other']");
-    let results = with_a_edited(workspace, runner).test();
+    let repo = workspace.build().with_runner(runner).passed();
+    repo.edit(A_LIB);
+    let results = repo.test();
     results
         .assert_code(0)
         .assert_journal(&["a:unit", "a:it", "a:doc", "b:unit", "b:doc"])
@@ -49,7 +51,8 @@ fn only_affected_tests_run(runner: Runner) {
 }
 
 fn nothing_runs_when_nothing_is_selected(runner: Runner) {
-    let repo = only(tested("a")).build().with_runner(runner);
+    let repo = only(tested("a")).build().with_runner(runner).passed();
+    repo.remove("target");
     repo.test().assert_code(0).assert_journal(&[]).assert_skipped("a", "unchanged");
     assert!(!repo.path("target/debug").exists());
 }
@@ -153,6 +156,7 @@ fn users_own_target_runner_is_still_used(runner: Runner) {
         .file(".cargo/config.toml", "[target.'cfg(unix)']\nrunner = ['./wrap.sh', 'yes']\n")
         .unverified()
         .build()
+        .scanning()
         .with_runner(runner);
     write_program(&repo.path("wrap.sh"), "#!/bin/sh\nexport WRAPPED=\"$1\"\nshift\nexec \"$@\"\n");
     repo.commit_to_base();

@@ -59,7 +59,7 @@ fn a_shard_takes_a_config_that_was_saved_in_another_way() {
 
 #[test]
 fn plan() {
-    let repo = chain().build();
+    let repo = chain().build().scanning();
     let plan: serde_json::Value = repo.downwind("plan --base main").json();
     assert_same_result(&repo, &format!("{plan:#}\n"), "gate --plan FILE");
 }

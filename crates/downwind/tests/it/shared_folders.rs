@@ -110,7 +110,10 @@ fn a_run_that_a_test_starts_does_not_wait_for_the_outer_one() {
         inner.folder().display(),
         repo.path("target").display()
     );
-    repo.with_env("MEANWHILE", line).test_with("--all").assert_journal(&["a:unit", "inner:unit"]);
+    repo.scanning()
+        .with_env("MEANWHILE", line)
+        .test_with("--all")
+        .assert_journal(&["a:unit", "inner:unit"]);
 }
 
 #[test]

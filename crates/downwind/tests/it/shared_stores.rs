@@ -117,7 +117,7 @@ fn a_read_only_slow_or_dead_store_changes_no_verdict(server: &impl SharedStore) 
     both_verdicts(&repo, &impatient, misses("did not answer within 300ms"));
     server.kill();
     both_verdicts(&repo, "--all", misses("Connection refused"));
-    repo.test().assert_code(0).assert_journal(&["a:unit"]).assert_skipped("b", "unchanged");
+    repo.test().assert_code(0).assert_journal(&["a:unit", "b:unit"]);
     assert_warnings(repo.downwind("store stats").assert_code(2), 0);
 }
 

@@ -139,7 +139,7 @@ fn started_binary_is_rebuilt_first(runner: Runner) {
 
 fn unchanged_binary_is_built_but_not_tested(runner: Runner) {
     let cli = Crate::bin("cli").test("panic!();");
-    let repo = starting(CARGO_BIN).with(cli).unverified().build().with_runner(runner);
+    let repo = starting(CARGO_BIN).with(cli).unverified().build().with_runner(runner).scanning();
     repo.edit("crates/e2e/tests/it.rs");
     repo.test().assert_code(0).assert_result("e2e", "passed").assert_skipped("cli", "unchanged");
 }

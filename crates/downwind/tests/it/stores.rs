@@ -41,12 +41,7 @@ fn is_a_miss_with_one_warning(spoil: fn(&Path) -> Option<Connection>, cause: &st
     repo.test().assert_code(0);
     let _held = spoil(&store);
     let results = repo.test();
-    results
-        .assert_code(0)
-        .assert_journal(&["a:unit"])
-        .assert_skipped("b", "unchanged")
-        .run
-        .assert_stderr_has(cause);
+    results.assert_code(0).assert_journal(&["a:unit", "b:unit"]).run.assert_stderr_has(cause);
     assert_eq!(results.run.stderr.matches("warning:").count(), 1, "{}", results.run);
 }
 
@@ -150,7 +145,8 @@ fn eight_concurrent_runs_lose_no_record() {
         }
     });
     assert_whole(&store);
-    assert_eq!(["start", "check", "mark", "end"].map(|kind| repo.records(kind).len()), [8; 4]);
+    assert_eq!(["start", "check", "end"].map(|kind| repo.records(kind).len()), [8; 3]);
+    assert_eq!(repo.records("mark").iter().filter(|result| result["step"].is_null()).count(), 8);
 }
 
 #[test]

@@ -66,12 +66,13 @@ fn no_cache_stops_greens_from_being_used_and_still_records() {
         .assert_journal(&["a:unit"])
         .assert_cause("a", "no-cache");
     repo.with_env("DOWNWIND_NO_CACHE", "0").test_with("--all").assert_skipped("a", "green");
-    repo.test_with("--base main --no-cache").assert_skipped("a", "unchanged");
+    repo.test_with("--base main --no-cache").assert_cause("a", "no-cache");
 }
 
 #[test]
 fn shadow_mode_decides_as_usual_and_runs_everything() {
-    let repo = trusting(Workspace::new().with(switched("a")).with(switched("b")), "").build();
+    let repo =
+        trusting(Workspace::new().with(switched("a")).with(switched("b")), "").build().passed();
     repo.edit(A_LIB);
     repo.test().assert_journal(&["a:unit"]);
     let results = repo.test_with("--base main --shadow");

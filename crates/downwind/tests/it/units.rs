@@ -27,7 +27,9 @@ fn crates_that_no_unit_owns_form_the_catch_all() {
 
 #[test]
 fn a_unit_may_be_commands_and_paths_alone() {
-    let repo = configured(&format!("[units.ui]\npaths = ['web']\ntest = {}", noting("ui")));
+    let repo =
+        configured(&format!("[units.ui]\npaths = ['web']\ntest = {}", noting("ui"))).passed();
+    repo.remove("target");
     repo.test().assert_journal(&[]);
     repo.edit("web/app.js");
     let selection = repo.affected();
@@ -46,7 +48,8 @@ fn a_failed_build_command_fails_the_run_and_stops_the_smoke_test() {
     let repo = configured(&format!(
         "[units.ui]\npaths = ['web']\nbuild = \"false\\ntrue\"\nsmoke = {}",
         noting("smoke")
-    ));
+    ))
+    .scanning();
     repo.edit("web/app.js");
     repo.test()
         .assert_code(1)

@@ -173,3 +173,36 @@ fn declared_inputs_match_through_a_link_to_a_folder() {
     repo.symlink("cfg", "staging");
     repo.affected().assert_mapped(&["a", "b"]);
 }
+
+fn widens_nothing(a: Crate) {
+    let repo = with_files(chain_from(a).with(Crate::bin("tool"))).build();
+    for file in ["docs/guide.md", "crates/tool/src/main.rs", OTHER_LIB] {
+        repo.edit(file);
+    }
+    repo.affected().assert_mapped(&["other", "tool"]);
+}
+
+table!(widens_nothing {
+    a_triple_that_is_cut_up_beside_the_working_folder: Crate::lib("a").build_script(
+        r#"let triple = std::env::var("TARGET").unwrap(); let _ = triple.split('-').next();
+        drop(std::env::current_dir().unwrap());"#);
+    a_library_that_looks_beside_its_users_program: Crate::lib("a").code(
+        r#"use std::{env, path::*};
+        pub fn base() -> PathBuf {
+            if let Ok(folder) = env::var("CARGO_MANIFEST_DIR") { return PathBuf::from(folder) }
+            env::current_exe().map(|path| path.parent().map(ToOwned::to_owned).unwrap()).unwrap()
+        }
+        pub fn reload(asset: &Path) { for parent in asset.ancestors().skip(1) { dbg!(parent); } }"#);
+    the_two_special_names_of_a_folder: Crate::lib("a").code(
+        r#"pub fn list(path: &std::path::Path) {
+            for special in [".", ".."] { let _ = std::fs::read_dir(path.join(special)); }
+        }"#);
+    a_library_that_searches_upwards_for_its_users_project: Crate::lib("a").code(
+        r#"pub fn find() -> Option<std::path::PathBuf> {
+            let start = std::env::current_dir().unwrap();
+            for folder in start.ancestors() {
+                if std::fs::metadata(folder.join(".venv")).is_ok() { return Some(folder.to_path_buf()) }
+            }
+            None
+        }"#);
+});

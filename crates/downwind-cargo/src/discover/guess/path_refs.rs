@@ -13,7 +13,9 @@ use crate::workspace::MANIFEST;
 /// needs some confidence, and more in shipped code, which handles many paths of its users.
 pub(in crate::discover) fn is_believed(path_ref: &PathRef, referrer: &Referrer<'_>) -> bool {
     let needed = if referrer.is_shipped() { Confidence::Likely } else { Confidence::Possible };
-    !is_vague(&path_ref.path) || path_ref.confidence >= needed
+    let searches_users_project =
+        referrer.is_shipped() && path_ref.upward && path_ref.anchor == Anchor::WorkingFolder;
+    !is_vague(&path_ref.path) || path_ref.confidence >= needed && !searches_users_project
 }
 
 /// Finds the input for one candidate, and returns the path in git that the candidate leads to.

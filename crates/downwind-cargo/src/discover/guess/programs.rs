@@ -24,6 +24,8 @@ pub(in crate::discover) fn find(
         let program = match &start.program {
             // Shipped code means the installed program.
             Program::Command(_) if krate.is_shipped(role) => continue,
+            // So it does where it only takes the folder of its own executable.
+            Program::Binary(name) if &**name == "*" && krate.is_shipped(role) => continue,
             // `depends_on` replaces the guess that any program may be started.
             program if declares_programs && program.name() == Some("*") => continue,
             Program::Package(name) | Program::Tests(name)

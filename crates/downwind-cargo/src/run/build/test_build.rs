@@ -1,11 +1,15 @@
 //! The Cargo calls that build what tests need.
 
+use downwind_engine::backend::RunMode;
+use downwind_schema::ids::Suite;
+
 use super::compiler::Compiler;
 use crate::error::Error;
 use crate::graph::Artifact;
 use crate::outputs::built::Built;
 use crate::outputs::timings::TIMINGS;
 use crate::run::call::build_call::BuildCall;
+use crate::run::suite;
 use crate::workspace::{CargoTarget, Package, TargetKind};
 
 /// Builds all that the tests need. If that succeeds, they may run.
@@ -53,9 +57,15 @@ fn compile<'a>(
         command.arg(TIMINGS);
     }
     let mut built = compiler.compile(call, &mut command)?;
-    // Named targets leave out a library that only doctests link, so nothing would see that it is stale.
-    let is_narrowed = call.args.selectors.is_empty() && !call.selectors.tests.is_empty();
-    if built.succeeded && is_narrowed && tested.iter().copied().any(is_linked_by_doctests_alone) {
+    // A call for doctests alone may build libraries that this one has not, or with other settings.
+    let is_by_itself = call.nextest.is_some()
+        || !call.selectors.tests.is_empty()
+        || call.args.doctests_only
+        || call.job.mode == RunMode::BuildOnly;
+    let is_tested = |suite: &Suite| tested.iter().any(|package| *package.name == *suite.target);
+    let has_doctests =
+        call.job.suites.iter().any(|suite| suite::is_doctests(suite) && is_tested(suite));
+    if built.succeeded && is_by_itself && has_doctests {
         // With `true` for rustdoc, Cargo only builds.
         let mut command = call.cargo_build("test");
         built = built
@@ -101,9 +111,4 @@ fn compile<'a>(
         return Ok(built.and(programs));
     }
     Ok(built)
-}
-
-fn is_linked_by_doctests_alone(package: &Package) -> bool {
-    package.targets.iter().any(|target| target.has_doctests && target.kind.is_library())
-        && !package.targets.iter().any(|target| target.kind == TargetKind::Test && target.is_tested)
 }

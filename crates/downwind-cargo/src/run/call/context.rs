@@ -138,6 +138,7 @@ impl<'a> JobContext<'a> {
     ) -> T {
         self.reports.note(command, |command| {
             let Some((roles, watch)) = roles.zip(self.job.watch) else { return run(command) };
+            downwind_trace::add_go_between(command);
             // With no trace, no step is known, and no pass counts.
             let (ended, traces) =
                 downwind_trace::trace(&watch.watcher.scope(), roles, || run(command));

@@ -56,7 +56,8 @@ pub(crate) fn report(
             .observed
             .insert(suite.clone(), reads.map_or_else(Observed::Incomplete, Observed::Reads));
         let (learned_inputs, undeclared_reads) = learner.of_run(&suite.target, trace, traces);
-        if !call.watches_build() {
+        // `doctor --fix` declares what `--hermetic` has objected to.
+        if !call.watches_build() || call.settings.is_hermetic {
             report.learned_inputs.extend(learned_inputs);
         }
         if !undeclared_reads.is_empty() {

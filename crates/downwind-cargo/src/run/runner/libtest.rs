@@ -16,12 +16,21 @@ use crate::error::Error;
 use crate::outputs::built::Built;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::roles::Roles;
+use crate::run::suite;
 use crate::tool::{self, config_error};
 
 /// Cargo's exit code for arguments that it does not know. It has 101 for everything else.
 const BAD_ARGUMENTS: i32 = 1;
 
-pub(crate) fn run_binaries(
+/// Whether [`run_suites`] also runs doctests.
+///
+/// Its call must name the same targets as the build did. With any others, Cargo may compile a build
+/// dependency with other settings, and then all that comes after it.
+pub(crate) fn includes_doctests(call: &BuildCall<'_>) -> bool {
+    call.selectors.tests.is_empty() && !call.args.doctests_only
+}
+
+pub(crate) fn run_suites(
     call: &BuildCall<'_>,
     host: &str,
     built: &Built<'_>,
@@ -29,7 +38,7 @@ pub(crate) fn run_binaries(
     roles: Option<&Roles>,
 ) -> Result<RunnerReport, Error> {
     let config = &call.config;
-    let mut targets = Vec::new();
+    let mut targets = vec![rustdoc(call)];
     for (triple, platform) in tool::platforms(config, call.args, host)? {
         let runner = config.runner(&platform).map_err(config_error)?;
         let command = runner
@@ -40,19 +49,24 @@ pub(crate) fn run_binaries(
         targets.push(ShimTarget::for_runner(variable, command.collect(), &call.unit.env));
     }
     let name = |suite: &Suite| {
+        if suite::is_doctests(suite) {
+            return Some(suite.target.to_string());
+        }
         Some(built.executables.get(suite)?.file_name()?.to_string_lossy().into_owned())
     };
     let wanted: BTreeMap<_, _> =
         suites.iter().filter_map(|suite| Some((name(suite)?, *suite))).collect();
-    let left_out =
-        built.executables.keys().filter_map(name).filter(|name| !wanted.contains_key(name));
-
+    let packages = call.members.iter().map(|package| package.name.clone());
+    let all = built.executables.keys().filter_map(name).chain(packages);
+    let left_out = all.filter(|name| !wanted.contains_key(name));
     let mut command = call.cargo("test");
-    match &call.selectors.tests[..] {
-        [] => command.arg("--tests"),
-        selectors => command.args(selectors),
-    };
+    command.args(&call.selectors.tests);
     run(call, command, &Shims::new(targets, left_out.collect())?, &wanted, roles)
+}
+
+fn rustdoc(call: &BuildCall<'_>) -> ShimTarget {
+    let program = call.config.build.rustdoc.clone().unwrap_or_else(|| "rustdoc".into());
+    ShimTarget::for_rustdoc(program, &call.unit.env)
 }
 
 pub(crate) fn run_doctests(
@@ -80,7 +94,6 @@ fn for_doctests<'s>(
     call: &BuildCall<'_>,
     suites: &[&'s Suite],
 ) -> Result<(Command, Shims, BTreeMap<String, &'s Suite>), Error> {
-    let rustdoc = call.config.build.rustdoc.clone().unwrap_or_else(|| "rustdoc".into());
     let wanted: BTreeMap<_, _> =
         suites.iter().map(|suite| (suite.target.to_string(), *suite)).collect();
     let left_out = call
@@ -88,8 +101,7 @@ fn for_doctests<'s>(
         .iter()
         .map(|package| package.name.clone())
         .filter(|name| !wanted.contains_key(name));
-    let shims =
-        Shims::new(vec![ShimTarget::for_rustdoc(rustdoc, &call.unit.env)], left_out.collect())?;
+    let shims = Shims::new(vec![rustdoc(call)], left_out.collect())?;
     let mut command = call.cargo("test");
     command.arg("--doc");
     Ok((command, shims, wanted))

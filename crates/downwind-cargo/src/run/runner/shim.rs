@@ -164,7 +164,7 @@ impl Shims {
 pub(crate) fn run_as_shim() -> Option<ExitCode> {
     let mut arguments = env::args_os();
     let link = PathBuf::from(arguments.next()?);
-    let position = link.file_name()?.to_str()?.strip_prefix(SHIM_PREFIX)?.parse().ok()?;
+    let position = position_of(&link)?;
     let code = stand_in(link.parent()?, position, &arguments.collect::<Vec<_>>());
     Some(code.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "downwind: {error}");
@@ -207,13 +207,40 @@ fn stand_in(folder: &Path, position: usize, arguments: &[OsString]) -> Result<Ex
     run.run(&mut command, &last_words)
 }
 
+/// Which shim a link stands for.
+fn position_of(link: &Path) -> Option<usize> {
+    link.file_name()?.to_str()?.strip_prefix(SHIM_PREFIX)?.parse().ok()
+}
+
+/// Cargo hands its target runner on to rustdoc. This puts the user's own in the place of a shim.
+fn with_users_runner(config: &ShimConfig, arguments: &[OsString]) -> Vec<OsString> {
+    let mut rewritten: Vec<OsString> = Vec::new();
+    for argument in arguments {
+        let shim = position_of(Path::new(argument)).and_then(|position| config.shims.get(position));
+        let Some((shim, flag)) = shim.and_then(|shim| Some((shim, rewritten.pop()?))) else {
+            rewritten.push(argument.clone());
+            continue;
+        };
+        let mut of_arguments = flag.clone();
+        of_arguments.push("-arg");
+        let flags = std::iter::once(flag).chain(std::iter::repeat(of_arguments));
+        rewritten.extend(flags.zip(&shim.command).flat_map(|(flag, word)| [flag, word.clone()]));
+    }
+    rewritten
+}
+
 /// What Cargo would have started.
 fn real_command(
     config: &ShimConfig,
     shim: &ShimTarget,
     arguments: &[OsString],
 ) -> io::Result<Command> {
-    let mut words = shim.command.iter().chain(arguments);
+    let arguments = if shim.variable == RUSTDOC {
+        with_users_runner(config, arguments)
+    } else {
+        arguments.to_vec()
+    };
+    let mut words = shim.command.iter().chain(&arguments);
     let mut command = Command::new(words.next().ok_or(io::ErrorKind::InvalidInput)?);
     command.args(words);
     // A test that runs Cargo itself must not meet the shims.

@@ -149,12 +149,12 @@ impl<'a> BuildSteps<'a> {
                         .for_each(|earlier| step.step.include(earlier));
                     step
                 }
-                None if !product.is_fresh => unseen(product),
                 _ => match versions
                     .iter()
                     .find_map(|(file, version)| self.log.current(file, *version, &probe))
                 {
                     Some(logged) => BuildStep { id: product.step.clone(), ..logged.clone() },
+                    None if !product.is_fresh => unseen(product),
                     None => {
                         stale.push(product.clone());
                         continue;

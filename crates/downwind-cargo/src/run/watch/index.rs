@@ -151,10 +151,18 @@ impl<'a> OutputIndex<'a> {
                 && (name.contains(".so") || LOADERS_FOLDERS.contains(&name));
             let maker =
                 needs::maker_in_full_run(self.context, name, inside.starts_with("examples"));
-            if let Some(maker) =
-                maker.filter(|_| arguments.is_none() && self.is_in_own_profile(path))
+            // The loader looks for a library in several folders.
+            let is_built = || self.files.keys().any(|file| file.ends_with(name));
+            if let Some(maker) = maker
+                && arguments.is_none()
+                && self.is_in_own_profile(path)
+                && !(is_for_loader && is_built())
             {
                 links.lacking.insert(maker);
+            }
+            // Its bytes do not show whether it is still what the sources would give.
+            if is_file && arguments.is_none() && watcher.tools().products.contains(name) {
+                observation.add_hole(not_built(path), NOT_BUILT_REMEDY);
             }
             if !is_cargos && !is_for_loader {
                 leftovers.push((&**path, *seen));

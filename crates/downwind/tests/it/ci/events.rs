@@ -97,7 +97,8 @@ fn a_schedule_runs_everything() {
 fn a_pass_with_another_config_or_value_of_a_variable_that_a_test_reads_is_no_base() {
     let reader = Crate::lib("a").test(r#"let _ = std::env::var("BACKEND");"#);
     let repo =
-        with_named_store(&trusting(Workspace::new().with(reader).with(switched("b")), "").build());
+        with_named_store(&trusting(Workspace::new().with(reader).with(switched("b")), "").build())
+            .scanning();
     repo.git("checkout --quiet main");
     push_to_main(&repo, NO_COMMIT).with_env("BACKEND", "sqlite").test_with("").assert_code(0);
     let pushed = push_to_main(&repo, repo.git("rev-parse HEAD").trim());
@@ -122,7 +123,7 @@ fn a_shard_in_another_environment_makes_no_base_and_its_reds_reach_the_next_plan
 
     repo.set_switch("c", true);
     Planned::new(&repo, "c --all --no-cache").run(&gpu, 1).assert_code(1);
-    assert_eq!(Planned::new(&repo, "--base HEAD").shards(), ["c"]);
+    assert_eq!(Planned::new(&repo, "c --base HEAD").shards(), ["c"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::fixtures::{A_LIB, B_LIB, table, trusting};
 
 /// Two shards that have passed, and a skipped crate.
 fn passed() -> (Repo, Planned) {
-    let repo = crates("a b c", "");
+    let repo = crates("a b c", "").passed();
     repo.edit(A_LIB);
     repo.edit(B_LIB);
     let planned = Planned::new(&repo, "--base main --shards 2");
@@ -65,7 +65,7 @@ const RESULT: &str = "results/shard-2.json";
 /// Like [`passed`], but the shards run commands, so nothing is compiled.
 fn passed_commands() -> (Repo, Planned) {
     let unit = |name| format!("[units.{name}]\npaths = ['web']\ntest = 'true'\n");
-    let repo = crates("a", &(unit("one") + &unit("two")));
+    let repo = crates("a", &(unit("one") + &unit("two"))).passed();
     repo.write("web/app.js", "");
     let planned = Planned::new(&repo, "--base main --shards 2");
     planned.run_all(&repo);
@@ -91,7 +91,7 @@ fn the_results_of_an_earlier_plan_of_the_same_content_are_stale() {
 
 #[test]
 fn a_failed_planning_job_leaves_no_plan_to_pass() {
-    let repo = crates("a", "");
+    let repo = crates("a", "").passed();
     repo.downwind("plan --base main --format github").assert_success();
     repo.downwind("gate").assert_success();
     repo.write("Cargo.toml", "[workspace");
@@ -101,7 +101,7 @@ fn a_failed_planning_job_leaves_no_plan_to_pass() {
 
 #[test]
 fn a_plan_from_another_ci_run_is_red() {
-    let repo = crates("a", "");
+    let repo = crates("a", "").passed();
     let planned = Planned::new(&repo.with_env("DOWNWIND_RUN_ID", "1"), "--base main");
     planned.gate(&repo.with_env("DOWNWIND_RUN_ID", "1"), "").assert_success();
     planned.gate(&repo.with_env("DOWNWIND_RUN_ID", "2"), "").assert_code(1);
@@ -111,7 +111,7 @@ fn a_plan_from_another_ci_run_is_red() {
 
 #[test]
 fn with_no_run_id_the_plan_of_another_commit_is_red() {
-    let repo = crates("a", "").with_env("CI", "true");
+    let repo = crates("a", "").with_env("CI", "true").passed();
     let planned = Planned::new(&repo, "--base main");
     planned.gate(&repo, "").assert_success();
     let elsewhere = repo.at(repo.scratch_folder());
@@ -126,7 +126,7 @@ fn with_no_run_id_the_plan_of_another_commit_is_red() {
 #[test]
 fn the_gate_delivers_a_red_that_missed_the_store_until_a_retry_passes() {
     let repo = with_named_store(&crates("a", ""));
-    let is_green = || repo.records("mark").iter().all(|result| result["state"] == "green");
+    let is_green = || repo.downwind("why a --all").stdout.contains("lib): it is green");
     repo.test_with("--all").assert_code(0);
     let planned = Planned::new(&repo, "--all --no-cache");
 
@@ -169,7 +169,7 @@ fn a_failure_under_nextest_is_its_groups_alone_until_a_retry_passes() {
 
 #[test]
 fn a_group_with_nothing_to_run_passes_and_a_mistyped_one_does_not() {
-    let repo = crates("a b", "");
+    let repo = crates("a b", "").passed();
     let run = repo.downwind("plan --base main --group-by label --runner A=gpu");
     let planned = Planned::of(&repo, run.assert_stderr_has("\"A\", which is no group"));
     planned.gate(&repo, "--group a").assert_success();

@@ -39,6 +39,7 @@ fn the_config_that_init_writes_plans_in_shadow_mode() {
         repo.at("crates/a").downwind(format!("init --ci {system} {CHOICES}")).assert_success();
         assert!(repo.read(file).contains("s3://results/ci"));
         repo.commit_to_base();
+        repo.test_with("--all").assert_code(0);
         let plan = Planned::new(&repo, "--base main").plan;
         assert_eq!(plan["shards"][0]["checks"][0]["cause"], "shadow");
     }

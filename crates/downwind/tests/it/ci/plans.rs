@@ -103,7 +103,7 @@ fn each_group_has_its_own_shards_and_runner() {
 
 #[test]
 fn an_empty_plan_is_valid_in_every_format_and_passes_the_gate() {
-    let repo = crates("a", "");
+    let repo = crates("a", "").passed();
     for format in ["github", "buildkite", "gitlab"] {
         let run = repo.downwind(format!("plan --base main --shards 4 --format {format}"));
         assert!(!run.assert_success().json::<Value>().to_string().contains("--shard"), "{run}");
@@ -116,7 +116,7 @@ fn an_empty_plan_is_valid_in_every_format_and_passes_the_gate() {
 
 #[test]
 fn downwinds_own_files_in_the_checkout_are_no_change() {
-    let repo = crates("a b c", "");
+    let repo = crates("a b c", "").passed();
     repo.edit(A_LIB);
     repo.edit(B_LIB);
     let output = std::fs::File::create(repo.path("plan.json")).unwrap();

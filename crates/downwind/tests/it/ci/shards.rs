@@ -48,7 +48,7 @@ fn a_shard_refuses_other_files_another_commit_or_another_toolchain() {
 #[test]
 fn a_shard_repeats_the_plans_folder_arguments_and_mode() {
     let a = switched("a").feature("x", &[]).test("assert!(cfg!(feature = \"x\"));");
-    let repo = trusting(Workspace::new().with(a).below("rust"), "").build();
+    let repo = trusting(Workspace::new().with(a).below("rust"), "").build().scanning();
     let top = repo.at(repo.git("rev-parse --show-toplevel").trim());
     let planned = Planned::new(&top.at("rust"), "--base main --shadow -- --features x");
     let other = top.downwind(format!("test {} --shard 1 -- --all-features", planned.files()));

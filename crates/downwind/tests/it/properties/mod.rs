@@ -3,6 +3,7 @@
 //! `DOWNWIND_TEST_SEED` sets the first seed, and `DOWNWIND_TEST_CASES` the number of workspaces.
 //! To repeat a failure, give the seed that it printed and one case.
 
+mod computed_reads;
 mod edits;
 mod lost_evidence;
 mod model;

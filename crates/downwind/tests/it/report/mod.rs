@@ -108,7 +108,7 @@ fn a_planted_missing_input_is_found_and_a_planted_flake_is_told_apart() {
     let b = b_with(&format!("assert_eq!(std::fs::read({}).unwrap(), b\"1\");", hidden(FIXTURE)));
     let other = Crate::lib("other").file("data/x.txt", "1");
     let workspace = Workspace::new().with(switched("a")).with(b).with(other);
-    let repo = trusting(workspace, "shadow = true").build();
+    let repo = trusting(workspace, "shadow = true").build().scanning();
     repo.test_with("--all").assert_code(0);
     repo.set_switch("a", true);
     repo.test_with("--all").assert_code(1);
@@ -133,7 +133,7 @@ fn a_planted_missing_input_is_found_and_a_planted_flake_is_told_apart() {
 
 #[test]
 fn a_pass_that_left_the_failed_test_out_excuses_nothing() {
-    let repo = trusting(Workspace::new().with(switched("a")), "shadow = true").build();
+    let repo = trusting(Workspace::new().with(switched("a")), "shadow = true").build().scanning();
     repo.set_switch("a", true);
     repo.test().assert_code(1);
     repo.test_with("--all -- no_such_test").assert_code(0);

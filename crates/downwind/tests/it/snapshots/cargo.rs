@@ -47,7 +47,7 @@ fn cargo_session() {
     transcript.note("An inert file has changed.");
     repo.edit("notes/plan.txt");
     transcript.run("affected");
-    transcript.run("test");
+    transcript.run("test --evidence scanned");
     repo.commit();
 
     transcript.note("So has a global input.");
@@ -76,8 +76,10 @@ fn cargo_session() {
     transcript.run("replay --commits 2 --format json");
     transcript.assert_snapshot("cargo_selection");
 
+    transcript.note("Nothing has passed yet.");
     transcript.run("test");
     transcript.note("The passes are stored.");
+    transcript.run("affected");
     transcript.run("test");
     transcript.run("test --format json");
     transcript.run("why a");

@@ -17,6 +17,7 @@ fn sharded_session() {
     let mut transcript = Transcript::new(&repo);
     let files = "--plan ../plan.json --results ../results";
 
+    transcript.run("test --all");
     transcript.note("`a` and `b` have changed, and the test of `b` fails.");
     repo.edit(A_LIB);
     repo.edit(B_LIB);

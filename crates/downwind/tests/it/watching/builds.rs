@@ -1,0 +1,144 @@
+//! What build scripts and macros read, whether or not they tell Cargo.
+
+use downwind_testkit::{Crate, Runner};
+
+use super::{assert_caught, passed, testing, untested};
+use crate::fixtures::with_each_runner;
+
+/// An expression for the text of `data/value`, in a build script or a macro.
+const VALUE: &str = r#"std::fs::read_to_string(std::env::var("CARGO_MANIFEST_DIR").unwrap() + &"/..".repeat(2) + "/data/value").unwrap()"#;
+
+fn with_script(expression: &str) -> Crate {
+    let script = format!(
+        r#"println!("cargo::rerun-if-changed=build.rs"); println!("cargo::rustc-env=VALUE={{}}", {expression});"#
+    );
+    untested("base").code(r#"pub const VALUE: &str = env!("VALUE");"#).build_script(&script)
+}
+
+fn with_macro(expression: &str) -> [Crate; 2] {
+    let code = format!(
+        r#"use proc_macro::TokenStream; #[proc_macro] pub fn value(_: TokenStream) -> TokenStream {{ format!("{{:?}}", {expression}).parse().unwrap() }}"#
+    );
+    let macros = Crate::empty("macros")
+        .manifest("[lib]\nproc-macro = true\ndoctest = false\ntest = false")
+        .code(&code);
+    [macros, untested("base").dep("macros").code("pub const VALUE: &str = macros::value!();")]
+}
+
+fn user() -> Crate {
+    testing("a", r#"assert_eq!(base::VALUE, "1");"#).dep("base")
+}
+
+#[test]
+fn a_file_that_a_build_script_reads_rebuilds_and_runs_its_dependents() {
+    let repo = passed([with_script(VALUE), user()]);
+    repo.write("data/value", "2");
+    assert_caught(&repo);
+    repo.write("data/value", "1");
+    repo.test().assert_code(0).assert_journal(&[]);
+}
+
+#[test]
+fn a_file_that_a_macro_reads_rebuilds_and_runs_its_dependents() {
+    let repo = passed(with_macro(VALUE).into_iter().chain([user()]));
+    repo.write("data/value", "2");
+    assert_caught(&repo);
+}
+
+const VARIABLE: &str =
+    r#"std::env::var("EULAV".chars().rev().collect::<String>()).unwrap_or("1".into())"#;
+
+#[test]
+fn a_variable_that_a_build_script_reads_counts() {
+    let repo = passed([with_script(&VARIABLE.replace("EULAV", "EDOM")), user()]);
+    assert_caught(&repo.with_env("MODE", "2"));
+}
+
+#[test]
+fn a_variable_that_a_macro_reads_counts() {
+    let repo = passed(with_macro(VARIABLE).into_iter().chain([user()]));
+    assert_caught(&repo.with_env("VALUE", "2"));
+}
+
+#[test]
+fn what_plain_cargo_has_built_is_watched_before_a_pass_rests_on_it() {
+    let repo = super::workspace([with_script(VALUE), user()]).build();
+    repo.cargo("test --workspace --no-run").assert_success();
+    super::pass(&repo);
+    repo.write("data/value", "2");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_new_test_file_runs_alone() {
+    let repo = passed([testing("a", "")]);
+    repo.write("crates/a/tests/new.rs", "#[test] fn new() { panic!() }");
+    repo.test().assert_code(1).assert_journal(&[]);
+}
+
+#[test]
+fn a_new_build_script_or_example_is_built() {
+    let repo = passed([testing("a", "")]);
+    for path in ["crates/a/build.rs", "crates/a/examples/new.rs", "crates/a/src/bin/new.rs"] {
+        repo.write(path, "fn main() { broken }");
+        repo.test().assert_code(1);
+        repo.remove(path);
+    }
+}
+
+#[test]
+fn a_program_that_a_test_starts_by_a_computed_name_is_built_and_counts() {
+    let starts = r#"let folder = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+        let name: String = "loot".chars().rev().collect();
+        assert_eq!(Command::new(folder.join(name)).output().unwrap().stdout, b"1");"#;
+    let repo = passed([testing("a", starts), Crate::bin("tool").test("")]);
+    repo.replace("crates/tool/src/main.rs", "1", "2");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_feature_that_another_crate_turns_on_runs_the_tests_that_get_it() {
+    let shared = untested("shared")
+        .feature("extra", &[])
+        .code(r#"pub const EXTRA: bool = cfg!(feature = "extra");"#);
+    let asking = untested("asking").dep(downwind_testkit::Dep::path("shared").features(&[]));
+    let repo = passed([shared, asking, testing("a", "assert!(!shared::EXTRA);").dep("shared")]);
+    repo.replace("crates/asking/Cargo.toml", "features = []", "features = ['extra']");
+    assert_caught(&repo);
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_library_that_does_not_build_blocks_its_dependents_until_it_does() {
+    let repo = passed([untested("base"), testing("a", "").dep("base")]);
+    repo.append("crates/base/src/lib.rs", "broken");
+    for _ in 0..2 {
+        repo.test().assert_code(1).assert_result("base", "failed").assert_result("a", "not-run");
+    }
+    repo.discard_changes();
+    repo.test().assert_code(0).assert_journal(&[]);
+}
+
+#[test]
+fn a_program_that_the_user_has_built_is_a_hole() {
+    let starts = r#"Command::new("../../target/release/tool").output().unwrap();"#;
+    let repo = super::workspace([testing("a", starts), Crate::bin("tool")]).build();
+    repo.cargo("build -p tool --release").assert_success();
+    repo.test().assert_code(0).run.assert_stderr_has("which this job has not built");
+    repo.test().assert_journal(&["a"]);
+}
+
+fn a_member_that_only_a_build_script_uses_is_built_once_and_costs_no_pass(runner: Runner) {
+    let crates =
+        [testing("a", "").build_dep("tool").build_script(""), Crate::lib("tool").doctest("")];
+    let repo = super::workspace(crates).build().with_runner(runner);
+    let first = repo.test();
+    first.assert_code(0).assert_result("a", "passed");
+    assert!(
+        runner == Runner::Nextest || first.run.stderr.matches("Compiling tool").count() == 1,
+        "{}",
+        first.run
+    );
+    repo.test().assert_code(0).assert_journal(&[]);
+}
+with_each_runner!(a_member_that_only_a_build_script_uses_is_built_once_and_costs_no_pass);

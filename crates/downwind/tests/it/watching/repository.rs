@@ -1,0 +1,51 @@
+//! git's own state, and files that are not on disk as git has them.
+
+use downwind_testkit::Repo;
+
+use super::{assert_caught, pass, passed, testing, workspace};
+use crate::fixtures::table;
+
+/// The test asserts that git's answer lacks the word `new`.
+fn counts(arguments: &str, unrelated: fn(&Repo), change: fn(&Repo)) {
+    let body = format!(
+        r#"let answer = Command::new("git").current_dir("../..").args({arguments:?}.split(' ')).output().unwrap();
+        assert!(!String::from_utf8(answer.stdout).unwrap().contains("new"));"#
+    );
+    let repo = passed([testing("a", &body)]);
+    unrelated(&repo);
+    repo.test().assert_code(0).assert_journal(&[]);
+    change(&repo);
+    assert_caught(&repo);
+}
+
+table!(counts {
+    the_index: "ls-files", |repo| drop(repo.commit()), |repo| { repo.write("new", ""); repo.git("add new"); };
+    the_commit: "log -1 --format=%s", |repo| drop(repo.git("branch -m renamed")), |repo| drop(repo.git("commit --allow-empty -m new"));
+    a_tag: "describe --tags --always", |repo| repo.write("README.md", ""), |repo| drop(repo.git("tag new"));
+    the_branch: "symbolic-ref HEAD", |repo| repo.write("README.md", ""), |repo| drop(repo.git("switch -c new"));
+});
+
+#[test]
+fn asking_git_for_the_root_ties_a_test_to_no_commit() {
+    let repo = passed([testing(
+        "a",
+        r#"Command::new("git").args(["rev-parse", "--show-toplevel"]).output().unwrap();"#,
+    )]);
+    repo.write("README.md", "");
+    repo.commit();
+    repo.test().assert_code(0).assert_journal(&[]);
+}
+
+#[test]
+fn converted_line_ends_count_although_git_sees_no_change() {
+    let reads = r#"assert_eq!(fs::read("../../data/text").unwrap(), b"1\n");"#;
+    let repo = workspace([testing("a", reads)])
+        .file("data/text", "1\n")
+        .file(".gitattributes", "text text\n")
+        .build();
+    pass(&repo);
+    repo.write("data/text", "1\r\n");
+    repo.git("add --all");
+    assert_eq!(repo.git("status --short"), "");
+    assert_caught(&repo);
+}
