@@ -35,6 +35,12 @@ pub enum InputKind {
     Library(Vec<u8>),
     /// A part of the repository's own state, in the words of its version control system.
     Repository(Vec<u8>),
+    /// Whether the repository's files include this path, which the step makes.
+    Generated(Vec<u8>),
+    /// Whether anything on this machine listens on the port with this number.
+    Port(Vec<u8>),
+    /// Where the folders of the build's output are, as seen from the checkout.
+    OutputPlaces,
     /// The value of an environment variable.
     Variable(Vec<u8>),
     /// Which variables there are, apart from those that differ in every job.
@@ -179,6 +185,9 @@ impl Input {
             "program" => InputKind::Program(name),
             "library" => InputKind::Library(name),
             "repository" => InputKind::Repository(name),
+            "generated" => InputKind::Generated(name),
+            "port" => InputKind::Port(name),
+            "outputs" => InputKind::OutputPlaces,
             "variable" => InputKind::Variable(name),
             "variables" => InputKind::VariableNames,
             _ => return None,
@@ -208,6 +217,9 @@ impl From<InputKind> for Input {
             InputKind::Program(name) => ("program", name),
             InputKind::Library(name) => ("library", name),
             InputKind::Repository(name) => ("repository", name),
+            InputKind::Generated(path) => ("generated", path),
+            InputKind::Port(number) => ("port", number),
+            InputKind::OutputPlaces => ("outputs", b""),
             InputKind::Variable(name) => ("variable", name),
             InputKind::VariableNames => ("variables", b""),
         };
@@ -235,6 +247,9 @@ impl fmt::Display for Input {
             Some(InputKind::Program(_)) => write!(f, "the place of {name} on PATH"),
             Some(InputKind::Library(_)) => write!(f, "the place of the library {name}"),
             Some(InputKind::Repository(_)) => write!(f, "the repository's {name}"),
+            Some(InputKind::Generated(_)) => write!(f, "whether git knows {name}"),
+            Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
+            Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
             Some(InputKind::Variable(_)) => write!(f, "the variable {name}"),
             Some(InputKind::VariableNames) => f.write_str("the list of variables"),
             None => f.write_str(&name),

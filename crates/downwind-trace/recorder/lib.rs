@@ -1,4 +1,5 @@
-//! Stands in for the C library's `getenv` in a traced process, and reports each name once.
+//! Stands in for the C library's `getenv` in a traced process, and reports each name once
+//! for each caller.
 //!
 //! The report is a system call that the tracer holds up, and that fails harmlessly without one.
 //! This runs inside allocators and signal handlers, so it neither allocates nor locks.
@@ -24,10 +25,17 @@ unsafe extern "C" {
 ///
 /// `name` must be a C string, and no other thread may be changing the environment.
 #[unsafe(no_mangle)]
+#[unsafe(naked)]
 pub unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
+    // The return address becomes the second argument.
+    core::arch::naked_asm!("mov rsi, [rsp]", "jmp {}", sym look_up)
+}
+
+/// The address of the `caller` tells a macro from the compiler that it runs in.
+unsafe extern "C" fn look_up(name: *const c_char, caller: u64) -> *const c_char {
     // SAFETY: the caller vouches for the name, and the list ends with a null pointer.
     unsafe {
-        report(name);
+        report(name, caller);
         let mut entry = environ;
         while !entry.is_null() && !(*entry).is_null() && *name != 0 {
             let value = value_of(*entry, name);
@@ -46,9 +54,9 @@ pub unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
 ///
 /// As for [`getenv`].
 #[unsafe(no_mangle)]
+#[unsafe(naked)]
 pub unsafe extern "C" fn secure_getenv(name: *const c_char) -> *const c_char {
-    // SAFETY: the caller gives the same promises.
-    unsafe { getenv(name) }
+    core::arch::naked_asm!("mov rsi, [rsp]", "jmp {}", sym look_up)
 }
 
 /// What follows `NAME=` in an entry, or null if the entry has another name.
@@ -63,9 +71,9 @@ unsafe fn value_of(mut entry: *const c_char, mut name: *const c_char) -> *const 
     }
 }
 
-unsafe fn report(name: *const c_char) {
+unsafe fn report(name: *const c_char, caller: u64) {
     // FNV-1a.
-    let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
+    let mut hash: u64 = 0xcbf2_9ce4_8422_2325 ^ caller;
     let mut rest = name;
     // SAFETY: the name is a C string. The call only reads it, and leaves `errno` alone.
     unsafe {
@@ -83,6 +91,7 @@ unsafe fn report(name: *const c_char) {
             in("rdi") REPORT_DESCRIPTOR,
             in("rsi") name,
             in("rdx") 0,
+            in("r10") caller,
             lateout("rcx") _,
             lateout("r11") _,
             options(nostack),

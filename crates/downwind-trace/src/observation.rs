@@ -13,6 +13,8 @@ use crate::disk::Stamp;
 pub struct Traces {
     /// By name. Each includes what was done for every step.
     pub steps: BTreeMap<String, Trace>,
+    /// The paths that were written for every step.
+    pub prepared: BTreeSet<PathBuf>,
     /// What any process has tried, in a step or not, that cannot work under a trace.
     pub disturbance: Option<String>,
 }
@@ -28,9 +30,11 @@ pub struct Trace {
     pub written: BTreeSet<PathBuf>,
     /// The folders that were there, and that they tried to make.
     pub ensured: BTreeSet<PathBuf>,
+    /// The folders that they made a file in, without making sure first that they were there.
+    pub presumed: BTreeSet<PathBuf>,
     /// The folders that were there, and that they tried to remove.
     pub removed: BTreeSet<PathBuf>,
-    /// What each file of the checkout held before they first wrote it.
+    /// What each file of the checkout held before they first wrote or touched it.
     pub overwritten: BTreeMap<PathBuf, PathState>,
     /// The variables that they asked for by name.
     pub variables: BTreeSet<OsString>,
@@ -40,8 +44,10 @@ pub struct Trace {
     pub lister: Option<PathBuf>,
     /// Their calls of git.
     pub git_calls: BTreeSet<Call>,
-    /// Whether any other program has looked into a `.git` folder.
+    /// Whether any other program has read from a `.git` folder.
     pub reads_git_itself: bool,
+    /// The ports of this machine that they tried, and had not opened, and whether each was served.
+    pub ports: BTreeMap<u16, bool>,
     /// The services on this machine that they talked to, and that were not observed.
     pub services: BTreeSet<String>,
     /// Why they may have used other files that were not seen.
@@ -98,6 +104,8 @@ impl Trace {
         self.libc_variables.extend(&other.libc_variables);
         self.git_calls.extend(other.git_calls.iter().cloned());
         self.reads_git_itself |= other.reads_git_itself;
+        self.ports.extend(&other.ports);
+        self.presumed.extend(other.presumed.iter().cloned());
         self.services.extend(other.services.iter().cloned());
         self.lister = self.lister.take().or_else(|| other.lister.clone());
         self.blind_spot = self.blind_spot.take().or_else(|| other.blind_spot.clone());

@@ -26,3 +26,8 @@ pub fn run_as_daemon_listener() -> Option<ExitCode> {
 
 /// Nothing is traced, so none is needed.
 pub fn add_go_between(_: &mut std::process::Command) {}
+
+/// None is known. No step is skipped here, whatever this says.
+pub fn served_ports() -> std::collections::BTreeSet<u16> {
+    std::collections::BTreeSet::new()
+}

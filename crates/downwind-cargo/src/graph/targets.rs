@@ -2,6 +2,7 @@
 
 use downwind_core::graph::{Fact, SnapshotBuilder};
 use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 
 use super::nodes::labelled_node;
 use crate::inventory::Inventory;
@@ -18,8 +19,20 @@ pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
         let package = krate.package;
         let manifest = package.folder.child(MANIFEST);
         let (untested, _) = labelled_node(graph, &targets_key(package), &package.name, &manifest);
+        // Cargo is not asked about a package that is no member, so that may lack its build script.
+        let is_there = |source: &RepoPath| {
+            package.is_member
+                || inventory.tree.contains(source)
+                || inventory.disk.is_unversioned(source)
+        };
         let is_for_dependents = |target: &CargoTarget| {
-            target.kind.is_library() || target.kind == TargetKind::BuildScript
+            target.kind.is_library()
+                || target.kind == TargetKind::BuildScript
+                    && target.source.as_ref().is_some_and(is_there)
+        };
+        // With an integration test, Cargo also builds the binaries themselves.
+        let is_only_built = |target: &CargoTarget| {
+            !target.is_tested || target.kind == TargetKind::Binary && package.has(TargetKind::Test)
         };
         let facts = [
             (
@@ -37,7 +50,7 @@ pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
                 "its binaries",
                 digest(package, |target| target.kind == TargetKind::Binary),
             ),
-            (untested, "its examples", digest(package, |target| !target.is_tested)),
+            (untested, "its examples", digest(package, is_only_built)),
         ];
         for (node, name, digest) in facts {
             graph[node].facts.push(Fact { name: name.into(), path: manifest.clone(), digest });

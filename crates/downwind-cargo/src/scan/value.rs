@@ -80,8 +80,10 @@ impl Value {
     /// As string concatenation.
     pub(super) fn append(&mut self, text: &str) {
         if self.text == "." && !text.starts_with(['/', '\\', '*']) && !text.is_empty() {
-            // The name of the anchor itself grows, which gives some sibling of it.
-            self.text = "../*".to_owned();
+            // The name of the anchor itself grows, which gives some sibling of it. A variable that
+            // grows is mostly no path, as a version is not.
+            self.text =
+                if matches!(self.anchor, Anchor::Variable(_)) { WILD } else { "../*" }.to_owned();
         } else if self.text == "." && text.starts_with('*') {
             self.text.push('/');
         }

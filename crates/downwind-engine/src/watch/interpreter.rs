@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use downwind_core::repo::Tree;
 use downwind_core::step::{ABSENT, InputProbe};
 use downwind_schema::digest::Digest;
 use downwind_schema::reads::PathState;
@@ -14,17 +13,16 @@ use foldhash::{HashMap, HashSet};
 
 use super::observation::{Observation, StepKind};
 use super::places::{Area, Places};
-use super::probe::{Probe, state_of};
+use super::probe::{Probe, state_of, state_of_fact};
 use crate::repository::StateReads;
 
 /// More would make every look-up of the step slow.
-const MOST_PATHS: usize = 50_000;
+pub(super) const MOST_PATHS: usize = 50_000;
 const RUN_AGAIN: &str = "leave it alone during a run";
 
 pub(super) struct Interpreter<'a> {
     probe: &'a Probe<'a>,
     places: &'a Places<'a>,
-    tree: &'a Tree,
     traces: &'a Traces,
     state: &'a InputProbe<'a>,
     /// Tells the kind of a step by its name.
@@ -51,21 +49,19 @@ impl<'a> Interpreter<'a> {
     pub(super) fn new(
         probe: &'a Probe<'a>,
         places: &'a Places<'a>,
-        tree: &'a Tree,
         traces: &'a Traces,
         state: &'a InputProbe<'a>,
         kind: &'a dyn Fn(&str) -> StepKind,
     ) -> Self {
         let mut writers: HashMap<&Path, Vec<&str>> = HashMap::default();
         for (name, trace) in &traces.steps {
-            for path in &trace.written {
+            for path in trace.written.difference(&traces.prepared) {
                 writers.entry(path).or_default().push(name);
             }
         }
         Self {
             probe,
             places,
-            tree,
             traces,
             state,
             kind,
@@ -98,7 +94,7 @@ impl<'a> Interpreter<'a> {
                 observations.get_mut(name).filter(|_| kind(name) == StepKind::Run)
             {
                 provider.add_hole(
-                    format!("it makes {}, which another check reads", path.display()),
+                    format!("it makes {}, which another check uses", path.display()),
                     SHARED_FILE_REMEDY,
                 );
             }
@@ -160,6 +156,9 @@ impl<'a> Interpreter<'a> {
             }
         }
         self.add_writes(&mut step);
+        if step.kind == StepKind::Run {
+            self.check_presumed_folders(&mut step);
+        }
 
         let other_inputs = &mut step.other_inputs;
         other_inputs.extend(
@@ -180,6 +179,10 @@ impl<'a> Interpreter<'a> {
         if trace.lister.is_some() {
             other_inputs.extend(self.probe.listed_variables().map(Input::variable));
             other_inputs.insert(InputKind::VariableNames.into());
+        }
+        for (port, &was_served) in &trace.ports {
+            let input = InputKind::Port(port.to_string().into()).into();
+            step.observation.states.insert(input, state_of_fact(was_served));
         }
         for input in step.other_inputs {
             match (self.state)(&input) {
@@ -281,11 +284,12 @@ impl<'a> Interpreter<'a> {
         })
     }
 
-    /// Whether steps have written a file of the checkout, and left it as it was.
+    /// Whether steps have written or touched a file of the checkout, and left it as it was.
     fn is_rewritten_alike(&mut self, path: &'a Path) -> bool {
-        let writers = self.writers.get(path).into_iter().flatten();
-        let before: Vec<_> =
-            writers.map(|name| self.traces.steps[*name].overwritten.get(path).copied()).collect();
+        let steps = self.traces.steps.values();
+        let writers = steps
+            .filter(|trace| trace.written.contains(path) || trace.overwritten.contains_key(path));
+        let before: Vec<_> = writers.map(|trace| trace.overwritten.get(path).copied()).collect();
         let now = self.look(path, Look::Content).0;
         !before.is_empty() && before.into_iter().all(|before| before.map(state_of) == now)
     }
@@ -325,6 +329,22 @@ impl<'a> Interpreter<'a> {
         true
     }
 
+    /// A check that writes into a folder of another's making would fail without that one.
+    fn check_presumed_folders(&mut self, step: &mut StepReader<'a>) {
+        for folder in step.trace.presumed.difference(&step.trace.ensured) {
+            let is_other_check =
+                |writer: &&str| *writer != step.name && (self.kind)(writer) == StepKind::Run;
+            let maker = self.writers_of(folder).find(is_other_check);
+            if let Some(maker) = maker {
+                let cause =
+                    format!("it writes into {}, which another check has made", folder.display());
+                step.observation
+                    .add_hole(cause, "have each of them make sure that the folder is there");
+                self.providers.insert(maker, folder);
+            }
+        }
+    }
+
     /// A skip must leave the checkout as a run would. So a tracked file that a step writes must
     /// come out as it was, and is then an input.
     fn add_writes(&mut self, step: &mut StepReader<'a>) {
@@ -332,12 +352,19 @@ impl<'a> Interpreter<'a> {
             let area = self.places.area(path);
             step.observation.has_left_files |=
                 matches!(area, Area::Checkout | Area::Output) && path.symlink_metadata().is_ok();
-            let tracked = self
-                .probe
-                .repository
-                .inside(path)
-                .filter(|path| area == Area::Checkout && self.tree.find(path).is_some());
-            let Some(tracked) = tracked else { continue };
+            let Some(tracked) =
+                self.probe.repository.inside(path).filter(|_| area == Area::Checkout)
+            else {
+                continue;
+            };
+            if self.probe.tree.find(&tracked).is_none() {
+                // Somebody may commit it, and it then must come out as it was.
+                if path.symlink_metadata().is_ok() {
+                    step.other_inputs
+                        .insert(InputKind::Generated(tracked.as_bytes().to_vec()).into());
+                }
+                continue;
+            }
             let before = step.trace.overwritten.get(path).copied().map(state_of);
             if before.is_some() && before == self.look(path, Look::Content).0 {
                 self.add_path(step, path, Look::Content, before);

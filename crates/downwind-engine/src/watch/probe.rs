@@ -1,14 +1,17 @@
 //! Tells what an input is now.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
+use downwind_core::repo::Tree;
 use downwind_core::step::ABSENT;
 use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::{InputKind, Look};
 use downwind_trace::Stamp;
@@ -28,6 +31,7 @@ const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 /// Looks at the disk, the repository and the variables.
 pub(super) struct Probe<'a> {
     pub(super) repository: &'a dyn Repository,
+    pub(super) tree: &'a Tree,
     pub(super) ci: &'a dyn CiJob,
     pub(super) variables: Variables,
     /// What is left out of listings, since it comes and goes with builds and clones.
@@ -37,6 +41,7 @@ pub(super) struct Probe<'a> {
     /// Those of this run, which also has files that were written a moment ago.
     pub(super) hashed: RefCell<HashMap<(PathBuf, Stamp), PathState>>,
     pub(super) loader_cache: OnceCell<Vec<u8>>,
+    pub(super) served_ports: OnceCell<BTreeSet<u16>>,
 }
 
 /// The state of an input at which a trace has found this.
@@ -52,11 +57,16 @@ pub(super) fn state_of(found: PathState) -> Digest {
     }
 }
 
+/// The state of an input that is only true or false.
+pub(super) fn state_of_fact(is_true: bool) -> Digest {
+    state_of(if is_true { PathState::Present } else { PathState::Absent })
+}
+
 impl Probe<'_> {
-    /// Of anything but a path. `None` if it cannot be told.
+    /// Of anything that needs no folder of the build system. `None` if it cannot be told.
     pub(super) fn state(&self, input: &InputKind) -> Option<Digest> {
         match input {
-            InputKind::Path(..) => None,
+            InputKind::Path(..) | InputKind::OutputPlaces => None,
             InputKind::Above(name) => {
                 let above = self.repository.root().ancestors().skip(1);
                 let places = above.map(|folder| folder.join(downwind_os::path_of_bytes(name)));
@@ -91,6 +101,15 @@ impl Probe<'_> {
                     downwind_os::path_of_bytes(&cache[start..at]).to_owned()
                 });
                 Some(self.of_places(paths))
+            }
+            InputKind::Generated(path) => {
+                Some(state_of_fact(self.tree.contains(&RepoPath::new(path))))
+            }
+            InputKind::Port(number) => {
+                let port = number.to_str().ok()?.parse().ok()?;
+                Some(state_of_fact(
+                    self.served_ports.get_or_init(downwind_trace::served_ports).contains(&port),
+                ))
             }
             InputKind::Repository(part) => self.repository.state(part).ok(),
             InputKind::Variable(name) => {

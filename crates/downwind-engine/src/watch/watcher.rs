@@ -10,8 +10,9 @@ use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::steps::{Input, InputKind, Look, Place};
 use downwind_trace::{Scope, Traces};
 use foldhash::HashMap;
+use walkdir::{DirEntry, WalkDir};
 
-use super::interpreter::Interpreter;
+use super::interpreter::{Interpreter, MOST_PATHS};
 use super::observation::{Observation, StepKind};
 use super::places::{Places, ToolFolders};
 use super::probe::Probe;
@@ -26,7 +27,6 @@ pub(crate) type FindTools<'a> = Box<dyn Fn() -> ToolFolders + 'a>;
 /// Knows the places and the variables of one unit.
 pub struct Watcher<'a> {
     probe: Probe<'a>,
-    tree: &'a Tree,
     harmless_services: &'a NamePatterns,
     find_tools: FindTools<'a>,
     tools: OnceCell<ToolFolders>,
@@ -63,10 +63,11 @@ impl<'a> Watcher<'a> {
             memo,
             hashed: RefCell::default(),
             loader_cache: OnceCell::new(),
+            served_ports: OnceCell::new(),
+            tree,
         };
         Self {
             probe,
-            tree,
             harmless_services,
             find_tools,
             tools: OnceCell::new(),
@@ -92,13 +93,14 @@ impl<'a> Watcher<'a> {
     ) -> BTreeMap<String, Observation> {
         let places = self.places();
         let state = self.remembering();
-        Interpreter::new(&self.probe, &places, self.tree, traces, &state, &kind).observe()
+        Interpreter::new(&self.probe, &places, traces, &state, &kind).observe()
     }
 
     /// The state of an input now. `None` if it cannot be told.
     pub fn state(&self, input: &Input) -> Option<Digest> {
         let (place, look, name) = match input.kind()? {
             InputKind::Path(place, look, name) => (place, look, name),
+            InputKind::OutputPlaces => return Some(self.output_places()),
             other => {
                 let mut known = self.known.borrow_mut();
                 return *known.entry(input.clone()).or_insert_with(|| self.probe.state(&other));
@@ -139,7 +141,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// The inputs, as they are now, of a step that names the paths and the variables which it has
-    /// used. `None` if one cannot be examined.
+    /// used. A folder stands for all below it. `None` if one cannot be examined.
     pub fn declared(&self, paths: &[PathBuf], variables: &[String]) -> Option<InputStates> {
         let mut inputs: Vec<Input> = variables.iter().map(Input::variable).collect();
         if !paths.is_empty() {
@@ -148,13 +150,33 @@ impl<'a> Watcher<'a> {
                 let ToolFolders { outputs, toolchain, caches, .. } = self.tools();
                 outputs.iter().chain(toolchain).chain(caches).any(|folder| path.starts_with(folder))
             };
-            for path in paths {
-                let look = if path.is_dir() { Look::Entries } else { Look::Content };
-                let spellings =
-                    path.canonicalize().into_iter().chain([path.components().collect()]);
-                let spellings: Vec<PathBuf> = spellings.collect();
-                if !is_tools(&spellings[0]) {
-                    inputs.extend(spellings.iter().flat_map(|path| places.inputs(path, look)));
+            for named in paths {
+                let real = named.canonicalize().ok();
+                inputs.extend(
+                    places
+                        .inputs(&named.components().collect::<PathBuf>(), Look::Content)
+                        .into_iter()
+                        .filter(|_| !is_tools(real.as_ref().unwrap_or(named))),
+                );
+                let is_input =
+                    |entry: &DirEntry| !is_tools(entry.path()) && entry.file_name() != ".git";
+                for entry in real
+                    .iter()
+                    .flat_map(|real| {
+                        WalkDir::new(real).follow_links(true).into_iter().filter_entry(is_input)
+                    })
+                    .flatten()
+                {
+                    let look =
+                        if entry.file_type().is_dir() { Look::Entries } else { Look::Content };
+                    let target =
+                        entry.path_is_symlink().then(|| entry.path().canonicalize().ok()).flatten();
+                    for path in target.iter().map(PathBuf::as_path).chain([entry.path()]) {
+                        inputs.extend(places.inputs(path, look));
+                    }
+                    if inputs.len() > MOST_PATHS {
+                        return None;
+                    }
                 }
             }
         }
@@ -170,6 +192,19 @@ impl<'a> Watcher<'a> {
     /// Where the build system keeps its own files.
     pub fn tools(&self) -> &ToolFolders {
         self.tools.get_or_init(&self.find_tools)
+    }
+
+    /// Any place outside the checkout is as good as another.
+    fn output_places(&self) -> Digest {
+        let root = self.probe.repository.root();
+        let folders = self
+            .tools()
+            .outputs
+            .iter()
+            .map(|folder| folder.strip_prefix(root).unwrap_or(Path::new("")));
+        Encoder::new("outputs")
+            .list(&folders.map(|folder| folder.as_os_str().as_encoded_bytes()).collect::<Vec<_>>())
+            .finish()
     }
 
     fn places(&self) -> Places<'_> {

@@ -16,8 +16,10 @@ pub(super) const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
 pub(super) enum Access {
     /// Learns no more than what kind of thing is there, and whether it is executable.
     Probe,
-    /// Asks about the file, or changes its rights or times. Its size and times stand for its content.
+    /// Asks about the file. Its size and times stand for its content.
     Inspect,
+    /// Changes its rights or times, or gives it a second name by which it can be read.
+    Touch,
     Execute,
     Read,
     List,
@@ -78,7 +80,7 @@ pub(super) enum SyscallEffect {
     Hides(&'static str),
 }
 
-use Access::{Execute, Inspect, Move, Overwrite, Probe, Read, Remove, Replace, Update};
+use Access::{Execute, Inspect, Move, Overwrite, Probe, Read, Remove, Replace, Touch, Update};
 use Follows::{If, No, Unless, Yes};
 use PathArgument::{At, Path};
 use SyscallEffect::{Hides, Opens, Uses};
@@ -108,10 +110,10 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_llistxattr, Uses(&[(Path(0), Inspect, No)])),
     (libc::SYS_inotify_add_watch, Uses(&[(Path(1), Inspect, Yes)])),
     (libc::SYS_name_to_handle_at, Uses(&[(At(0), Read, If(4, libc::AT_SYMLINK_FOLLOW))])),
-    (libc::SYS_fchmodat, Uses(&[(At(0), Inspect, Yes)])),
-    (FCHMODAT2, Uses(&[(At(0), Inspect, Unless(3, NO_FOLLOW))])),
-    (libc::SYS_fchownat, Uses(&[(At(0), Inspect, Unless(4, NO_FOLLOW))])),
-    (libc::SYS_utimensat, Uses(&[(At(0), Inspect, Unless(3, NO_FOLLOW))])),
+    (libc::SYS_fchmodat, Uses(&[(At(0), Touch, Yes)])),
+    (FCHMODAT2, Uses(&[(At(0), Touch, Unless(3, NO_FOLLOW))])),
+    (libc::SYS_fchownat, Uses(&[(At(0), Touch, Unless(4, NO_FOLLOW))])),
+    (libc::SYS_utimensat, Uses(&[(At(0), Touch, Unless(3, NO_FOLLOW))])),
     (libc::SYS_truncate, Uses(&[(Path(0), Update, Yes)])),
     (libc::SYS_mkdirat, Uses(&[(At(0), Replace, No)])),
     (libc::SYS_mknodat, Uses(&[(At(0), Replace, No)])),
@@ -119,7 +121,7 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_symlinkat, Uses(&[(At(1), Replace, No)])),
     (
         libc::SYS_linkat,
-        Uses(&[(At(0), Read, If(4, libc::AT_SYMLINK_FOLLOW)), (At(2), Replace, No)]),
+        Uses(&[(At(0), Touch, If(4, libc::AT_SYMLINK_FOLLOW)), (At(2), Replace, No)]),
     ),
     (libc::SYS_renameat2, SyscallEffect::RenamesWithOptions),
     (libc::SYS_bind, SyscallEffect::Binds),
@@ -159,15 +161,15 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_getdents, SyscallEffect::Lists),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chmod, Uses(&[(Path(0), Inspect, Yes)])),
+    (libc::SYS_chmod, Uses(&[(Path(0), Touch, Yes)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chown, Uses(&[(Path(0), Inspect, Yes)])),
+    (libc::SYS_chown, Uses(&[(Path(0), Touch, Yes)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_lchown, Uses(&[(Path(0), Inspect, No)])),
+    (libc::SYS_lchown, Uses(&[(Path(0), Touch, No)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_utime, Uses(&[(Path(0), Inspect, Yes)])),
+    (libc::SYS_utime, Uses(&[(Path(0), Touch, Yes)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_utimes, Uses(&[(Path(0), Inspect, Yes)])),
+    (libc::SYS_utimes, Uses(&[(Path(0), Touch, Yes)])),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_mkdir, Uses(&[(Path(0), Replace, No)])),
     #[cfg(target_arch = "x86_64")]
@@ -179,7 +181,7 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_symlink, Uses(&[(Path(1), Replace, No)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_link, Uses(&[(Path(0), Read, No), (Path(1), Replace, No)])),
+    (libc::SYS_link, Uses(&[(Path(0), Touch, No), (Path(1), Replace, No)])),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_rename, Uses(&[(Path(0), Move, No), (Path(1), Replace, No)])),
 ];
@@ -188,9 +190,9 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
 const FCHMODAT2: c_long = 452;
 
 impl Access {
-    /// Whether it leaves the path as it is.
+    /// Whether it leaves the path and its content as they are.
     pub(super) fn only_looks(self) -> bool {
-        matches!(self, Probe | Inspect | Execute | Read | Self::List)
+        matches!(self, Probe | Inspect | Touch | Execute | Read | Self::List)
     }
 }
 

@@ -69,6 +69,7 @@ impl Journal {
             self.look(path, found, access, scope)?;
         }
         match (access, found) {
+            (Access::Touch, Found::File(_)) if !is_own => self.keep_state(path, found, scope),
             _ if access.only_looks() => {}
             (Access::Remove | Access::Move, Found::Nothing) => {}
             (_, Found::Folder) if is_own => {}
@@ -95,10 +96,22 @@ impl Journal {
                 !Path::new(spelling).iter().any(|name| Some(name) == path.file_name())
             });
         }
-        let is_first = self.trace.written.insert(path.to_owned());
+        if self.trace.written.insert(path.to_owned()) {
+            self.keep_state(path, found, scope);
+        }
+        // Making a file that exists may fail, and leave it as it was.
+        if matches!(found, Found::Nothing) && access != Access::Append
+            || access == Access::Overwrite
+        {
+            self.made.insert(path.into());
+        }
+    }
+
+    /// Keeps what is at a path of the checkout, before its stamp changes.
+    fn keep_state(&mut self, path: &Path, found: &Found, scope: &Scope) {
         let is_source = path.starts_with(&scope.checkout)
             && !scope.unlisted.iter().any(|folder| path.starts_with(folder));
-        if is_first && is_source {
+        if is_source && !self.trace.overwritten.contains_key(path) {
             let before = match found {
                 Found::Nothing => Some(PathState::Absent),
                 Found::Link(target) => Some(disk::link(target)),
@@ -106,12 +119,6 @@ impl Journal {
                 _ => None,
             };
             self.trace.overwritten.extend(before.map(|state| (path.to_owned(), state)));
-        }
-        // Making a file that exists may fail, and leave it as it was.
-        if matches!(found, Found::Nothing) && access != Access::Append
-            || access == Access::Overwrite
-        {
-            self.made.insert(path.into());
         }
     }
 
@@ -129,7 +136,12 @@ impl Journal {
             Found::Nothing => Seen::Whole(PathState::Absent),
             Found::Folder if access == Access::List => match earlier {
                 None | Some(Seen::Whole(PathState::Folder)) => {
-                    Seen::Whole(disk::listing(path, &scope.unlisted)?)
+                    let is_new = |(file, before): &(&PathBuf, &PathState)| {
+                        **before == PathState::Absent && file.parent() == Some(path)
+                    };
+                    let own = self.trace.overwritten.iter().filter(is_new).map(|(file, _)| file);
+                    let unlisted: Vec<PathBuf> = own.chain(&scope.unlisted).cloned().collect();
+                    Seen::Whole(disk::listing(path, &unlisted)?)
                 }
                 Some(earlier) => earlier,
             },
@@ -142,8 +154,13 @@ impl Journal {
         };
         let may_create =
             matches!(access, Access::Update | Access::Replace | Access::Append | Access::Overwrite);
-        if may_create && let Some(folder) = path.parent() {
-            self.trace.seen.entry(folder.to_owned()).or_insert(Seen::Whole(PathState::Folder));
+        if may_create
+            && let Some(folder) = path.parent()
+            && !self.trace.seen.contains_key(folder)
+        {
+            self.trace.seen.insert(folder.to_owned(), Seen::Whole(PathState::Folder));
+            // A call that makes a folder may be one of several that make those above it too.
+            self.trace.presumed.extend((access != Access::Replace).then(|| folder.to_owned()));
         }
         match (access, seen) {
             (Access::Overwrite, Seen::File { .. } | Seen::Whole(PathState::Absent)) => {}

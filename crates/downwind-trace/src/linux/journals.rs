@@ -92,7 +92,8 @@ impl<'a> Journals<'a> {
             } else if !self.scope.ignored.iter().any(|ignored| is_within(text, ignored)) {
                 // Each program's looks into a `.git` folder count, since git's own are read by its arguments.
                 if text.windows(6).any(|part| part == b"/.git/") {
-                    journal.trace.reads_git_itself |= caller.kind != ProgramKind::Git;
+                    let is_read = !matches!(access, Access::Probe | Access::Inspect);
+                    journal.trace.reads_git_itself |= is_read && caller.kind != ProgramKind::Git;
                     is_stable = false;
                 }
                 is_stable &= !journal.note((path, found), access, self.scope, &mut self.writers)?;
@@ -124,7 +125,7 @@ impl<'a> Journals<'a> {
             trace.include(&common);
             steps.insert(name, trace);
         }
-        Traces { steps, disturbance: self.disturbance.take() }
+        Traces { steps, prepared: common.written, disturbance: self.disturbance.take() }
     }
 }
 

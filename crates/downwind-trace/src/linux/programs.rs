@@ -45,7 +45,6 @@ const COMPILERS: &[&str] = &[
 /// What they ask for only to show messages or to share out cores. `PATH` shows in what they find.
 const COMPILERS_OWN_VARIABLES: &[&str] = &[
     "CARGO_MAKEFLAGS",
-    "CI",
     "CLICOLOR",
     "CLICOLOR_FORCE",
     "COLORTERM",
@@ -66,23 +65,12 @@ const COMPILERS_OWN_VARIABLES: &[&str] = &[
     "TERM",
     "TERM_URLS",
 ];
-/// The starts of the names of the C library's own files, and of those that come with rustc.
-const RUNTIME_LIBRARIES: &[&str] = &[
-    "ld-linux",
-    "libLLVM",
-    "libc.so",
-    "libc-2.",
-    "libdl",
-    "libm.so",
-    "libm-2.",
-    "libnss_",
-    "libpthread",
-    "libresolv",
-    "librt",
-    "librustc_driver-",
-    "libstd-",
-    "libutil",
-];
+/// The C library's own files, without their endings and versions.
+const C_LIBRARIES: [&str; 7] =
+    ["libc", "libdl", "libm", "libpthread", "libresolv", "librt", "libutil"];
+/// The starts of the names of its other files, and of those that come with rustc.
+const RUNTIME_LIBRARIES: [&str; 5] =
+    ["ld-linux", "libLLVM", "libnss_", "librustc_driver-", "libstd-"];
 
 /// The programs whose calls are read in a way of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,7 +130,9 @@ impl ProgramKind {
                 .next()
                 .is_some_and(|end| end.len() == "0123456789abcdef.so".len())
         };
+        let mut endings = C_LIBRARIES.iter().filter_map(|stem| name.strip_prefix(stem.as_bytes()));
         is_library
+            && !endings.any(|ending| ending.starts_with(b".so") || ending.starts_with(b"-2."))
             && !RUNTIME_LIBRARIES.iter().any(|start| name.starts_with(start.as_bytes()))
             && (self != Self::Compiler || is_macro())
     }

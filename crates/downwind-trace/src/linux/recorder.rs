@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -57,7 +58,8 @@ impl Recorder {
     }
 }
 
-/// Whether a call is the recorder's report. Its second argument is then the variable's name.
+/// Whether a call is the recorder's report. Its second argument is then the variable's name,
+/// and its fourth the address of the code that has asked.
 pub(super) fn is_report(call: &Syscall) -> bool {
     call.number == Some(libc::SYS_faccessat) && call.arguments[0] as i32 == REPORT_DESCRIPTOR
 }
@@ -85,4 +87,15 @@ fn check_executable(library: &File) -> io::Result<()> {
             mmap(std::ptr::null_mut(), LIBRARY.len(), rights, MapFlags::PRIVATE, library, 0)?;
         Ok(munmap(start, LIBRARY.len())?)
     }
+}
+
+/// The file of the code that has asked for the variable in a report.
+pub(super) fn asker(report: &Syscall) -> io::Result<Option<PathBuf>> {
+    let maps = fs::read(format!("/proc/{}/maps", report.thread))?;
+    let file = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let addresses = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+        addresses.contains(&report.arguments[3]).then(|| Some(line[line.find('/')?..].into()))?
+    };
+    Ok(String::from_utf8_lossy(&maps).lines().find_map(file))
 }

@@ -1,5 +1,6 @@
 //! Programs on this machine that could read files for a test, and that are not observed.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
@@ -28,7 +29,9 @@ pub(super) enum Endpoint {
 
 pub(super) struct Services<'a> {
     /// The ports that were served before any test started.
-    ports: HashSet<u16>,
+    ports: BTreeSet<u16>,
+    /// Those that have been seen served since. A test that asks for any free port names none.
+    new_ports: HashSet<u16>,
     /// The sockets that observed processes have made, each with its latest maker.
     bound: HashMap<Endpoint, Owner>,
     harmless: &'a NamePatterns,
@@ -57,14 +60,25 @@ impl Endpoint {
 
 impl<'a> Services<'a> {
     pub(super) fn running(harmless: &'a NamePatterns) -> Self {
-        // `procfs_core` drops a whole table for one line that it cannot read, which would hide services.
-        let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
-        let port = |line: &str| match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
-            [_, local, _, LISTENING] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
-            _ => None,
-        };
-        let ports = tables.iter().flatten().flat_map(|table| table.lines()).filter_map(port);
-        Self { ports: ports.collect(), bound: HashMap::default(), harmless }
+        Self {
+            ports: served_ports(),
+            new_ports: HashSet::default(),
+            bound: HashMap::default(),
+            harmless,
+        }
+    }
+
+    /// Whether a port was served before any test started. `None` if a test has opened it since.
+    pub(super) fn was_served(&mut self, port: u16) -> Option<bool> {
+        if self.ports.contains(&port) {
+            return Some(true);
+        } else if !self.new_ports.contains(&port) && !self.bound.contains_key(&Endpoint::Port(port))
+        {
+            self.new_ports.extend(served_ports());
+        }
+        let is_new =
+            self.new_ports.contains(&port) || self.bound.contains_key(&Endpoint::Port(port));
+        (!is_new).then_some(false)
     }
 
     pub(super) fn note_bound(&mut self, endpoint: Endpoint, owner: Owner) {
@@ -89,4 +103,15 @@ impl<'a> Services<'a> {
         };
         if self.harmless.matches(&name) { None } else { Some(name) }
     }
+}
+
+/// The TCP ports of this machine on which something listens.
+pub fn served_ports() -> BTreeSet<u16> {
+    // `procfs_core` drops a whole table for one line that it cannot read, which would hide services.
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
+    let port = |line: &str| match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
+        [_, local, _, LISTENING] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+        _ => None,
+    };
+    tables.iter().flatten().flat_map(|table| table.lines()).filter_map(port).collect()
 }

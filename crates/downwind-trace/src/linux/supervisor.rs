@@ -19,7 +19,7 @@ use super::programs::{self, ProgramKind};
 use super::recorder::{self, Recorder};
 use super::restarts;
 use super::seccomp::{Answer, Privileges, Syscall};
-use super::services::Services;
+use super::services::{Endpoint, Services};
 use crate::observation::{Trace, Traces};
 use crate::scope::{Launch, Scope, Steps};
 
@@ -167,14 +167,16 @@ impl<'a> Supervisor<'a> {
             }
             SyscallEffect::Binds => {
                 if let Some(endpoint) = endpoint(call, &address()?)? {
+                    if let Endpoint::Socket(path) = &endpoint {
+                        self.visit(call, caller, path, (Access::Replace, false))?;
+                    }
                     self.state().services.note_bound(endpoint, owner);
                 }
             }
             SyscallEffect::Connects => {
-                let endpoint = endpoint(call, &address()?)?;
-                let name = endpoint
-                    .and_then(|endpoint| self.state().services.unobserved(&endpoint, owner));
-                self.update(owner, |trace| trace.services.extend(name));
+                if let Some(endpoint) = endpoint(call, &address()?)? {
+                    self.connect(call, caller, &endpoint)?;
+                }
             }
             SyscallEffect::Hides(what) => self.note_blind_spot(owner, format!("it {what}")),
             SyscallEffect::HandlesSignal | SyscallEffect::Filters | SyscallEffect::Traces => {}
@@ -214,6 +216,26 @@ impl<'a> Supervisor<'a> {
         Ok(Answer::Continue)
     }
 
+    /// A test may pass by doing nothing while a service is down, so that is an input too.
+    fn connect(&self, call: &Syscall, caller: Caller, endpoint: &Endpoint) -> io::Result<()> {
+        let name = self.state().services.unobserved(endpoint, caller.owner);
+        self.update(caller.owner, |trace| trace.services.extend(name));
+        match *endpoint {
+            Endpoint::Socket(ref path) => {
+                drop(self.visit(call, caller, path, (Access::Probe, true))?)
+            }
+            Endpoint::Port(port) => {
+                let was_served = self.state().services.was_served(port);
+                self.update(caller.owner, |trace| match was_served {
+                    Some(was_served) => drop(trace.ports.insert(port, was_served)),
+                    None => drop(trace.ports.remove(&port)),
+                });
+            }
+            Endpoint::Abstract(_) => {}
+        }
+        Ok(())
+    }
+
     fn serve_recorder(
         &self,
         call: &Syscall,
@@ -236,7 +258,12 @@ impl<'a> Supervisor<'a> {
 
     fn note_variable(&self, call: &Syscall, caller: Caller) -> io::Result<Answer> {
         let name = call.text(call.arguments[1])?;
-        if !caller.kind.disregards(&name) {
+        let is_for_macro = || {
+            Ok::<_, io::Error>(
+                recorder::asker(call)?.is_some_and(|file| caller.kind.may_load(&file)),
+            )
+        };
+        if !caller.kind.disregards(&name) || is_for_macro()? {
             self.update(caller.owner, |trace| trace.variables.extend([OsString::from_vec(name)]));
         }
         Ok(Answer::Succeed)

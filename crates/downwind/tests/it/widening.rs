@@ -185,6 +185,7 @@ fn widens_nothing(a: Crate) {
 table!(widens_nothing {
     a_triple_that_is_cut_up_beside_the_working_folder: Crate::lib("a").build_script(
         r#"let triple = std::env::var("TARGET").unwrap(); let _ = triple.split('-').next();
+        let _ = format!("{triple}-unknown");
         drop(std::env::current_dir().unwrap());"#);
     a_library_that_looks_beside_its_users_program: Crate::lib("a").code(
         r#"use std::{env, path::*};

@@ -92,7 +92,7 @@ impl<'a> Compiler<'a> {
                 return Ok(Built::default());
             }
             if let Some(view) = &mut self.clean_view {
-                view.note_build(&built);
+                view.note_build(&built, &traces);
             }
             for product in &mut built.products {
                 if product.kind == ProductKind::ScriptRun {

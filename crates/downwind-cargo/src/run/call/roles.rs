@@ -90,6 +90,7 @@ impl Roles {
             }
             traces.steps.insert(name, trace);
         }
+        traces.prepared.extend(new.prepared);
         traces.disturbance = traces.disturbance.take().or(new.disturbance);
     }
 

@@ -11,6 +11,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use downwind_trace::Traces;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -21,6 +22,7 @@ use crate::outputs::disk::{self, change_time};
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
+use crate::run::call::roles;
 use crate::workspace::TargetKind;
 
 const FILE: &str = "downwind/byproducts-1.json";
@@ -117,7 +119,7 @@ impl<'a> Byproducts<'a> {
     }
 
     /// This must follow each call of Cargo, since the next may run the same scripts again.
-    pub(super) fn note_files_of_scripts(&mut self, built: &Built<'_>) {
+    pub(super) fn note_files_of_scripts(&mut self, built: &Built<'_>, traces: &Traces) {
         let context = self.context;
         let runs = built.scripts.iter().map(|script| (script, ScriptFiles::of(&script.out_dir)));
         let runs: Vec<(&Script, ScriptFiles)> =
@@ -127,8 +129,22 @@ impl<'a> Byproducts<'a> {
         }
         let mut originals = Originals::new(&context.folders);
         let entries = output_folders(context).into_iter().flat_map(|folder| disk::entries(&folder));
-        let foreign = entries.filter(|entry| !layout::has_cargos_name(entry));
-        for file in foreign.flat_map(|entry| WalkDir::new(entry).follow_root_links(false)).flatten()
+        let mut foreign: BTreeSet<PathBuf> =
+            entries.filter(|entry| !layout::has_cargos_name(entry)).collect();
+        // Only a watch shows what they write elsewhere in the target folder.
+        let profiles = stale_programs::profile_folders(context);
+        let of_scripts = runs
+            .iter()
+            .filter_map(|(script, _)| traces.steps.get(&roles::of_script(&script.out_dir)));
+        let written = of_scripts
+            .flat_map(|trace| &trace.written)
+            .filter_map(|path| path.strip_prefix(&context.places().output).ok());
+        let written = written.map(|inside| context.folders.target.join(inside));
+        foreign.extend(
+            written.filter(|path| !profiles.iter().any(|profile| path.starts_with(profile))),
+        );
+        for file in
+            foreign.iter().flat_map(|entry| WalkDir::new(entry).follow_root_links(false)).flatten()
         {
             let Ok(metadata) = file.metadata() else { continue };
             if change_time(&metadata) < context.start {

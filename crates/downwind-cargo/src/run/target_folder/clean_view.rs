@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use downwind_schema::abridge::abridged_list;
+use downwind_trace::Traces;
 
 use super::aside::Aside;
 use super::byproducts::Byproducts;
@@ -31,8 +32,8 @@ impl<'a> CleanView<'a> {
         Self { context, aside, byproducts, error }
     }
 
-    pub(crate) fn note_build(&mut self, built: &Built<'_>) {
-        self.byproducts.note_files_of_scripts(built);
+    pub(crate) fn note_build(&mut self, built: &Built<'_>, traces: &Traces) {
+        self.byproducts.note_files_of_scripts(built, traces);
     }
 
     /// Whether the build must be repeated, since a file of an earlier run of a script has been hidden.

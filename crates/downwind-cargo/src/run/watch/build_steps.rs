@@ -1,16 +1,20 @@
 //! The steps of a job's builds: those that it has watched, and those that the log vouches for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use downwind_core::graph::{EdgeKind, Node};
 use downwind_core::step::Step;
 use downwind_engine::watch::{Observation, StepKind, Watcher};
 use downwind_schema::steps::{Hole, StepId};
 use downwind_trace::{Trace, Traces};
 use foldhash::{HashMap, HashSet};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::downloads::{Downloads, counts_for_script};
-use super::index::OutputIndex;
+use super::index::{Links, OutputIndex};
 use super::step_log::{BuildStep, StepLog};
 use crate::outputs::build_reads;
 use crate::outputs::built::{Built, Script};
@@ -206,6 +210,15 @@ impl<'a> BuildSteps<'a> {
             });
             links.after.extend(runs.map(|run| run.step.clone()));
         }
+        let reads_metadata = || {
+            trace.lister.is_some()
+                || trace.variables.iter().any(|name| name.as_encoded_bytes().starts_with(b"DEP_"))
+        };
+        if is_run && reads_metadata() {
+            self.link_scripts_of_dependencies(product, built, &mut links);
+        } else if let Source::Folder(folder) = &product.source {
+            self.add_checked_files(folder, &mut observation);
+        }
         links.after.remove(&product.step);
 
         let is_served = !is_run
@@ -218,12 +231,64 @@ impl<'a> BuildSteps<'a> {
         }
         if is_served {
             self.add_named_inputs(product, trace, &mut observation);
+        } else if !is_run {
+            // The watch takes some reads of `env!` for the compiler's own.
+            let named =
+                build_reads::of_rustc(&product.paths(), &mut Originals::new(&self.context.folders))
+                    .variables;
+            observation.states.extend(self.watcher.declared(&[], &named).into_iter().flatten());
         }
         let mut step = Step { after: links.after, ..observation.into_step() };
         if let Source::Node(key) = &product.source {
             step.nodes.insert(key.as_str().into());
         }
         BuildStep { id: product.step.clone(), step, downloads: links.downloads, is_served }
+    }
+
+    /// Cargo hands a script what the scripts of its direct dependencies have printed.
+    fn link_scripts_of_dependencies(&self, run: &Product, built: &Built<'_>, links: &mut Links) {
+        let snapshot = self.context.job.snapshot;
+        let own_title = title(&run.package_id);
+        let is_own = |node: &&Node| match &run.source {
+            Source::Node(key) => *node.key == **key,
+            Source::Folder(_) => node.label.as_deref() == Some(&own_title),
+        };
+        let edges = snapshot.nodes().iter().filter(is_own).flat_map(|node| &node.edges);
+        let edges = edges.filter(|edge| edge.kind == EdgeKind::Dependency);
+        let labels: HashSet<&str> =
+            edges.filter_map(|edge| snapshot.nodes()[edge.to].label.as_deref()).collect();
+        for script in &built.scripts {
+            let is_its_run = |product: &&Product| {
+                product.kind == ProductKind::ScriptRun && product.package_id == script.package_id
+            };
+            let title = title(&script.package_id);
+            match built.products.iter().find(is_its_run) {
+                Some(local)
+                    if labels.contains(&*title) || labels.contains(script.package_name()) =>
+                {
+                    drop(links.after.insert(local.step.clone()))
+                }
+                None if labels.contains(&*title) => drop(links.downloads.insert(title)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Cargo refuses a vendored crate that lacks a file. Those that git has are in the graph.
+    fn add_checked_files(&self, folder: &Path, observation: &mut Observation) {
+        #[derive(Default, Deserialize)]
+        struct Checksums {
+            files: BTreeMap<PathBuf, IgnoredAny>,
+        }
+        let text = fs::read(folder.join(".cargo-checksum.json")).unwrap_or_default();
+        let Checksums { files } = serde_json::from_slice(&text).unwrap_or_default();
+        let tree = self.context.job.snapshot.tree();
+        let is_ignored = |file: &PathBuf| {
+            self.context.places().source(file).is_some_and(|path| !tree.contains(&path))
+        };
+        let ignored: Vec<PathBuf> =
+            files.keys().map(|file| folder.join(file)).filter(is_ignored).collect();
+        observation.states.extend(self.watcher.declared(&ignored, &[]).into_iter().flatten());
     }
 
     fn has_compiler_cache(&self) -> bool {

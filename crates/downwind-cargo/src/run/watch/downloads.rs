@@ -18,9 +18,11 @@ use crate::outputs::layout::Originals;
 use crate::outputs::product::{ProductKind, title};
 use crate::run::call::context::JobContext;
 
-/// What Cargo sets for each crate, and what a script's compilers and shells read only for themselves.
-const DISREGARDED_VARIABLES: [&str; 9] =
-    ["CARGO*", "HOME", "LANG", "LC_*", "MAKEFLAGS", "OUT_DIR", "PATH", "RUSTUP_*", "TERM"];
+/// What Cargo sets for each crate.
+const CARGOS_VARIABLES: [&str; 2] = ["CARGO*", "OUT_DIR"];
+/// What a script's compilers and shells read only for themselves. It counts if the script names it.
+const DISREGARDED_VARIABLES: [&str; 7] =
+    ["HOME", "LANG", "LC_*", "MAKEFLAGS", "PATH", "RUSTUP_*", "TERM"];
 
 /// All that some downloaded crates, and the crates below them, bring into a step.
 #[derive(Clone, Default)]
@@ -69,14 +71,17 @@ impl Closure {
 /// Whether an input that a downloaded crate's script was seen to use can be the user's doing.
 pub(super) fn counts_for_script(input: &Input) -> bool {
     match input.kind() {
-        Some(InputKind::Variable(name)) => counts_variable(&String::from_utf8_lossy(&name)),
+        Some(InputKind::Variable(name)) => {
+            let name = String::from_utf8_lossy(&name);
+            !is_one_of(&name, &CARGOS_VARIABLES) && !is_one_of(&name, &DISREGARDED_VARIABLES)
+        }
         Some(InputKind::Path(.., path)) => input.is_in_checkout() && !path.starts_with(b"../"),
         kind => matches!(kind, Some(InputKind::Repository(_))),
     }
 }
 
-fn counts_variable(name: &str) -> bool {
-    !DISREGARDED_VARIABLES.iter().any(|pattern| External::names(pattern, name))
+fn is_one_of(name: &str, patterns: &[&str]) -> bool {
+    patterns.iter().any(|pattern| External::names(pattern, name))
 }
 
 impl<'a> Downloads<'a> {
@@ -93,8 +98,11 @@ impl<'a> Downloads<'a> {
                 // A relative path leads into the crate's own folder.
                 let paths: Vec<PathBuf> =
                     reads.paths.into_iter().filter(|path| path.is_absolute()).collect();
-                let variables: Vec<String> =
-                    reads.variables.into_iter().filter(|name| counts_variable(name)).collect();
+                let variables: Vec<String> = reads
+                    .variables
+                    .into_iter()
+                    .filter(|name| !is_one_of(name, &CARGOS_VARIABLES))
+                    .collect();
                 let states = watcher.declared(&paths, &variables);
                 let closure = own.entry(title(package_id)).or_default();
                 closure.is_incomplete |= states.is_none();

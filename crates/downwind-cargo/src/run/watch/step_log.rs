@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use downwind_core::step::{InputProbe, InputSet, InputStates, Step};
-use downwind_schema::digest::Digest;
+use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::steps::StepId;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ pub(super) struct BuildStep {
 
 struct Entry {
     stamp: LoggedStamp,
-    /// Covers the variables that Cargo's config sets.
+    /// Covers the checkout's path, and the variables that Cargo's config sets.
     environment: Digest,
     built: BuildStep,
 }
@@ -101,6 +101,9 @@ impl<'a> StepLog<'a> {
         }
         let environment =
             tool_variables::of_build_scripts(&context.folder, &context.unit, &context.config);
+        // An output may hold the path of its checkout, and Cargo would keep it for another.
+        let checkout = context.checkout.as_os_str().as_encoded_bytes();
+        let environment = Encoder::new("built in").digest(&environment).bytes(checkout).finish();
         Self { context, environment, entries }
     }
 

@@ -7,7 +7,7 @@ use downwind_core::step::Step;
 use downwind_engine::backend::{JobReport, Purpose, RunMode};
 use downwind_engine::watch::{StepKind, Watcher};
 use downwind_schema::ids::Suite;
-use downwind_schema::steps::StepId;
+use downwind_schema::steps::{InputKind, StepId};
 use downwind_trace::Traces;
 
 use super::build_steps::BuildSteps;
@@ -56,6 +56,11 @@ pub(crate) fn report(
             Some((mut observation, trace)) => {
                 let arguments = suite::is_doctests(suite).then_some(&trace.arguments[..]);
                 let links = index.link(&mut observation, watcher, arguments);
+                // It has found more than its own binary, by a way that another layout may lack.
+                if arguments.is_none() && links.after.len() > 1 {
+                    let places = InputKind::OutputPlaces.into();
+                    observation.states.extend(watcher.state(&places).map(|state| (places, state)));
+                }
                 report.has_left_files |= observation.has_left_files;
                 (observation.into_step(), links)
             }

@@ -142,3 +142,13 @@ fn a_member_that_only_a_build_script_uses_is_built_once_and_costs_no_pass(runner
     repo.test().assert_code(0).assert_journal(&[]);
 }
 with_each_runner!(a_member_that_only_a_build_script_uses_is_built_once_and_costs_no_pass);
+
+#[test]
+fn a_variable_that_the_compiler_also_reads_counts_for_a_macro_and_for_env() {
+    let repo =
+        passed(with_macro(&VARIABLE.replace("EULAV", "ROLOC_ON")).into_iter().chain([user()]));
+    assert_caught(&repo.with_env("NO_COLOR", "2"));
+    let base = untested("base")
+        .code(r#"pub const VALUE: &str = if option_env!("LANG").is_some() { "2" } else { "1" };"#);
+    assert_caught(&passed([base, user()]).with_env("LANG", "C"));
+}

@@ -4,7 +4,8 @@ use std::net::TcpListener;
 
 use downwind_testkit::Repo;
 
-use super::{pass, testing, workspace};
+use super::{assert_caught, pass, passed, testing, workspace};
+use crate::fixtures::table;
 
 /// Asserts that these tests run every time and `other` only once, and that the run tells the cause.
 #[track_caller]
@@ -70,3 +71,56 @@ fn a_test_that_a_watch_would_disturb_runs_without_one() {
         .assert_stderr_has("again without a watch");
     repo.test().assert_code(0).assert_journal(&["a"]);
 }
+
+#[test]
+fn a_test_that_passes_while_a_service_is_down_runs_once_it_is_up() {
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let body = format!(
+        r#"assert!(std::net::TcpStream::connect("127.0.0.1:{port}").is_err());
+        assert!(std::os::unix::net::UnixStream::connect("../../../socket").is_err());
+        let own = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        std::net::TcpStream::connect(own.local_addr().unwrap()).unwrap();"#
+    );
+    let repo = passed([testing("a", &body)]);
+    let service = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    assert_caught(&repo);
+    drop(service);
+    pass(&repo);
+    let _service = std::os::unix::net::UnixListener::bind(repo.path("../socket")).unwrap();
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_file_that_a_test_generates_becomes_its_input_once_it_is_committed() {
+    let repo = workspace([testing("a", r#"fs::write("schema", "1").unwrap();"#)]).build();
+    repo.test().assert_code(0);
+    repo.write("crates/a/schema", "edited by hand");
+    repo.commit();
+    repo.test().assert_journal(&["a"]).run.assert_stderr_has("it changes crates/a/schema");
+}
+
+#[test]
+fn a_test_that_writes_into_the_folder_of_another_always_runs() {
+    let folder = r#"Path::new(env!("CARGO_TARGET_TMPDIR")).join("made")"#;
+    let crates = [
+        testing("a", &format!("fs::create_dir({folder}).unwrap();")),
+        testing("b", &format!(r#"fs::write({folder}.join("file"), "").unwrap();"#)),
+    ];
+    assert_always_run(&workspace(crates).build(), &["a", "b"], "which another check has made");
+}
+
+fn is_no_hole(body: &str) {
+    passed([testing("a", body)]);
+}
+
+table!(is_no_hole {
+    setting_the_mode_that_a_file_has: r#"let mode = fs::metadata("../../data/value").unwrap().permissions();
+        fs::set_permissions("../../data/value", mode).unwrap();"#;
+    a_hard_link_to_a_fixture: r#"fs::hard_link("../../data/value", Path::new(env!("CARGO_TARGET_TMPDIR")).join("link")).unwrap();"#;
+    a_socket_of_its_own: r#"let path = env::temp_dir().join(std::process::id().to_string());
+        let _ = fs::remove_file(&path);
+        std::os::unix::net::UnixListener::bind(path).unwrap();"#;
+    its_own_file_in_a_listing: r#"fs::write("../../data/own", "").unwrap();
+        assert_eq!(fs::read_dir("../../data").unwrap().count(), 2);
+        fs::remove_file("../../data/own").unwrap();"#;
+});

@@ -5,6 +5,7 @@ mod holes;
 mod machine;
 mod reads;
 mod repository;
+mod unwatched;
 mod variables;
 
 use downwind_testkit::{Crate, Repo, Workspace, journal_entry};

@@ -49,3 +49,11 @@ fn converted_line_ends_count_although_git_sees_no_change() {
     assert_eq!(repo.git("status --short"), "");
     assert_caught(&repo);
 }
+
+#[test]
+fn asking_whether_there_is_a_repository_ties_a_test_to_no_clone() {
+    let body = r#"assert!(Path::new("../../.git/HEAD").exists()); Command::new("git").args(["rev-parse", "HEAD"]).output().unwrap();"#;
+    let repo = passed([testing("a", body)]);
+    repo.git("config http.extraheader token");
+    repo.test().assert_code(0).assert_journal(&[]);
+}

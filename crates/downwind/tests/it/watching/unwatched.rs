@@ -1,0 +1,140 @@
+//! What Cargo decides by itself, and what third-party crates name to it.
+
+use downwind_testkit::Crate;
+
+use super::{assert_caught, pass, passed, testing, untested, workspace};
+use crate::ci::with_named_store;
+
+#[test]
+fn a_binary_that_holds_the_path_of_another_worktree_is_built_again() {
+    let reads = r#"assert_eq!(fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/value")).unwrap(), b"1");"#;
+    let repo = with_named_store(&workspace([testing("a", reads)]).build());
+    let repo = repo.with_env("CARGO_TARGET_DIR", repo.scratch_folder());
+    let second = repo.worktree();
+    pass(&repo);
+    second.write("data/value", "2");
+    second.test().assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn a_new_build_script_of_a_crate_that_is_no_member_counts() {
+    let base = Crate::lib("base")
+        .at("third/base")
+        .excluded()
+        .code("pub const FAST: bool = option_env!(\"FAST\").is_some();");
+    let repo = passed([base, testing("a", "assert!(!base::FAST);").dep("base")]);
+    repo.write("third/base/build.rs", r#"fn main() { println!("cargo:rustc-env=FAST=1") }"#);
+    assert_caught(&repo);
+}
+
+#[test]
+fn all_that_a_downloaded_script_names_counts_though_plain_cargo_ran_it() {
+    let script = r#"let folder = std::env::var("FOLDER").unwrap();
+        println!("cargo:rerun-if-changed={folder}\ncargo:rerun-if-env-changed=LANG");
+        let text = std::fs::read_to_string(folder + "/deep/file").unwrap();
+        println!("cargo:rustc-env=TEXT={text}{}", std::env::var("LANG").unwrap_or_default());"#;
+    let third_party =
+        Crate::lib("x").code(r#"pub const TEXT: &str = env!("TEXT");"#).build_script(script);
+    let a = testing("a", r#"assert_eq!(x::TEXT, "1");"#).manifest("[dependencies]");
+    let repo = workspace([a]).file("data/deep/file", "1").build();
+    repo.append(
+        "crates/a/Cargo.toml",
+        &format!("x = {{ git = '{}' }}", repo.upstream(&third_party).url()),
+    );
+    repo.update_lockfile("--workspace");
+    let repo = repo.with_env("FOLDER", repo.path("data"));
+    repo.cargo("test --workspace --no-run").assert_success();
+    pass(&repo);
+    assert_caught(&repo.with_env("LANG", "C"));
+    repo.write("data/deep/file", "2");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_test_that_finds_a_program_by_its_path_depends_on_the_place_of_the_target_folder() {
+    let a = testing("a", r#"Command::new("../../target/debug/tool").output().unwrap();"#);
+    let repo = passed([a, Crate::bin("tool").test("")]);
+    repo.remove("target");
+    assert_caught(&repo.with_env("CARGO_TARGET_DIR", repo.scratch_folder()));
+}
+
+#[test]
+fn a_header_that_a_script_no_longer_writes_is_hidden() {
+    let script = r#"std::fs::create_dir_all("../../target/include").unwrap(); std::fs::write("../../target/include/old.h", "x").unwrap();"#;
+    let repo =
+        workspace([testing("a", r#"fs::read("../../target/include/old.h").unwrap();"#)
+            .build_script(script)])
+        .build();
+    repo.test().assert_code(0);
+    repo.replace("crates/a/build.rs", "old.h", "new.h");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_script_starts_afresh_when_the_script_of_a_dependency_tells_it_something_else() {
+    let native = untested("native").build_script(r#"println!("cargo:old=1");"#);
+    let generates = r#"if std::env::var("DEP_NATIVE_OLD").is_ok() { std::fs::write(std::env::var("OUT_DIR").unwrap() + "/made", "").unwrap(); }"#;
+    let a = testing("a", r#"fs::read(concat!(env!("OUT_DIR"), "/made")).unwrap();"#)
+        .dep("native")
+        .build_script(generates);
+    let repo = workspace([native, a]).build();
+    repo.replace(
+        "crates/native/Cargo.toml",
+        "edition",
+        "links = 'native'
+edition",
+    );
+    pass(&repo);
+    repo.replace("crates/native/build.rs", "old", "new");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_vendored_file_that_git_ignores_counts() {
+    const OF_NOTHING: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+    let repo = workspace([testing("a", "").manifest("[dependencies]")]).build();
+    repo.write(
+        ".cargo/config.toml",
+        "[source.crates-io]
+replace-with = 'own'
+[source.own]
+directory = 'vendor'
+",
+    );
+    repo.write(
+        "vendor/x/Cargo.toml",
+        "[package]
+name = 'x'
+version = '1.0.0'
+",
+    );
+    repo.write("vendor/x/src/lib.rs", "");
+    repo.write("vendor/x/Cargo.toml.orig", "");
+    repo.write(
+        "vendor/x/.cargo-checksum.json",
+        format!(r#"{{"files":{{"Cargo.toml.orig":"{OF_NOTHING}"}}}}"#),
+    );
+    repo.append(".gitignore", "*.orig");
+    repo.append("crates/a/Cargo.toml", "x = '1'");
+    repo.cargo("generate-lockfile").assert_success();
+    pass(&repo);
+    repo.remove("vendor/x/Cargo.toml.orig");
+    repo.test().assert_code(1);
+}
+
+#[test]
+fn a_first_integration_test_makes_the_build_cover_the_binaries() {
+    let tool = Crate::empty("tool")
+        .at("xtask")
+        .file(
+            "src/main.rs",
+            "#[cfg(not(test))] mod real;
+fn main() {}",
+        )
+        .file("src/real.rs", "");
+    let repo = passed([tool]);
+    repo.write("xtask/tests/first.rs", "");
+    pass(&repo);
+    repo.write("xtask/src/real.rs", "broken");
+    repo.test().assert_code(1);
+}
