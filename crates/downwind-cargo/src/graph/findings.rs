@@ -15,7 +15,7 @@ pub(super) fn add(
     inventory: &Inventory<'_>,
 ) {
     for Finding { method, reader, input } in findings {
-        tracing::trace!(?method, reader = %graph[reader].key, ?input, "found an input");
+        tracing::debug!(?method, reader = %graph[reader].key, ?input, "found an input");
         match input {
             Input::Owned(files) => sets.add_files(graph, reader, files),
             Input::Submodules(folder) => sets.add_submodules(graph, reader, &folder),
