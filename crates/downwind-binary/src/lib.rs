@@ -15,6 +15,7 @@ mod operands;
 mod options;
 mod panics;
 mod pieces;
+mod reading;
 mod shape;
 mod standard;
 mod unwinding;
@@ -24,6 +25,7 @@ use downwind_schema::digest::Digest;
 pub use environment::{EnvironmentAccess, environment_access};
 use image::Image;
 pub use options::DigestOptions;
+pub use reading::Layout;
 
 /// `None` if it is no 64-bit ELF file.
 ///

@@ -7,7 +7,7 @@ use std::path::Path;
 use downwind_core::graph::{SnapshotBuilder, Target, TargetInfo, Unit};
 use downwind_engine::backend::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, Job, JobReport,
-    KeyEnvironment, Modelling, Observer, Purpose,
+    KeyEnvironment, Modelling, Observer, Purpose, Trimmed,
 };
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Revision, scratch_root};
@@ -73,6 +73,10 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
 
     fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure> {
         Ok(run::run(self, job)?)
+    }
+
+    fn trim(&self, head: &Revision) -> Result<Trimmed, Failure> {
+        Ok(run::trim(self, head)?)
     }
 
     fn diagnose(&self, examination: &Examination<'_>) -> Result<Diagnosis, Failure> {

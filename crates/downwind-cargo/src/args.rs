@@ -175,6 +175,11 @@ impl CargoArgs {
         Ok(())
     }
 
+    /// Adds `--offline`.
+    pub(crate) fn stay_offline(&mut self) {
+        push_once(&mut self.global, "--offline");
+    }
+
     /// An argument that `cargo test` cannot follow and nextest can, if there is one.
     pub(crate) fn refused_by_cargo(&self) -> Option<&str> {
         if !self.filtersets.is_empty() {

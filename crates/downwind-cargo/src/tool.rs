@@ -87,10 +87,15 @@ impl CargoVersion {
         let Some(release) = &self.release else { return feature.stable_since.is_some() };
         let is_stable =
             feature.stable_since.is_some_and(|minor| (release.major, release.minor) >= (1, minor));
+        is_stable || self.is_unlocked(layers) && layers.asks_for_unstable(feature.flag)
+    }
+
+    /// Whether a call with this config may use unstable features.
+    pub(crate) fn is_unlocked(&self, layers: &Layers) -> bool {
+        let is_nightly =
+            |release: &semver::Version| matches!(release.pre.as_str(), "nightly" | "dev");
         let bootstrap = layers.variables.get(std::ffi::OsStr::new("RUSTC_BOOTSTRAP"));
-        let is_unlocked = matches!(release.pre.as_str(), "nightly" | "dev")
-            || bootstrap.is_some_and(|value| value == "1");
-        is_stable || is_unlocked && layers.asks_for_unstable(feature.flag)
+        self.release.as_ref().is_some_and(is_nightly) || bootstrap.is_some_and(|value| value == "1")
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use downwind_core::graph::Unit;
 use downwind_core::key::KEY_FORMAT;
+use downwind_core::shard::Times;
 use downwind_schema::decisions::InputEvidence;
 use jiff::Timestamp;
 
@@ -17,7 +18,7 @@ use crate::options::Options;
 use crate::ports::Event;
 use crate::repository::{Repository, Revision};
 use crate::request::{Assignment, Request};
-use crate::storage::{GuardedStore, Memo};
+use crate::storage::{GuardedStore, Lookup, Memo};
 use crate::watch::{Surroundings, Variables, Watcher};
 
 /// An open workspace, what the user asked of it, and the world around it.
@@ -40,6 +41,8 @@ pub struct Context<'a> {
     options: OnceCell<Options>,
     /// The hashes of the files that steps have read. It is opened on first use.
     file_hashes: OnceCell<Memo>,
+    /// Fetched on first use.
+    times: OnceCell<Times>,
 }
 
 impl<'a> Context<'a> {
@@ -73,6 +76,7 @@ impl<'a> Context<'a> {
             services,
             options: OnceCell::new(),
             file_hashes: OnceCell::new(),
+            times: OnceCell::new(),
         }
     }
 
@@ -132,6 +136,17 @@ impl<'a> Context<'a> {
                 .unwrap_or_default()
         };
         Ok(Watcher::new(surroundings, self.variables(unit), Box::new(tools)))
+    }
+
+    /// How long checks took when they last ran.
+    pub(crate) fn times(&self) -> &Times {
+        self.times.get_or_init(|| {
+            match self.store().may_hold_records().then(|| self.store().timings()) {
+                Some(Lookup::Found(timings)) => Times::new(timings),
+                // Every target then gets the same guess.
+                Some(Lookup::Unavailable) | None => Times::new(Vec::new()),
+            }
+        })
     }
 
     pub(crate) fn options(&self) -> &Options {

@@ -54,6 +54,8 @@ pub struct Tested {
     pub ending: Ending,
     /// How much was built for the tests.
     pub built: Option<BuiltShare>,
+    /// How many milliseconds had passed when its first failure was known.
+    pub first_failure_ms: Option<u64>,
 }
 
 /// Runs whatever has no proof, and records it all. It is the same for a shard, whose plan limits
@@ -89,6 +91,7 @@ pub fn test(context: &Context<'_>) -> Result<Tested, Failure> {
         _ => {
             let Executed { units, built, .. } = executed;
             Ok(Tested {
+                first_failure_ms: recorder.first_failure_ms(),
                 run: recorder.start.run,
                 evidence: context.evidence(),
                 selected,
@@ -130,7 +133,7 @@ pub fn plan(
     carry_passes(context, &recorder, &selected, &mut plan);
     announce_missing_passes(context, &plan);
 
-    let Split { groups, shards, skipped } =
+    let Split { groups, shards, skipped, full_run_ms } =
         recorder.end_on_error(split(context, &selected, &plan, planning))?;
 
     recorder
@@ -152,6 +155,7 @@ pub fn plan(
         groups,
         shards,
         skipped,
+        full_run_ms,
     };
     Ok((selected, file))
 }

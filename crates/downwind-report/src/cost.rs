@@ -30,6 +30,8 @@ pub(crate) struct Cost {
     pub(crate) by_lane: Vec<Spent>,
     pub(crate) by_unit: Vec<Spent>,
     pub(crate) by_day: Vec<Day>,
+    /// `None` if no job has failed a check.
+    pub(crate) failures: Option<Failures>,
     pub(crate) saved: Saved,
     pub(crate) first_party: Vec<Crate>,
     pub(crate) third_party: Vec<Crate>,
@@ -53,6 +55,15 @@ pub(crate) struct Day {
     pub(crate) day: Date,
     /// By outcome.
     pub(crate) ms: BTreeMap<&'static str, u64>,
+}
+
+/// Means over the jobs in which a check has failed.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Failures {
+    /// From a job's start to its first failure.
+    pub(crate) first_after_ms: u64,
+    /// To its end.
+    pub(crate) ended_after_ms: u64,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -96,6 +107,12 @@ pub(crate) struct Sccache {
     pub(crate) hits: u64,
     pub(crate) misses: u64,
     pub(crate) units_without_telemetry: u64,
+}
+
+impl Saved {
+    pub(crate) fn ms(&self) -> u64 {
+        self.selection.ms + self.greens.ms + self.remote_hits.ms
+    }
 }
 
 impl Source {
@@ -146,6 +163,7 @@ pub(crate) fn of(history: &History) -> Cost {
             builds.units.iter().map(|(name, total)| spent((Some(name), *total))).collect(),
         ),
         by_day: by_day.into_iter().map(day).collect(),
+        failures: failures(history),
         saved: saved(history),
         first_party,
         third_party,
@@ -183,10 +201,24 @@ fn ci_runs(history: &History) -> HashMap<Id, CiRun> {
     ci_runs
 }
 
+fn failures(history: &History) -> Option<Failures> {
+    let mut first = Total::default();
+    let mut whole = Total::default();
+    for run in history.runs.iter().filter(|run| history.is_reported(run)) {
+        if let Some((first_ms, (_, ms))) = run.first_failure_ms.zip(run.end) {
+            first.add(first_ms);
+            whole.add(ms);
+        }
+    }
+    Some(Failures { first_after_ms: first.mean()?, ended_after_ms: whole.mean()? })
+}
+
+/// A skipped build saves nothing here, since the plain tool may have found it compiled too.
 fn saved(history: &History) -> Saved {
     let mut passes = HashMap::<Id, Total>::default();
     for row in history.rows.iter().filter(|row| row.has_passed()) {
-        passes.entry(row.suite).or_default().add(row.ms.into());
+        let ms = if history.is_of_build(row) { 0 } else { row.ms };
+        passes.entry(row.suite).or_default().add(ms.into());
     }
     let mut saved = Saved { estimate: true, ..Saved::default() };
     for (_, row) in history.reported_rows().filter(|(_, row)| row.cause.is_none()) {
@@ -230,7 +262,9 @@ fn sources(history: &History, source_of: fn(&Row) -> Option<Id>) -> Vec<Source> 
         let source = sources.entry(id).or_default();
         let run = history.plan_or_run(row.run);
         let [_, target, _] = history.suite(row.suite);
-        source.test_ms += u64::from(row.ms);
+        if !history.is_of_build(row) {
+            source.test_ms += u64::from(row.ms);
+        }
         source.runs += u64::from(runs.insert((id, run)));
         if targets.insert((id, run, target)) {
             let usual = compile_ms.get(history.text(target)).copied().flatten().unwrap_or(0);

@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use downwind_schema::decisions::{Cause, ProofKind};
 use downwind_schema::digest::Digest;
+use downwind_schema::ids::{CheckId, CheckKind, SuiteName};
 use downwind_schema::records::{CheckRecord, Compiled, Ending, Record, RunEnd, RunPart, RunStart};
 use downwind_schema::results::Status;
 use foldhash::HashMap;
@@ -61,6 +62,7 @@ pub(crate) struct Run {
     /// It skips on no green.
     pub(crate) is_full: bool,
     pub(crate) end: Option<(Ending, u64)>,
+    pub(crate) first_failure_ms: Option<u64>,
 }
 
 /// One decision.
@@ -188,8 +190,8 @@ impl History {
         let state = has_tree.then(|| id_of(&mut self.states, (commit, origin.tree)));
         let at = Some(start.at);
         let is_shadow = start.shadow;
-        let end = self.runs[id].end;
-        self.runs[id] = Run { at, state, base, lane, link, plan, is_shadow, is_full, end };
+        self.runs[id] =
+            Run { at, state, base, lane, link, plan, is_shadow, is_full, ..self.runs[id] };
     }
 
     fn add_check(&mut self, check: CheckRecord) {
@@ -231,6 +233,7 @@ impl History {
         let length = SignedDuration::from_millis(end.ms.try_into().unwrap_or(i64::MAX));
         let run = &mut self.runs[id as usize];
         run.end = Some((end.ending, end.ms));
+        run.first_failure_ms = end.first_failure_ms;
         run.lane = lane;
         let began = *run.at.get_or_insert(end.at.checked_sub(length).unwrap_or(end.at));
         if !self.window.holds(began) {
@@ -269,6 +272,15 @@ impl History {
     /// Its unit, target and name.
     pub(crate) fn suite(&self, id: Id) -> [Id; 3] {
         self.suites[id as usize]
+    }
+
+    /// Whether the row's time is that of compiling its target.
+    pub(crate) fn is_of_build(&self, row: &Row) -> bool {
+        let [unit, target, suite] = self.suite(row.suite).map(|id| self.text(id));
+        suite == SuiteName::BUILD && {
+            let id = CheckId { unit: unit.into(), target: target.into(), suite: suite.into() };
+            id.kind() == CheckKind::Test
+        }
     }
 
     /// The commit and the working tree.

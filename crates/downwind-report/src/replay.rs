@@ -22,6 +22,8 @@ pub struct Replay {
     outcomes: BTreeMap<&'static str, u64>,
     mean_percent_selected: f64,
     median_percent_selected: f64,
+    /// Their share of the time of compiling and testing everything, if times are on record.
+    mean_percent_of_time: Option<f64>,
     invalidators: Vec<Cause>,
     unowned_files: Vec<Cause>,
     widened: Vec<Cause>,
@@ -95,7 +97,11 @@ impl Replay {
             commits.iter().flat_map(|commit| &commit.backtest).map(selected).collect();
         shares.sort_by(f64::total_cmp);
         let middle = |length: usize| shares.get(length / 2).copied().unwrap_or(0.0);
+        let of_time: Vec<f64> =
+            commits.iter().filter_map(|commit| commit.backtest.as_ref()?.percent_of_time).collect();
         Self {
+            mean_percent_of_time: (!of_time.is_empty())
+                .then(|| of_time.iter().sum::<f64>() / of_time.len() as f64),
             mean_percent_selected: shares.iter().fold(0.0, |a, b| a + b)
                 / shares.len().max(1) as f64,
             median_percent_selected: middle(shares.len())
@@ -149,6 +155,10 @@ impl Replay {
             Paragraph(format!(
                 "A commit selects {mean:.0}% of the targets on average, and {median:.0}% at the median."
             )),
+            Paragraph(match self.mean_percent_of_time {
+                Some(share) => format!("On average, those take {share:.0}% of the time of compiling and testing everything."),
+                None => "That is no share of time, since large targets change most often. After a full `downwind test`, this gives one.".to_owned(),
+            }),
             Paragraph(self.evidence()),
             Table::block(&["Outcome", "Commits", "Share"], outcomes, ""),
         ];

@@ -14,7 +14,6 @@ impl Report {
         let Self { audit, flakes, cost, .. } = self;
         let ends = [(" from", self.since), (" until", self.until)];
         let ends = ends.iter().filter_map(|(word, at)| Some(format!("{word} {:.0}", (*at)?)));
-        let saved = [&cost.saved.selection, &cost.saved.greens, &cost.saved.remote_hits];
         let savings = self
             .savings
             .iter()
@@ -31,7 +30,7 @@ impl Report {
             figures: vec![
                 ("Runner time", time(cost.ms)),
                 ("In red runs", share(cost.by_outcome[RED].ms, cost.ms)),
-                ("Saved (estimate)", time(saved.iter().map(|skipped| skipped.ms).sum())),
+                ("Saved (estimate)", time(cost.saved.ms())),
                 ("Unexplained false skips", audit.unexplained.to_string()),
                 ("Flaky tests", flakes.tests.len().to_string()),
             ],
@@ -191,7 +190,7 @@ fn time_blocks(cost: &Cost) -> Vec<Block<'_>> {
         proofs.push(("Bazel's cache", &cost.saved.remote_hits));
     }
     let plain = |spent| row(spent, "plain");
-    vec![
+    let mut blocks = vec![
         Heading("Cost"),
         Days(&cost.by_day),
         Table::block(
@@ -209,17 +208,27 @@ fn time_blocks(cost: &Cost) -> Vec<Block<'_>> {
             cost.by_unit.iter().map(plain),
             "No unit has run.",
         ),
+    ];
+    blocks.extend(cost.failures.as_ref().map(|failures| {
+        Paragraph(format!(
+            "A job that fails shows its first failure after {} on average, and ends after {}.",
+            time(failures.first_after_ms),
+            time(failures.ended_after_ms)
+        ))
+    }));
+    blocks.extend([
         Subheading("Test time saved (estimate)"),
-        Paragraph(
-            "Each skipped suite counts as the mean time of its passes. Compiling is left out."
-                .to_owned(),
-        ),
+        Paragraph(format!(
+            "Skipping has saved {} of the whole runs' time, compiling included. Each skipped suite counts as the mean time of its passes.",
+            share(cost.saved.ms(), cost.ms.saturating_add(cost.saved.ms()))
+        )),
         Table::block(
             &["By", "Suites skipped", "Never timed", "Estimate"],
             proofs.into_iter().map(saved),
             "",
         ),
-    ]
+    ]);
+    blocks
 }
 
 fn build_blocks<'a>(cost: &Cost) -> Vec<Block<'a>> {

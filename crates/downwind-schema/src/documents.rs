@@ -145,6 +145,9 @@ pub struct TestedBody<'a> {
     pub gates: Vec<CheckEntry<'a>>,
     /// How much was built for the tests.
     pub built: Option<BuiltShare>,
+    /// How many milliseconds had passed when the first failure was known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_failure_ms: Option<u64>,
 }
 
 /// How much of a full run's build was needed.

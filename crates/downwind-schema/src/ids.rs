@@ -93,6 +93,11 @@ name_type! {
     UnitName
 }
 
+impl SuiteName {
+    /// The suite that only compiles its target. Its time is that of compiling all of the target.
+    pub const BUILD: &str = "build";
+}
+
 impl UnitName {
     /// The unit of all targets that no other owns.
     pub const CATCH_ALL: &str = "default";

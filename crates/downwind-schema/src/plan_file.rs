@@ -48,6 +48,9 @@ pub struct PlanFile {
     pub shards: Vec<Shard>,
     /// What has a proof, and the gates that the cap leaves out.
     pub skipped: Vec<PlannedCheck>,
+    /// How long compiling and running everything would take, if anything is to run and times are on record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub full_run_ms: Option<u64>,
 }
 
 fn evidence_of_first_release() -> InputEvidence {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::decisions::{Cause, Outcome, ProofKind};
 use crate::digest::Digest;
+use crate::ids::SuiteName;
 use crate::learned::LearnedInput;
 use crate::reads::{Observed, Reads};
 use crate::results::{Status, SuiteResult};
@@ -219,6 +220,9 @@ pub struct RunEnd {
     pub ending: Ending,
     /// How many milliseconds it took.
     pub ms: u64,
+    /// How many had passed when its first failure was known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_failure_ms: Option<u64>,
     /// Each unit in which something was built or run.
     pub units: Vec<UnitRecord>,
 }
@@ -300,10 +304,11 @@ impl UnitRecord {
 }
 
 impl CheckRecord {
-    /// Its time, if it ran to a pass or a failure. A failure with no time and no tests did not build.
+    /// Its time, if it ran to a pass or a failure. A failure with no time and no tests did not build,
+    /// and a build with no time has found everything compiled.
     pub fn timing(&self) -> Option<Timing> {
         let result = self.result.as_ref().filter(|result| match result.status {
-            Status::Passed | Status::Flaky => true,
+            Status::Passed | Status::Flaky => result.ms > 0 || self.suite != SuiteName::BUILD,
             Status::Failed => result.ms > 0 || !result.tests.is_empty(),
             Status::NotRun => false,
         })?;

@@ -70,6 +70,7 @@ fn dispatch(Cli { global, command }: &Cli) -> Result<Exit, Failure> {
         Command::Plan(args) => commands::plan(global, args),
         Command::Gate(args) => commands::gate(global, args),
         Command::Init(args) => commands::init(global, args),
+        Command::Trim(args) => commands::trim(global, args),
         Command::Why(args) => commands::why(global, args),
         Command::Report(args) => commands::report(global, args),
         Command::Replay(args) => commands::replay(global, args),

@@ -130,7 +130,7 @@ impl SnapshotAssembler<'_> {
         if self.changed.is_some() && !model.kept_outside.is_empty() {
             let names = model.kept_outside.join(", ");
             builder.notes.push(format!(
-                "`unchanged` does not cover local repositories outside the checkout: {names}"
+                "the comparison with the base does not cover local repositories outside the checkout: {names}"
             ));
         }
     }

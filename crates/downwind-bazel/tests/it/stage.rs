@@ -76,6 +76,8 @@ impl Stage {
             purpose: Purpose::Tests(&Unit::catch_all()),
             mode: RunMode::Run,
             suites: &suites,
+            first: &BTreeSet::new(),
+            recorded_ms: &|_| None,
             deadline: None,
             forces_execution: false,
             content: &|_| None,

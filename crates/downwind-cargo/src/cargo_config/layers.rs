@@ -107,6 +107,13 @@ impl Layers {
         self.get(key).map(|(path, root)| normalize(&root.join(path)))
     }
 
+    /// Whether it has settings that a stable Cargo passes over.
+    pub(crate) fn has_unstable_settings(&self) -> bool {
+        let mut names = self.variables.keys().map(|name| name.as_encoded_bytes());
+        self.all.iter().any(|layer| layer.table.contains_key("unstable"))
+            || names.any(|name| name.starts_with(b"CARGO_UNSTABLE_"))
+    }
+
     /// Whether the call asks for an unstable feature, be it on a Cargo that allows those or not.
     pub(crate) fn asks_for_unstable(&self, feature: &str) -> bool {
         self.unstable_flags.iter().any(|flag| flag == feature)

@@ -17,6 +17,7 @@ use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::graph::{self, Evidence};
 use prefetch::prefetch;
+use side::Network;
 use third_party::ThirdParty;
 
 pub(crate) use side::Side;
@@ -64,7 +65,7 @@ pub(crate) fn key_graph(
         prefetch(cargo, head, None);
     }
     let head = Side::load(cargo, head)?;
-    let resolutions = head.resolve_units(&head, &head.cargo_version()?)?;
+    let resolutions = head.resolve_units(&head, &head.cargo_version()?, Network::Allowed)?;
     graph::build(head.subject(learned_inputs, Evidence::Resolved(&resolutions)), modelling)
 }
 

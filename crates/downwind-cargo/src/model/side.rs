@@ -28,6 +28,13 @@ pub(crate) struct Side<'a> {
     pub(crate) workspace: Arc<Workspace>,
 }
 
+/// Whether Cargo may update its index and download crates while it resolves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Network {
+    Allowed,
+    Forbidden,
+}
+
 impl<'a> Side<'a> {
     pub(crate) fn load(cargo: &'a Cargo<'a>, revision: &'a Revision) -> Result<Self, Error> {
         let files = Files::new(&cargo.contents, &revision.tree)?;
@@ -75,6 +82,11 @@ impl<'a> Side<'a> {
         }
     }
 
+    /// Whether it is one of many past commits.
+    pub(super) fn is_of_history(&self) -> bool {
+        self.cargo.settings.is_for_history
+    }
+
     pub(super) fn cargo_version(&self) -> Result<CargoVersion, Error> {
         CargoVersion::ask(&self.cargo.folder(&self.workspace), &BTreeMap::new())
     }
@@ -84,8 +96,14 @@ impl<'a> Side<'a> {
         &self,
         head: &Side<'_>,
         version: &CargoVersion,
+        network: Network,
     ) -> Result<Vec<(String, Resolution)>, Error> {
-        let resolve = |(name, call)| Ok((name, self.resolver(head, call)?.resolve(version)?));
+        let resolve = |(name, mut call): (String, UnitCall<'_>)| {
+            if network == Network::Forbidden {
+                call.args.stay_offline();
+            }
+            Ok((name, self.resolver(head, call)?.resolve(version)?))
+        };
         self.cargo.settings.calls(&self.workspace)?.into_iter().map(resolve).collect()
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use downwind_schema::digest::{Digest, Encoder};
 
-use super::side::Side;
+use super::side::{Network, Side};
 use crate::error::Error;
 use crate::graph::Evidence;
 use crate::resolve::{Lockfile, Resolution};
@@ -39,11 +39,19 @@ impl ThirdParty {
             return Ok(Self::Unchanged(lockfile_for_stand_ins(head)));
         }
         let version = head.cargo_version()?;
-        let (head, base) = downwind_os::join(
-            || head.resolve_units(head, &version),
-            || base.resolve_units(head, &version),
-        );
-        Ok(Self::Resolved { head: head?, base: base? })
+        let resolve = |network| {
+            let (head, base) = downwind_os::join(
+                || head.resolve_units(head, &version, network),
+                || base.resolve_units(head, &version, network),
+            );
+            Ok(Self::Resolved { head: head?, base: base? })
+        };
+        // Without a lockfile, Cargo would ask the registry for its newest versions at every past commit.
+        if head.is_of_history() {
+            resolve(Network::Forbidden).or_else(|_: Error| resolve(Network::Allowed))
+        } else {
+            resolve(Network::Allowed)
+        }
     }
 
     /// The evidence for the head's graph, and for the base's.

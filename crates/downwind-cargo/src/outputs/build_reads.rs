@@ -16,7 +16,12 @@ pub(crate) struct BuildReads {
 
 /// From the dep-info file that rustc wrote with these files.
 pub(crate) fn of_rustc(files: &[PathBuf], originals: &mut Originals<'_>) -> BuildReads {
-    dep_info(&originals.dep_info(files).and_then(|file| fs::read(file).ok()).unwrap_or_default())
+    originals.dep_info(files).map(|file| of_dep_info(&file)).unwrap_or_default()
+}
+
+/// From that file itself.
+pub(crate) fn of_dep_info(file: &Path) -> BuildReads {
+    dep_info(&fs::read(file).unwrap_or_default())
 }
 
 /// The sources that `cargo build` has listed beside a program or library, in one rule for `make`.

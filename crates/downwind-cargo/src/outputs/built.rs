@@ -18,6 +18,8 @@ pub(crate) struct Built<'a> {
     pub(crate) succeeded: bool,
     /// What did not compile.
     pub(crate) broken: Vec<(&'a Package, Part)>,
+    /// A crate without the standard library was told to unwind on a panic.
+    pub(crate) cannot_unwind: bool,
     /// The test binaries of every member that was built.
     pub(crate) executables: BTreeMap<Suite, PathBuf>,
     pub(crate) outputs: Vec<Output<'a>>,

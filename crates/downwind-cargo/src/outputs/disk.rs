@@ -16,6 +16,11 @@ pub(crate) fn change_time(file: &Metadata) -> SystemTime {
         + Duration::new(seconds.try_into().unwrap_or_default(), nanoseconds as u32)
 }
 
+/// `None` if there is no such file.
+pub(crate) fn modified(file: &Path) -> Option<SystemTime> {
+    fs::metadata(file).and_then(|file| file.modified()).ok()
+}
+
 /// Writes one of downwind's own records as JSON, so that no reader sees half of it.
 pub(crate) fn replace_file(path: &Path, record: &impl serde::Serialize) -> io::Result<()> {
     let folder = path.with_file_name("");
@@ -34,6 +39,13 @@ pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// Unlike `Path::exists`, it is also true of a link that leads nowhere.
 pub(crate) fn is_present(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok()
+}
+
+/// Removes a file, a link or a whole folder, as far as that can be done.
+pub(crate) fn remove(path: &Path) {
+    if fs::remove_file(path).is_err() && is_present(path) {
+        remove_tree(path);
+    }
 }
 
 /// Also removes folders that their owner may not write to, as some package managers leave them.

@@ -3,6 +3,7 @@
 //! | | Before 1.100 | Since |
 //! |---|---|---|
 //! | rustc's files | `deps`, `examples` | `build/PACKAGE/HASH/out` |
+//! | Cargo's records of a unit | `.fingerprint/PACKAGE-HASH` | `build/PACKAGE/HASH/fingerprint` |
 //! | A build script's run | `output`, `root-output` | `run/stdout`, `run/root-output` |
 
 use std::fs;
@@ -120,11 +121,17 @@ pub(crate) fn hash(file: &Path) -> Option<&str> {
     if is_hash(ending) { Some(ending) } else { None }
 }
 
-fn is_hash(text: &str) -> bool {
+/// The hash of the unit that a file belongs to, from its own name or that of a folder above it.
+pub(crate) fn unit_hash(file: &Path) -> Option<&str> {
+    let names = file.iter().rev().filter_map(|name| name.to_str());
+    names.flat_map(|name| name.rsplit(['-', '.'])).find(|part| is_hash(part))
+}
+
+pub(crate) fn is_hash(text: &str) -> bool {
     text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-fn file_name(path: &Path) -> &str {
+pub(crate) fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 

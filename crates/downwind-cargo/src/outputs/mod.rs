@@ -6,6 +6,7 @@ pub(crate) mod build_reads;
 pub(crate) mod built;
 pub(crate) mod built_features;
 pub(crate) mod disk;
+pub(crate) mod fingerprints;
 pub(crate) mod folder_lock;
 pub(crate) mod folders;
 pub(crate) mod layout;

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use super::disk::{change_time, remove_tree};
+use super::disk::{change_time, modified, remove_tree};
 
 const SCRIPT_MARKER: &str = "root-output";
 /// The times of files come from a coarse clock, so they can be this far out of order.
@@ -36,9 +36,8 @@ impl ScriptFiles {
 
     /// Whether the script was running at this time, or may have been.
     pub(crate) fn was_running_at(&self, time: SystemTime) -> bool {
-        let written = |file: &Path| fs::metadata(file).and_then(|file| file.modified()).ok();
-        let start = written(&self.marker.with_file_name("invoked.timestamp"));
-        written(&self.marker).is_some_and(|end| time <= end + CLOCK_TICK)
+        let start = modified(&self.marker.with_file_name("invoked.timestamp"));
+        modified(&self.marker).is_some_and(|end| time <= end + CLOCK_TICK)
             && start.is_none_or(|start| start <= time + CLOCK_TICK)
     }
 

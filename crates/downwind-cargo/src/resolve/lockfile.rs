@@ -5,6 +5,7 @@ use downwind_schema::path::RepoPath;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::twins;
 use crate::error::Error;
 use crate::files::parse_toml;
 
@@ -59,6 +60,7 @@ impl RawPackage {
 impl Lockfile {
     pub(crate) fn parse(path: &RepoPath, text: &[u8]) -> Result<Self, Error> {
         let mut raw = parse_toml::<RawLockfile>(path, text)?.package;
+        raw.retain(|package| package.source.is_some() || !twins::is_twin(&package.name));
         raw.sort_by(|a, b| (&a.name, &a.version, &a.source).cmp(&(&b.name, &b.version, &b.source)));
         let mut by_name: HashMap<&str, Vec<usize>> = HashMap::default();
         for (position, package) in raw.iter().enumerate() {

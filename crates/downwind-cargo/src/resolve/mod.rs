@@ -5,6 +5,7 @@ mod lockfile;
 mod twins;
 mod units;
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -49,9 +50,16 @@ pub(crate) struct Resolver<'a> {
 /// A skeleton that Cargo can resolve in.
 pub(crate) struct Sandbox<'a> {
     resolver: &'a Resolver<'a>,
-    skeleton: Skeleton,
+    /// The skeleton with no twins in it. It is made on first use.
+    plain: OnceCell<Skeleton>,
     pub(crate) platforms: Vec<String>,
     host_flags: Option<HostFlags>,
+}
+
+/// What one call of `cargo tree` has shown, and the lockfile that it has left.
+struct Tree {
+    units: BuildUnits,
+    lockfile: Vec<u8>,
 }
 
 impl<'a> Resolver<'a> {
@@ -60,33 +68,40 @@ impl<'a> Resolver<'a> {
         if let Some(resolution) = self.files.contents.memo.get(&key) {
             return Ok(resolution);
         }
-        let sandbox = self.sandbox(cargo)?;
-        let units = sandbox.units(&self.call.members)?;
         let path = self.workspace.lockfile();
-        let text = bounded::read(&self.lockfile_in(&sandbox.skeleton))
-            .map_err(|error| Error::Syntax { path: path.clone(), cause: error.to_string() })?;
-        let resolution = Resolution { lockfile: Lockfile::parse(&path, &text)?, units };
+        let Tree { units, lockfile } = self.sandbox(cargo)?.resolve(&self.call.members)?;
+        let lockfile = Lockfile::parse(&path, &lockfile)?;
         // If Cargo had to choose a version, it may choose another tomorrow.
-        let packages = &resolution.lockfile.packages;
-        if self.lockfile.as_deref() == Some(&text)
-            || packages.iter().all(|package| package.source.is_none())
-        {
+        let given = self.lockfile.as_deref().and_then(|text| Lockfile::parse(&path, text).ok());
+        let is_settled = given.is_some_and(|given| given.meaning() == lockfile.meaning())
+            || lockfile.packages.iter().all(|package| package.source.is_none());
+        let resolution = Resolution { lockfile, units };
+        if is_settled {
             self.files.contents.remember(&key, &resolution);
         }
         Ok(resolution)
     }
 
     pub(crate) fn sandbox(&'a self, cargo: &CargoVersion) -> Result<Sandbox<'a>, Error> {
-        let skeleton = Skeleton::new(self.files)?;
-        if let Some(text) = &self.lockfile {
-            std::fs::write(self.lockfile_in(&skeleton), text)?;
-        }
         let host_flags = if self.named_platforms().is_empty() {
             HostFlags::of(&self.layers, cargo)?
         } else {
             None
         };
-        Ok(Sandbox { resolver: self, skeleton, platforms: self.platforms(cargo), host_flags })
+        Ok(Sandbox {
+            resolver: self,
+            plain: OnceCell::new(),
+            platforms: self.platforms(cargo),
+            host_flags,
+        })
+    }
+
+    fn skeleton(&self, lockfile: Option<&[u8]>) -> Result<Skeleton, Error> {
+        let skeleton = Skeleton::new(self.files)?;
+        if let Some(text) = lockfile {
+            std::fs::write(self.lockfile_in(&skeleton), text)?;
+        }
+        Ok(skeleton)
     }
 
     /// A skeleton's lockfile is in the usual place, wherever config puts the real one.
@@ -150,20 +165,44 @@ impl<'a> Resolver<'a> {
 impl Sandbox<'_> {
     /// What building `members` together compiles.
     pub(crate) fn units(&self, members: &[&Package]) -> Result<BuildUnits, Error> {
-        let Resolver { workspace, call, .. } = self.resolver;
-        let mut units = self.tree(&self.skeleton, members, &call.args)?;
+        Ok(self.resolve(members)?.units)
+    }
+
+    fn plain(&self) -> Result<&Skeleton, Error> {
+        if let Some(skeleton) = self.plain.get() {
+            return Ok(skeleton);
+        }
+        let skeleton = self.resolver.skeleton(self.resolver.lockfile.as_deref())?;
+        Ok(self.plain.get_or_init(|| skeleton))
+    }
+
+    fn resolve(&self, members: &[&Package]) -> Result<Tree, Error> {
+        let Resolver { workspace, call, lockfile, .. } = self.resolver;
+        let plain_tree = || self.tree(self.plain()?, members, &call.args);
         let macros: Vec<&Package> =
             members.iter().copied().filter(|member| member.is_macro_with_programs()).collect();
         // Only another macro can turn on a feature for the target that the tree does not show.
         let macro_count =
             call.members.iter().filter(|member| member.has(TargetKind::ProcMacro)).count();
-        if macros.is_empty() || macro_count < 2 || workspace.unifies_host_features {
+        let mut tree = if macros.is_empty() || macro_count < 2 || workspace.unifies_host_features {
+            let mut tree = plain_tree()?;
             for member in &macros {
-                units.link_tests_of_macro(&member.name);
+                tree.units.link_tests_of_macro(&member.name);
             }
+            tree
         } else {
-            units = self.units_with_twins(members, &macros)?;
-        }
+            // The lockfile is most often complete and its crates fetched, and one call is then enough.
+            let at_once = lockfile.as_deref().and_then(|text| {
+                let tree = self.tree_with_twins(members, &macros, text).ok()?;
+                let meaning =
+                    |text| Some(Lockfile::parse(&workspace.lockfile(), text).ok()?.meaning());
+                (meaning(text)? == meaning(&tree.lockfile)?).then_some(tree)
+            });
+            match at_once {
+                Some(tree) => tree,
+                None => self.tree_with_twins(members, &macros, &plain_tree()?.lockfile)?,
+            }
+        };
         let has_own_platform = |dependency: &Dependency| {
             dependency.artifact.is_some_and(|artifact| artifact.has_own_platform)
         };
@@ -171,39 +210,36 @@ impl Sandbox<'_> {
             for dependency in
                 package.dependencies.iter().filter(|dependency| has_own_platform(dependency))
             {
-                units.link_all_copies(&package.name, &dependency.name);
+                tree.units.link_all_copies(&package.name, &dependency.name);
             }
         }
-        Ok(units)
+        Ok(tree)
     }
 
-    fn units_with_twins(
+    fn tree_with_twins(
         &self,
         members: &[&Package],
         macros: &[&Package],
-    ) -> Result<BuildUnits, Error> {
+        lockfile: &[u8],
+    ) -> Result<Tree, Error> {
         let Resolver { files, workspace, call, .. } = self.resolver;
-        let skeleton = Skeleton::new(files)?;
+        let skeleton = self.resolver.skeleton(Some(lockfile))?;
         twins::add(&skeleton, files, workspace, macros)?;
-        std::fs::copy(
-            self.resolver.lockfile_in(&self.skeleton),
-            self.resolver.lockfile_in(&skeleton),
-        )?;
 
         // The lockfile gains the twins, and all else that it needs has been fetched.
         let mut args = call.args.clone();
-        args.global.retain(|flag| !matches!(&**flag, "--locked" | "--frozen" | "--offline"));
-        args.global.push("--offline".to_owned());
+        args.global.retain(|flag| !matches!(&**flag, "--locked" | "--frozen"));
+        args.stay_offline();
         for package in macros {
             let prefix = format!("{}/", package.name);
             let own = call.args.features.iter().filter_map(|feature| feature.strip_prefix(&prefix));
             args.features.extend(own.map(|feature| format!("{}/{feature}", twins::name(package))));
         }
-        let mut units = self.tree(&skeleton, members, &args)?;
+        let mut tree = self.tree(&skeleton, members, &args)?;
         for package in macros {
-            units.adopt_twin(&package.name, &twins::name(package));
+            tree.units.adopt_twin(&package.name, &twins::name(package));
         }
-        Ok(units)
+        Ok(tree)
     }
 
     fn tree(
@@ -211,7 +247,7 @@ impl Sandbox<'_> {
         skeleton: &Skeleton,
         members: &[&Package],
         args: &CargoArgs,
-    ) -> Result<BuildUnits, Error> {
+    ) -> Result<Tree, Error> {
         let mut command = self.cargo("tree", skeleton, args)?;
         command.args(units::TREE_FORMAT).args(package_flags(
             self.resolver.workspace,
@@ -227,13 +263,17 @@ impl Sandbox<'_> {
             .fold(output, |text, top| text.replace(format!("({}", top.display()), "(."));
         let unreadable =
             || Error::Output { command: "tree", cause: "it is not a dependency tree".to_owned() };
-        BuildUnits::parse(&portable.to_str_lossy()).ok_or_else(unreadable)
+        let units = BuildUnits::parse(&portable.to_str_lossy()).ok_or_else(unreadable)?;
+        let lockfile = bounded::read(&self.resolver.lockfile_in(skeleton)).map_err(|error| {
+            Error::Syntax { path: self.resolver.workspace.lockfile(), cause: error.to_string() }
+        })?;
+        Ok(Tree { units, lockfile })
     }
 
     /// The output of `cargo metadata` for every package that a build can need.
     pub(crate) fn metadata(&self, host: &str) -> Result<Vec<u8>, Error> {
         let args = &self.resolver.call.args;
-        let mut command = self.cargo("metadata", &self.skeleton, args)?;
+        let mut command = self.cargo("metadata", self.plain()?, args)?;
         command.arg("--format-version=1").args(args.feature_flags(|_| true));
         let platforms = self.platforms.iter().map(String::as_str).chain([host]);
         tool::answer(

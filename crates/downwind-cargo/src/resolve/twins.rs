@@ -21,6 +21,11 @@ pub(super) fn name(package: &Package) -> String {
     format!("{}-{FOLDER}", package.name)
 }
 
+/// Whether a package is a twin, and so no part of the revision.
+pub(super) fn is_twin(name: &str) -> bool {
+    name.ends_with(FOLDER)
+}
+
 /// Adds a twin of each macro to the members in a skeleton.
 pub(super) fn add(
     skeleton: &Skeleton,

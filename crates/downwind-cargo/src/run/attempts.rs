@@ -63,31 +63,59 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
         redo: Redo::default(),
     };
 
-    let (mut report, suspects) = attempts.until_plain(job)?;
-    let Some(file) = suspects.values().next() else { return Ok(report) };
-    if job.mode == RunMode::BuildOnly || report.stop.is_some() {
-        return Ok(report);
+    let (first, rest): (Vec<Suite>, Vec<Suite>) =
+        job.suites.iter().cloned().partition(|suite| job.first.contains(&suite.target));
+    if first.is_empty() || rest.is_empty() || !attempts.can_split(job)? {
+        return attempts.until_trusted(job);
     }
-    (job.progress)(&format!(
-        "Another build replaced {}, so the tests that may have used it run again",
-        file.display()
-    ));
-    let suites: Vec<Suite> = suspects.into_keys().collect();
-    let (second, suspects) = attempts.next(&Job { suites: &suites, ..*job }, true)?;
-    add_retry(&mut report, second);
-    if let Some(file) = suspects.values().next() {
-        (job.progress)(&format!(
-            "error: another build replaced {} again, so some passes do not count\n\
-             fix: give that build, or this run, a target folder of its own",
-            file.display()
-        ));
-        report.succeeded = false;
-        report.stop = report.stop.or(Some(Stop::Refused));
+    let names = abridged_list(job.first, 3);
+    (job.progress)(&format!("Starting with {names}, where a failure is most likely"));
+    let mut report = attempts.until_trusted(&Job { suites: &first, ..*job })?;
+    if report.stop.is_none() && (report.succeeded || attempts.unit.args.stop_early.is_empty()) {
+        add_later(&mut report, attempts.until_trusted(&Job { suites: &rest, ..*job })?);
     }
     Ok(report)
 }
 
 impl Attempts<'_, '_> {
+    fn can_split(&self, job: &Job<'_>) -> Result<bool, Error> {
+        let context = JobContext::new(
+            self.cargo,
+            &self.side.workspace,
+            self.unit.clone(),
+            job,
+            &self.lock.folders,
+            None,
+        )?;
+        testing::can_run_first(self.side, &context, job.first)
+    }
+
+    /// Runs a job, and again the suites whose files another build has replaced meanwhile.
+    fn until_trusted(&mut self, job: &Job<'_>) -> Result<JobReport, Error> {
+        let (mut report, suspects) = self.until_plain(job)?;
+        let Some(file) = suspects.values().next() else { return Ok(report) };
+        if job.mode == RunMode::BuildOnly || report.stop.is_some() {
+            return Ok(report);
+        }
+        (job.progress)(&format!(
+            "Another build replaced {}, so the tests that may have used it run again",
+            file.display()
+        ));
+        let suites: Vec<Suite> = suspects.into_keys().collect();
+        let (second, suspects) = self.next(&Job { suites: &suites, ..*job }, true)?;
+        add_later(&mut report, second);
+        if let Some(file) = suspects.values().next() {
+            (job.progress)(&format!(
+                "error: another build replaced {} again, so some passes do not count\n\
+             fix: give that build, or this run, a target folder of its own",
+                file.display()
+            ));
+            report.succeeded = false;
+            report.stop = report.stop.or(Some(Stop::Refused));
+        }
+        Ok(report)
+    }
+
     /// Runs a job, and again each suite that the watch or the smaller build is seen to have kept from
     /// running as it does in a plain, full run. What such a suite has shown is no result.
     fn until_plain(&mut self, job: &Job<'_>) -> Result<(JobReport, Suspects), Error> {
@@ -147,7 +175,7 @@ impl Attempts<'_, '_> {
             let suites: Vec<Suite> = suites.into_iter().collect();
             let (again, more) =
                 self.next(&Job { suites: &suites, watch: Some(watch), ..*job }, false)?;
-            add_retry(&mut report, again);
+            add_later(&mut report, again);
             suspects.extend(more);
         }
         Ok((report, suspects))
@@ -177,7 +205,7 @@ impl Attempts<'_, '_> {
         let mut report = JobReport { succeeded: true, ..JobReport::default() };
         match job.purpose {
             Purpose::Tests(_) => {
-                testing::run_tests(cargo, side, &context, &mut compiler, &mut report)?;
+                testing::run_tests(side, &context, &mut compiler, &mut report)?;
             }
             Purpose::CompileChecks => {
                 compile_checks::run_compile_checks(&context, &mut compiler, &mut report)?
@@ -218,24 +246,31 @@ fn cancel_pass(report: &mut JobReport, suite: &Suite) -> bool {
     report.results.remove(suite).is_some()
 }
 
-fn add_retry(report: &mut JobReport, retry: JobReport) {
-    report.succeeded &= retry.succeeded;
-    report.stop = retry.stop;
-    report.results.extend(retry.results);
-    report.unverified.extend(retry.unverified);
-    report.broken.extend(retry.broken);
-    report.blocked.extend(retry.blocked);
-    report.compiled.extend(retry.compiled);
-    report.binaries.extend(retry.binaries);
-    for (id, step) in retry.steps {
+fn add_later(report: &mut JobReport, later: JobReport) {
+    if let Some((own, later)) = report.built.as_mut().zip(later.built) {
+        own.packages = own.packages.max(later.packages);
+    }
+    if let Some((own, later)) = report.compiler_cache.as_mut().zip(later.compiler_cache) {
+        own.hits += later.hits;
+        own.misses += later.misses;
+    }
+    report.succeeded &= later.succeeded;
+    report.stop = later.stop;
+    report.results.extend(later.results);
+    report.unverified.extend(later.unverified);
+    report.broken.extend(later.broken);
+    report.blocked.extend(later.blocked);
+    report.compiled.extend(later.compiled);
+    report.binaries.extend(later.binaries);
+    for (id, step) in later.steps {
         match report.steps.get_mut(&id) {
             // The passes of the first attempt rest on the step as it was then.
             Some(first) if !id.is_of_run() => first.include_rerun(&step),
             _ => drop(report.steps.insert(id, step)),
         }
     }
-    report.has_left_files |= retry.has_left_files;
-    report.observed.extend(retry.observed);
-    report.undeclared_reads.extend(retry.undeclared_reads);
-    report.learned_inputs.extend(retry.learned_inputs);
+    report.has_left_files |= later.has_left_files;
+    report.observed.extend(later.observed);
+    report.undeclared_reads.extend(later.undeclared_reads);
+    report.learned_inputs.extend(later.learned_inputs);
 }

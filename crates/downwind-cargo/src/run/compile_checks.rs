@@ -11,6 +11,7 @@ use crate::outputs::timings::TIMINGS;
 use crate::run::build::compiler::Compiler;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
+use crate::run::call::scope::BuildScope;
 use crate::run::observe::learning::InputLearner;
 
 pub(super) fn run_compile_checks<'a>(
@@ -21,7 +22,7 @@ pub(super) fn run_compile_checks<'a>(
     for suite in context.job.suites {
         (context.job.progress)(&format!("Compiling the binary {} by itself", suite.name));
         let package = context.workspace.members_named([&*suite.target].into_iter());
-        let call = BuildCall::new(context, &package, &package, None);
+        let call = BuildCall::new(context, &BuildScope::of(package), None);
         let start = Instant::now();
         let built = compiler.compile(
             &call,

@@ -1,11 +1,11 @@
 //! The suites of a package: its build, each test binary, and its doctests.
 
-use downwind_schema::ids::Suite;
+use downwind_schema::ids::{Suite, SuiteName};
 
 use crate::args::CargoArgs;
 use crate::workspace::{Package, TargetKind};
 
-const BUILD: &str = "build";
+const BUILD: &str = SuiteName::BUILD;
 const DOCTESTS: &str = "doctests";
 const LIBRARY: &str = "lib";
 

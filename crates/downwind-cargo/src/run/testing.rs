@@ -1,23 +1,22 @@
 //! Builds the tested packages, goes on past those that break, and hands the rest to a runner.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use downwind_core::graph::EdgeKind;
 use downwind_engine::backend::{Job, JobReport, JobWatch, RunMode};
-use downwind_schema::documents::BuiltShare;
-use downwind_schema::ids::Suite;
+use downwind_schema::ids::{Suite, TargetId};
 use downwind_schema::results::Status;
 use foldhash::HashSet;
 
 use super::suite;
-use crate::cargo::Cargo;
 use crate::error::Error;
-use crate::graph::{Part, started_artifacts};
+use crate::graph::Part;
 use crate::model::Side;
 use crate::outputs::built::Built;
 use crate::outputs::product::ProductKind;
+use crate::run::build::choice::BuildChooser;
 use crate::run::build::compiler::Compiler;
-use crate::run::build::{build_set, test_build};
+use crate::run::build::test_build;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::call::nextest_config::NextestConfig;
@@ -27,60 +26,75 @@ use crate::run::observe::{inspection, reads};
 use crate::run::runner::choice::RunnerChoice;
 use crate::run::runner::report::RunnerReport;
 use crate::run::runner::{libtest, nextest};
-use crate::run::watch::needs;
 use crate::tool::{self, CargoVersion};
-use crate::unit_call::UnitCall;
 use crate::workspace::Package;
 
 /// How often a build is started again without the crates that broke it.
 const MOST_BUILDS: usize = 4;
 
+/// Whether running these targets before the job's others would build nothing twice, and lose no report.
+pub(super) fn can_run_first(
+    side: &Side<'_>,
+    context: &JobContext<'_>,
+    first: &BTreeSet<TargetId>,
+) -> Result<bool, Error> {
+    let (_, nextest) = runner(context)?;
+    if nextest.as_ref().is_some_and(|config| config.junit.is_some()) {
+        return Ok(false);
+    }
+    let version = CargoVersion::ask(&context.folder, &context.unit.env)?;
+    let tested =
+        context.workspace.members_named(context.job.suites.iter().map(|suite| &*suite.target));
+    let (early, late): (Vec<&Package>, Vec<&Package>) =
+        tested.into_iter().partition(|package| first.contains(&*package.name));
+    for part in [early, late] {
+        if !BuildChooser::new(side, context, (nextest.as_ref(), &version), &part)?.shares_outputs()
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The runner, with its config if it is nextest.
+fn runner(context: &JobContext<'_>) -> Result<(RunnerChoice, Option<NextestConfig>), Error> {
+    let runner = RunnerChoice::new(context.settings.runner, &context.folder, &context.unit)?;
+    let config = runner.is_nextest().then(|| NextestConfig::read(&context.folder, &context.unit));
+    Ok((runner, config))
+}
+
 pub(super) fn run_tests<'a>(
-    cargo: &Cargo<'_>,
     side: &Side<'_>,
     context: &'a JobContext<'a>,
     compiler: &mut Compiler<'a>,
     report: &mut JobReport,
 ) -> Result<(), Error> {
     let job = context.job;
-    let workspace = context.workspace;
     let unit = &context.unit;
-    let runner = RunnerChoice::new(cargo.settings.runner, &context.folder, unit)?;
+    let (runner, nextest) = runner(context)?;
     if job.mode != RunMode::BuildOnly {
         runner.confirm(&context.folder, unit, job.progress)?;
     }
-    let nextest =
-        if runner.is_nextest() { Some(NextestConfig::read(&context.folder, unit)) } else { None };
     let version = CargoVersion::ask(&context.folder, &unit.env)?;
-    let mut tested = workspace.members_named(job.suites.iter().map(|suite| &*suite.target));
-    for _ in 0..MOST_BUILDS {
-        let nodes =
-            tested.iter().filter_map(|package| Some(job.snapshot.target(&package.name)?.node));
-        let mut started = started_artifacts(job.snapshot, nodes);
-        started.extend(needs::started_before(context, &tested));
-        let with_started = |packages: &[&Package]| {
-            let names = packages.iter().map(|package| &*package.name);
-            workspace.members_named(names.chain(started.iter().map(|(name, _)| *name)))
-        };
-        let resolver =
-            side.resolver(side, UnitCall { members: with_started(&unit.members), ..unit.clone() })?;
-        let set = build_set::choose(
-            &resolver,
-            &version,
-            &with_started(&tested),
-            cargo.settings.features,
-            job.progress,
-        )?;
-        report.built =
-            report.built.or(set.share.map(|(packages, total)| BuiltShare { packages, total }));
-        let call = BuildCall::new(context, &set.members, &tested, nextest.as_ref());
-        let mut built = test_build::build(compiler, &call, &tested, &started, &version.host)?;
+    let mut tested = context.workspace.members_named(job.suites.iter().map(|suite| &*suite.target));
+    for attempt in 0..MOST_BUILDS {
+        let chooser = BuildChooser::new(side, context, (nextest.as_ref(), &version), &tested)?;
+        let choice = chooser.choose(&|package| attempt == 0 && compiler.has_tests_of(package))?;
+        report.built = report.built.or(choice.share);
+        let call = BuildCall::new(context, &choice.scope, nextest.as_ref());
+        let mut built =
+            test_build::build(compiler, &call, &tested, &chooser.started, &version.host)?;
         built.has_optimising_flags = has_optimising_flags(&call, &version.host);
         report.learned_inputs.extend(InputLearner::new(context).of_build(&built));
         if built.succeeded {
             return run_built(compiler, &call, &version, &built, &tested, report);
         } else if context.redo.borrow().of_build.is_some() {
             return Ok(());
+        }
+        let is_needed = |package: &&Package| needs_any(job, package, &built.broken);
+        if choice.relies_on_built && !built.broken.is_empty() && !tested.iter().any(is_needed) {
+            (job.progress)("Building again without the other crates, since one of those is broken");
+            continue;
         }
 
         report.succeeded = false;
@@ -157,7 +171,8 @@ fn run_built(
     let roles = call.job.watch.map(|watch| roles(watch, built, &binaries));
     let of_doctests = roles.as_ref().filter(|_| call.watches_build());
     if call.job.mode == RunMode::BuildOnly {
-        inspection::identify(call, built, binaries.iter().copied(), report);
+        let is_worthwhile = |suite: &&Suite| inspection::is_worth_identifying(call, built, suite);
+        inspection::identify(call, built, binaries.iter().copied().filter(is_worthwhile), report);
         inspection::pass_empty_doctests(call, doctests, of_doctests, report)?;
     } else {
         let mut passed = true;

@@ -13,6 +13,7 @@ use super::wideners::{Widener, wideners};
 use crate::graph::{Snapshot, Target};
 use crate::repo::Tree;
 use crate::select::{Selection, Verdict};
+use crate::shard::Times;
 
 /// The selection of one commit against its parent.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -23,6 +24,9 @@ pub struct Backtest {
     pub selected: usize,
     /// How many there are.
     pub total: usize,
+    /// Their share of the time of compiling and testing all targets, if times are on record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percent_of_time: Option<f64>,
     /// What widened it, each with the number of targets that no plain input selects.
     #[serde(skip)]
     pub wideners: BTreeMap<Widener, usize>,
@@ -75,6 +79,7 @@ impl Backtest {
         head: &Snapshot,
         base: &Tree,
         config_folder: &RepoPath,
+        times: &Times,
     ) -> Self {
         let changes = head.tree().changes_since(base);
         let changed = changes.iter().filter_map(|(path, _)| head.tree().find(path)).collect();
@@ -84,7 +89,13 @@ impl Backtest {
         let packages: BTreeSet<TargetId> =
             unaffected(compile_checks).map(|id| compile_checks_of(id)).collect();
         skipped.extend(packages);
+        let all_ms: u64 =
+            selection.verdicts.iter().map(|(target, _)| times.of_target(&target.id)).sum();
+        let selected_ms: u64 =
+            selection.affected().map(|(target, _)| times.of_target(&target.id)).sum();
         Self {
+            percent_of_time: (!times.is_empty())
+                .then(|| 100.0 * selected_ms as f64 / all_ms.max(1) as f64),
             outcome: selection.outcome,
             selected: selection.affected().count(),
             total: selection.verdicts.len(),

@@ -5,17 +5,12 @@ use std::time::Duration;
 
 use downwind_schema::ids::TargetId;
 use downwind_schema::plan_file::{PlannedCheck, Shard};
-use downwind_schema::records::Timing;
 use foldhash::HashMap;
 
 use super::balance;
 use super::groups::GroupBy;
+use super::times::Times;
 use crate::graph::TargetInfo;
-
-/// The guess for a target when no time at all is on record.
-const FIRST_GUESS_MS: u64 = 10_000;
-/// A month. It keeps sums of damaged times from overflowing.
-const LONGEST_MS: u64 = 30 * 24 * 3_600_000;
 
 /// How the user wants the work split.
 #[derive(Clone, Debug, Default)]
@@ -38,7 +33,7 @@ pub struct ShardPolicy {
 #[derive(Clone, Copy)]
 pub struct ShardHints<'a> {
     /// The recorded times.
-    pub timings: &'a [Timing],
+    pub times: &'a Times,
     /// What a target can be grouped by.
     pub target_info: &'a dyn Fn(&str) -> TargetInfo,
     /// A target's place in an order in which those that share a build are neighbours.
@@ -102,7 +97,7 @@ impl ShardPolicy {
         checks: Vec<PlannedCheck>,
         hints: ShardHints<'_>,
     ) -> BTreeMap<String, Vec<TargetBatch>> {
-        let times = Times::new(hints.timings);
+        let times = hints.times;
         let mut by_target = HashMap::<TargetId, Vec<PlannedCheck>>::default();
         for check in checks {
             by_target.entry(check.id.target.clone()).or_default().push(check);
@@ -112,7 +107,7 @@ impl ShardPolicy {
 
         let mut groups = BTreeMap::<String, Vec<TargetBatch>>::new();
         for (target, checks) in targets {
-            let whole = times.of(&checks);
+            let whole = times.estimate(&checks);
             let mut parts = BTreeMap::<String, Vec<PlannedCheck>>::new();
             for check in checks {
                 let group = self.group_by.group(&check.id, || (hints.target_info)(&target), whole);
@@ -120,7 +115,7 @@ impl ShardPolicy {
             }
             let is_undivided = parts.len() == 1;
             for (group, checks) in parts {
-                let ms = if is_undivided { whole } else { times.of(&checks) };
+                let ms = if is_undivided { whole } else { times.estimate(&checks) };
                 groups.entry(group).or_default().push(TargetBatch {
                     target: target.clone(),
                     ms,
@@ -173,36 +168,4 @@ fn shards_within(weights: &[u64], limit: u64) -> usize {
         count += count.div_ceil(20);
     }
     count.min(weights.len())
-}
-
-/// Recorded times, and a guess for the targets that have none.
-struct Times<'a> {
-    suites: HashMap<(&'a str, &'a str, &'a str), u64>,
-    /// The median over the targets on record.
-    guess: u64,
-}
-
-impl<'a> Times<'a> {
-    fn new(timings: &'a [Timing]) -> Self {
-        let mut suites = HashMap::default();
-        let mut targets = HashMap::<&str, u64>::default();
-        for timing in timings {
-            let ms = timing.ms.min(LONGEST_MS);
-            suites.insert((&*timing.unit, &*timing.target, &*timing.suite), ms);
-            *targets.entry(&timing.target).or_default() += ms;
-        }
-        let mut totals: Vec<_> = targets.into_values().collect();
-        let middle = totals.len() / 2;
-        let guess =
-            if totals.is_empty() { FIRST_GUESS_MS } else { *totals.select_nth_unstable(middle).1 };
-        Self { suites, guess }
-    }
-
-    fn of(&self, checks: &[PlannedCheck]) -> u64 {
-        let time = |PlannedCheck { id, .. }: &PlannedCheck| {
-            self.suites.get(&(&id.unit, &id.target, &id.suite)).copied()
-        };
-        let share_of_guess = self.guess / checks.len() as u64;
-        checks.iter().map(|check| time(check).unwrap_or(share_of_guess)).sum::<u64>().max(1)
-    }
 }

@@ -25,6 +25,9 @@ const WEIGHT_OF_PRESENCE: usize = 1 << 20;
 /// Gives the state of an input now. `None` if it cannot look.
 pub type InputProbe<'a> = dyn Fn(&Input) -> Option<Digest> + 'a;
 
+/// Inputs as a record has them.
+type StoredInputs = Vec<(Input, ShortState)>;
+
 /// Where the records of one unit's steps are kept.
 #[derive(Clone, Debug)]
 pub struct StepStore {
@@ -57,7 +60,7 @@ pub struct StepRecords {
     /// The record to go by is first, once one has been chosen.
     candidates: BTreeMap<StepId, Vec<Candidate>>,
     /// By scope and name, each with the time when it was written.
-    shared: HashMap<(String, Digest), (Vec<(Input, ShortState)>, Timestamp)>,
+    shared: HashMap<(String, Digest), (StoredInputs, Timestamp)>,
 }
 
 #[derive(Debug)]

@@ -45,6 +45,7 @@ fn passed() -> Files {
         groups,
         shards: vec![shard(1), shard(2)],
         skipped: vec![check("skipped", false)],
+        full_run_ms: None,
     };
     let result = |shard: &Shard| ShardResult {
         ending: Ending::Passed,

@@ -69,6 +69,10 @@ pub struct Job<'a> {
     pub watch: Option<JobWatch<'a>>,
     /// What to run.
     pub suites: &'a [Suite],
+    /// The targets that are most likely to fail. They go first, where that builds nothing twice.
+    pub first: &'a BTreeSet<TargetId>,
+    /// How many milliseconds a suite took when it last ran.
+    pub recorded_ms: &'a dyn Fn(&Suite) -> Option<u64>,
     /// When to give up.
     pub deadline: Option<Instant>,
     /// They must really run, even where the build tool's own cache holds a pass.

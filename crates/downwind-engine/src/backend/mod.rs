@@ -10,5 +10,5 @@ pub use plugin::{Backend, Location, choose_backend};
 pub use services::Services;
 pub use workspace::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, KeyEnvironment,
-    Modelling, Observer, ResultCache, Workspace,
+    Modelling, Observer, ResultCache, Trimmed, Workspace,
 };

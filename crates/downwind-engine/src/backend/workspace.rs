@@ -56,11 +56,30 @@ pub trait Workspace {
     /// Builds and runs suites, in the working tree. There is at least one.
     fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure>;
 
+    /// Removes from the build's outputs what the next build would not use.
+    fn trim(&self, _head: &Revision) -> Result<Trimmed, Failure> {
+        Err(Failure::usage(
+            "this build system has no folder of outputs to trim",
+            "keep its outputs in its own cache",
+        ))
+    }
+
     /// What makes the workspace build or test more than it must.
     fn diagnose(&self, examination: &Examination<'_>) -> Result<Diagnosis, Failure>;
 
     /// Saves what only spares later runs some time. It is called last.
     fn close(&self) {}
+}
+
+/// What came of trimming a build's outputs.
+#[derive(Debug)]
+pub struct Trimmed {
+    /// Where they are.
+    pub folder: PathBuf,
+    /// How much has gone.
+    pub removed_bytes: u64,
+    /// How much is left.
+    pub kept_bytes: u64,
 }
 
 /// The two kinds of evidence that a workspace can offer.

@@ -39,7 +39,7 @@ impl StoredResults {
 }
 
 /// The targets that may have a red at some key.
-pub(super) fn red_targets(context: &Context<'_>) -> BTreeSet<String> {
+pub(crate) fn red_targets(context: &Context<'_>) -> BTreeSet<String> {
     let store = context.store();
     let stored = match store.red_targets() {
         Lookup::Found(targets) => targets,

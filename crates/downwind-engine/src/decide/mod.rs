@@ -21,10 +21,9 @@ use crate::keys::{CommitKeys, check_key, unit_keys};
 use crate::selected::{Selected, UnitKeys};
 use crate::shell::check_ready;
 use from_plan::keep_assigned;
-use lookup::red_targets;
 
 pub(crate) use from_plan::planned_decision;
-pub(crate) use lookup::{StoredResults, trust_for};
+pub(crate) use lookup::{StoredResults, red_targets, trust_for};
 pub use missing_pass::{MissingPass, missing_pass};
 pub(crate) use plan::UnitOutcome;
 pub use plan::{Built, DecidedCheck, Plan, UnitPlan};

@@ -36,6 +36,7 @@ impl Blame {
             let suites = job.suites.iter().filter(|suite| subset.contains(&suite.target));
             let rerun = Job {
                 suites: &suites.cloned().collect::<Vec<_>>(),
+                first: &BTreeSet::new(),
                 mode: RunMode::Run,
                 deadline: deadline_of(unit),
                 on_failure: &|_| {},

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use downwind_core::graph::{Dependents, Unit};
-use downwind_schema::ids::Suite;
+use downwind_schema::ids::{CheckId, Suite, TargetId};
 use downwind_schema::steps::StepId;
 
 use crate::backend::{Job, JobWatch, Modelling, Purpose, RunMode};
@@ -20,6 +20,7 @@ pub(crate) struct JobSpec<'a> {
     pub(crate) purpose: Purpose<'a>,
     pub(crate) mode: RunMode,
     pub(crate) suites: &'a [Suite],
+    pub(crate) first: &'a BTreeSet<TargetId>,
     pub(crate) steps: Option<&'a UnitSteps>,
     pub(crate) deadline: Option<Instant>,
     pub(crate) on_failure: &'a (dyn Fn(&Suite) + Sync),
@@ -68,6 +69,10 @@ pub(crate) fn with_job<T>(
             needed: &needed,
         }),
         suites: spec.suites,
+        first: spec.first,
+        recorded_ms: &|suite| {
+            context.times().of_check(&CheckId::new(&spec.unit.name, suite.clone()))
+        },
         deadline: spec.deadline,
         forces_execution: context.options().trust.forces_execution(),
         content: &|node| factory.as_ref()?.content(node),

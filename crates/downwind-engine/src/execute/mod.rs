@@ -4,6 +4,7 @@ mod blame;
 mod changed_reads;
 mod commands;
 mod jobs;
+mod order;
 mod reads;
 mod unit;
 

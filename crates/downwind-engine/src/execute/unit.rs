@@ -4,15 +4,16 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use downwind_schema::ids::{CheckId, CheckKind, Suite};
+use downwind_schema::ids::{CheckId, CheckKind, Suite, SuiteName};
 use downwind_schema::learned::LearnedInput;
-use downwind_schema::records::UnitRecord;
+use downwind_schema::records::{Compiled, UnitRecord};
 use downwind_schema::results::Status;
 
 use super::blame::{Blame, unexplained_suites};
 use super::changed_reads::run_checks_with_changed_reads;
 use super::commands::run_command;
 use super::jobs::{JobSpec, deadline_of, with_job};
+use super::order::likely_failures;
 use super::reads::{fail_undeclared_reads, report_incomplete_reads};
 use crate::backend::{JobReport, Modelling, Purpose, RunMode, Stop};
 use crate::context::Context;
@@ -76,11 +77,12 @@ impl UnitRunner<'_> {
             let reds = EarlyReds::prepare(self.context, self.recorder, plan);
             let mut ran = self.run_suites(plan, deadline, &reds, record)?;
             record_learned_inputs(self.context, &ran.report.learned_inputs, self.new_inputs);
+            record.add_build(std::mem::take(&mut ran.report.compiled), ran.report.compiler_cache);
+            add_compile_times(&record.compiled, &mut ran.report);
             self.record(plan, is_suite, was_ready, &mut ran);
             if let Some(batch) = ran.provisional_reds {
                 batch.remove();
             }
-            record.add_build(ran.report.compiled, ran.report.compiler_cache);
             outcome.built = outcome.built.or(ran.report.built);
             stop = ran.report.stop;
         }
@@ -129,6 +131,7 @@ impl UnitRunner<'_> {
             purpose,
             mode,
             suites: &suites,
+            first: &likely_failures(context, plan),
             steps: plan.steps.as_ref(),
             deadline,
             on_failure,
@@ -259,6 +262,22 @@ impl UnitRunner<'_> {
 
 fn is_suite(check: &DecidedCheck) -> bool {
     check.id().kind() != CheckKind::Command
+}
+
+/// Gives each target's build the time of compiling it, so that plans and estimates count that.
+fn add_compile_times(compiled: &[Compiled], report: &mut JobReport) {
+    for package in compiled.iter().filter(|package| package.first_party) {
+        let build =
+            Suite { target: package.package.as_str().into(), name: SuiteName::BUILD.into() };
+        // A compile check may have that name too, and has measured its own time.
+        if let Some(result) = report
+            .results
+            .get_mut(&build)
+            .filter(|result| result.status == Status::Passed && result.ms == 0)
+        {
+            result.ms = package.ms;
+        }
+    }
 }
 
 /// A build tool that was stopped may give no result for a suite that it had already seen fail.

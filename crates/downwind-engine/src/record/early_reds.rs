@@ -10,7 +10,7 @@ use downwind_schema::plan_file::FinishedCheck;
 use downwind_schema::records::{ResultState, StoredResult};
 use downwind_schema::results::Status;
 
-use super::recorder::Recorder;
+use super::recorder::{Recorder, RunClock};
 use crate::context::Context;
 use crate::decide::UnitPlan;
 use crate::ports::{Event, Events};
@@ -22,6 +22,7 @@ pub(crate) struct EarlyReds<'a> {
     unreported: Mutex<BTreeMap<Suite, PreparedFailure>>,
     prepared_at: Instant,
     run: String,
+    clock: &'a RunClock,
     store: &'a StoreWorker,
     events: &'a dyn Events,
 }
@@ -33,7 +34,11 @@ struct PreparedFailure {
 }
 
 impl<'a> EarlyReds<'a> {
-    pub(crate) fn prepare(context: &Context<'a>, recorder: &Recorder<'_>, unit: &UnitPlan) -> Self {
+    pub(crate) fn prepare(
+        context: &Context<'a>,
+        recorder: &'a Recorder<'_>,
+        unit: &UnitPlan,
+    ) -> Self {
         let mut unreported = BTreeMap::new();
         for check in unit.checks.iter().filter(|check| check.is_pending()) {
             let id = check.id();
@@ -52,6 +57,7 @@ impl<'a> EarlyReds<'a> {
             unreported: Mutex::new(unreported),
             prepared_at: Instant::now(),
             run: recorder.start.run.clone(),
+            clock: &recorder.clock,
             store: context.store().worker(),
             events: &*context.services.events,
         }
@@ -68,6 +74,7 @@ impl<'a> EarlyReds<'a> {
         }
         self.store.send_failures(self.dated_now(reds));
         if !checks.is_empty() {
+            self.clock.note_failure();
             self.events.emit(Event::ChecksFailed { run: &self.run, checks: &checks });
         }
     }

@@ -1,7 +1,8 @@
 //! Writes the records of one run.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use downwind_core::key::ResultKey;
 use downwind_core::step::StepRow;
@@ -26,7 +27,19 @@ const MOST_INVALIDATORS: usize = 20;
 pub(crate) struct Recorder<'a> {
     pub(crate) start: RunStart,
     context: &'a Context<'a>,
+    pub(super) clock: RunClock,
+}
+
+/// Times a run, and its first failure.
+pub(super) struct RunClock {
     began: Instant,
+    first_failure: OnceLock<Duration>,
+}
+
+impl RunClock {
+    pub(super) fn note_failure(&self) {
+        self.first_failure.get_or_init(|| self.began.elapsed());
+    }
 }
 
 impl<'a> Recorder<'a> {
@@ -55,7 +68,8 @@ impl<'a> Recorder<'a> {
 
     fn begin(context: &'a Context<'a>, start: RunStart) -> Self {
         context.store().append(vec![Record::Start(start.clone())]);
-        Self { start, context, began: Instant::now() }
+        let clock = RunClock { began: Instant::now(), first_failure: OnceLock::new() };
+        Self { start, context, clock }
     }
 
     /// Records the end of the run if a stage has failed, and passes the stage's result on.
@@ -77,13 +91,19 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// How long after the run's start its first failure was known.
+    pub(crate) fn first_failure_ms(&self) -> Option<u64> {
+        self.clock.first_failure.get().map(|time| time.as_millis() as u64)
+    }
+
     pub(crate) fn end(&self, ending: Ending, units: Vec<UnitRecord>) {
         self.context.store().append(vec![Record::End(RunEnd {
             run: self.start.run.clone(),
             at: self.context.now(),
             origin: self.start.origin.clone(),
             ending,
-            ms: self.began.elapsed().as_millis() as u64,
+            ms: self.clock.began.elapsed().as_millis() as u64,
+            first_failure_ms: self.first_failure_ms(),
             units,
         })]);
     }

@@ -60,6 +60,7 @@ impl PreciseDecider<'_> {
             purpose: Purpose::Tests(unit),
             mode: RunMode::BuildOnly,
             suites: &checks.iter().map(|check| check.id().to_suite()).collect::<Vec<_>>(),
+            first: &BTreeSet::new(),
             steps,
             deadline: deadline_of(unit),
             // What does not build now is built again when it runs, and fails then.

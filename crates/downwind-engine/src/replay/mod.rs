@@ -44,16 +44,37 @@ pub fn commits_to_replay(
     Ok(commits.iter().rev().map(ToString::to_string).collect())
 }
 
-/// Compares each of `commits` with the one before it. `on_commit` hears of each that is done.
+/// Compares each of `commits` with the one before it. `on_commit` hears of each that is done. After a
+/// signal, it gives those that were done by then.
 pub fn replay(
     backend: &dyn Backend,
     context: &Context<'_>,
     commits: &[String],
-    mut full_runner: Option<&mut dyn FullRunner>,
+    full_runner: Option<&mut dyn FullRunner>,
     on_commit: &dyn Fn(),
 ) -> Result<Vec<ReplayedCommit>, Failure> {
+    let mut replayed = Vec::new();
+    let ended = replay_each(backend, context, commits, full_runner, &mut |commit| {
+        replayed.push(commit);
+        on_commit();
+    });
+    match ended {
+        Err(failure) if replayed.is_empty() || !context.services.signals.is_interrupted() => {
+            Err(failure)
+        }
+        _ => Ok(replayed),
+    }
+}
+
+fn replay_each(
+    backend: &dyn Backend,
+    context: &Context<'_>,
+    commits: &[String],
+    mut full_runner: Option<&mut dyn FullRunner>,
+    on_commit: &mut dyn FnMut(ReplayedCommit),
+) -> Result<(), Failure> {
     let repository = context.repository()?;
-    let Some(first) = commits.first() else { return Ok(Vec::new()) };
+    let Some(first) = commits.first() else { return Ok(()) };
     let mut parent_tree = repository.head(Some(first))?.tree;
     let mut parent_run = match &mut full_runner {
         Some(runner) => runner.run(parent_tree.clone())?,
@@ -63,7 +84,6 @@ pub fn replay(
         InputEvidence::Observed => RecordedReads::of_working_tree(context),
         InputEvidence::Scanned => RecordedReads::default(),
     };
-    let mut replayed = Vec::new();
     for [parent, commit] in commits.array_windows() {
         let is_last = Some(commit) == commits.last();
         let mut evidence = InputEvidence::Scanned;
@@ -74,10 +94,16 @@ pub fn replay(
                 let Selected { selection, units, compile_checks, snapshot, head, .. } = selected;
                 let others = [&units[..], &compile_checks[..]];
                 let folder = &context.config.folder;
-                let backtest = Backtest::of(&selection, others, &snapshot, &parent_tree, folder);
+                let backtest = Backtest::of(
+                    &selection,
+                    others,
+                    &snapshot,
+                    &parent_tree,
+                    folder,
+                    context.times(),
+                );
                 (Some(backtest), selection.unknown_cause.map(|cause| cause.to_string()), head.tree)
             }
-            Err(failure) if context.services.signals.is_interrupted() => return Err(failure),
             // A pattern may match nothing in an early commit, but must in the last.
             Err(failure) if failure.kind == FailureKind::Usage && is_last => return Err(failure),
             Err(failure) => (None, Some(failure.cause), repository.head(Some(commit))?.tree),
@@ -90,17 +116,14 @@ pub fn replay(
             }
             parent_run = own_run;
         }
-        replayed.push(ReplayedCommit {
-            commit: commit.clone(),
-            evidence,
-            backtest,
-            error,
-            audited,
-        });
+        // The signal may have cut this commit's selection or its tests short.
+        if context.services.signals.is_interrupted() {
+            break;
+        }
+        on_commit(ReplayedCommit { commit: commit.clone(), evidence, backtest, error, audited });
         parent_tree = tree;
-        on_commit();
     }
-    Ok(replayed)
+    Ok(())
 }
 
 /// The workspace is opened anew for each commit, so that what it caches does not grow with their number.

@@ -133,7 +133,8 @@ pub(super) fn select_by_reads(
             let is_current = reads.current.contains(&check.id)
                 && outdated.as_ref().is_some_and(|outdated| !outdated.touch(&step));
             let has_record = steps.get(&step).is_some() && outdated.is_some();
-            if !is_current && !(has_record && verdict.is_affected()) {
+            let is_known = is_current || has_record && verdict.is_affected();
+            if !is_known {
                 unknown.push(check.id.clone());
             }
             verdicts.insert(check.id.clone(), verdict);

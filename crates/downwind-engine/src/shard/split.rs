@@ -5,17 +5,15 @@ use std::path::Path;
 
 use downwind_core::graph::{Snapshot, TargetInfo};
 use downwind_core::select::{Reason, Verdict};
-use downwind_core::shard::{ShardHints, ShardPolicy, build_order};
+use downwind_core::shard::{ShardHints, ShardPolicy, Times, build_order};
 use downwind_schema::ids::TargetId;
-use downwind_schema::plan_file::{PlannedCheck, Shard};
-use downwind_schema::records::Timing;
+use downwind_schema::plan_file::{PlannedCheck, Shard, by_target};
 use foldhash::HashMap;
 
 use crate::context::Context;
 use crate::decide::Plan;
 use crate::failure::Failure;
 use crate::selected::Selected;
-use crate::storage::Lookup;
 
 /// How to write a plan.
 #[derive(Clone, Copy)]
@@ -33,6 +31,7 @@ pub(crate) struct Split {
     pub(crate) groups: BTreeSet<String>,
     pub(crate) shards: Vec<Shard>,
     pub(crate) skipped: Vec<PlannedCheck>,
+    pub(crate) full_run_ms: Option<u64>,
 }
 
 /// Puts every check that is to run into one shard, by the times on record.
@@ -61,8 +60,11 @@ pub(crate) fn split(
     };
     let order = build_order(snapshot);
     let rank = |id: &str| snapshot.target(id).map_or(usize::MAX, |target| order[target.node]);
-    let timings = if running.is_empty() { Vec::new() } else { timings(context) };
-    let hints = ShardHints { timings: &timings, target_info: &target_info, rank: &rank };
+    let times = if running.is_empty() { &Times::new(Vec::new()) } else { context.times() };
+    let checks_of_targets = by_target(running.iter().chain(&skipped), |check| check).into_values();
+    let full_run_ms =
+        (!times.is_empty()).then(|| checks_of_targets.map(|checks| times.estimate(&checks)).sum());
+    let hints = ShardHints { times, target_info: &target_info, rank: &rank };
     let shards = planning.policy.split(running, hints).map_err(|error| {
         Failure::usage(error.to_string(), "group by a shorter prefix, or list the groups")
     })?;
@@ -70,15 +72,7 @@ pub(crate) fn split(
     let mut groups =
         planning.policy.group_by.names(skipped.iter().map(|check| &check.id), &target_info);
     groups.extend(shards.iter().map(|shard| shard.group.clone()));
-    Ok(Split { groups, shards, skipped })
-}
-
-fn timings(context: &Context<'_>) -> Vec<Timing> {
-    match context.store().timings() {
-        Lookup::Found(timings) => timings,
-        // Every target then gets the same guess.
-        Lookup::Unavailable => Vec::new(),
-    }
+    Ok(Split { groups, shards, skipped, full_run_ms })
 }
 
 fn commands_info(snapshot: &Snapshot, id: &str) -> TargetInfo {

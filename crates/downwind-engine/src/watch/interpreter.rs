@@ -1,7 +1,7 @@
 //! Turns the traces of some steps into their inputs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::ByteSlice;
 use downwind_core::step::{ABSENT, InputProbe};
@@ -20,6 +20,9 @@ use crate::repository::StateReads;
 pub(super) const MOST_PATHS: usize = 50_000;
 const RUN_AGAIN: &str = "leave it alone during a run";
 
+/// The state of a path, and the stamp if it is a file whose content was looked at.
+type StateAndStamp = (Option<Digest>, Option<Stamp>);
+
 pub(super) struct Interpreter<'a> {
     probe: &'a Probe<'a>,
     places: &'a Places<'a>,
@@ -29,8 +32,8 @@ pub(super) struct Interpreter<'a> {
     kind: &'a dyn Fn(&str) -> StepKind,
     /// The steps that have written each path.
     writers: HashMap<&'a Path, Vec<&'a str>>,
-    /// Many steps look at the same paths. This has the state of each, and the stamp of a file.
-    looked_at: HashMap<(&'a Path, Look), (Option<Digest>, Option<Stamp>)>,
+    /// Many steps look at the same paths.
+    looked_at: HashMap<(&'a Path, Look), StateAndStamp>,
     /// The checks that have made a file which another has read, each with that file.
     providers: BTreeMap<&'a str, &'a Path>,
 }
@@ -276,7 +279,7 @@ impl<'a> Interpreter<'a> {
             .extend(self.places.inputs(path, look).into_iter().map(|input| (input, state)));
     }
 
-    fn look(&mut self, path: &'a Path, look: Look) -> (Option<Digest>, Option<Stamp>) {
+    fn look(&mut self, path: &'a Path, look: Look) -> StateAndStamp {
         // The stamp is taken last, so that it also vouches for the hash.
         *self.looked_at.entry((path, look)).or_insert_with(|| {
             let state = self.probe.state_at(path, look);
@@ -379,10 +382,10 @@ impl<'a> Interpreter<'a> {
     }
 
     /// The repository's state is asked for after the step, so it must not have moved meanwhile.
-    fn check_state_file(&self, step: &mut StepReader<'a>, path: &PathBuf, seen: Seen) {
+    fn check_state_file(&self, step: &mut StepReader<'a>, path: &Path, seen: Seen) {
         if let Seen::File { stamp, is_opened: true } = seen
             && Stamp::at(path) != Some(stamp)
-            && !self.writers.contains_key(path.as_path())
+            && !self.writers.contains_key(path)
         {
             step.observation
                 .add_hole(format!("{} changed while it ran", path.display()), RUN_AGAIN);

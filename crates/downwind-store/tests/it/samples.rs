@@ -124,7 +124,15 @@ pub fn history(run: &str, at: i64) -> Vec<Record> {
             changed_in: None,
             result: Some(SuiteResult { status: Status::Failed, ms: 4, tests: vec![test] }),
         }),
-        Record::End(RunEnd { run, at, origin, ending: Ending::Failed, ms: 50, units: vec![unit] }),
+        Record::End(RunEnd {
+            run,
+            at,
+            origin,
+            ending: Ending::Failed,
+            ms: 50,
+            first_failure_ms: None,
+            units: vec![unit],
+        }),
     ]
 }
 

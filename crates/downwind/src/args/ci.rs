@@ -139,3 +139,10 @@ impl From<CiName> for System {
         }
     }
 }
+
+#[derive(Args)]
+pub(crate) struct TrimArgs {
+    /// Arguments that tell Cargo where its target folder is
+    #[arg(last = true)]
+    pub(crate) args: Vec<String>,
+}

@@ -22,7 +22,7 @@ use crate::backends::Backends;
 use bazel_diff::{BazelDiffArgs, BazelDiffCommand};
 
 pub(crate) use cache_diff::{CacheCommand, CacheDiffArgs, DiffFormat};
-pub(crate) use ci::{GateArgs, InitArgs, PLAN_FILE, PlanArgs, RESULTS_FOLDER, ShardArgs};
+pub(crate) use ci::{GateArgs, InitArgs, PLAN_FILE, PlanArgs, RESULTS_FOLDER, ShardArgs, TrimArgs};
 pub(crate) use generate::{GenerateCommand, SchemaName};
 pub(crate) use insight::{DoctorArgs, ReplayArgs, ReportArgs, ReportFormat};
 pub(crate) use selection::{
@@ -148,6 +148,11 @@ pub(crate) enum Command {
         after_help = "Example:\n  downwind init --ci github --store s3://ci-results/downwind --share true"
     )]
     Init(InitArgs),
+    /// Remove from Cargo's target folder what is not worth saving in a CI cache
+    ///
+    /// It keeps what downwind's latest builds have used, the workspace's own outputs included.
+    #[command(after_help = "Example:\n  downwind trim")]
+    Trim(TrimArgs),
     /// Explain why a target runs or is skipped
     ///
     /// It runs no test, only the `ready` commands of units.

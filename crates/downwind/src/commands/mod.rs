@@ -13,6 +13,7 @@ mod report;
 mod shard;
 mod store;
 mod test;
+mod trim;
 mod why;
 
 pub(crate) use affected::{affected, poison_pipe};
@@ -26,4 +27,5 @@ pub(crate) use report::report;
 pub(crate) use shard::shard;
 pub(crate) use store::store;
 pub(crate) use test::test;
+pub(crate) use trim::trim;
 pub(crate) use why::why;

@@ -3,6 +3,7 @@
 use downwind_engine::failure::Failure;
 use downwind_engine::replay::{FullRunner, commits_to_replay};
 use downwind_engine::request::{Against, Request};
+use downwind_report::counted;
 use downwind_report::replay::Replay;
 use downwind_schema::documents::Versioned;
 
@@ -40,6 +41,12 @@ pub(crate) fn replay(global: &Global, args: &ReplayArgs) -> Result<Exit, Failure
         })
     })?;
 
+    if downwind_os::interrupted().is_some() {
+        say(format_args!(
+            "note: the replay was interrupted after {}",
+            counted(replayed.len() as u64, "commit")
+        ));
+    }
     let replay = Replay::of(replayed, &|text| toml::Value::from(text).to_string());
     match args.format {
         Format::Text => print(&replay.page().text())?,

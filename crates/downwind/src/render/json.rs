@@ -59,6 +59,7 @@ pub(crate) fn tested<'a>(
             .map(check_entry)
             .collect(),
         built: tested.built,
+        first_failure_ms: tested.first_failure_ms,
     };
     document(selected, tested.evidence, config_folder, body)
 }

@@ -77,6 +77,14 @@ pub(crate) fn jobs(plan: &PlanFile) -> Vec<Job> {
 pub(crate) fn summary(plan: &PlanFile) -> String {
     let shards = plan.shards.iter().map(|planned| format!("  {}", shard(plan, planned)));
     let mut lines = cut(shards, MOST_TARGETS);
+    if let Some(full_run) = plan.full_run_ms {
+        let planned = plan.shards.iter().map(|shard| shard.estimate_ms).sum();
+        lines.push(format!(
+            "Compiling and testing take about {}, and would take {} in a full run",
+            duration(planned),
+            duration(full_run)
+        ));
+    }
     let targets = targets(plan);
     let mut proofs = BTreeMap::new();
     for proof in targets.iter().filter_map(|target| target.proof) {

@@ -11,6 +11,7 @@ use downwind_schema::ids::CheckKind;
 use downwind_schema::records::{Ending, UnitRecord};
 use downwind_schema::results::Status;
 
+use super::plan::duration;
 use super::words::{breakdown, list, word};
 
 /// What became of the targets, the commands or the compile checks of a run.
@@ -128,6 +129,9 @@ pub(crate) fn summary(tested: &Tested) -> String {
             "built {packages} of {total} packages ({}%)",
             100 * packages / total.max(1)
         ));
+    }
+    if let Some(ms) = tested.first_failure_ms {
+        counts.push(format!("first failure after {}", duration(ms)));
     }
     let verdict = match tested.ending {
         Ending::Passed => "Passed",

@@ -75,7 +75,10 @@ fn affected_lists_the_misses_with_their_causes(repo: &BazelRepo) {
     let reason =
         json!({"kind": "cache-miss", "via": [], "target": "//api:lib", "mnemonic": "Strip"});
     assert_eq!((&document["outcome"], &document["total"]), (&json!("mapped"), &json!(1)));
-    assert_eq!(document["affected"], json!([{"id": "//api:it", "reasons": [reason]}]));
+    assert_eq!(
+        document["affected"],
+        json!([{"id": "//api:it", "reasons": [reason], "evidence": "observed"}])
+    );
     downwind(repo, ["affected", "--via=cache", "--exec", "echo got"])
         .assert_lines(&["got //api:it"]);
     downwind(repo, "why //api:all --via cache").assert_lines(&[

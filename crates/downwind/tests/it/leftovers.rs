@@ -10,7 +10,7 @@ fn old_layout(repo: Repo) -> Repo {
 }
 
 /// The layout of Cargo 1.100, in a build folder that only Cargo can name.
-fn new_layout(repo: Repo) -> Repo {
+pub fn new_layout(repo: Repo) -> Repo {
     let has_nightly = Run::of(repo.command("cargo").args(["+nightly", "-V"])).succeeded();
     let unlock = "__CARGO_TEST_CHANNEL_OVERRIDE_DO_NOT_USE_THIS";
     repo.with_env(if has_nightly { "RUSTUP_TOOLCHAIN" } else { unlock }, "nightly")

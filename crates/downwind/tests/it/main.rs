@@ -17,6 +17,7 @@ mod cargo_config;
 mod checkouts;
 mod ci;
 mod command_line;
+mod compiling;
 mod config;
 mod docs;
 mod doctor;

@@ -89,5 +89,5 @@ fn sccache_counts_are_recorded() {
     server("--stop-server");
     let counts: Vec<_> =
         repo.records("end").iter().map(|end| end["units"][0]["sccache"].clone()).collect();
-    assert_eq!(counts, [json!({"hits": 0, "misses": 2}), json!({"hits": 2, "misses": 0})]);
+    assert_eq!(counts, [json!({"hits": 0, "misses": 1}), json!({"hits": 1, "misses": 0})]);
 }

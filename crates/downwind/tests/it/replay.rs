@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use downwind_testkit::{BazelRepo, Crate, Repo, Workspace};
+use downwind_testkit::{BazelRepo, Crate, Dep, Lockfile, Repo, Workspace};
 use serde_json::{Value, json};
 
-use crate::fixtures::{A_LIB, OTHER_LIB, chain};
+use crate::fixtures::{A_LIB, A_MANIFEST, OTHER_LIB, chain};
 use crate::precise::{b_with, hidden};
 
 fn replay(repo: &Repo, args: &str) -> Value {
@@ -157,4 +157,38 @@ fn bazel_9_is_replayed_and_verified_in_a_scratch_copy() {
     assert_eq!(result["outcomes"]["mapped"], 3);
     assert_eq!(state(), before);
     assert_eq!(repo.at("../tmp").files(), [] as [PathBuf; 0], "scratch files are left");
+}
+
+#[test]
+fn an_interrupted_replay_prints_the_commits_that_are_done() {
+    let repo = chain().build();
+    committing(&repo, &[(A_LIB, ""), (OTHER_LIB, "")]);
+    repo.append(A_MANIFEST, "[features]\nnew = []");
+    repo.commit();
+    let script =
+        "#!/bin/sh\n[ \"$1\" = tree ] && kill -INT $PPID && sleep 5\nexec PROGRAM \"$@\"\n";
+    let run = repo.with_stand_in("cargo", script).downwind("replay -n 3 --format json");
+    run.assert_stderr_has("interrupted after 2 commits");
+    assert!(!run.succeeded());
+    assert_eq!(run.json::<Value>()["commits"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn without_a_lockfile_cargo_is_kept_off_the_network() {
+    let a = Crate::lib("a").dep(Dep::registry("x", "1"));
+    let repo =
+        Workspace::new().published(Crate::lib("x")).with(a).lockfile(Lockfile::Absent).build();
+    for table in ["[features]\none = []", "two = []"] {
+        repo.append(A_MANIFEST, table);
+        repo.commit();
+    }
+    let log = repo.scratch_folder().join("calls");
+    let script = format!("#!/bin/sh\necho \"$*\" >> {}\nexec PROGRAM \"$@\"\n", log.display());
+    assert_eq!(replay(&repo.with_stand_in("cargo", &script), "-n 2")["outcomes"]["mapped"], 2);
+    let calls = std::fs::read_to_string(log).unwrap();
+    let resolutions: Vec<&str> = calls.lines().filter(|call| call.starts_with("tree")).collect();
+    assert!(
+        !resolutions.is_empty() && resolutions.iter().all(|call| call.contains("--offline")),
+        "{calls}"
+    );
 }

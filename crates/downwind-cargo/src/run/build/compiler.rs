@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::Command;
 
+use bstr::ByteSlice;
 use downwind_engine::backend::{JobReport, RunMode, Stop};
 use downwind_schema::ids::Suite;
 use downwind_trace::Traces;
@@ -13,7 +14,7 @@ use super::freshness::Freshness;
 use super::messages::{MessageReader, Reading};
 use super::telemetry::Telemetry;
 use crate::error::Error;
-use crate::outputs::built::Built;
+use crate::outputs::built::{Built, Script};
 use crate::outputs::layout::Originals;
 use crate::outputs::product::{Product, ProductKind, name_and_version};
 use crate::outputs::script_files::ScriptFiles;
@@ -24,7 +25,7 @@ use crate::run::call::context::JobContext;
 use crate::run::call::roles::Roles;
 use crate::run::target_folder::clean_view::CleanView;
 use crate::run::target_folder::freshness_log;
-use crate::run::target_folder::stale_programs;
+use crate::run::target_folder::{stale_programs, used_units};
 use crate::run::watch::suite_steps;
 use crate::settings::FeatureMode;
 use crate::tool;
@@ -85,7 +86,9 @@ impl<'a> Compiler<'a> {
         let mut emptied = HashSet::default();
         loop {
             let roles = Roles::new(call.watches_build());
+            let hidden = self.freshness.hide_unwatched(call);
             let (mut built, timings) = self.compile_once(call, command, &roles)?;
+            drop(hidden);
             let traces = roles.take_traces();
             if traces.disturbance.is_some() {
                 call.redo.borrow_mut().of_build = traces.disturbance;
@@ -114,6 +117,7 @@ impl<'a> Compiler<'a> {
                     removals.clear();
                     continue;
                 }
+                used_units::record(call, &built);
                 if built.succeeded {
                     self.unverified = self.unverified.take().or_else(|| missing_file(call, &built));
                 }
@@ -175,6 +179,11 @@ impl<'a> Compiler<'a> {
         Ok((Built { succeeded: status.is_some_and(|status| status.success()), ..built }, timings))
     }
 
+    /// Whether the tests of a package are known to need no compiling.
+    pub(crate) fn has_tests_of(&self, package: &Package) -> bool {
+        self.freshness.has_tests_of(package)
+    }
+
     /// Whether the tests may run with the features that were built. If they are not those that
     /// `cargo tree` predicted, only the full run's own build is sure to be right, and no key is.
     pub(super) fn accepts_features(
@@ -189,6 +198,10 @@ impl<'a> Compiler<'a> {
         }
         let members = call.unit.members.iter().map(|package| &*package.name);
         let full_run: Vec<&str> = members.chain(started.iter().copied()).collect();
+        if call.is_unlocked() && built.scripts.iter().any(is_refused_by_stable_cargo) {
+            self.whole_build = Some(full_run.into_iter().map(str::to_owned).collect());
+            return false;
+        }
         // Where this fails, the choice of members has failed too, and all are built.
         let Ok(predicted) = (self.predict_units)(&full_run) else { return true };
         let mut needed: Vec<&str> = tested.iter().map(|package| &*package.name).collect();
@@ -274,6 +287,12 @@ impl<'a> Compiler<'a> {
 fn may_hold_leftovers(call: &BuildCall<'_>, run: &Product, emptied: &HashSet<PathBuf>) -> bool {
     let mut runs = run.files.iter().filter_map(|(marker, _)| ScriptFiles::of_marker(marker));
     runs.any(|run| !emptied.contains(&run.out_dir) && run.is_older_than(call.start))
+}
+
+/// An unlocked Cargo only warns of a script that asks for unstable features.
+fn is_refused_by_stable_cargo(script: &Script) -> bool {
+    let printed = std::fs::read(ScriptFiles::of(&script.out_dir).stdout).unwrap_or_default();
+    printed.contains_str("rustc-env=RUSTC_BOOTSTRAP=")
 }
 
 fn clean(call: &BuildCall<'_>, product: &Product) -> Result<(), Error> {

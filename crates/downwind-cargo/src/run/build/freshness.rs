@@ -6,9 +6,12 @@ use downwind_trace::Traces;
 
 use crate::outputs::built::Built;
 use crate::outputs::product::Product;
+use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::freshness_log::FreshnessLog;
+use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
 use crate::run::watch::build_steps::BuildSteps;
+use crate::workspace::Package;
 
 /// What the outputs are known to be built from.
 pub(super) enum Freshness<'a> {
@@ -23,6 +26,19 @@ impl<'a> Freshness<'a> {
             Some(watch) => Self::Watched(Box::new(BuildSteps::open(context, watch.watcher))),
             None => Self::Scanned(FreshnessLog::open(context)),
         }
+    }
+
+    /// Makes the next call of Cargo build what would otherwise be found stale only after it.
+    pub(super) fn hide_unwatched(&self, call: &BuildCall<'_>) -> UnwatchedOutputs {
+        match self {
+            Self::Watched(steps) => UnwatchedOutputs::hide(call, &steps.watched_units()),
+            Self::Scanned(_) => UnwatchedOutputs::default(),
+        }
+    }
+
+    /// Whether the tests of a package are known to need no compiling.
+    pub(super) fn has_tests_of(&self, package: &Package) -> bool {
+        matches!(self, Self::Watched(steps) if steps.has_tests_of(package))
     }
 
     /// Notes what has just been built, and gives the fresh products that may be stale.

@@ -21,8 +21,11 @@ use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::suite;
-use crate::run::watch::needs::{BINARY, EXAMPLE, SHARED_LIBRARY};
+use crate::run::watch::needs::{BINARY, EXAMPLE, SHARED_LIBRARY, TESTS};
 use crate::workspace::{MANIFEST, Package, TargetKind, target_kind};
+
+/// What newer and older releases of rustc say of a crate that can only abort.
+const NO_UNWINDING: [&str; 2] = ["unwinding panics are not supported", "eh_personality"];
 
 /// The field that `cargo_metadata` leaves out of a compiler's message.
 #[derive(Deserialize)]
@@ -79,6 +82,9 @@ impl<'a> MessageReader<'a> {
                 {
                     built.broken.push((package, part(kind(&message.target), false)));
                 }
+                let text = &message.message.message;
+                built.cannot_unwind |=
+                    is_error && NO_UNWINDING.iter().any(|sign| text.contains(sign));
                 // The runner replays the warnings.
                 if (is_error || call.shows_warnings) && !call.is_silent {
                     let text = message.message.rendered.unwrap_or_default();
@@ -161,7 +167,7 @@ impl<'a> MessageReader<'a> {
 /// platform, in the same build. It may then have other sources, so the number tells those apart.
 fn step_name(call: &Reading<'_>, artifact: &Artifact) -> String {
     let word = match kind(&artifact.target) {
-        _ if artifact.profile.test => "tests",
+        _ if artifact.profile.test => TESTS,
         TargetKind::Library | TargetKind::ProcMacro => "lib",
         TargetKind::SharedLibrary => SHARED_LIBRARY,
         TargetKind::BuildScript => "script",

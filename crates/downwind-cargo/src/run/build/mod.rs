@@ -1,9 +1,11 @@
 //! Chooses what to build, and builds it.
 
-pub(super) mod build_set;
+pub(super) mod choice;
 pub(super) mod compiler;
 pub(super) mod feature_cover;
 mod freshness;
+mod helpers;
 mod messages;
 mod telemetry;
 pub(super) mod test_build;
+pub(super) mod unit_graph;

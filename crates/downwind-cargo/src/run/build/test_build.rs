@@ -29,7 +29,7 @@ pub(crate) fn build<'a>(
     Ok(built)
 }
 
-/// Builds the tests, then the programs that they start and the targets that `cargo test` omits.
+/// Builds the tests, then the programs that they start and the crates that have no tests.
 fn compile<'a>(
     compiler: &mut Compiler<'a>,
     call: &BuildCall<'_>,
@@ -78,8 +78,10 @@ fn compile<'a>(
     let programs = call.members.iter().filter(is_started).flat_map(|package| &package.targets);
     let untested = tested
         .iter()
-        .flat_map(|package| &package.targets)
-        .filter(|target| !target.is_tested && call.args.selectors.is_empty());
+        .filter(|package| {
+            call.args.selectors.is_empty() && package.targets.iter().all(|target| !target.is_tested)
+        })
+        .flat_map(|package| &package.targets);
     let kinds: Vec<_> = programs
         .map(|target| target.kind)
         .filter(loadable)
@@ -107,8 +109,25 @@ fn compile<'a>(
         if builds_binary || flags.contains(&"--lib") {
             flags.push(TIMINGS);
         }
-        let programs = compiler.compile(call, call.cargo_build("build").args(flags))?;
-        return Ok(built.and(programs));
+        return Ok(built.and(compile_programs(compiler, call, &flags)?));
     }
     Ok(built)
+}
+
+/// Tests and all that they need are built to unwind, whatever the profile says. A program that aborts
+/// would need every dependency compiled a second time.
+fn compile_programs<'a>(
+    compiler: &mut Compiler<'a>,
+    call: &BuildCall<'_>,
+    flags: &[&str],
+) -> Result<Built<'a>, Error> {
+    let unwinding = format!("--config=profile.{}.panic=\"unwind\"", call.base_profile());
+    let built = compiler.compile(call, call.cargo_build("build").args(flags).arg(unwinding))?;
+    if !built.cannot_unwind {
+        return Ok(built);
+    }
+    (call.job.progress)(
+        "Building again with the profile's own `panic`, since a crate cannot unwind",
+    );
+    compiler.compile(call, call.cargo_build("build").args(flags))
 }

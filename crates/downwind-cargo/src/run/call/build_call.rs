@@ -7,6 +7,7 @@ use downwind_engine::backend::Purpose;
 
 use super::context::JobContext;
 use super::nextest_config::NextestConfig;
+use super::scope::{BuildScope, FeatureSource};
 use super::selectors::Selectors;
 use crate::args::CargoArgs;
 use crate::outputs::timings::{TIMINGS, asks_for_timings};
@@ -17,7 +18,7 @@ use crate::workspace::Package;
 /// One choice of members to build. It derefs to the context of its job.
 pub(crate) struct BuildCall<'a> {
     context: &'a JobContext<'a>,
-    pub(crate) members: &'a [&'a Package],
+    pub(crate) members: Vec<&'a Package>,
     pub(crate) selectors: Selectors,
     pub(crate) args: &'a CargoArgs,
     /// `None` if nextest is not the runner.
@@ -25,6 +26,7 @@ pub(crate) struct BuildCall<'a> {
     /// Cargo's profile, unless it is the default.
     profile: Option<&'a str>,
     packages: Vec<String>,
+    features: FeatureSource,
 }
 
 impl<'a> Deref for BuildCall<'a> {
@@ -38,17 +40,47 @@ impl<'a> Deref for BuildCall<'a> {
 impl<'a> BuildCall<'a> {
     pub(crate) fn new(
         context: &'a JobContext<'a>,
-        members: &'a [&'a Package],
-        tested: &[&Package],
+        scope: &BuildScope<'a>,
         nextest: Option<&'a NextestConfig>,
     ) -> Self {
         let args = &context.unit.args;
-        let members = context.whole_build.as_deref().unwrap_or(members);
+        let members = scope.members.clone();
         let is_cargos = |name: &&str| nextest.is_none_or(|config| config.profile != *name);
         let profile = args.cargo_profile.as_deref().or(args.profile.as_deref().filter(is_cargos));
-        let packages = package_flags(context.workspace, members, args);
-        let selectors = Selectors::new(members, tested, args);
-        Self { context, members, selectors, args, nextest, profile, packages }
+        let packages = package_flags(context.workspace, &members, args);
+        let selectors = Selectors::new(scope, args);
+        Self {
+            context,
+            members,
+            selectors,
+            args,
+            nextest,
+            profile,
+            packages,
+            features: scope.features,
+        }
+    }
+
+    /// Whether its Cargo is a stable one that has been told to act as a nightly.
+    pub(crate) fn is_unlocked(&self) -> bool {
+        self.features == FeatureSource::Workspace { must_unlock: true }
+    }
+
+    /// The profile that holds the settings for this call: `test` and `bench` take those of another.
+    pub(crate) fn base_profile(&self) -> &str {
+        match self.profile {
+            None | Some("test") => "dev",
+            Some("bench") => "release",
+            Some(name) => name,
+        }
+    }
+
+    /// The name of the folder that it builds in.
+    pub(crate) fn profile_folder(&self) -> &str {
+        match self.base_profile() {
+            "dev" => "debug",
+            name => name,
+        }
     }
 
     /// A call that runs tests. Its timing report tells what it has compiled on the way.
@@ -64,6 +96,7 @@ impl<'a> BuildCall<'a> {
     pub(crate) fn cargo_build(&self, subcommand: &str) -> Command {
         let mut command = self.in_profile(subcommand);
         command.args(&self.packages).args(&self.args.building);
+        self.features.apply(&mut command);
         command.args(self.args.build_jobs.iter().map(|jobs| format!("--jobs={jobs}")));
         command
     }
@@ -80,6 +113,7 @@ impl<'a> BuildCall<'a> {
     pub(crate) fn nextest(&self, subcommand: &str) -> Command {
         let mut command = self.command(&["nextest", subcommand]);
         command.args(&self.packages).args(&self.args.building);
+        self.features.apply(&mut command);
         if subcommand != "run" || !asks_for_timings(&self.args.runner) {
             command.arg(TIMINGS);
         }

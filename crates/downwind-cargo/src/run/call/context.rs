@@ -11,6 +11,7 @@ use downwind_engine::storage::Memo;
 use downwind_os::Stdout;
 use downwind_schema::ids::Suite;
 use downwind_schema::steps::StepId;
+use foldhash::HashSet;
 
 use super::roles::Roles;
 use crate::cargo::Cargo;
@@ -95,6 +96,14 @@ impl<'a> JobContext<'a> {
     /// For use once the build has made its folders.
     pub(crate) fn places(&self) -> &Places {
         self.places.get_or_init(|| Places::new(self.checkout, &self.folders))
+    }
+
+    /// The keys of the nodes that the job's suites are built from.
+    pub(crate) fn needed_nodes(&self) -> HashSet<&'a str> {
+        let snapshot = self.job.snapshot;
+        let targets = self.job.suites.iter().filter_map(|suite| snapshot.target(&suite.target));
+        let nodes = snapshot.reachable(targets.map(|target| target.node));
+        nodes.into_iter().map(|node| &*snapshot.nodes()[node].key).collect()
     }
 
     /// Whether the steps of the build are watched.

@@ -4,4 +4,5 @@ pub(super) mod build_call;
 pub(super) mod context;
 pub(super) mod nextest_config;
 pub(super) mod roles;
+pub(super) mod scope;
 pub(super) mod selectors;

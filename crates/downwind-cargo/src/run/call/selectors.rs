@@ -1,11 +1,12 @@
 //! Which of Cargo's targets to build.
 //!
-//! A member that is in the build only for its features need not have its integration tests and
-//! examples compiled. Cargo's flags name targets across all packages, so they can say that only
+//! A test binary that is skipped need not be compiled, nor need the tests of a member that is in the
+//! build only for its features. Cargo's flags name targets across all packages, so they can say that only
 //! where no target of the same name would fail to build.
 
 use std::collections::BTreeSet;
 
+use super::scope::{BuildScope, Targets};
 use crate::args::CargoArgs;
 use crate::workspace::{CargoTarget, Package, TargetKind};
 
@@ -18,19 +19,19 @@ pub(crate) struct Selectors {
 }
 
 impl Selectors {
-    pub(crate) fn new(members: &[&Package], tested: &[&Package], args: &CargoArgs) -> Self {
+    pub(crate) fn new(scope: &BuildScope<'_>, args: &CargoArgs) -> Self {
         if args.selectors.is_empty()
-            && members.len() > tested.len()
-            && let Some(narrowed) = Self::naming(members, tested)
+            && let Targets::Only(wanted) = &scope.targets
+            && let Some(narrowed) = Self::naming(&scope.members, wanted)
         {
             return narrowed;
         }
         Self { tests: args.selectors.clone(), examples: Vec::new() }
     }
 
-    /// Flags that name the targets of `tested`. `None` if one would also match a target that may not build.
-    fn naming(members: &[&Package], tested: &[&Package]) -> Option<Self> {
-        let targets = || tested.iter().flat_map(|package| &package.targets);
+    /// Flags that name the `wanted` targets. `None` if one would also match a target that may not build.
+    fn naming(members: &[&Package], wanted: &[&CargoTarget]) -> Option<Self> {
+        let targets = || wanted.iter().copied();
         let tests: BTreeSet<_> =
             targets().filter(|target| target.is_tested).filter_map(flag).collect();
         let is_example =

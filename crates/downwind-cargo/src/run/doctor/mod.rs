@@ -1,7 +1,6 @@
 //! What makes a Cargo workspace build or test more than it must.
 
 mod features;
-mod rebuilds;
 mod rerun_paths;
 mod scripts;
 mod snapshot;

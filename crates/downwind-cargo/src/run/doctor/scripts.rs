@@ -12,7 +12,6 @@ use downwind_schema::doctor::Finding;
 use downwind_trace::{Launch, Role, Scope, Steps};
 use tempfile::TempPath;
 
-use super::rebuilds::UnitGraph;
 use super::rerun_paths::RerunAudit;
 use crate::cargo::Cargo;
 use crate::error::Error;
@@ -22,6 +21,7 @@ use crate::outputs::folders::Folders;
 use crate::outputs::places::Places;
 use crate::outputs::script_files::ScriptFiles;
 use crate::resolve::package_flags;
+use crate::run::build::unit_graph::UnitGraph;
 use crate::tool;
 use crate::workspace::{LockfilePlace, MANIFEST, Package, TargetKind};
 

@@ -1,11 +1,12 @@
 //! What a built program is, whatever it was built from.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use downwind_binary::DigestOptions;
+use downwind_binary::{DigestOptions, Layout};
 use downwind_core::key::Parts;
 use downwind_engine::storage::Memo;
 use downwind_schema::digest::{Digest, Encoder};
@@ -24,6 +25,10 @@ use crate::workspace::{Package, TargetKind};
 
 /// Each thread holds a whole binary in memory.
 const MOST_THREADS: usize = 8;
+/// About how much machine code a digest gets through in a millisecond.
+const CODE_PER_MS: u64 = 25_000;
+/// A digest that takes no longer is always made.
+const NEGLIGIBLE_MS: u64 = 50;
 
 /// All that a thread needs to identify one test binary.
 struct Task {
@@ -41,13 +46,22 @@ fn digest(memo: &Memo, path: &Path, stamp: Stamp, options: DigestOptions) -> Opt
     let key =
         key.number(options.panic_lines.into()).number(options.is_unoptimised.into()).finish().0;
     memo.get(&key).or_else(|| {
-        let digest = downwind_binary::digest(&std::fs::read(path).ok()?, options)?;
+        let file = File::open(path).ok()?;
+        let digest = downwind_binary::digest(&Layout::of(&file)?.read(&file).ok()?, options)?;
         if Stamp::at(path) != Some(stamp) {
             return None;
         }
         memo.put(&key, &digest);
         Some(digest)
     })
+}
+
+/// Whether a digest of a test binary is likely to save more than it costs. About half of all digests
+/// match an earlier one, and only those save the time of the tests.
+pub(super) fn pays(binary: &Path, test_ms: impl FnOnce() -> Option<u64>) -> bool {
+    let layout = File::open(binary).ok().and_then(|file| Layout::of(&file));
+    let cost_ms = layout.map_or(0, |layout| layout.code_size / CODE_PER_MS);
+    cost_ms <= NEGLIGIBLE_MS || test_ms().is_none_or(|ms| ms >= 2 * cost_ms)
 }
 
 /// A program that a test starts or loads. The test may compare its messages with expected ones.

@@ -24,6 +24,14 @@ pub(crate) fn identify<'s>(
     report.binaries.extend(identity::of_binaries(call, built, stamped.collect()));
 }
 
+/// Whether telling a suite by its binary is likely to save time, by how long its tests last took.
+pub(crate) fn is_worth_identifying(call: &BuildCall<'_>, built: &Built<'_>, suite: &Suite) -> bool {
+    built
+        .executables
+        .get(suite)
+        .is_some_and(|binary| identity::pays(binary, || (call.job.recorded_ms)(suite)))
+}
+
 /// Passes the crates of which rustdoc lists no doctest. Listing takes about as long as building
 /// them, so it is not asked where a code block is in plain sight.
 pub(crate) fn pass_empty_doctests(

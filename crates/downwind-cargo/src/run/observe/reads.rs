@@ -6,9 +6,10 @@ use std::path::Path;
 use downwind_engine::backend::JobReport;
 use downwind_schema::ids::Suite;
 use downwind_schema::reads::{Observed, PathState, Reads};
+use downwind_schema::results::Status;
 use downwind_schema::steps::StepId;
 use downwind_trace::{Seen, Stamp, Trace, Traces};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::identity;
 use super::learning::InputLearner;
@@ -29,7 +30,16 @@ pub(crate) fn report(
         .filter_map(|&suite| Some((suite, traces.steps.get(&roles::of_suite(suite))?)));
     let traced: Vec<(&Suite, &Trace)> =
         traced.filter(|(suite, _)| report.results.contains_key(suite)).collect();
-    let started = traced.iter().filter_map(|&(suite, trace)| {
+    // A failure must revoke an earlier pass of the same binary, whatever that costs.
+    let is_cheaper_to_run = |suite: &&Suite| {
+        let result = &report.results[suite];
+        result.status == Status::Passed
+            && !identity::pays(&built.executables[suite], || Some(result.ms))
+    };
+    let cheaper_to_run: HashSet<&Suite> =
+        traced.iter().map(|(suite, _)| *suite).filter(is_cheaper_to_run).collect();
+    let identified = traced.iter().filter(|(suite, _)| !cheaper_to_run.contains(suite));
+    let started = identified.filter_map(|&(suite, trace)| {
         match trace.seen.get(&built.executables[suite].canonicalize().ok()?)? {
             Seen::File { stamp, .. } => Some((suite, *stamp)),
             Seen::Whole(_) => None,
@@ -45,16 +55,18 @@ pub(crate) fn report(
             .steps
             .get(&StepId::of_run(&suite.target, &suite.name))
             .and_then(|step| step.hole.as_ref());
-        let reads = match hole {
-            Some(hole) => Err(hole.cause.clone()),
-            None if !report.binaries.contains_key(suite) => {
-                Err("its binary was not seen to start, or was replaced".to_owned())
+        let observed = match hole {
+            Some(hole) => Some(Observed::Incomplete(hole.cause.clone())),
+            None if cheaper_to_run.contains(suite) => None,
+            None if !report.binaries.contains_key(suite) => Some(Observed::Incomplete(
+                "its binary was not seen to start, or was replaced".to_owned(),
+            )),
+            None => {
+                let reads = collector.reads(trace, &call.places().real(&built.executables[suite]));
+                Some(reads.map_or_else(Observed::Incomplete, Observed::Reads))
             }
-            None => collector.reads(trace, &call.places().real(&built.executables[suite])),
         };
-        report
-            .observed
-            .insert(suite.clone(), reads.map_or_else(Observed::Incomplete, Observed::Reads));
+        report.observed.extend(observed.map(|observed| (suite.clone(), observed)));
         let (learned_inputs, undeclared_reads) = learner.of_run(&suite.target, trace, traces);
         // `doctor --fix` declares what `--hermetic` has objected to.
         if !call.watches_build() || call.settings.is_hermetic {

@@ -61,7 +61,13 @@ pub(crate) fn run_suites(
     let left_out = all.filter(|name| !wanted.contains_key(name));
     let mut command = call.cargo("test");
     command.args(&call.selectors.tests);
-    run(call, command, &Shims::new(targets, left_out.collect())?, &wanted, roles)
+    run(
+        call,
+        command,
+        &Shims::new(targets, left_out.collect(), call.is_unlocked())?,
+        &wanted,
+        roles,
+    )
 }
 
 fn rustdoc(call: &BuildCall<'_>) -> ShimTarget {
@@ -101,7 +107,7 @@ fn for_doctests<'s>(
         .iter()
         .map(|package| package.name.clone())
         .filter(|name| !wanted.contains_key(name));
-    let shims = Shims::new(vec![rustdoc(call)], left_out.collect())?;
+    let shims = Shims::new(vec![rustdoc(call)], left_out.collect(), call.is_unlocked())?;
     let mut command = call.cargo("test");
     command.arg("--doc");
     Ok((command, shims, wanted))

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use super::transcript::{self, Transcript};
 use crate::error::Error;
 use crate::run::call::roles::SHIM_PREFIX;
+use crate::run::call::scope::UNLOCK;
 
 const CONFIG: &str = "config.json";
 const RESULTS: &str = "results";
@@ -47,6 +48,8 @@ struct ShimConfig {
     shims: Vec<ShimTarget>,
     /// The file names of test binaries, or the packages of doctests.
     left_out: BTreeSet<String>,
+    /// downwind has unlocked Cargo, which the tests must not notice.
+    is_unlocked: bool,
 }
 
 /// The scratch folder of one Cargo call.
@@ -83,14 +86,18 @@ impl ShimTarget {
 }
 
 impl Shims {
-    pub(crate) fn new(shims: Vec<ShimTarget>, left_out: BTreeSet<String>) -> Result<Self, Error> {
+    pub(crate) fn new(
+        shims: Vec<ShimTarget>,
+        left_out: BTreeSet<String>,
+        is_unlocked: bool,
+    ) -> Result<Self, Error> {
         // Cargo splits a runner's path at spaces.
         let mut temporary = env::temp_dir();
         if temporary.to_string_lossy().contains(char::is_whitespace) {
             temporary = "/tmp".into();
         }
         let folder = ScratchFolder::new_in(&temporary)?;
-        let shims = Self { folder, config: ShimConfig { shims, left_out } };
+        let shims = Self { folder, config: ShimConfig { shims, left_out, is_unlocked } };
         fs::create_dir(shims.folder.path().join(RESULTS))?;
         fs::create_dir(shims.folder.path().join(FAILURES))?;
         fs::write(
@@ -249,6 +256,9 @@ fn real_command(
             Some(value) => command.env(variable, value),
             None => command.env_remove(variable),
         };
+    }
+    if config.is_unlocked {
+        command.env_remove(UNLOCK);
     }
     Ok(command)
 }

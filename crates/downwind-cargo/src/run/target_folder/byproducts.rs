@@ -132,7 +132,7 @@ impl<'a> Byproducts<'a> {
         let mut foreign: BTreeSet<PathBuf> =
             entries.filter(|entry| !layout::has_cargos_name(entry)).collect();
         // Only a watch shows what they write elsewhere in the target folder.
-        let profiles = stale_programs::profile_folders(context);
+        let profiles = stale_programs::profile_folders(&context.folders);
         let of_scripts = runs
             .iter()
             .filter_map(|(script, _)| traces.steps.get(&roles::of_script(&script.out_dir)));
@@ -266,14 +266,14 @@ impl Listing {
 }
 
 fn output_folders(context: &JobContext<'_>) -> BTreeSet<PathBuf> {
-    stale_programs::profile_folders(context)
+    stale_programs::profile_folders(&context.folders)
         .iter()
         .flat_map(|profile| stale_programs::program_folders(profile))
         .collect()
 }
 
 fn end_of(script: &Script) -> Option<SystemTime> {
-    fs::metadata(ScriptFiles::of(&script.out_dir).marker).and_then(|file| file.modified()).ok()
+    disk::modified(&ScriptFiles::of(&script.out_dir).marker)
 }
 
 fn key(context: &JobContext<'_>, path: &Path) -> PathBuf {

@@ -62,15 +62,8 @@ impl<'a> FreshnessLog<'a> {
     }
 
     fn remove_outdated(&self) {
-        let JobContext { job, folders, .. } = self.context;
-        let snapshot = job.snapshot;
-        let targets =
-            job.suites.iter().filter_map(|suite| Some(snapshot.target(&suite.target)?.node));
-        let needed: HashSet<&str> = snapshot
-            .reachable(targets)
-            .into_iter()
-            .map(|node| &*snapshot.nodes()[node].key)
-            .collect();
+        let folders = &self.context.folders;
+        let needed = self.context.needed_nodes();
         let mut originals = Originals::new(folders);
         for file in self.entries.keys().map(|path| folders.target.join(path)) {
             let is_needed = self.current(&file).is_some_and(|entry| needed.contains(&*entry.node));

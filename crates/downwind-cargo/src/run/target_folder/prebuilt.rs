@@ -12,7 +12,7 @@ use downwind_schema::ids::TargetId;
 use super::source_search;
 use crate::graph::Artifact;
 use crate::outputs::build_reads;
-use crate::outputs::disk::change_time;
+use crate::outputs::disk::{change_time, modified};
 use crate::run::call::context::JobContext;
 use crate::tool;
 use crate::workspace::{MANIFEST, Package};
@@ -95,7 +95,7 @@ fn targets_reaching(
 /// Whether nothing that a program is built from has been touched since. Unlike Cargo, it also sees
 /// an older file that was moved over a source. It can be false of a program that is up to date.
 pub(super) fn is_surely_current(context: &JobContext<'_>, file: &Path) -> bool {
-    let Ok(built) = fs::metadata(file).and_then(|file| file.modified()) else { return false };
+    let Some(built) = modified(file) else { return false };
     let mut inputs = build_reads::of_link(file);
     if inputs.is_empty() || inputs.iter().any(|source| source.is_relative()) {
         return false;

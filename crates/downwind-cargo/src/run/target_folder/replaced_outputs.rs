@@ -6,15 +6,12 @@ use std::path::{Path, PathBuf};
 
 use downwind_schema::ids::Suite;
 
-use super::{source_search, stale_programs};
+use super::source_search::tests_call_cargo;
+use super::stale_programs;
 use crate::outputs::disk;
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::product::{Product, ProductKind, Source};
 use crate::run::call::context::JobContext;
-
-/// How sources name Cargo when they call it.
-const CALLS_OF_CARGO: [&str; 5] =
-    ["\"cargo\"", "\"CARGO\"", "escargot", "cargo run", "cargo build"];
 
 /// Each suite that may have used a replaced file, with one such file.
 pub(crate) fn suspects(context: &JobContext<'_>, is_retry: bool) -> BTreeMap<Suite, PathBuf> {
@@ -59,7 +56,7 @@ fn is_build_of_this_checkout(context: &JobContext<'_>, replaced: &[(&Path, &Prod
     if !replaced.iter().all(is_explained) {
         return false;
     }
-    let profiles = stale_programs::profile_folders(context).into_iter();
+    let profiles = stale_programs::profile_folders(&context.folders).into_iter();
     let places = profiles.flat_map(|profile| [profile.join("examples"), profile]);
     let mut is_own_build_seen = false;
     for note in places.flat_map(|place| disk::entries(&place)) {
@@ -74,8 +71,4 @@ fn is_build_of_this_checkout(context: &JobContext<'_>, replaced: &[(&Path, &Prod
         }
     }
     is_own_build_seen
-}
-
-fn tests_call_cargo(context: &JobContext<'_>) -> bool {
-    source_search::files_with(context, &CALLS_OF_CARGO).next().is_some()
 }

@@ -7,6 +7,14 @@ use downwind_core::graph::NodeId;
 
 use crate::run::call::context::JobContext;
 
+/// How sources name Cargo when they call it.
+const CALLS_OF_CARGO: [&str; 5] =
+    ["\"cargo\"", "\"CARGO\"", "escargot", "cargo run", "cargo build"];
+
+pub(crate) fn tests_call_cargo(context: &JobContext<'_>) -> bool {
+    files_with(context, &CALLS_OF_CARGO).next().is_some()
+}
+
 /// The Rust files and shell scripts that have one of `words` outside a line comment, each with its
 /// node and its text.
 pub(super) fn files_with<'a>(

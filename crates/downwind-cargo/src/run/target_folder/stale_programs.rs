@@ -8,6 +8,7 @@ use downwind_schema::ids::TargetId;
 
 use super::prebuilt::{self, ProgramUsers};
 use crate::outputs::built::Built;
+use crate::outputs::folders::Folders;
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::{build_reads, disk};
 use crate::run::call::context::JobContext;
@@ -23,7 +24,7 @@ pub(crate) struct StalePrograms {
 
 /// Each `CARGO_TARGET_TMPDIR`.
 pub(super) fn temporary_folders(context: &JobContext<'_>) -> BTreeSet<PathBuf> {
-    let profiles = profile_folders(context);
+    let profiles = profile_folders(&context.folders);
     let folders = profiles.iter().map(|profile| profile.with_file_name("tmp"));
     folders.filter(|folder| !profiles.contains(folder)).collect()
 }
@@ -46,7 +47,7 @@ pub(crate) fn programs(
     used.extend(links.filter_map(|(link, _)| originals.of(link)));
     let mut stale = StalePrograms::default();
     let mut users = ProgramUsers::new(context, host);
-    for profile in profile_folders(context) {
+    for profile in profile_folders(&context.folders) {
         let in_build_folder = context.folders.in_build_folder(&profile).unwrap_or(profile.clone());
         let is_in_use = built
             .files
@@ -102,13 +103,13 @@ pub(crate) fn programs(
 }
 
 /// Such as `debug` and `wasm32-wasip1/release`. Cargo has its lock in each.
-pub(crate) fn profile_folders(context: &JobContext<'_>) -> BTreeSet<PathBuf> {
+pub(crate) fn profile_folders(folders: &Folders) -> BTreeSet<PathBuf> {
     let is_profile = |folder: &Path| {
         let locks = [".cargo-lock", ".cargo-build-lock", ".cargo-artifact-lock"];
         locks.iter().any(|lock| folder.join(lock).exists())
     };
     let mut profiles = BTreeSet::new();
-    for folder in context.folders.all().into_iter().flat_map(disk::entries) {
+    for folder in folders.all().into_iter().flat_map(disk::entries) {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         if is_profile(&folder) {
             profiles.insert(folder);
@@ -160,10 +161,9 @@ fn is_made_by_full_run(
 }
 
 fn has_newer_source(file: &Path) -> bool {
-    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
-    let built = modified(file);
+    let built = disk::modified(file);
     let mut sources = build_reads::of_link(file).into_iter().filter(|path| path.is_absolute());
-    sources.any(|source| modified(&source).is_none_or(|changed| Some(changed) > built))
+    sources.any(|source| disk::modified(&source).is_none_or(|changed| Some(changed) > built))
 }
 
 /// Another checkout of this repository is no other project.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use downwind_core::graph::{EdgeKind, Node};
 use downwind_core::step::Step;
@@ -15,7 +16,10 @@ use serde::de::IgnoredAny;
 
 use super::downloads::{Downloads, counts_for_script};
 use super::index::{Links, OutputIndex};
+use super::known_steps::KnownSteps;
+use super::needs::TESTS;
 use super::step_log::{BuildStep, StepLog};
+use super::timed_files::{self, WatchedUnit};
 use crate::outputs::build_reads;
 use crate::outputs::built::{Built, Script};
 use crate::outputs::layout::Originals;
@@ -23,7 +27,7 @@ use crate::outputs::product::{FileVersion, Product, ProductKind, Source, title};
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
 use crate::run::call::roles;
-use crate::run::target_folder::freshness_log;
+use crate::workspace::Package;
 
 pub(crate) struct BuildSteps<'a> {
     context: &'a JobContext<'a>,
@@ -31,80 +35,40 @@ pub(crate) struct BuildSteps<'a> {
     log: StepLog<'a>,
     /// The step of each product that is known to be current, by its first file.
     current: HashMap<PathBuf, BuildStep>,
-    /// The logged runs of scripts that were current when the job began, by their markers.
-    earlier_runs: HashMap<PathBuf, Step>,
-    /// The files that were outdated then.
-    outdated: HashSet<PathBuf>,
+    known: KnownSteps,
     pub(crate) has_left_files: bool,
 }
 
 impl<'a> BuildSteps<'a> {
-    /// Reads the log, and at once removes the outputs that the job needs and that are out of date.
+    /// Reads the log, and readies the folder: what is out of date goes if the job needs it, and what
+    /// is current becomes fresh for Cargo.
     pub(crate) fn open(context: &'a JobContext<'a>, watcher: &'a Watcher<'a>) -> Self {
-        let log = StepLog::open(context);
-        let files = log.files(&watcher.remembering());
-        let mut outdated_steps: HashSet<&StepId> = files
-            .iter()
-            .filter(|(.., is_current)| !is_current)
-            .map(|(_, built, _)| &built.id)
-            .collect();
-        let mut users: HashMap<&StepId, Vec<&StepId>> = HashMap::default();
-        for (_, built, _) in &files {
-            built
-                .step
-                .after
-                .iter()
-                .for_each(|earlier| users.entry(earlier).or_default().push(&built.id));
-        }
-        let mut pending: Vec<&StepId> = outdated_steps.iter().copied().collect();
-        while let Some(step) = pending.pop() {
-            pending.extend(
-                users.get(step).into_iter().flatten().filter(|user| outdated_steps.insert(user)),
-            );
-        }
+        let mut log = StepLog::open(context);
+        let known = KnownSteps::prepare(context, watcher, &mut log);
+        Self { context, watcher, log, current: HashMap::default(), known, has_left_files: false }
+    }
 
-        let snapshot = context.job.snapshot;
-        let targets = context
-            .job
-            .suites
-            .iter()
-            .filter_map(|suite| Some(snapshot.target(&suite.target)?.node));
-        let needed: HashSet<&str> = snapshot
-            .reachable(targets)
-            .into_iter()
-            .map(|node| &*snapshot.nodes()[node].key)
-            .collect();
-        let mut originals = Originals::new(&context.folders);
-        let mut earlier_runs = HashMap::default();
-        let mut outdated = HashSet::default();
-        for (file, built, is_current) in &files {
-            let is_run = ScriptFiles::of_marker(file).is_some();
-            if !outdated_steps.contains(&built.id) {
-                earlier_runs.extend(is_run.then(|| (file.clone(), built.step.clone())));
-                continue;
-            }
-            outdated.insert(file.clone());
-            // Cargo follows a rebuild to its dependents, but would not empty their `OUT_DIR`.
-            if (!is_current || is_run)
-                && built.step.nodes.iter().any(|node| needed.contains(&**node))
-            {
-                freshness_log::remove(file, &mut originals);
-            }
-        }
-        Self {
-            context,
-            watcher,
-            log,
-            current: HashMap::default(),
-            earlier_runs,
-            outdated,
-            has_left_files: false,
-        }
+    /// The hashes of the units that need not be built again just to be watched.
+    pub(crate) fn watched_units(&self) -> HashSet<&str> {
+        let of_job = self.current.values().filter_map(BuildStep::unit_hash);
+        self.known.current_units.iter().map(String::as_str).chain(of_job).collect()
+    }
+
+    /// Whether every test binary of a package was there and current when the job began.
+    pub(crate) fn has_tests_of(&self, package: &Package) -> bool {
+        let mut tested =
+            package.targets.iter().filter(|target| target.is_tested && !target.is_conditional);
+        tested.all(|target| {
+            let name = format!("{TESTS} {} ", target.name);
+            let first = StepId::new(&package.name, &name);
+            let next = self.known.current_steps.range(first..).next();
+            next.is_some_and(|step| step.group() == package.name && step.name().starts_with(&name))
+        })
     }
 
     /// Whether a file is known to be built from other inputs than there are now.
     pub(crate) fn is_outdated(&self, file: &Path) -> bool {
-        self.outdated.contains(file) && !self.current.contains_key(file)
+        self.known.outdated.contains(file) && !self.current.contains_key(file)
     }
 
     /// Takes in one call of Cargo, and gives the products that must be built again under the watch.
@@ -142,7 +106,7 @@ impl<'a> BuildSteps<'a> {
                 .as_ref()
                 .and_then(|name| observations.remove(name).zip(traces.steps.get(name)));
             let earlier_run =
-                self.earlier_runs.get(file).filter(|_| is_script_unchanged(built, product));
+                self.known.earlier_runs.get(file).filter(|_| is_script_unchanged(built, product));
             let step = match watched {
                 // A script that has found its own earlier output may have read less than the first time.
                 Some((observation, trace)) if !product.is_fresh || earlier_run.is_some() => {
@@ -151,7 +115,11 @@ impl<'a> BuildSteps<'a> {
                         .filter(|_| product.is_fresh)
                         .into_iter()
                         .for_each(|earlier| step.step.include(earlier));
-                    step
+                    let earlier_runs = &self.scripts_of_dependencies(product, built);
+                    let unit = WatchedUnit { product, step: &step.step, trace, earlier_runs };
+                    let files =
+                        timed_files::find(context, self.watcher, built, unit, &mut originals);
+                    BuildStep { timed_files: files.map(Arc::new), ..step }
                 }
                 _ => match versions
                     .iter()
@@ -242,11 +210,28 @@ impl<'a> BuildSteps<'a> {
         if let Source::Node(key) = &product.source {
             step.nodes.insert(key.as_str().into());
         }
-        BuildStep { id: product.step.clone(), step, downloads: links.downloads, is_served }
+        let downloads = links.downloads;
+        BuildStep { id: product.step.clone(), step, downloads, is_served, timed_files: None }
     }
 
-    /// Cargo hands a script what the scripts of its direct dependencies have printed.
     fn link_scripts_of_dependencies(&self, run: &Product, built: &Built<'_>, links: &mut Links) {
+        for script in self.scripts_of_dependencies(run, built) {
+            let is_its_run = |product: &&Product| {
+                product.kind == ProductKind::ScriptRun && product.package_id == script.package_id
+            };
+            match built.products.iter().find(is_its_run) {
+                Some(local) => links.after.insert(local.step.clone()),
+                None => links.downloads.insert(title(&script.package_id)),
+            };
+        }
+    }
+
+    /// Cargo hands a script what the scripts of its direct dependencies have printed. There are none
+    /// for a product that is no run of a script.
+    fn scripts_of_dependencies<'b>(&self, run: &Product, built: &'b Built<'_>) -> Vec<&'b Script> {
+        if run.kind != ProductKind::ScriptRun {
+            return Vec::new();
+        }
         let snapshot = self.context.job.snapshot;
         let own_title = title(&run.package_id);
         let is_own = |node: &&Node| match &run.source {
@@ -257,21 +242,11 @@ impl<'a> BuildSteps<'a> {
         let edges = edges.filter(|edge| edge.kind == EdgeKind::Dependency);
         let labels: HashSet<&str> =
             edges.filter_map(|edge| snapshot.nodes()[edge.to].label.as_deref()).collect();
-        for script in &built.scripts {
-            let is_its_run = |product: &&Product| {
-                product.kind == ProductKind::ScriptRun && product.package_id == script.package_id
-            };
-            let title = title(&script.package_id);
-            match built.products.iter().find(is_its_run) {
-                Some(local)
-                    if labels.contains(&*title) || labels.contains(script.package_name()) =>
-                {
-                    drop(links.after.insert(local.step.clone()))
-                }
-                None if labels.contains(&*title) => drop(links.downloads.insert(title)),
-                _ => {}
-            }
-        }
+        // A crate of the repository is labelled by its name alone.
+        let is_dependency = |script: &&Script| {
+            labels.contains(&*title(&script.package_id)) || labels.contains(script.package_name())
+        };
+        built.scripts.iter().filter(is_dependency).collect()
     }
 
     /// Cargo refuses a vendored crate that lacks a file. Those that git has are in the graph.
@@ -411,6 +386,7 @@ fn unseen(product: &Product) -> BuildStep {
         step: Step { hole: Some(hole), ..Step::default() },
         downloads: BTreeSet::new(),
         is_served: false,
+        timed_files: None,
     }
 }
 

@@ -95,7 +95,7 @@ impl<'a> OutputIndex<'a> {
             built.products.iter().map(|product| name_and_version(&product.package_id).0);
         let local_names =
             of_workspace.chain(of_others).map(|name| name.replace('-', "_")).collect();
-        let profiles = stale_programs::profile_folders(context)
+        let profiles = stale_programs::profile_folders(&context.folders)
             .iter()
             .map(|folder| places.real(folder))
             .collect();
@@ -212,7 +212,7 @@ fn not_built(path: &Path) -> String {
 }
 
 /// The files that `--extern NAME=PATH` names.
-fn externs(arguments: &[OsString]) -> impl Iterator<Item = &Path> {
+pub(super) fn externs(arguments: &[OsString]) -> impl Iterator<Item = &Path> {
     values_of(arguments, "--extern").filter_map(|value| {
         let bytes = value.as_encoded_bytes();
         Some(downwind_os::path_of_bytes(&bytes[memchr::memchr(b'=', bytes)? + 1..]))

@@ -2,8 +2,11 @@
 
 pub(super) mod build_steps;
 mod downloads;
+mod file_times;
 mod index;
+mod known_steps;
 pub(super) mod needs;
 mod step_log;
 pub(super) mod suite_steps;
+mod timed_files;
 pub(super) mod tools;

@@ -10,6 +10,8 @@ use crate::workspace::{CargoTarget, Package, TargetKind};
 pub(crate) const BINARY: &str = "bin";
 pub(crate) const EXAMPLE: &str = "example";
 pub(crate) const SHARED_LIBRARY: &str = "shared-lib";
+/// The same for a test binary.
+pub(crate) const TESTS: &str = "tests";
 
 /// The name of a target's file, if a test could know it.
 pub(super) fn file_name(target: &CargoTarget) -> Option<String> {
@@ -60,4 +62,20 @@ pub(crate) fn started_before<'a>(
         Some((&*package.name, artifact))
     };
     needed.filter_map(artifact).collect()
+}
+
+/// Whether the job's suites have used a file of a package that a build of only these targets leaves out.
+pub(crate) fn has_left_out_program(
+    context: &JobContext<'_>,
+    package: &Package,
+    targets: &[&CargoTarget],
+) -> bool {
+    let builds_binaries = targets.iter().any(|target| target.kind == TargetKind::Test);
+    let needed = context.job.watch.into_iter().flat_map(|watch| watch.needed);
+    needed.filter(|step| step.group() == package.name).any(|step| {
+        match step.name().split(' ').next() {
+            Some(BINARY | SHARED_LIBRARY) => !builds_binaries,
+            word => word == Some(EXAMPLE),
+        }
+    })
 }

@@ -14,8 +14,9 @@ use downwind_schema::steps::StepId;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::outputs::disk;
+use super::file_times::TimedFiles;
 use crate::outputs::product::FileVersion;
+use crate::outputs::{disk, layout};
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::freshness_log::{LoggedStamp, MOST_VARIANTS, stamp};
 use crate::tool_variables;
@@ -31,6 +32,8 @@ pub(super) struct BuildStep {
     pub(super) downloads: BTreeSet<String>,
     /// A cache has served it, so that its inputs are only those that rustc names.
     pub(super) is_served: bool,
+    /// What Cargo's own check of its freshness goes by.
+    pub(super) timed_files: Option<Arc<TimedFiles>>,
 }
 
 struct Entry {
@@ -66,6 +69,14 @@ struct SavedEntry {
     after: BTreeSet<StepId>,
     downloads: BTreeSet<String>,
     is_served: bool,
+    timed_files: Option<TimedFiles>,
+}
+
+impl BuildStep {
+    /// The hash by which Cargo tells this unit from the other builds of its target.
+    pub(super) fn unit_hash(&self) -> Option<&str> {
+        layout::unit_hash(&self.timed_files.as_ref()?.reference)
+    }
 }
 
 impl<'a> StepLog<'a> {
@@ -89,14 +100,17 @@ impl<'a> StepLog<'a> {
                 after,
                 downloads,
                 is_served,
+                timed_files,
                 ..
             } = saved;
+            let timed_files =
+                timed_files.map(|files| Arc::new(files.with_paths(|path| target.join(path))));
             let Some(shared) = shared.get(saved.shared).cloned() else { continue };
             let step = Step { own: InputSet::new(own), shared, nodes, after, hole: None };
             entries.entry(path).or_default().push(Entry {
                 stamp,
                 environment,
-                built: BuildStep { id, step, downloads, is_served },
+                built: BuildStep { id, step, downloads, is_served, timed_files },
             });
         }
         let environment =
@@ -114,8 +128,7 @@ impl<'a> StepLog<'a> {
         version: FileVersion,
         probe: &InputProbe<'_>,
     ) -> Option<&BuildStep> {
-        let entry =
-            self.entries.get(self.key(file))?.iter().find(|entry| entry.stamp == stamp(version))?;
+        let entry = self.entry(file, version)?;
         self.is_current(entry, probe).then_some(&entry.built)
     }
 
@@ -126,13 +139,7 @@ impl<'a> StepLog<'a> {
         version: FileVersion,
         probe: &InputProbe<'_>,
     ) -> bool {
-        let entry = self
-            .entries
-            .get(self.key(file))
-            .into_iter()
-            .flatten()
-            .find(|entry| entry.stamp == stamp(version));
-        entry.is_some_and(|entry| {
+        self.entry(file, version).is_some_and(|entry| {
             entry.built.step.inputs().any(|(input, state)| probe(input) != Some(*state))
         })
     }
@@ -140,14 +147,22 @@ impl<'a> StepLog<'a> {
     /// Every file that is as the log has it, with its step and whether that step's own inputs are the same now.
     pub(super) fn files(&self, probe: &InputProbe<'_>) -> Vec<(PathBuf, &BuildStep, bool)> {
         let mut files = Vec::new();
-        for (path, entries) in &self.entries {
+        for path in self.entries.keys() {
             let file = self.context.folders.target.join(path);
-            let now = FileVersion::at(&file).map(stamp);
-            if let Some(entry) = entries.iter().find(|entry| Some(entry.stamp) == now) {
+            if let Some(entry) = FileVersion::at(&file).and_then(|now| self.entry(&file, now)) {
                 files.push((file, &entry.built, self.is_current(entry, probe)));
             }
         }
         files
+    }
+
+    /// A CI system's cache may keep only the whole seconds of a file's time.
+    fn entry(&self, file: &Path, version: FileVersion) -> Option<&Entry> {
+        let entries = self.entries.get(self.key(file))?;
+        let now = stamp(version);
+        entries.iter().find(|Entry { stamp: logged @ (seconds, _, size), .. }| {
+            now == *logged || now == (*seconds, 0, *size)
+        })
     }
 
     fn is_current(&self, entry: &Entry, probe: &InputProbe<'_>) -> bool {
@@ -178,7 +193,7 @@ impl<'a> StepLog<'a> {
                     file.shared.push(built.step.shared.states().clone());
                     file.shared.len() - 1
                 });
-                let BuildStep { id, step, downloads, is_served } = built.clone();
+                let BuildStep { id, step, downloads, is_served, timed_files } = built.clone();
                 let Step { own, nodes, after, .. } = step;
                 let own = own.states().clone();
                 file.entries.push(SavedEntry {
@@ -192,6 +207,8 @@ impl<'a> StepLog<'a> {
                     after,
                     downloads,
                     is_served,
+                    timed_files: timed_files
+                        .map(|files| files.with_paths(|path| self.key(path).to_owned())),
                 });
             }
         }

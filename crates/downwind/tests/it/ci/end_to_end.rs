@@ -10,6 +10,12 @@ fn four_shards_pass_and_are_skipped_after_a_rebase<S: SharedStore>() {
     let store = S::start();
     let repo = crates("a b c d e", "share = true").with_store(&store.access());
     let job = |repo: &Repo| pull_request(&repo.cloned(""), "acme/app", "fix", "main");
+    repo.git("checkout --quiet main");
+    let start = repo.git("rev-parse HEAD");
+    push_to_main(&repo.cloned(""), &start).downwind("test").assert_success();
+    assert_eq!(repo.take_journal().len(), 5);
+
+    repo.git("checkout --quiet feature");
     for name in ["a", "b", "c", "d"] {
         repo.edit(&format!("crates/{name}/src/lib.rs"));
     }
@@ -41,8 +47,10 @@ fn four_shards_pass_and_are_skipped_after_a_rebase<S: SharedStore>() {
         .assert_success()
         .assert_stdout_has("- `a`: green, having passed in run");
 
-    // No commit of `main` is known to have passed, so after the merge only greens can skip.
+    // After the merge, the pull request's passes count for `main` too.
     repo.git("checkout --quiet -B main");
+    repo.edit("crates/e/src/lib.rs");
+    repo.commit();
     let merged = push_to_main(&repo.cloned(""), &before);
     let planned = Planned::new(&merged, "--shards 4");
     assert_eq!(planned.shards(), ["e"]);

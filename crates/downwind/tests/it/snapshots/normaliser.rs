@@ -35,7 +35,9 @@ const IDS: &[(&str, &str)] = &[
 /// Values that only vary, and what replaces them.
 const MASKS: &[(&str, &str)] = &[
     (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
-    (r#"("ms":|"bytes":|bytes +)\d+"#, "${1}[number]"),
+    (r#"("ms":|"(?:estimate|first_failure|full_run)_ms": ?|"bytes":|bytes +)\d+"#, "${1}[number]"),
+    (r"(first failure after|about|would take) \d+ s", "$1 [duration]"),
+    (r#"",[1-9]\d*\]"#, r#"",[state]]"#),
     (r#"time="[\d.]+""#, r#"time="[duration]""#),
     (r", after \d.*", ", after [duration]"),
     (r" +(PASSED|FAILED) in [\d.]+s", " $1"),

@@ -56,16 +56,17 @@ impl Transcript {
     pub fn store(&mut self) {
         let export = self.downwind("store export");
         let mut lines = export.assert_success().lines();
+        lines.retain(|line| !describes_machine(line));
         lines.sort_by_cached_key(|line| record_order(line));
         self.text += "$ downwind store export, sorted and numbered\n";
         for (index, line) in lines.iter().enumerate() {
             self.text += &format!("{index:3} {line}\n");
         }
-        self.stream("stderr", &export.stderr);
 
         for (table, columns) in RECORD_TABLES {
             let mut rows =
                 self.select(&format!("concat_ws(' | ', {columns}), record FROM {table}"));
+            rows.retain(|(_, record)| !describes_machine(record));
             rows.sort_by_cached_key(|(_, record)| record_order(record));
             self.text += &format!("\n--- table {table}: {columns}, record\n");
             for (columns, record) in rows {
@@ -108,6 +109,12 @@ impl Transcript {
             self.text += &format!("--- {name}\n{content}");
         }
     }
+}
+
+/// Whether a record lists what steps have used outside the checkout, such as the linker.
+fn describes_machine(line: &str) -> bool {
+    let record: Value = serde_json::from_str(line).unwrap();
+    record["target"] == "(steps)" && record["suite"] == ""
 }
 
 /// An order that depends on no digest and no race. The ids of runs sort by when the runs began.

@@ -1,0 +1,90 @@
+//! Where Cargo keeps what it tells a unit's freshness by, in both layouts of its build folder.
+
+use std::path::{Path, PathBuf};
+
+use super::disk::{entries, modified};
+use super::layout::{self, is_hash};
+
+/// Starts the name of Cargo's list of a unit's sources.
+const SOURCE_LIST: &str = "dep-";
+
+/// One call of rustc or one run of a build script, as a profile's folder holds it.
+pub(crate) struct UnitFolders {
+    pub(crate) package: String,
+    pub(crate) hash: String,
+    fingerprint: PathBuf,
+    /// Its `OUT_DIR`, if it is the run of a script.
+    pub(crate) out_dir: PathBuf,
+    /// Where rustc writes, if it is a library.
+    libraries: PathBuf,
+}
+
+impl UnitFolders {
+    /// Every unit that a profile's folder has a trace of.
+    pub(crate) fn all(profile: &Path) -> Vec<Self> {
+        let mut units = Vec::new();
+        for fingerprint in entries(&profile.join(".fingerprint")) {
+            let name = layout::file_name(&fingerprint).to_owned();
+            if let Some((package, hash)) = name.rsplit_once('-') {
+                units.push(Self {
+                    package: package.to_owned(),
+                    hash: hash.to_owned(),
+                    fingerprint,
+                    out_dir: profile.join("build").join(&name).join("out"),
+                    libraries: profile.join("deps"),
+                });
+            }
+        }
+        let packages = entries(&profile.join("build"));
+        for package in packages.filter(|folder| layout::hash(folder).is_none()) {
+            for unit in entries(&package).filter(|unit| is_hash(layout::file_name(unit))) {
+                units.push(Self {
+                    package: layout::file_name(&package).to_owned(),
+                    hash: layout::file_name(&unit).to_owned(),
+                    fingerprint: unit.join("fingerprint"),
+                    out_dir: unit.join("out"),
+                    libraries: unit.join("out"),
+                });
+            }
+        }
+        units
+    }
+
+    /// Cargo compiles the unit again if this file is missing, or older than a source that it lists.
+    pub(crate) fn source_list(&self) -> Option<PathBuf> {
+        source_list_in(&self.fingerprint)
+    }
+
+    /// rustc's own list of the sources, if it is a library.
+    pub(crate) fn library_dep_info(&self) -> Option<PathBuf> {
+        let list = self.source_list()?;
+        let name = layout::file_name(&list).strip_prefix("dep-lib-")?.replace('-', "_");
+        let names = [format!("{name}-{}.d", self.hash), format!("{name}.d")];
+        names.into_iter().map(|name| self.libraries.join(name)).find(|file| file.is_file())
+    }
+}
+
+/// The [source list](UnitFolders::source_list) of the unit for which rustc wrote this dep-info file.
+pub(crate) fn source_list(dep_info: &Path, package: &str) -> Option<PathBuf> {
+    let folder = dep_info.parent()?;
+    if folder.ends_with("out") {
+        return source_list_in(&folder.with_file_name("fingerprint"));
+    }
+    let is_of_script = !folder.ends_with("deps") && !folder.ends_with("examples");
+    let profile = dep_info.ancestors().nth(if is_of_script { 3 } else { 2 })?;
+    if let Some(hash) = layout::hash(dep_info) {
+        return source_list_in(&profile.join(format!(".fingerprint/{package}-{hash}")));
+    }
+
+    // A shared library has no hash in its name. The unit that was started last has written it.
+    let mut units = UnitFolders::all(profile);
+    units.retain(|unit| {
+        unit.package == package && unit.library_dep_info().as_deref() == Some(dep_info)
+    });
+    let started = |unit: &UnitFolders| modified(&unit.fingerprint.join("invoked.timestamp"));
+    units.into_iter().max_by_key(started)?.source_list()
+}
+
+fn source_list_in(fingerprint: &Path) -> Option<PathBuf> {
+    entries(fingerprint).find(|file| layout::file_name(file).starts_with(SOURCE_LIST))
+}

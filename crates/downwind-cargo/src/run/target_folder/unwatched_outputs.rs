@@ -1,0 +1,99 @@
+//! Hides from one call of Cargo the outputs that no watch has seen being built.
+//!
+//! They must be built again in any case. Were that found out only from Cargo's messages, all that
+//! depends on them would be built twice. Those that the call does not need are put back.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+
+use super::stale_programs;
+use crate::outputs::fingerprints::UnitFolders;
+use crate::outputs::script_files::ScriptFiles;
+use crate::outputs::{build_reads, disk, local_crates};
+use crate::run::call::build_call::BuildCall;
+
+/// Starts the name of a hidden file. If a killed run leaves one, Cargo only builds its unit again.
+const HIDDEN: &str = "downwind-";
+
+/// Puts the outputs back when it is dropped.
+#[derive(Default)]
+pub(crate) struct UnwatchedOutputs {
+    /// For each unit, the paths that are empty now.
+    units: Vec<Vec<PathBuf>>,
+}
+
+impl UnwatchedOutputs {
+    /// `watched` has the hashes of the units that may stay.
+    pub(crate) fn hide(call: &BuildCall<'_>, watched: &HashSet<&str>) -> Self {
+        let mut profiles = stale_programs::profile_folders(&call.folders);
+        profiles.retain(|folder| folder.ends_with(call.profile_folder()));
+        let mut units: Vec<UnitFolders> =
+            profiles.iter().flat_map(|profile| UnitFolders::all(profile)).collect();
+        let is_first_build = units.iter().all(|unit| !watched.contains(&*unit.hash));
+        let mut editable: HashSet<String> =
+            call.workspace.packages.iter().map(|package| package.name.clone()).collect();
+        // Later builds find vendored crates in the log, and need not read every list of sources.
+        if is_first_build {
+            let others = units.iter().filter(|unit| is_downloaded(unit) == Some(false));
+            editable.extend(others.map(|unit| unit.package.clone()));
+        }
+        units.retain(|unit| editable.contains(&unit.package) && !watched.contains(&*unit.hash));
+        // A downloaded crate can have the name of one in the workspace.
+        let namesakes = units.iter().filter(|unit| is_downloaded(unit) == Some(true));
+        let namesakes: HashSet<String> = namesakes.map(|unit| unit.package.clone()).collect();
+        units.retain(|unit| !namesakes.contains(&unit.package));
+
+        let hidden = Self { units: units.iter().map(hide_unit).collect() };
+        if is_first_build && hidden.units.iter().any(|paths| !paths.is_empty()) {
+            (call.job.progress)("Rebuilding what the target folder holds from unknown sources");
+        }
+        hidden
+    }
+}
+
+impl Drop for UnwatchedOutputs {
+    fn drop(&mut self) {
+        for paths in &self.units {
+            let is_remade = paths.iter().any(|path| disk::is_present(path));
+            for path in paths {
+                if is_remade {
+                    disk::remove(&hidden_name(path));
+                } else {
+                    let _ = fs::rename(hidden_name(path), path);
+                }
+            }
+        }
+    }
+}
+
+/// What cannot be hidden is still found among Cargo's messages.
+fn hide_unit(unit: &UnitFolders) -> Vec<PathBuf> {
+    let mut paths = match unit.source_list() {
+        Some(list) => vec![list],
+        None => {
+            let ScriptFiles { stdout, out_dir, .. } = ScriptFiles::of(&unit.out_dir);
+            if stdout.exists() { vec![stdout, out_dir] } else { Vec::new() }
+        }
+    };
+    paths.retain(|path| {
+        disk::remove(&hidden_name(path));
+        fs::rename(path, hidden_name(path)).is_ok()
+    });
+    paths
+}
+
+/// `None` if it is no library.
+fn is_downloaded(unit: &UnitFolders) -> Option<bool> {
+    let sources = build_reads::of_dep_info(&unit.library_dep_info()?).paths;
+    Some(sources.first()?.ancestors().any(local_crates::is_downloaded))
+}
+
+fn hidden_name(path: &Path) -> PathBuf {
+    path.with_file_name(OsString::from_iter([
+        HIDDEN.as_ref(),
+        path.file_name().unwrap_or_default(),
+    ]))
+}

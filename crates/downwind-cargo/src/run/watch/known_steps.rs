@@ -1,0 +1,128 @@
+//! Sorts the logged steps into current and outdated ones, and makes Cargo see them so.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use downwind_core::step::Step;
+use downwind_engine::watch::Watcher;
+use downwind_schema::steps::StepId;
+use foldhash::{HashMap, HashSet};
+
+use super::file_times::{self, CurrentUnit};
+use super::step_log::{BuildStep, StepLog};
+use crate::outputs::layout::Originals;
+use crate::outputs::product::FileVersion;
+use crate::outputs::script_files::ScriptFiles;
+use crate::run::call::context::JobContext;
+use crate::run::target_folder::freshness_log;
+
+/// A file that is as the log has it, its step, and whether that step's own inputs are the same now.
+type LoggedFile<'a> = (PathBuf, &'a BuildStep, bool);
+
+/// What the log says of the folder when a job begins.
+#[derive(Default)]
+pub(super) struct KnownSteps {
+    /// The runs of scripts that are current, by their markers.
+    pub(super) earlier_runs: HashMap<PathBuf, Step>,
+    /// The files that are outdated, themselves or through a step before them.
+    pub(super) outdated: HashSet<PathBuf>,
+    /// The steps of the other files.
+    pub(super) current_steps: BTreeSet<StepId>,
+    /// The hashes of the units whose own inputs are the same.
+    pub(super) current_units: HashSet<String>,
+}
+
+impl KnownSteps {
+    pub(super) fn prepare(
+        context: &JobContext<'_>,
+        watcher: &Watcher<'_>,
+        log: &mut StepLog<'_>,
+    ) -> Self {
+        let now = file_times::now(context);
+        let files = log.files(&watcher.remembering());
+        let known = Self::sort(&files);
+        known.remove_outdated(context, &files);
+        let renewed = now.map(|now| renew(context, watcher, &files, now)).unwrap_or_default();
+        if !renewed.is_empty() {
+            for (file, version, built) in renewed {
+                log.insert(&file, version, built);
+            }
+            log.save();
+        }
+        known
+    }
+
+    fn sort(files: &[LoggedFile<'_>]) -> Self {
+        let mut users: HashMap<&StepId, Vec<&StepId>> = HashMap::default();
+        let mut outdated_steps = HashSet::default();
+        for (_, built, is_current) in files {
+            for earlier in &built.step.after {
+                users.entry(earlier).or_default().push(&built.id);
+            }
+            if !is_current {
+                outdated_steps.insert(&built.id);
+            }
+        }
+        let mut pending: Vec<&StepId> = outdated_steps.iter().copied().collect();
+        while let Some(step) = pending.pop() {
+            let users = users.get(step).into_iter().flatten();
+            pending.extend(users.filter(|user| outdated_steps.insert(user)));
+        }
+
+        let mut known = Self::default();
+        for (file, built, is_current) in files {
+            if *is_current {
+                known.current_units.extend(built.unit_hash().map(str::to_owned));
+            }
+            if outdated_steps.contains(&built.id) {
+                known.outdated.insert(file.clone());
+                continue;
+            }
+            known.current_steps.insert(built.id.clone());
+            if ScriptFiles::of_marker(file).is_some() {
+                known.earlier_runs.insert(file.clone(), built.step.clone());
+            }
+        }
+        known
+    }
+
+    fn remove_outdated(&self, context: &JobContext<'_>, files: &[LoggedFile<'_>]) {
+        let needed = context.needed_nodes();
+        let mut originals = Originals::new(&context.folders);
+        for (file, built, is_current) in files {
+            // Cargo follows a rebuild to its dependents, but would not empty their `OUT_DIR`.
+            let must_go = !is_current || ScriptFiles::of_marker(file).is_some();
+            let is_needed = built.step.nodes.iter().any(|node| needed.contains(&**node));
+            if must_go && is_needed && self.outdated.contains(file) {
+                freshness_log::remove(file, &mut originals);
+            }
+        }
+    }
+}
+
+/// Makes the current files fresh for Cargo, and gives those that the log must now know by another time.
+fn renew(
+    context: &JobContext<'_>,
+    watcher: &Watcher<'_>,
+    files: &[LoggedFile<'_>],
+    now: SystemTime,
+) -> Vec<(PathBuf, FileVersion, BuildStep)> {
+    let mut units = Vec::new();
+    let mut logged = Vec::new();
+    for (file, built, _) in files.iter().filter(|(.., is_current)| *is_current) {
+        if let Some(timed) = &built.timed_files {
+            units.push(CurrentUnit { step: &built.step, files: timed });
+            logged.push((file, *built, timed));
+        }
+    }
+    let outputs = file_times::renew(context, watcher, &units, now);
+    logged.retain(|(file, _, timed)| {
+        let is_renewed = timed.outputs.iter().any(|output| outputs.contains(output));
+        is_renewed && ScriptFiles::of_marker(file).is_none()
+    });
+    let with_version = |(file, built, _): (&PathBuf, &BuildStep, _)| {
+        Some((file.clone(), FileVersion::at(file)?, built.clone()))
+    };
+    logged.into_iter().filter_map(with_version).collect()
+}
