@@ -13,7 +13,7 @@ use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Revision, scratch_root};
 use downwind_engine::request::ToolCall;
 use downwind_engine::selected::Selected;
-use downwind_engine::watch::ToolFolders;
+use downwind_engine::watch::{Products, ToolFolders};
 use downwind_schema::digest::Digest;
 use downwind_schema::doctor::Diagnosis;
 use downwind_schema::ids::Suite;
@@ -140,6 +140,11 @@ impl GraphSource for Cargo<'_> {
 impl Observer for Cargo<'_> {
     fn tool_folders(&self, head: &Revision, purpose: Purpose<'_>) -> Result<ToolFolders, Failure> {
         Ok(run::tool_folders(self, head, purpose)?)
+    }
+
+    fn products(&self, head: &Revision, purpose: Purpose<'_>) -> Result<Products, Failure> {
+        let args = self.settings.args_for(purpose)?;
+        Ok(run::products(&Side::load(self, head)?.workspace, &args))
     }
 
     fn obstacle(&self, _: &Revision, unit: &Unit) -> Result<Option<String>, Failure> {

@@ -25,6 +25,8 @@ pub(crate) struct Cargo<'a> {
     pub(crate) early_outputs: Mutex<KnownOutputs>,
     /// The lock on Cargo's folders, for as long as the engine holds it.
     pub(crate) held_lock: Mutex<Weak<FolderLock>>,
+    /// The same for a unit that has only commands. Programs may have to be built for those.
+    pub(crate) commands_lock: Mutex<Weak<FolderLock>>,
     events: Arc<dyn Events>,
 }
 
@@ -43,6 +45,7 @@ impl<'a> Cargo<'a> {
             settings,
             early_outputs: Mutex::default(),
             held_lock: Mutex::default(),
+            commands_lock: Mutex::default(),
             events,
         }
     }

@@ -128,14 +128,15 @@ impl<'a> Context<'a> {
             harmless_services: &self.config.harmless_services,
             usual_outputs: &self.location.outputs,
         };
+        let purpose = purpose.unwrap_or(Purpose::Tests(unit));
         // Without the tool's answer, its outputs count as plain files. That only makes more run.
         let tools = move || {
-            let purpose = purpose.unwrap_or(Purpose::Tests(unit));
             self.observer()
                 .and_then(|observer| observer.tool_folders(head, purpose).ok())
                 .unwrap_or_default()
         };
-        Ok(Watcher::new(surroundings, self.variables(unit), Box::new(tools)))
+        let products = move || self.observer()?.products(head, purpose).ok();
+        Ok(Watcher::new(surroundings, self.variables(unit), Box::new(tools), Box::new(products)))
     }
 
     /// How long checks took when they last ran.

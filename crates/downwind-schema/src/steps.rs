@@ -41,6 +41,8 @@ pub enum InputKind {
     Port(Vec<u8>),
     /// Where the folders of the build's output are, as seen from the checkout.
     OutputPlaces,
+    /// Which programs and libraries a full run builds at or below this name.
+    Products(Vec<u8>),
     /// The value of an environment variable.
     Variable(Vec<u8>),
     /// Which variables there are, apart from those that differ in every job.
@@ -188,6 +190,7 @@ impl Input {
             "generated" => InputKind::Generated(name),
             "port" => InputKind::Port(name),
             "outputs" => InputKind::OutputPlaces,
+            "products" => InputKind::Products(name),
             "variable" => InputKind::Variable(name),
             "variables" => InputKind::VariableNames,
             _ => return None,
@@ -220,6 +223,7 @@ impl From<InputKind> for Input {
             InputKind::Generated(path) => ("generated", path),
             InputKind::Port(number) => ("port", number),
             InputKind::OutputPlaces => ("outputs", b""),
+            InputKind::Products(name) => ("products", name),
             InputKind::Variable(name) => ("variable", name),
             InputKind::VariableNames => ("variables", b""),
         };
@@ -250,6 +254,10 @@ impl fmt::Display for Input {
             Some(InputKind::Generated(_)) => write!(f, "whether git knows {name}"),
             Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
             Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
+            Some(InputKind::Products(_)) if name.is_empty() => {
+                f.write_str("the programs that a full run builds")
+            }
+            Some(InputKind::Products(_)) => write!(f, "whether a full run builds {name}"),
             Some(InputKind::Variable(_)) => write!(f, "the variable {name}"),
             Some(InputKind::VariableNames) => f.write_str("the list of variables"),
             None => f.write_str(&name),

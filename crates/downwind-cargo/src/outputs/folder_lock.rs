@@ -33,10 +33,23 @@ enum Attempt {
 
 impl FolderLock {
     pub(crate) fn acquire(folders: Folders, progress: &dyn Fn(&str)) -> Result<Self, Stop> {
+        Self::acquire_beside(None, folders, progress)
+    }
+
+    /// The same, for a run that may hold some of the folders already, and would wait for itself.
+    pub(crate) fn acquire_beside(
+        held: Option<&Self>,
+        folders: Folders,
+        progress: &dyn Fn(&str),
+    ) -> Result<Self, Stop> {
         let lineage = downwind_os::lineage();
         // All runs lock in the same order, so that no two wait for each other.
-        let sorted: BTreeSet<PathBuf> = folders.all().into_iter().map(create).collect();
-        let mut lock = Self { folders, files: Vec::new(), is_nested: false };
+        let mut sorted: BTreeSet<PathBuf> = folders.all().into_iter().map(create).collect();
+        for folder in held.into_iter().flat_map(|held| held.folders.all()) {
+            sorted.remove(&create(folder));
+        }
+        let is_nested = held.is_some_and(|held| held.is_nested);
+        let mut lock = Self { folders, files: Vec::new(), is_nested };
         for folder in sorted {
             let mut is_announced = false;
             loop {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::PoisonError;
 
+use downwind_core::step::Step;
 use downwind_engine::backend::{Job, JobReport, JobWatch, Purpose, RunMode, Stop};
 use downwind_schema::abridge::abridged_list;
 use downwind_schema::documents::BuiltShare;
@@ -72,9 +73,30 @@ pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> 
     (job.progress)(&format!("Starting with {names}, where a failure is most likely"));
     let mut report = attempts.until_trusted(&Job { suites: &first, ..*job })?;
     if report.stop.is_none() && (report.succeeded || attempts.unit.args.stop_early.is_empty()) {
-        add_later(&mut report, attempts.until_trusted(&Job { suites: &rest, ..*job })?);
+        let later = attempts.until_trusted(&Job { suites: &rest, ..*job })?;
+        let is_outdated = has_changed_inputs(job, &report);
+        add_later(&mut report, later);
+        // In a full run every build script comes before the first test.
+        if is_outdated && report.stop.is_none() {
+            (job.progress)(&format!(
+                "Running {names} again, since the rest has changed its inputs"
+            ));
+            let passed: Vec<Suite> =
+                first.into_iter().filter(|suite| cancel_pass(&mut report, suite)).collect();
+            if !passed.is_empty() {
+                add_later(&mut report, attempts.until_trusted(&Job { suites: &passed, ..*job })?);
+            }
+        }
     }
     Ok(report)
+}
+
+/// Whether any step of a report would now find other inputs.
+fn has_changed_inputs(job: &Job<'_>, report: &JobReport) -> bool {
+    let Some(watch) = job.watch else { return false };
+    let probe = watch.watcher.remembering();
+    let mut inputs = report.steps.values().flat_map(Step::inputs);
+    inputs.any(|(input, state)| probe(input) != Some(*state))
 }
 
 impl Attempts<'_, '_> {
@@ -269,7 +291,6 @@ fn add_later(report: &mut JobReport, later: JobReport) {
             _ => drop(report.steps.insert(id, step)),
         }
     }
-    report.has_left_files |= later.has_left_files;
     report.observed.extend(later.observed);
     report.undeclared_reads.extend(later.undeclared_reads);
     report.learned_inputs.extend(later.learned_inputs);

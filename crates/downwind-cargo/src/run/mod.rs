@@ -24,6 +24,7 @@ pub(crate) use runner::choice::nextest_version;
 pub(crate) use suite::{is_binary, suites};
 pub(crate) use target_folder::locking::lock_outputs;
 pub(crate) use target_folder::trimming::trim;
+pub(crate) use watch::needs::products;
 pub(crate) use watch::tools::tool_folders;
 
 /// Does the work of a shim or of a daemon listener if this process was started as one, and

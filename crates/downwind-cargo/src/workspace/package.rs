@@ -124,6 +124,16 @@ impl TargetKind {
 }
 
 impl Package {
+    /// Whether `cargo test` builds one of its targets as a program or a shared library.
+    pub(crate) fn is_built_for_tests(&self, target: &CargoTarget) -> bool {
+        match target.kind {
+            _ if target.is_conditional => false,
+            TargetKind::Binary => self.has(TargetKind::Test),
+            TargetKind::Example => !target.is_tested,
+            kind => kind == TargetKind::SharedLibrary,
+        }
+    }
+
     /// Whether it is a macro with integration tests, examples or binaries, which are built for the target.
     pub(crate) fn is_macro_with_programs(&self) -> bool {
         let is_for_host = |kind| matches!(kind, TargetKind::ProcMacro | TargetKind::BuildScript);

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use downwind_schema::ids::{CheckId, TargetId};
+use downwind_schema::ids::{CheckId, SuiteName, TargetId};
 use downwind_schema::plan_file::PlannedCheck;
 use downwind_schema::records::Timing;
 use foldhash::HashMap;
@@ -57,7 +57,12 @@ impl Times {
     /// Of some checks of one target, with a share of the guess for each that has no time.
     pub fn estimate(&self, checks: &[impl Borrow<PlannedCheck>]) -> u64 {
         let share_of_guess = self.guess / checks.len().max(1) as u64;
-        let time = |check: &PlannedCheck| self.of_check(&check.id).unwrap_or(share_of_guess);
+        let time = |PlannedCheck { id, .. }: &PlannedCheck| {
+            // A target that has run, and has no time for its build, was found compiled.
+            let was_compiled =
+                id.suite == SuiteName::BUILD && self.targets.contains_key(&id.target);
+            self.of_check(id).unwrap_or(if was_compiled { 0 } else { share_of_guess })
+        };
         checks.iter().map(|check| time(check.borrow())).sum::<u64>().max(1)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::steps::{Hole, StepId};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::inputs::Step;
 use crate::graph::Snapshot;
@@ -68,6 +68,17 @@ impl StepGraph {
         self.order.iter().map(|id| (id, &self.steps[id]))
     }
 
+    /// The steps that `is_meant` accepts, and all that use one of those.
+    pub fn reaching(&self, mut is_meant: impl FnMut(&StepId, &Step) -> bool) -> HashSet<StepId> {
+        let mut found = HashSet::default();
+        for (id, step) in self.in_order() {
+            if step.after.iter().any(|earlier| found.contains(earlier)) || is_meant(id, step) {
+                found.insert(id.clone());
+            }
+        }
+        found
+    }
+
     /// These steps and all before them, the nearest first. Some may have no record.
     pub fn closure<'s>(&'s self, roots: impl IntoIterator<Item = &'s StepId>) -> Vec<&'s StepId> {
         let mut seen = BTreeSet::new();
@@ -85,7 +96,7 @@ impl StepGraph {
 /// A step on a cycle comes before one that it uses, and so gets no digest.
 fn leaves_first(steps: &BTreeMap<StepId, Step>) -> Vec<StepId> {
     let mut order = Vec::with_capacity(steps.len());
-    let mut seen = foldhash::HashSet::default();
+    let mut seen = HashSet::default();
     for (root, step) in steps {
         if !seen.insert(root) {
             continue;

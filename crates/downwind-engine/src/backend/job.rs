@@ -116,8 +116,6 @@ pub struct JobReport {
     /// The step of each suite that was watched, and every step before those. With
     /// [`RunMode::BuildOnly`], the step of a binary has no inputs yet.
     pub steps: BTreeMap<StepId, Step>,
-    /// Whether a step has left files that a later one could read.
-    pub has_left_files: bool,
     /// What each binary that was traced has used of the build's output.
     pub observed: BTreeMap<Suite, Observed>,
     /// The files among those reads that the repository does not show to be its inputs.

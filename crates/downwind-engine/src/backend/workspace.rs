@@ -19,7 +19,7 @@ use crate::failure::Failure;
 use crate::repository::Revision;
 use crate::request::ToolCall;
 use crate::selected::Selected;
-use crate::watch::ToolFolders;
+use crate::watch::{Products, ToolFolders};
 
 /// One workspace of a build system.
 pub trait Workspace {
@@ -195,6 +195,9 @@ pub struct Isolation {
 pub trait Observer {
     /// Where the tool keeps its own files.
     fn tool_folders(&self, head: &Revision, purpose: Purpose<'_>) -> Result<ToolFolders, Failure>;
+
+    /// What a full run builds for checks to find by name. It starts no process.
+    fn products(&self, head: &Revision, purpose: Purpose<'_>) -> Result<Products, Failure>;
 
     /// Why the test binaries of a unit cannot be told from each other, if they cannot.
     fn obstacle(&self, head: &Revision, unit: &Unit) -> Result<Option<String>, Failure>;

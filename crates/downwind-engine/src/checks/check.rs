@@ -51,12 +51,15 @@ pub struct KeySubject {
 pub(crate) struct UnitChecks {
     pub(crate) unit: Arc<Unit>,
     pub(crate) checks: Vec<Check>,
+    /// The kind of the checks that the build system runs for the unit, whether or not any is among
+    /// `checks`: a command has the same key in a shard as in its plan. `None` if it has only commands.
+    pub(crate) suite_kind: Option<CheckKind>,
 }
 
 impl UnitChecks {
     /// What the build system does for them. `None` if there are only commands.
     pub(crate) fn purpose(&self) -> Option<Purpose<'_>> {
-        self.checks.first()?.purpose(&self.unit)
+        purpose(&self.unit, self.suite_kind?)
     }
 }
 
@@ -75,14 +78,13 @@ impl Check {
             Reuse::ByBuildTool => None,
         }
     }
+}
 
-    /// What the build system is asked to do for the unit that this check is the first of. `None`
-    /// if the unit has only commands.
-    pub(crate) fn purpose<'u>(&self, unit: &'u Unit) -> Option<Purpose<'u>> {
-        match self.id.kind() {
-            CheckKind::Test => Some(Purpose::Tests(unit)),
-            CheckKind::Compile => Some(Purpose::CompileChecks),
-            CheckKind::Command => None,
-        }
+/// What the build system is asked to do for a unit's checks of one kind. `None` for commands.
+pub(crate) fn purpose(unit: &Unit, kind: CheckKind) -> Option<Purpose<'_>> {
+    match kind {
+        CheckKind::Test => Some(Purpose::Tests(unit)),
+        CheckKind::Compile => Some(Purpose::CompileChecks),
+        CheckKind::Command => None,
     }
 }

@@ -27,18 +27,19 @@ pub(crate) fn list_checks(
         let members: HashSet<&TargetId> = placed.members.iter().collect();
         let mut checks = listing.tests(&placed.unit, |target| members.contains(target))?;
         checks.extend(listing.commands(placed));
-        units.push(UnitChecks { unit: placed.unit.clone(), checks });
+        let suite_kind = (!members.is_empty()).then_some(CheckKind::Test);
+        units.push(UnitChecks { unit: placed.unit.clone(), checks, suite_kind });
     }
 
     let owned: HashSet<&TargetId> =
         placed_units.iter().flat_map(|placed| &placed.members).collect();
     let unit = Arc::new(Unit::catch_all());
     let checks = listing.tests(&unit, |target| !owned.contains(target))?;
-    units.push(UnitChecks { unit, checks });
+    units.push(UnitChecks { unit, checks, suite_kind: Some(CheckKind::Test) });
 
     let unit = Arc::new(Unit { name: UnitName::COMPILE_CHECKS.into(), ..Unit::default() });
     let checks = listing.compile_checks(&unit);
-    units.push(UnitChecks { unit, checks });
+    units.push(UnitChecks { unit, checks, suite_kind: Some(CheckKind::Compile) });
 
     units.retain(|unit| !unit.checks.is_empty());
     Ok(units)

@@ -3,6 +3,6 @@
 mod check;
 mod listing;
 
-pub(crate) use check::UnitChecks;
 pub use check::{Check, KeySubject, Reuse};
+pub(crate) use check::{UnitChecks, purpose};
 pub(crate) use listing::list_checks;

@@ -3,6 +3,7 @@
 mod from_plan;
 mod lookup;
 mod missing_pass;
+mod outside_shard;
 mod plan;
 mod summary;
 
@@ -14,10 +15,10 @@ use downwind_schema::decisions::{Cause, InputEvidence};
 use downwind_schema::digest::Digest;
 use downwind_schema::ids::{CheckId, Suite, UnitName};
 
-use crate::checks::{Check, Reuse, UnitChecks, list_checks};
+use crate::checks::{Reuse, UnitChecks, list_checks};
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::keys::{CommitKeys, check_key, unit_keys};
+use crate::keys::{CommitKeys, unit_keys};
 use crate::selected::{Selected, UnitKeys};
 use crate::shell::check_ready;
 use from_plan::keep_assigned;
@@ -25,6 +26,7 @@ use from_plan::keep_assigned;
 pub(crate) use from_plan::planned_decision;
 pub(crate) use lookup::{StoredResults, red_targets, trust_for};
 pub use missing_pass::{MissingPass, missing_pass};
+pub(crate) use outside_shard::readers_outside_shard;
 pub(crate) use plan::UnitOutcome;
 pub use plan::{Built, DecidedCheck, Plan, UnitPlan};
 pub use summary::CheckSummary;
@@ -39,20 +41,12 @@ pub(crate) fn decide(context: &Context<'_>, selected: &Selected) -> Result<Plan,
 
     let mut keys = needed_keys(context, selected, &units);
     let tree = selected.head.tree.digest();
-    let mut plans: Vec<UnitPlan> = Vec::new();
-    for UnitChecks { unit, checks } in units {
-        let keys = keys.remove(&unit.name).unwrap_or_default();
-        let undecided = |check: Check| DecidedCheck::new(check_key(&keys, &check, tree), check);
-        let checks = checks.into_iter().map(undecided).collect();
-        plans.push(UnitPlan {
-            unit,
-            checks,
-            steps: keys.steps,
-            is_traced: false,
-            early_build: None,
-        });
-    }
-    let mut plan = Plan { units: plans, new_inputs: BTreeSet::new() };
+    let undecided = |unit: UnitChecks| {
+        let keys = keys.remove(&unit.unit.name).unwrap_or_default();
+        UnitPlan::undecided(unit, keys, tree)
+    };
+    let mut plan =
+        Plan { units: units.into_iter().map(undecided).collect(), new_inputs: BTreeSet::new() };
 
     let keys: Vec<Digest> =
         plan.checks().filter_map(DecidedCheck::key).map(|key| key.digest).collect();
@@ -157,7 +151,7 @@ fn decide_checks(context: &Context<'_>, trust: &Trust, stored: &StoredResults, p
 }
 
 /// A check that runs makes the one that it needs run too.
-fn run_what_is_needed(checks: &mut [DecidedCheck]) {
+pub(crate) fn run_what_is_needed(checks: &mut [DecidedCheck]) {
     let needs =
         checks.iter().filter_map(|check| check.check.needs.clone().zip(check.decision.cause()));
     for (needed, cause) in needs.collect::<Vec<_>>() {

@@ -20,9 +20,9 @@ use downwind_schema::results::{Status, SuiteResult};
 use downwind_schema::steps::StepId;
 
 use crate::backend::Purpose;
-use crate::checks::Check;
-use crate::keys::CheckKey;
-use crate::selected::UnitSteps;
+use crate::checks::{Check, UnitChecks, purpose};
+use crate::keys::{CheckKey, check_key};
+use crate::selected::{UnitKeys, UnitSteps};
 
 /// What is to be done.
 pub struct Plan {
@@ -38,6 +38,8 @@ pub struct UnitPlan {
     pub unit: Arc<Unit>,
     /// In the order in which they run.
     pub checks: Vec<DecidedCheck>,
+    /// The kind of the checks that the build system runs for it. `None` if it has only commands.
+    suite_kind: Option<CheckKind>,
     /// What its steps are known to use, if any are watched.
     pub(crate) steps: Option<UnitSteps>,
     /// Whether its test binaries are to be told by what they are.
@@ -117,15 +119,22 @@ impl Plan {
 }
 
 impl UnitPlan {
+    /// Every check runs, until a proof is found. `tree` is the digest of the working tree.
+    pub(super) fn undecided(checks: UnitChecks, keys: UnitKeys, tree: Digest) -> Self {
+        let UnitChecks { unit, checks, suite_kind } = checks;
+        let undecided = |check: Check| DecidedCheck::new(check_key(&keys, &check, tree), check);
+        let checks = checks.into_iter().map(undecided).collect();
+        Self { unit, checks, suite_kind, steps: keys.steps, is_traced: false, early_build: None }
+    }
+
     /// What the build system does for it. `None` if it has only commands.
     pub(crate) fn purpose(&self) -> Option<Purpose<'_>> {
-        self.checks.first()?.check.purpose(&self.unit)
+        purpose(&self.unit, self.suite_kind?)
     }
 }
 
 impl DecidedCheck {
-    /// It runs, until a proof is found.
-    pub(super) fn new(key: Option<Result<CheckKey, NoKeyReason>>, check: Check) -> Self {
+    fn new(key: Option<Result<CheckKey, NoKeyReason>>, check: Check) -> Self {
         let decision = Decision::run(Cause::NoGreen);
         Self { check, decision, earlier: None, built: None, result: None, key, former_key: None }
     }

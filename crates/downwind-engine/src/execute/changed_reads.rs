@@ -7,21 +7,24 @@ use downwind_schema::steps::StepId;
 use foldhash::{HashMap, HashSet};
 
 use crate::context::Context;
-use crate::decide::UnitPlan;
+use crate::decide::{UnitPlan, run_what_is_needed};
 use crate::ports::Event;
 use crate::selected::Selected;
 
-/// Makes those of a unit's skipped checks run whose inputs are no longer as they were when that was decided.
+/// Makes those of a unit's skipped checks run whose inputs are no longer as they were when that
+/// was decided, and gives whether there are any.
 pub(super) fn run_checks_with_changed_reads(
     context: &Context<'_>,
     selected: &Selected,
     plan: &mut UnitPlan,
-) {
-    let Some(steps) = &plan.steps else { return };
+) -> bool {
+    let Some(steps) = &plan.steps else { return false };
     if plan.checks.iter().all(|check| check.runs()) {
-        return;
+        return false;
     }
-    let Ok(watcher) = context.watcher(&selected.head, &plan.unit, plan.purpose()) else { return };
+    let Ok(watcher) = context.watcher(&selected.head, &plan.unit, plan.purpose()) else {
+        return false;
+    };
     let changed = steps_with_changed_reads(&steps.graph, &watcher.remembering());
     drop(watcher);
     let mut revived = Vec::new();
@@ -36,21 +39,17 @@ pub(super) fn run_checks_with_changed_reads(
     }
     if !revived.is_empty() {
         context.emit(Event::ReadsChangedByRun(&revived));
+        run_what_is_needed(&mut plan.checks);
     }
+    !revived.is_empty()
 }
 
 fn steps_with_changed_reads(graph: &StepGraph, probe: &InputProbe<'_>) -> HashSet<StepId> {
-    let mut changed = HashSet::default();
     let mut of_shared = HashMap::default();
     let differs =
         |set: &InputSet| set.states().iter().any(|(input, state)| probe(input) != Some(*state));
-    for (id, step) in graph.in_order() {
-        let is_changed = step.after.iter().any(|earlier| changed.contains(earlier))
-            || differs(&step.own)
-            || *of_shared.entry(step.shared.digest()).or_insert_with(|| differs(&step.shared));
-        if is_changed {
-            changed.insert(id.clone());
-        }
-    }
-    changed
+    graph.reaching(|_, step| {
+        differs(&step.own)
+            || *of_shared.entry(step.shared.digest()).or_insert_with(|| differs(&step.shared))
+    })
 }

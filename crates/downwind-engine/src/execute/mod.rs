@@ -5,6 +5,7 @@ mod changed_reads;
 mod commands;
 mod jobs;
 mod order;
+mod products;
 mod reads;
 mod unit;
 
@@ -13,13 +14,15 @@ use std::collections::BTreeSet;
 
 use downwind_core::key::NoKeyReason;
 use downwind_schema::documents::BuiltShare;
+use downwind_schema::ids::CheckId;
 use downwind_schema::records::{Ending, UnitRecord};
 
 use crate::context::Context;
-use crate::decide::{DecidedCheck, Plan, UnitOutcome};
+use crate::decide::{DecidedCheck, Plan, UnitOutcome, UnitPlan, readers_outside_shard};
 use crate::failure::Failure;
 use crate::ports::Event;
 use crate::record::Recorder;
+use crate::repository::WriteDetector;
 use crate::selected::Selected;
 use changed_reads::run_checks_with_changed_reads;
 use unit::UnitRunner;
@@ -46,30 +49,78 @@ pub(crate) fn execute(
     recorder: &Recorder<'_>,
 ) -> Executed {
     announce_missing_greens(context, plan);
-    let mut runner = UnitRunner {
-        context,
-        selected,
-        recorder,
-        has_left_files: false,
-        new_inputs: &mut plan.new_inputs,
-        writes: OnceCell::new(),
-    };
-    let mut executed = Executed { units: Vec::new(), built: None, error: None };
-    for unit in &mut plan.units {
-        if runner.has_left_files {
-            run_checks_with_changed_reads(context, selected, unit);
-        }
-        let has_work = unit.early_build.is_some() || unit.checks.iter().any(DecidedCheck::runs);
-        let goes_on = recorder.ending(executed.error.is_none()) == Ending::Passed;
-        if has_work && goes_on {
-            match runner.run(unit) {
-                Ok(outcome) => executed.add(outcome),
-                Err(failure) => executed.error = Some(failure),
+    let Plan { units, new_inputs } = plan;
+    let runner = UnitRunner { context, selected, recorder, new_inputs, writes: OnceCell::new() };
+    let executed = Executed { units: Vec::new(), built: None, error: None };
+    let mut execution = Execution { runner, executed, logged: BTreeSet::new() };
+
+    execution.run_all(units);
+    let written = execution.runner.writes.get().map(WriteDetector::written).unwrap_or_default();
+    match readers_outside_shard(context, selected, &written) {
+        Ok(mut readers) => {
+            let checks = readers.iter().flat_map(|unit| &unit.checks);
+            let ids: Vec<CheckId> = checks.map(|check| check.id().clone()).collect();
+            if !ids.is_empty() {
+                context.emit(Event::ReadsChangedByRun(&ids));
             }
+            execution.run_all(&mut readers);
+            units.append(&mut readers);
         }
-        recorder.checks(unit.checks.iter().map(DecidedCheck::finished));
+        Err(failure) => drop(execution.executed.error.get_or_insert(failure)),
     }
-    executed
+    execution.executed
+}
+
+/// A run in progress.
+struct Execution<'a> {
+    runner: UnitRunner<'a>,
+    executed: Executed,
+    /// The checks that the run's log has already.
+    logged: BTreeSet<CheckId>,
+}
+
+impl Execution<'_> {
+    /// Runs the units in order, and then those again of which a later one has changed the inputs.
+    fn run_all(&mut self, units: &mut [UnitPlan]) {
+        let UnitRunner { context, selected, .. } = self.runner;
+        let mut is_first_round = true;
+        // The units after the last one that has run have seen all that it has changed.
+        let mut unsure = units.len();
+        while unsure > 0 {
+            let mut last_to_run = None;
+            for (position, unit) in units.iter_mut().enumerate() {
+                let may_be_changed = last_to_run.is_some() || !is_first_round && position < unsure;
+                let is_changed =
+                    may_be_changed && run_checks_with_changed_reads(context, selected, unit);
+                let has_work =
+                    unit.early_build.is_some() || unit.checks.iter().any(DecidedCheck::runs);
+                if (is_changed || is_first_round && has_work) && self.run(unit) {
+                    last_to_run = Some(position);
+                }
+            }
+            is_first_round = false;
+            unsure = last_to_run.unwrap_or_default();
+        }
+        self.log(units.iter().flat_map(|unit| &unit.checks));
+    }
+
+    /// Gives whether the unit has run, which it does not once the run is to end.
+    fn run(&mut self, unit: &mut UnitPlan) -> bool {
+        if self.runner.recorder.ending(self.executed.error.is_none()) != Ending::Passed {
+            return false;
+        }
+        match self.runner.run(unit) {
+            Ok(outcome) => self.executed.add(outcome),
+            Err(failure) => self.executed.error = Some(failure),
+        }
+        self.log(unit.checks.iter().filter(|check| check.result.is_some()));
+        true
+    }
+
+    fn log<'c>(&mut self, checks: impl Iterator<Item = &'c DecidedCheck>) {
+        let new = checks.filter(|check| self.logged.insert(check.id().clone()));
+        self.runner.recorder.checks(new.map(DecidedCheck::finished));
+    }
 }
 
 impl Executed {

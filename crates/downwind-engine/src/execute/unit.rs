@@ -11,7 +11,7 @@ use downwind_schema::results::Status;
 
 use super::blame::{Blame, unexplained_suites};
 use super::changed_reads::run_checks_with_changed_reads;
-use super::commands::run_command;
+use super::commands::CommandRun;
 use super::jobs::{JobSpec, deadline_of, with_job};
 use super::order::likely_failures;
 use super::reads::{fail_undeclared_reads, report_incomplete_reads};
@@ -34,8 +34,6 @@ pub(super) struct UnitRunner<'a> {
     pub(super) context: &'a Context<'a>,
     pub(super) selected: &'a Selected,
     pub(super) recorder: &'a Recorder<'a>,
-    /// Whether a step has left files that a later one could read.
-    pub(super) has_left_files: bool,
     /// The inputs that the scan has turned out to lack.
     pub(super) new_inputs: &'a mut BTreeSet<LearnedInput>,
     /// Started before the first thing runs.
@@ -57,7 +55,7 @@ impl UnitRunner<'_> {
     pub(super) fn run(&mut self, plan: &mut UnitPlan) -> Result<UnitOutcome, Failure> {
         let mut outcome = plan.early_build.take().unwrap_or_default();
         outcome.record.name = plan.unit.name.to_string();
-        if !plan.checks.iter().any(DecidedCheck::runs) {
+        if !plan.checks.iter().any(DecidedCheck::is_pending) {
             return Ok(outcome);
         }
         // The wait for another run is no part of the unit's time.
@@ -71,32 +69,30 @@ impl UnitRunner<'_> {
         let mut deadline = deadline_of(&plan.unit);
         let record = &mut outcome.record;
         let mut stop = None;
-        while stop.is_none()
-            && plan.checks.iter().any(|check| is_suite(check) && check.is_pending())
-        {
-            let reds = EarlyReds::prepare(self.context, self.recorder, plan);
-            let mut ran = self.run_suites(plan, deadline, &reds, record)?;
-            record_learned_inputs(self.context, &ran.report.learned_inputs, self.new_inputs);
-            record.add_build(std::mem::take(&mut ran.report.compiled), ran.report.compiler_cache);
-            add_compile_times(&record.compiled, &mut ran.report);
-            self.record(plan, is_suite, was_ready, &mut ran);
-            if let Some(batch) = ran.provisional_reds {
-                batch.remove();
+        // A command may change what a skipped suite reads.
+        while stop.is_none() {
+            if plan.checks.iter().any(|check| is_suite(check) && check.is_pending()) {
+                let reds = EarlyReds::prepare(self.context, self.recorder, plan);
+                let mut ran = self.run_suites(plan, deadline, &reds, record)?;
+                record_learned_inputs(self.context, &ran.report.learned_inputs, self.new_inputs);
+                let compiled = std::mem::take(&mut ran.report.compiled);
+                record.add_build(compiled, ran.report.compiler_cache);
+                add_compile_times(&record.compiled, &mut ran.report);
+                self.record(plan, is_suite, was_ready, &mut ran);
+                if let Some(batch) = ran.provisional_reds {
+                    batch.remove();
+                }
+                outcome.built = outcome.built.or(ran.report.built);
+                // Looking for the cause of a failure must not use up the time of the commands.
+                if record.reruns > 0 && matches!(ran.report.stop, None | Some(Stop::Refused)) {
+                    deadline = deadline_of(&plan.unit);
+                }
+                stop = ran.report.stop.filter(|stop| *stop != Stop::Refused);
+            } else if let Some((name, script)) = next_command(plan) {
+                stop = self.run_command(plan, (name, &script), deadline, was_ready, record);
+            } else {
+                break;
             }
-            outcome.built = outcome.built.or(ran.report.built);
-            stop = ran.report.stop;
-        }
-
-        if matches!(stop, None | Some(Stop::Refused)) {
-            // Looking for the cause of a failure must not use up the time of the commands.
-            if record.reruns > 0 {
-                deadline = deadline_of(&plan.unit);
-            }
-            stop = self.run_commands(plan, deadline, was_ready);
-        }
-        let mut commands = plan.checks.iter().filter(|check| !is_suite(check));
-        if let Some(failed) = commands.find(|check| check.status() == Status::Failed) {
-            record.blamed.push(failed.id().target.to_string());
         }
         record.timed_out = stop == Some(Stop::TimedOut);
         record.failed |= !record.blamed.is_empty() || record.timed_out;
@@ -169,43 +165,34 @@ impl UnitRunner<'_> {
         })
     }
 
-    /// Runs those of a unit's commands that are to run, and says why it has stopped early, if it has.
-    fn run_commands(
+    /// Runs the command with this name and script, and says why it has stopped early, if it has.
+    fn run_command(
         &mut self,
         plan: &mut UnitPlan,
+        (name, script): (SuiteName, &str),
         deadline: Option<Instant>,
         was_ready: bool,
+        record: &mut UnitRecord,
     ) -> Option<Stop> {
-        let unit = plan.unit.clone();
-        for (name, script) in unit.commands() {
-            let is_meant = |check: &DecidedCheck| !is_suite(check) && check.id().suite == name;
-            let Some(check) = plan.checks.iter().find(|check| is_meant(check) && check.runs())
-            else {
-                continue;
-            };
-            let is_needed = |other: &&DecidedCheck| check.check.needs.as_ref() == Some(other.id());
-            if plan
-                .checks
-                .iter()
-                .find(is_needed)
-                .is_some_and(|needed| needed.status() == Status::Failed)
-            {
-                continue;
-            }
-            let reds = EarlyReds::prepare(self.context, self.recorder, plan);
-            let report = run_command(self.context, self.selected, (plan, check), script, deadline);
-            let stop = report.stop;
-            if stop == Some(Stop::Interrupted) {
-                return stop;
-            } else if !report.succeeded {
-                reds.report([&check.id().to_suite()]);
-            }
-            self.record(plan, is_meant, was_ready, &mut Ran { report, ..Ran::default() });
-            if stop.is_some() {
-                return stop;
+        let is_meant = |check: &DecidedCheck| !is_suite(check) && check.id().suite == name;
+        let check = plan.checks.iter().find(|check| is_meant(check))?;
+        let reds = EarlyReds::prepare(self.context, self.recorder, plan);
+        let writes = self.writes();
+        let run = CommandRun { context: self.context, selected: self.selected, writes, deadline };
+        let mut report = run.run(plan, check, script);
+        record.add_build(std::mem::take(&mut report.compiled), None);
+        let stop = report.stop;
+        if stop == Some(Stop::Interrupted) {
+            return stop;
+        } else if !report.succeeded {
+            reds.report([&check.id().to_suite()]);
+            let target = check.id().target.to_string();
+            if !record.blamed.contains(&target) {
+                record.blamed.push(target);
             }
         }
-        None
+        self.record(plan, is_meant, was_ready, &mut Ran { report, ..Ran::default() });
+        stop
     }
 
     /// Gives the pending checks that `is_meant` accepts their results, and stores those.
@@ -223,10 +210,7 @@ impl UnitRunner<'_> {
             finished.insert(check.id().clone());
         }
         // This comes first, since it needs the states that the decisions were made on.
-        if ran.report.has_left_files {
-            self.has_left_files = true;
-            run_checks_with_changed_reads(self.context, self.selected, plan);
-        }
+        run_checks_with_changed_reads(self.context, self.selected, plan);
         record_steps(
             self.context,
             self.recorder,
@@ -262,6 +246,20 @@ impl UnitRunner<'_> {
 
 fn is_suite(check: &DecidedCheck) -> bool {
     check.id().kind() != CheckKind::Command
+}
+
+/// The name and the script of the first command that is still to run. One is left out if the check
+/// that it needs has failed.
+fn next_command(plan: &UnitPlan) -> Option<(SuiteName, String)> {
+    let has_failed = |id: &CheckId| {
+        plan.checks.iter().any(|check| check.id() == id && check.status() == Status::Failed)
+    };
+    plan.unit.commands().find_map(|(name, script)| {
+        let mut commands = plan.checks.iter().filter(|check| !is_suite(check));
+        let check = commands.find(|check| check.id().suite == name && check.is_pending())?;
+        let is_blocked = check.check.needs.as_ref().is_some_and(has_failed);
+        (!is_blocked).then(|| (check.id().suite.clone(), script.to_owned()))
+    })
 }
 
 /// Gives each target's build the time of compiling it, so that plans and estimates count that.

@@ -66,6 +66,13 @@ pub enum Event<'a> {
     },
     /// A check runs again without a watch, since the watch has got in its way as this says.
     Unwatchable(&'a CheckId, &'a str),
+    /// A command runs again, since it has used programs that were not up to date.
+    ProductsBuilt {
+        /// The command.
+        check: &'a CheckId,
+        /// The targets that have been built for it.
+        targets: &'a BTreeSet<TargetId>,
+    },
     /// Checks that were to be skipped run after all, since this run has changed what they read.
     ReadsChangedByRun(&'a [CheckId]),
     /// The tests of a unit begin.

@@ -55,7 +55,7 @@ impl RecordedReads {
             unit_keys(context, selected, units, &|check| check.is_watched || !is_for_listing);
         let tree = selected.head.tree.digest();
         let mut known = Vec::new();
-        for UnitChecks { unit, checks } in units {
+        for UnitChecks { unit, checks, .. } in units {
             let of_check = |check: &Check| check_key(keys.get(&unit.name)?, check, tree)?.ok();
             let keyed = checks
                 .iter()
@@ -122,7 +122,7 @@ pub(super) fn select_by_reads(
     let mut verdicts = HashMap::default();
     let mut unknown = Vec::new();
     let no_steps = StepGraph::default();
-    for UnitChecks { unit, checks } in &units {
+    for UnitChecks { unit, checks, .. } in &units {
         let steps = reads.steps.get(&unit.name).unwrap_or(&no_steps);
         let changed = StepChanges::new(steps, &changes, comparison.max_reasons);
         let outdated = since_records.as_ref().map(|changes| StepChanges::new(steps, changes, 1));

@@ -353,8 +353,6 @@ impl<'a> Interpreter<'a> {
     fn add_writes(&mut self, step: &mut StepReader<'a>) {
         for path in &step.trace.written {
             let area = self.places.area(path);
-            step.observation.has_left_files |=
-                matches!(area, Area::Checkout | Area::Output) && path.symlink_metadata().is_ok();
             let Some(tracked) =
                 self.probe.repository.inside(path).filter(|_| area == Area::Checkout)
             else {
@@ -372,7 +370,6 @@ impl<'a> Interpreter<'a> {
             if before.is_some() && before == self.look(path, Look::Content).0 {
                 self.add_path(step, path, Look::Content, before);
             } else {
-                step.observation.has_left_files = true;
                 step.observation.add_hole(
                     format!("it changes {tracked}"),
                     "commit what it writes, or have git ignore that file",

@@ -6,12 +6,14 @@ mod leftovers;
 mod observation;
 mod places;
 mod probe;
+mod products;
 mod variables;
 mod watcher;
 
 pub use leftovers::add_leftovers;
 pub use observation::{Observation, StepKind};
 pub use places::ToolFolders;
+pub use products::Products;
 pub(crate) use variables::Variables;
 pub(crate) use watcher::Surroundings;
 pub use watcher::Watcher;

@@ -25,8 +25,6 @@ pub struct Observation {
     pub outputs: Vec<(PathBuf, Seen)>,
     /// The names of the build steps that made other files which it has read.
     pub makers: BTreeSet<String>,
-    /// Whether it has left anything in the checkout or the build's output.
-    pub has_left_files: bool,
     /// A service that may have read files for it.
     pub service: Option<String>,
     /// Any other reason why it may have used more.

@@ -1,6 +1,5 @@
 //! Tells in which kind of place a path is, and names it so that another checkout finds its own.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use downwind_schema::steps::{Input, Look, Place};
@@ -36,8 +35,8 @@ pub struct ToolFolders {
     pub caches: Vec<PathBuf>,
     /// The name of a folder among its outputs that only the tool itself reads, to tell what is fresh.
     pub freshness_folder: Option<&'static str>,
-    /// The file names of the programs and libraries that the workspace can build.
-    pub products: BTreeSet<String>,
+    /// Where a build of the tests puts programs and libraries under their plain names.
+    pub product_folders: Vec<PathBuf>,
 }
 
 /// The kinds of place.

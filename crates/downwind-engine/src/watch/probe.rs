@@ -66,7 +66,7 @@ impl Probe<'_> {
     /// Of anything that needs no folder of the build system. `None` if it cannot be told.
     pub(super) fn state(&self, input: &InputKind) -> Option<Digest> {
         match input {
-            InputKind::Path(..) | InputKind::OutputPlaces => None,
+            InputKind::Path(..) | InputKind::OutputPlaces | InputKind::Products(_) => None,
             InputKind::Above(name) => {
                 let above = self.repository.root().ancestors().skip(1);
                 let places = above.map(|folder| folder.join(downwind_os::path_of_bytes(name)));

@@ -16,6 +16,7 @@ use super::interpreter::{Interpreter, MOST_PATHS};
 use super::observation::{Observation, StepKind};
 use super::places::{Places, ToolFolders};
 use super::probe::Probe;
+use super::products::Products;
 use super::variables::Variables;
 use crate::ports::CiJob;
 use crate::repository::Repository;
@@ -23,6 +24,8 @@ use crate::storage::Memo;
 
 /// Asks the build system for its folders. Most decisions can do without that.
 pub(crate) type FindTools<'a> = Box<dyn Fn() -> ToolFolders + 'a>;
+/// Asks it what a full run builds. `None` if it cannot tell.
+pub(crate) type FindProducts<'a> = Box<dyn Fn() -> Option<Products> + 'a>;
 
 /// Knows the places and the variables of one unit.
 pub struct Watcher<'a> {
@@ -30,6 +33,8 @@ pub struct Watcher<'a> {
     harmless_services: &'a NamePatterns,
     find_tools: FindTools<'a>,
     tools: OnceCell<ToolFolders>,
+    find_products: FindProducts<'a>,
+    products: OnceCell<Option<Products>>,
     /// The states of all that is no path. Some take a process to find out.
     known: RefCell<HashMap<Input, Option<Digest>>>,
 }
@@ -50,6 +55,7 @@ impl<'a> Watcher<'a> {
         surroundings: Surroundings<'a>,
         variables: Variables,
         find_tools: FindTools<'a>,
+        find_products: FindProducts<'a>,
     ) -> Self {
         let Surroundings { repository, tree, ci, memo, harmless_services, usual_outputs } =
             surroundings;
@@ -71,6 +77,8 @@ impl<'a> Watcher<'a> {
             harmless_services,
             find_tools,
             tools: OnceCell::new(),
+            find_products,
+            products: OnceCell::new(),
             known: RefCell::default(),
         }
     }
@@ -101,6 +109,9 @@ impl<'a> Watcher<'a> {
         let (place, look, name) = match input.kind()? {
             InputKind::Path(place, look, name) => (place, look, name),
             InputKind::OutputPlaces => return Some(self.output_places()),
+            InputKind::Products(name) => {
+                return Some(self.products()?.state(downwind_os::path_of_bytes(&name)));
+            }
             other => {
                 let mut known = self.known.borrow_mut();
                 return *known.entry(input.clone()).or_insert_with(|| self.probe.state(&other));
@@ -110,20 +121,7 @@ impl<'a> Watcher<'a> {
         match place {
             Place::Checkout => self.probe.state_at(&self.probe.repository.root().join(name), look),
             Place::Machine => self.probe.state_at(name, look),
-            Place::Output => {
-                let on_disk =
-                    self.probe.state_at(&self.tools().outputs.first()?.join(name), look)?;
-                // What is absent now may be there after a build, once the workspace makes it.
-                let is_product = name
-                    .file_name()
-                    .and_then(|name| name.to_str())
-                    .is_some_and(|name| self.tools().products.contains(name));
-                Some(if is_product {
-                    Encoder::new("product").digest(&on_disk).finish()
-                } else {
-                    on_disk
-                })
-            }
+            Place::Output => self.probe.state_at(&self.tools().outputs.first()?.join(name), look),
         }
     }
 
@@ -192,6 +190,20 @@ impl<'a> Watcher<'a> {
     /// Where the build system keeps its own files.
     pub fn tools(&self) -> &ToolFolders {
         self.tools.get_or_init(&self.find_tools)
+    }
+
+    /// Notes that a step has looked for the product with this name, or has listed those below it.
+    pub fn add_products(&self, observation: &mut Observation, name: &Path) {
+        let input = InputKind::Products(name.as_os_str().as_encoded_bytes().to_vec()).into();
+        match self.state(&input) {
+            Some(state) => drop(observation.states.insert(input, state)),
+            None => observation
+                .add_hole("it uses the build's output, which is not known", "mend the manifests"),
+        }
+    }
+
+    pub(crate) fn products(&self) -> Option<&Products> {
+        self.products.get_or_init(&self.find_products).as_ref()
     }
 
     /// Any place outside the checkout is as good as another.

@@ -2,9 +2,11 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, IoSliceMut};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::sync::Once;
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
@@ -125,6 +127,7 @@ impl Listener {
         let listener = unsafe { OwnedFd::from_raw_fd(fd as i32) };
         // SAFETY: the request takes its flags by value. Before Linux 6.6 it fails, which costs only time.
         unsafe { libc::ioctl(fd as i32, libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
+        close_in_children(listener.as_raw_fd());
         Ok(Self(listener))
     }
 
@@ -258,4 +261,24 @@ impl Syscall {
         }
         Ok(text)
     }
+}
+
+/// A child is held up before it starts its program. If this process were killed then, the child's own
+/// copy of the listener would keep it waiting for ever, with all the locks that it has inherited.
+fn close_in_children(listener: RawFd) {
+    thread_local! {
+        static LISTENER: Cell<Option<RawFd>> = const { Cell::new(None) };
+    }
+    extern "C" fn close() {
+        if let Some(listener) = LISTENER.take() {
+            // SAFETY: this is a new child, in which nothing uses or drops the descriptor.
+            unsafe { libc::close(listener) };
+        }
+    }
+    static HANDLER: Once = Once::new();
+    LISTENER.set(Some(listener));
+    // SAFETY: the handler makes only a system call.
+    HANDLER.call_once(|| unsafe {
+        libc::pthread_atfork(None, None, Some(close));
+    });
 }

@@ -92,6 +92,11 @@ fn message(event: Event<'_>) -> String {
         Event::Unwatchable(check, cause) => {
             format!("Running {} again without a watch, since {cause}", names([check]))
         }
+        Event::ProductsBuilt { check, targets } => format!(
+            "Running {} again, with what a full run builds of {}",
+            names([check]),
+            abridged_list(targets, 3)
+        ),
         Event::ReadsChangedByRun(checks) => {
             format!("Also running, since this run has changed what they read: {}", names(checks))
         }

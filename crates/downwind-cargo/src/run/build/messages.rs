@@ -21,7 +21,7 @@ use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::suite;
-use crate::run::watch::needs::{BINARY, EXAMPLE, SHARED_LIBRARY, TESTS};
+use crate::run::watch::needs::{BINARY, EXAMPLE, SCRIPT, SHARED_LIBRARY, TESTS};
 use crate::workspace::{MANIFEST, Package, TargetKind, target_kind};
 
 /// What newer and older releases of rustc say of a crate that can only abort.
@@ -170,7 +170,7 @@ fn step_name(call: &Reading<'_>, artifact: &Artifact) -> String {
         _ if artifact.profile.test => TESTS,
         TargetKind::Library | TargetKind::ProcMacro => "lib",
         TargetKind::SharedLibrary => SHARED_LIBRARY,
-        TargetKind::BuildScript => "script",
+        TargetKind::BuildScript => SCRIPT,
         TargetKind::Example => EXAMPLE,
         TargetKind::Binary | TargetKind::Test | TargetKind::Bench => BINARY,
     };

@@ -45,8 +45,7 @@ impl<'a> BuildCall<'a> {
     ) -> Self {
         let args = &context.unit.args;
         let members = scope.members.clone();
-        let is_cargos = |name: &&str| nextest.is_none_or(|config| config.profile != *name);
-        let profile = args.cargo_profile.as_deref().or(args.profile.as_deref().filter(is_cargos));
+        let profile = cargo_profile(args, nextest);
         let packages = package_flags(context.workspace, &members, args);
         let selectors = Selectors::new(scope, args);
         Self {
@@ -66,21 +65,14 @@ impl<'a> BuildCall<'a> {
         self.features == FeatureSource::Workspace { must_unlock: true }
     }
 
-    /// The profile that holds the settings for this call: `test` and `bench` take those of another.
+    /// The profile that holds the settings for this call.
     pub(crate) fn base_profile(&self) -> &str {
-        match self.profile {
-            None | Some("test") => "dev",
-            Some("bench") => "release",
-            Some(name) => name,
-        }
+        base_profile(self.profile)
     }
 
     /// The name of the folder that it builds in.
     pub(crate) fn profile_folder(&self) -> &str {
-        match self.base_profile() {
-            "dev" => "debug",
-            name => name,
-        }
+        profile_folder(self.args, self.nextest)
     }
 
     /// A call that runs tests. Its timing report tells what it has compiled on the way.
@@ -133,5 +125,28 @@ impl<'a> BuildCall<'a> {
     /// The user's other arguments, if they are meant for Cargo.
     pub(crate) fn cargo_options(&self) -> &[String] {
         if self.nextest.is_some() { &[] } else { &self.args.runner }
+    }
+}
+
+/// The name of the folder that tests are built in.
+pub(crate) fn profile_folder<'a>(args: &'a CargoArgs, nextest: Option<&NextestConfig>) -> &'a str {
+    match base_profile(cargo_profile(args, nextest)) {
+        "dev" => "debug",
+        name => name,
+    }
+}
+
+/// `None` for the default.
+fn cargo_profile<'a>(args: &'a CargoArgs, nextest: Option<&NextestConfig>) -> Option<&'a str> {
+    let is_cargos = |name: &&str| nextest.is_none_or(|config| config.profile != *name);
+    args.cargo_profile.as_deref().or(args.profile.as_deref().filter(is_cargos))
+}
+
+/// `test` and `bench` take the settings of another profile.
+fn base_profile(profile: Option<&str>) -> &str {
+    match profile {
+        None | Some("test") => "dev",
+        Some("bench") => "release",
+        Some(name) => name,
     }
 }

@@ -26,7 +26,10 @@ pub(crate) fn lock_outputs(
     let workspace = Side::load(cargo, head)?.workspace;
     let unit = cargo.settings.call(&workspace, purpose)?;
     let lock = if matches!(purpose, Purpose::Tests(_)) && unit.members.is_empty() {
-        lock_for_commands(cargo, &workspace, &unit).map(Arc::new)
+        let lock = lock_for_commands(cargo, &workspace, &unit).map(Arc::new);
+        let mut held = cargo.commands_lock.lock().unwrap_or_else(PoisonError::into_inner);
+        *held = lock.as_ref().map(Arc::downgrade).unwrap_or_default();
+        lock
     } else {
         match lock_for_builds(cargo, &workspace, &unit) {
             Ok(lock) => lock.ok(),
@@ -48,7 +51,9 @@ pub(crate) fn lock_for_builds(
         return Ok(Ok(lock));
     }
     let folders = Folders::ask(&cargo.folder(workspace), &unit.args, &unit.env)?;
-    let lock = FolderLock::acquire(folders, &|line| cargo.progress(line)).map(Arc::new);
+    let of_commands = cargo.commands_lock.lock().unwrap_or_else(PoisonError::into_inner).upgrade();
+    let progress = |line: &str| cargo.progress(line);
+    let lock = FolderLock::acquire_beside(of_commands.as_deref(), folders, &progress).map(Arc::new);
     if let Ok(lock) = &lock {
         *held = Arc::downgrade(lock);
     }

@@ -151,8 +151,7 @@ fn is_made_by_full_run(
 ) -> bool {
     match target.kind {
         _ if target.is_conditional => false,
-        TargetKind::Binary => package.has(TargetKind::Test),
-        TargetKind::Example => true,
+        TargetKind::Binary | TargetKind::Example => package.is_built_for_tests(target),
         // Only `cargo build` gives a library a plain name.
         _ if !layout::is_rustcs_own(file) => false,
         // Had the package been built, the file would be among its outputs.

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::downloads::{Downloads, counts_for_script};
-use super::index::{Links, OutputIndex};
+use super::index::{Links, OutputIndex, Program};
 use super::known_steps::KnownSteps;
 use super::needs::TESTS;
 use super::step_log::{BuildStep, StepLog};
@@ -36,7 +36,6 @@ pub(crate) struct BuildSteps<'a> {
     /// The step of each product that is known to be current, by its first file.
     current: HashMap<PathBuf, BuildStep>,
     known: KnownSteps,
-    pub(crate) has_left_files: bool,
 }
 
 impl<'a> BuildSteps<'a> {
@@ -45,7 +44,7 @@ impl<'a> BuildSteps<'a> {
     pub(crate) fn open(context: &'a JobContext<'a>, watcher: &'a Watcher<'a>) -> Self {
         let mut log = StepLog::open(context);
         let known = KnownSteps::prepare(context, watcher, &mut log);
-        Self { context, watcher, log, current: HashMap::default(), known, has_left_files: false }
+        Self { context, watcher, log, current: HashMap::default(), known }
     }
 
     /// The hashes of the units that need not be built again just to be watched.
@@ -86,8 +85,6 @@ impl<'a> BuildSteps<'a> {
             }
         }
         let mut observations = self.watcher.observe(&traces, |_| StepKind::Build);
-        self.has_left_files |=
-            observations.iter().any(|(name, seen)| seen.has_left_files && !name.ends_with(".d"));
         let index = OutputIndex::new(context, built);
         let names: Vec<Option<String>> =
             built.products.iter().map(|product| name_of_trace(product, &mut originals)).collect();
@@ -166,8 +163,8 @@ impl<'a> BuildSteps<'a> {
         (index, ids): (&OutputIndex<'_>, &HashMap<&str, &StepId>),
     ) -> BuildStep {
         let is_run = product.kind == ProductKind::ScriptRun;
-        let mut links =
-            index.link(&mut observation, self.watcher, (!is_run).then_some(&trace.arguments));
+        let program = if is_run { Program::Built } else { Program::Compiler(&trace.arguments) };
+        let mut links = index.link(&mut observation, self.watcher, program);
         links.after.extend(
             observation.makers.iter().filter_map(|name| ids.get(&**name)).map(|&id| id.clone()),
         );

@@ -77,7 +77,7 @@ impl TimedFiles {
         self.outputs.iter().map(|file| modified(file)).max()?
     }
 
-    fn is_script_run(&self) -> bool {
+    pub(super) fn is_script_run(&self) -> bool {
         self.outputs.contains(&self.reference)
     }
 }
@@ -107,17 +107,9 @@ pub(super) fn renew(
     units: &[CurrentUnit<'_>],
     now: SystemTime,
 ) -> HashSet<PathBuf> {
-    // A script that names no file runs again only when its program is rebuilt.
-    let unknown_runs = units.iter().filter(|unit| {
-        unit.files.is_script_run() && matches!(unit.files.sources, Sources::Unknown)
-    });
-    let left_to_cargo: HashSet<&PathBuf> =
-        unknown_runs.flat_map(|run| &run.files.dependencies).collect();
-
     let mut touched_runs = Vec::new();
     for &CurrentUnit { step, files } in units {
         match &files.sources {
-            _ if files.outputs.iter().any(|output| left_to_cargo.contains(output)) => {}
             Sources::Listed(dep_info) => {
                 if are_only_touched(context, watcher, (step, dep_info), &files.reference) {
                     set_time(&files.reference, now);

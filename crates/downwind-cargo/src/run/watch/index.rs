@@ -1,6 +1,6 @@
 //! Tells which step has made a file in Cargo's folders.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use downwind_schema::steps::StepId;
 use downwind_trace::Seen;
 use foldhash::{HashMap, HashSet};
 
-use super::needs;
+use super::needs::{self, EXAMPLES_FOLDER};
 use crate::outputs::built::Built;
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::product::{ProductKind, name_and_version, title};
@@ -40,6 +40,21 @@ pub(super) struct OutputIndex<'a> {
     profiles: BTreeSet<PathBuf>,
     /// The names of the crates and the packages whose sources can be edited, with `_` for `-`.
     local_names: HashSet<String>,
+    /// The file names of the programs and libraries that the workspace can build.
+    product_names: HashSet<String>,
+    /// Those that a full run builds, by their paths from a profile's folder.
+    makers_in_full_run: BTreeMap<PathBuf, StepId>,
+}
+
+/// What a step runs.
+#[derive(Clone, Copy)]
+pub(super) enum Program<'p> {
+    /// rustc, with these arguments.
+    Compiler(&'p [OsString]),
+    /// rustdoc with these arguments, and the doctests that it builds.
+    Doctests(&'p [OsString]),
+    /// A test binary or a build script.
+    Built,
 }
 
 /// What one step has used of the build's outputs.
@@ -99,20 +114,32 @@ impl<'a> OutputIndex<'a> {
             .iter()
             .map(|folder| places.real(folder))
             .collect();
-        Self { context, files, out_dirs, profiles, local_names }
+        let targets = context.workspace.members().flat_map(|package| &package.targets);
+        Self {
+            context,
+            files,
+            out_dirs,
+            profiles,
+            local_names,
+            product_names: targets.filter_map(needs::file_name).collect(),
+            makers_in_full_run: needs::makers_in_full_run(context.workspace, &context.unit.args),
+        }
     }
 
     /// Sorts out the outputs that a step has seen. Those of no known step become inputs of its own.
     ///
-    /// `arguments` are those of rustc or rustdoc. Such a step opens the libraries of all crates below
-    /// it, and is linked only to those that it is given, which keeps the records from growing with the
-    /// square of the graph.
+    /// rustc opens the libraries of all crates below its own. A step is linked only to those that it
+    /// is given, which keeps the records from growing with the square of the graph.
     pub(super) fn link(
         &self,
         observation: &mut Observation,
         watcher: &Watcher<'_>,
-        arguments: Option<&[OsString]>,
+        program: Program<'_>,
     ) -> Links {
+        let arguments = match program {
+            Program::Compiler(arguments) | Program::Doctests(arguments) => Some(arguments),
+            Program::Built => None,
+        };
         let mut links = Links::default();
         for library in arguments.into_iter().flat_map(externs) {
             match self.files.get(&self.context.places().real(library)) {
@@ -125,22 +152,30 @@ impl<'a> OutputIndex<'a> {
         }
 
         let outputs = std::mem::take(&mut observation.outputs);
+        // A call of Cargo within the step uses libraries that no argument names.
+        let is_given_all_libraries =
+            arguments.is_some() && !outputs.iter().any(|(path, _)| self.is_fingerprint(path));
+        let finds_products = !matches!(program, Program::Compiler(_));
         let mut leftovers = Vec::new();
         for (path, seen) in &outputs {
             let is_file = matches!(seen, Seen::File { .. });
             let is_library =
                 path.extension().is_some_and(|ending| ending == "rlib" || ending == "rmeta");
-            if arguments.is_some() && is_library && layout::is_rustcs_own(path) {
+            if is_given_all_libraries && is_library && layout::is_rustcs_own(path) {
                 continue;
+            }
+            let inside = self.profiles.iter().find_map(|profile| path.strip_prefix(profile).ok());
+            let product = inside.filter(|_| finds_products).and_then(|it| product_name(it, *seen));
+            if let Some(product) = product {
+                watcher.add_products(observation, product);
+                links.lacking.extend(self.unbuilt_makers(path, product).cloned());
             }
             let in_out_dir = || path.ancestors().find_map(|folder| self.out_dirs.get(folder));
             if let Some(maker) = self.files.get(path).or_else(in_out_dir) {
                 links.add(maker);
                 continue;
             }
-            let Some(inside) =
-                self.profiles.iter().find_map(|profile| path.strip_prefix(profile).ok())
-            else {
+            let Some(inside) = inside else {
                 leftovers.push((&**path, *seen));
                 continue;
             };
@@ -149,25 +184,14 @@ impl<'a> OutputIndex<'a> {
                 || layout::has_cargos_name(path);
             let is_for_loader = *seen == Seen::Whole(PathState::Absent)
                 && (name.contains(".so") || LOADERS_FOLDERS.contains(&name));
-            let maker =
-                needs::maker_in_full_run(self.context, name, inside.starts_with("examples"));
-            // The loader looks for a library in several folders.
-            let is_built = || self.files.keys().any(|file| file.ends_with(name));
-            if let Some(maker) = maker
-                && arguments.is_none()
-                && self.is_in_own_profile(path)
-                && !(is_for_loader && is_built())
-            {
-                links.lacking.insert(maker);
-            }
             // Its bytes do not show whether it is still what the sources would give.
-            if is_file && arguments.is_none() && watcher.tools().products.contains(name) {
+            if is_file && finds_products && self.product_names.contains(name) {
                 observation.add_hole(not_built(path), NOT_BUILT_REMEDY);
             }
             if !is_cargos && !is_for_loader {
                 leftovers.push((&**path, *seen));
             } else if is_file
-                && arguments.is_none()
+                && !is_given_all_libraries
                 && self.is_local(inside)
                 && !is_bookkeeping(inside)
             {
@@ -176,6 +200,25 @@ impl<'a> OutputIndex<'a> {
         }
         add_leftovers(observation, watcher, &leftovers);
         links
+    }
+
+    /// The steps of a full run that make products at or below `name`, and that this build has left
+    /// out. `path` is where a step has looked for them.
+    fn unbuilt_makers(&self, path: &Path, name: &Path) -> impl Iterator<Item = &StepId> {
+        let is_meant = move |product: &Path| product == name || product.parent() == Some(name);
+        // The loader looks for a library in several folders.
+        let is_built = |product: &Path| {
+            let as_example = Path::new(EXAMPLES_FOLDER).join(product);
+            self.files.keys().any(|file| file.ends_with(product) && !file.ends_with(&as_example))
+        };
+        let makers = self.makers_in_full_run.iter().filter(move |(product, _)| {
+            is_meant(product) && !is_built(product) && self.is_in_own_profile(path)
+        });
+        makers.map(|(_, maker)| maker)
+    }
+
+    fn is_fingerprint(&self, path: &Path) -> bool {
+        self.context.places().name(path).is_some_and(|(_, inside)| is_in_fingerprints(inside))
     }
 
     fn is_in_own_profile(&self, path: &Path) -> bool {
@@ -204,6 +247,25 @@ impl<'a> OutputIndex<'a> {
     }
 }
 
+/// The product that a step may mean by a path from a profile's folder, or the folder of products that
+/// it has listed.
+fn product_name(inside: &Path, seen: Seen) -> Option<&Path> {
+    let folder = inside.parent().unwrap_or(inside);
+    let name = inside.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let is_examples = |path: &Path| path == Path::new(EXAMPLES_FOLDER);
+    match seen {
+        Seen::Whole(PathState::Listing(_)) => {
+            (name.is_empty() || is_examples(inside)).then_some(inside)
+        }
+        Seen::Whole(PathState::Folder) => None,
+        _ if is_examples(inside) => Some(inside),
+        _ if layout::hash(inside).is_some() || LOADERS_FOLDERS.contains(&name) => None,
+        _ if name.ends_with(".so") && !is_examples(folder) => inside.file_name().map(Path::new),
+        _ if name.contains('.') || CARGOS_FOLDERS.contains(&name) => None,
+        _ => (folder.as_os_str().is_empty() || is_examples(folder)).then_some(inside),
+    }
+}
+
 const NOT_BUILT_REMEDY: &str =
     "have it build in a folder of its own, such as one in CARGO_TARGET_TMPDIR";
 
@@ -226,5 +288,9 @@ fn is_bookkeeping(inside: &Path) -> bool {
         .any(|name| inside.ends_with(name));
     is_of_script
         || inside.extension().is_some_and(|ending| ending == "d")
-        || inside.iter().any(|name| name == ".fingerprint" || name == "fingerprint")
+        || is_in_fingerprints(inside)
+}
+
+fn is_in_fingerprints(inside: &Path) -> bool {
+    inside.iter().any(|name| name == ".fingerprint" || name == "fingerprint")
 }

@@ -9,7 +9,8 @@ use downwind_engine::watch::Watcher;
 use downwind_schema::steps::StepId;
 use foldhash::{HashMap, HashSet};
 
-use super::file_times::{self, CurrentUnit};
+use super::file_times::{self, CurrentUnit, Sources};
+use super::needs::SCRIPT;
 use super::step_log::{BuildStep, StepLog};
 use crate::outputs::layout::Originals;
 use crate::outputs::product::FileVersion;
@@ -108,10 +109,13 @@ fn renew(
     files: &[LoggedFile<'_>],
     now: SystemTime,
 ) -> Vec<(PathBuf, FileVersion, BuildStep)> {
+    let scripts = renewable_scripts(files);
     let mut units = Vec::new();
     let mut logged = Vec::new();
     for (file, built, _) in files.iter().filter(|(.., is_current)| *is_current) {
-        if let Some(timed) = &built.timed_files {
+        let Some(timed) = &built.timed_files else { continue };
+        let is_script = built.id.name().split(' ').next() == Some(SCRIPT);
+        if !is_script || timed.outputs.iter().any(|output| scripts.contains(output)) {
             units.push(CurrentUnit { step: &built.step, files: timed });
             logged.push((file, *built, timed));
         }
@@ -125,4 +129,22 @@ fn renew(
         Some((file.clone(), FileVersion::at(file)?, built.clone()))
     };
     logged.into_iter().filter_map(with_version).collect()
+}
+
+/// Among other files, the programs of scripts that may be made fresh. Cargo may run a script again
+/// only because its program is rebuilt, so each run that is still there must be known to be current.
+fn renewable_scripts<'a>(files: &[LoggedFile<'a>]) -> HashSet<&'a PathBuf> {
+    let mut renewable = HashSet::default();
+    let mut left_to_cargo = HashSet::default();
+    for &(ref marker, built, is_current) in files {
+        let Some(run) = built.timed_files.as_deref().filter(|run| run.is_script_run()) else {
+            continue;
+        };
+        if is_current && !matches!(run.sources, Sources::Unknown) || !marker.exists() {
+            renewable.extend(&run.dependencies);
+        } else {
+            left_to_cargo.extend(&run.dependencies);
+        }
+    }
+    &renewable - &left_to_cargo
 }

@@ -1,17 +1,26 @@
 //! The programs and libraries that tests find by their names, and that so must be built first.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use downwind_engine::watch::Products;
 use downwind_schema::steps::StepId;
 
+use crate::args::CargoArgs;
 use crate::graph::Artifact;
 use crate::run::call::context::JobContext;
-use crate::workspace::{CargoTarget, Package, TargetKind};
+use crate::workspace::{CargoTarget, Package, TargetKind, Workspace};
 
 /// These start the names of the steps that make such files.
 pub(crate) const BINARY: &str = "bin";
 pub(crate) const EXAMPLE: &str = "example";
 pub(crate) const SHARED_LIBRARY: &str = "shared-lib";
+/// The same for the program of a build script.
+pub(crate) const SCRIPT: &str = "script";
 /// The same for a test binary.
 pub(crate) const TESTS: &str = "tests";
+/// The folder of a profile that holds the examples.
+pub(super) const EXAMPLES_FOLDER: &str = "examples";
 
 /// The name of a target's file, if a test could know it.
 pub(super) fn file_name(target: &CargoTarget) -> Option<String> {
@@ -22,26 +31,31 @@ pub(super) fn file_name(target: &CargoTarget) -> Option<String> {
     }
 }
 
-/// A step that stands for making the file with this name, if a full run makes one.
-pub(super) fn maker_in_full_run(
-    context: &JobContext<'_>,
-    name: &str,
-    is_example: bool,
-) -> Option<StepId> {
-    let maker = |package: &Package, target: &CargoTarget| {
-        let word = match target.kind {
-            _ if target.is_conditional || file_name(target)? != name => return None,
-            TargetKind::Example if is_example => EXAMPLE,
-            TargetKind::Binary if !is_example && package.has(TargetKind::Test) => BINARY,
-            TargetKind::SharedLibrary if !is_example => SHARED_LIBRARY,
-            _ => return None,
-        };
-        Some(StepId::new(&package.name, &format!("{word} {}", target.name)))
-    };
-    let members = context.unit.members.iter().filter(|_| context.unit.args.selectors.is_empty());
-    members
-        .flat_map(|package| package.targets.iter().filter_map(|target| maker(package, target)))
-        .next()
+/// The files with plain names that a full run makes, by their paths from the profile's folder. Each
+/// has a step that stands for making it.
+pub(super) fn makers_in_full_run(
+    workspace: &Workspace,
+    args: &CargoArgs,
+) -> BTreeMap<PathBuf, StepId> {
+    let mut makers = BTreeMap::new();
+    for package in workspace.members().filter(|_| args.selectors.is_empty()) {
+        for target in package.targets.iter().filter(|target| package.is_built_for_tests(target)) {
+            let (word, folder) = match target.kind {
+                TargetKind::Example => (EXAMPLE, EXAMPLES_FOLDER),
+                TargetKind::Binary => (BINARY, ""),
+                _ => (SHARED_LIBRARY, ""),
+            };
+            let step = StepId::new(&package.name, &format!("{word} {}", target.name));
+            makers.extend(file_name(target).map(|name| (Path::new(folder).join(name), step)));
+        }
+    }
+    makers
+}
+
+/// The same files, each with its package.
+pub(crate) fn products(workspace: &Workspace, args: &CargoArgs) -> Products {
+    let makers = makers_in_full_run(workspace, args).into_iter();
+    Products(makers.map(|(path, step)| (path, step.group().into())).collect())
 }
 
 /// What the job's suites have used before, of all that a build of the `tested` packages would leave out.
@@ -53,13 +67,19 @@ pub(crate) fn started_before<'a>(
     let artifact = |step: &StepId| {
         let package = context.workspace.members().find(|package| package.name == step.group())?;
         let is_tested = tested.iter().any(|tested| tested.name == package.name);
-        let artifact = match step.name().split(' ').next()? {
-            BINARY if !(is_tested && package.has(TargetKind::Test)) => Artifact::Programs,
-            SHARED_LIBRARY if !is_tested => Artifact::Programs,
-            EXAMPLE if !is_tested => Artifact::Examples,
+        let mut words = step.name().split(' ');
+        let (kind, artifact) = match words.next()? {
+            BINARY => (TargetKind::Binary, Artifact::Programs),
+            SHARED_LIBRARY => (TargetKind::SharedLibrary, Artifact::Programs),
+            EXAMPLE => (TargetKind::Example, Artifact::Examples),
             _ => return None,
         };
-        Some((&*package.name, artifact))
+        let name = words.next()?;
+        let mut targets = package.targets.iter();
+        let target = targets.find(|target| target.kind == kind && target.name == name)?;
+        // What was built for an earlier run must not make up for what a full run now leaves out.
+        let is_made = package.is_built_for_tests(target) || target.is_conditional;
+        (is_made && !is_tested).then_some((&*package.name, artifact))
     };
     needed.filter_map(artifact).collect()
 }
@@ -78,4 +98,9 @@ pub(crate) fn has_left_out_program(
             word => word == Some(EXAMPLE),
         }
     })
+}
+
+/// Whether a step makes a binary or an example.
+pub(super) fn makes_program(step: &StepId) -> bool {
+    matches!(step.name().split(' ').next(), Some(BINARY | EXAMPLE))
 }

@@ -11,7 +11,8 @@ use downwind_schema::steps::{InputKind, StepId};
 use downwind_trace::Traces;
 
 use super::build_steps::BuildSteps;
-use super::index::{Links, OutputIndex};
+use super::index::{Links, OutputIndex, Program};
+use super::needs;
 use crate::graph::{Part, targets_key};
 use crate::outputs::built::Built;
 use crate::outputs::product::{Product, ProductKind};
@@ -33,7 +34,6 @@ pub(crate) fn report(
     let mut observations = watcher.observe(traces, kind);
     if let Some(build) = &mut build {
         build.add_reruns(built, traces, &mut observations);
-        report.has_left_files |= build.has_left_files;
     }
     let (build_steps, mut downloads) = build.map(|build| build.finish(built)).unzip();
     let index = OutputIndex::new(context, built);
@@ -54,14 +54,16 @@ pub(crate) fn report(
             && (suite::is_doctests(suite) || built.executables.contains_key(suite));
         let (mut step, mut links) = match observations.remove(&name).zip(traces.steps.get(&name)) {
             Some((mut observation, trace)) => {
-                let arguments = suite::is_doctests(suite).then_some(&trace.arguments[..]);
-                let links = index.link(&mut observation, watcher, arguments);
+                let is_doctests = suite::is_doctests(suite);
+                let program =
+                    if is_doctests { Program::Doctests(&trace.arguments) } else { Program::Built };
+                let links = index.link(&mut observation, watcher, program);
                 // It has found more than its own binary, by a way that another layout may lack.
-                if arguments.is_none() && links.after.len() > 1 {
+                let starts_program = links.after.iter().any(needs::makes_program);
+                if starts_program || !is_doctests && links.after.len() > 1 {
                     let places = InputKind::OutputPlaces.into();
                     observation.states.extend(watcher.state(&places).map(|state| (places, state)));
                 }
-                report.has_left_files |= observation.has_left_files;
                 (observation.into_step(), links)
             }
             // What a binary uses is not known yet, but which one it is, is.

@@ -8,12 +8,12 @@ use downwind_engine::backend::Purpose;
 use downwind_engine::repository::Revision;
 use downwind_engine::watch::ToolFolders;
 
-use super::needs::file_name;
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
 use crate::outputs::disk;
-use crate::run::call::nextest_config::variable;
+use crate::run::call::build_call::profile_folder;
+use crate::run::call::nextest_config::{NextestConfig, variable};
 use crate::run::target_folder::locking;
 use crate::tool;
 use crate::unit_call::UnitCall;
@@ -51,19 +51,27 @@ pub(crate) fn tool_folders(
     let home = variable(&unit, "CARGO_HOME").map(|path| folder.join(path)).or_else(default_home);
     let in_home = home.iter().flat_map(|home| IN_HOME.map(|name| real(&real(home).join(name))));
     let in_outputs = outputs.iter().flat_map(|output| IN_OUTPUT.map(|name| output.join(name)));
-    let members = workspace.members().flat_map(|package| &package.targets);
+    let config = tool::config(&folder, &unit.env, &unit.args)?;
+    let profile = profile_folder(&unit.args, Some(&NextestConfig::read(&folder, &unit)));
+    let mut platforms = config.build_target_for_cli(&unit.args.platforms).unwrap_or_default();
+    if platforms.is_empty() {
+        platforms.push(String::new());
+    }
+    let product_folders = platforms.iter().flat_map(|platform| {
+        let inside = Path::new(platform).join(profile);
+        [real(&folders.target).join(&inside), real(&folders.build).join(inside).join("deps")]
+    });
+    let rustc = config.build.rustc.as_deref().unwrap_or(Path::new("rustc"));
     Ok(ToolFolders {
         caches: in_home.chain(in_outputs).collect(),
         outputs,
-        toolchain: toolchain(&real(&sysroot(&folder, &unit)?)),
+        toolchain: toolchain(&real(&sysroot(rustc, &folder, &unit)?)),
         freshness_folder: Some(".fingerprint"),
-        products: members.filter_map(file_name).collect(),
+        product_folders: product_folders.collect(),
     })
 }
 
-fn sysroot(folder: &Path, unit: &UnitCall<'_>) -> Result<PathBuf, Error> {
-    let rustc =
-        tool::config(folder, &unit.env, &unit.args)?.build.rustc.unwrap_or_else(|| "rustc".into());
+fn sysroot(rustc: &Path, folder: &Path, unit: &UnitCall<'_>) -> Result<PathBuf, Error> {
     let mut command = Command::new(rustc);
     command.arg("--print=sysroot").current_dir(folder).envs(&unit.env);
     Ok(downwind_os::path_of_bytes(tool::answer(&mut command, "rustc --print=sysroot")?.trim())

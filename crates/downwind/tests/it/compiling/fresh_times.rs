@@ -155,3 +155,18 @@ fn a_folder_that_cargo_has_filled_is_built_over_once() {
     compiled_by_test(&repo);
     assert_eq!(compiled(repo.cargo("check -p other").assert_success()), ["other"]);
 }
+
+#[test]
+fn a_script_whose_run_is_out_of_date_and_not_needed_stays_stale_for_cargo() {
+    let script = r#"println!("cargo::rerun-if-env-changed=UNUSED");
+        println!("cargo::rustc-env=VALUE={}", std::fs::read_to_string("value").unwrap());"#;
+    let a = Crate::lib("a").file("value", "1").build_script(script);
+    let a = a.unit_test(r#"assert_eq!(env!("VALUE"), "1");"#);
+    let repo = counting(Workspace::new().with(a).with(Crate::lib("b")));
+    repo.test().assert_code(0);
+    repo.write("crates/a/value", "2");
+    repo.edit("crates/b/src/lib.rs");
+    renew_sources(&repo);
+    repo.test_with("b").assert_code(0);
+    repo.cargo("test -p a").assert_code(101);
+}

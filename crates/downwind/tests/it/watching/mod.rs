@@ -3,10 +3,12 @@
 mod builds;
 mod holes;
 mod machine;
+mod programs;
 mod reads;
 mod repository;
 mod unwatched;
 mod variables;
+mod writes;
 
 use downwind_testkit::{Crate, Repo, Workspace, journal_entry};
 

@@ -1,0 +1,119 @@
+//! Programs that a check finds in the target folder by their names.
+
+use downwind_testkit::{Crate, Repo, Workspace, journal_entry};
+
+use super::{assert_caught, pass, passed, testing, workspace};
+use crate::fixtures::trusting;
+
+/// An expression for the path of `tool`, which the scan cannot read.
+const TOOL: &str = r#"["..", "..", "tegrat", "gubed", "loot"].map(|name| name.chars().rev().collect::<String>()).join("/")"#;
+
+/// It prints `1`, and has an integration test, so that `cargo test` builds it.
+fn tool() -> Crate {
+    Crate::bin("tool").test("")
+}
+
+fn starts_tool() -> String {
+    format!(r#"assert_eq!(std::process::Command::new({TOOL}).output().unwrap().stdout, b"1");"#)
+}
+
+fn break_tool(repo: &Repo) {
+    repo.replace("crates/tool/src/main.rs", "1", "2");
+}
+
+#[test]
+fn a_doctest_gets_the_program_that_it_starts_and_depends_on_it() {
+    let repo = passed([Crate::lib("a"), tool()]);
+    repo.remove("target");
+    let doctest = format!("/// ```\n/// {}\n/// ```\npub fn starts() {{}}", starts_tool());
+    repo.append("crates/a/src/lib.rs", &doctest);
+    pass(&repo);
+    break_tool(&repo);
+    repo.test().assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn a_test_fails_once_a_full_run_no_longer_builds_its_program() {
+    let repo = passed([testing("a", &starts_tool()), tool()]);
+    repo.remove("crates/tool/tests");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_test_runs_once_a_full_run_builds_the_program_that_it_has_missed() {
+    let misses = format!("assert!(!Path::new(&{TOOL}).exists());");
+    let start = Workspace::new().with(testing("a", &misses)).with(Crate::bin("tool"));
+    let repo = trusting(start, "[gates]\nexclude = ['tool']").build();
+    pass(&repo);
+    repo.write("crates/tool/tests/new.rs", "");
+    repo.test().assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn a_test_that_lists_the_examples_gets_all_that_a_full_run_builds() {
+    let runs_all = format!(
+        r#"for entry in fs::read_dir(Path::new(&{TOOL}).with_file_name("selpmaxe".chars().rev().collect::<String>())).unwrap() {{
+            let path = entry.unwrap().path();
+            let is_plain = !path.file_name().unwrap().to_str().unwrap().contains(['-', '.']);
+            assert!(!is_plain || Command::new(path).status().unwrap().success());
+        }}"#
+    );
+    let shows = Crate::lib("shows").file("examples/one.rs", "fn main() {}");
+    let repo = passed([testing("a", &runs_all), shows]);
+    repo.write("crates/shows/examples/two.rs", "fn main() { panic!() }");
+    repo.test().assert_code(1).assert_result("a", "failed");
+    // The examples are now built for this test alone.
+    repo.remove("target");
+    repo.test_with("a").assert_code(1).assert_result("a", "failed");
+}
+
+/// A unit whose command fails unless `tool` prints `1`.
+fn with_command(crates: &str) -> Repo {
+    let config = format!(
+        "[gates]\nexclude = ['tool']\n[units.app]\npaths = ['e2e']\n{crates}\ntest = 'sh e2e/run.sh'"
+    );
+    let script = "test \"$(target/debug/tool)\" = 1\n";
+    trusting(Workspace::new().with(tool()).file("e2e/run.sh", script), &config).build()
+}
+
+#[test]
+fn a_command_gets_the_current_program_of_a_crate_whose_tests_are_skipped() {
+    let repo = with_command("crates = ['tool']");
+    repo.test().assert_code(0);
+    break_tool(&repo);
+    repo.test().assert_code(1);
+    repo.discard_changes();
+    repo.edit("crates/tool/src/main.rs");
+    repo.test().assert_code(0);
+
+    repo.discard_changes();
+    break_tool(&repo);
+    repo.test().assert_code(1).assert_skipped("tool", "green");
+    repo.discard_changes();
+    repo.remove("target");
+    repo.append("e2e/run.sh", "# edited");
+    repo.test().assert_code(0).assert_field("/units/0/commands/0/result", "passed");
+}
+
+#[test]
+fn a_command_gets_the_program_of_a_crate_outside_its_unit_and_is_never_skipped() {
+    let repo = with_command("");
+    let first = repo.test();
+    first.assert_code(0).run.assert_stderr_has("again, with what a full run builds of tool");
+    first.run.assert_stderr_has("it uses a program of tool, which is not in its unit");
+    break_tool(&repo);
+    repo.test().assert_code(1).assert_field("/units/0/result", "failed");
+}
+
+#[test]
+fn a_doctest_that_calls_cargo_depends_on_what_that_builds() {
+    let calls = r#"assert_eq!(std::process::Command::new(env!("CARGO")).args(["run", "-qp", &"loot".chars().rev().collect::<String>()]).output().unwrap().stdout, b"1");"#;
+    let main = r#"fn main() { print!("{}", base::value()) }"#;
+    let tool = Crate::empty("tool").file("src/main.rs", main).dep("base");
+    let doctest = format!("{} {calls}", journal_entry("a"));
+    let repo = workspace([Crate::lib("a").doctest(&doctest), tool, Crate::lib("base")]).build();
+    repo.cargo("build -p tool").assert_success();
+    repo.test().assert_code(0);
+    repo.replace("crates/base/src/lib.rs", "1", "2");
+    repo.test().assert_code(1).assert_result("a", "failed");
+}
