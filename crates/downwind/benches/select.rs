@@ -1,6 +1,6 @@
-//! How long selection takes after a source-only edit, as a ratio to `cargo metadata --no-deps`.
+//! How long selection takes after one edit, as a ratio to `cargo metadata --no-deps`.
 //!
-//!     cargo bench -p downwind --bench select -- [PATH…] [--generate N] [--rail PATH]
+//!     cargo bench -p downwind --bench select -- [PATH…] [--generate N] [--manifest] [--rail PATH]
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -13,8 +13,8 @@ mod subject;
 #[path = "common/timing.rs"]
 mod timing;
 
-use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use clap::Parser;
 
@@ -29,6 +29,9 @@ struct Options {
     /// Also measure a generated workspace of N crates [default with no PATHS: 1000]
     #[arg(long, value_name = "N")]
     generate: Option<usize>,
+    /// Also give the edited crate a new feature, so that Cargo must resolve both sides
+    #[arg(long)]
+    manifest: bool,
     /// The cargo-rail binary [default: the one on PATH, if any]
     #[arg(long, value_name = "PATH", value_parser = invocation::existing_path)]
     rail: Option<PathBuf>,
@@ -48,10 +51,23 @@ fn main() {
 
     let mut rows = Vec::new();
     for subject in clones.chain(generate.into_iter().map(Subject::generated)) {
+        if options.manifest {
+            add_feature(&subject.typical_source());
+        }
         let measurements = measurement::all(&subject, rail.as_deref());
         rows.extend(timing::rows(&subject, &measurements, options.repetitions));
     }
     timing::print(&rows);
+}
+
+/// To the package that holds a source.
+fn add_feature(source: &Path) {
+    const TABLE: &str = "\n[features]\n";
+    let mut manifests = source.ancestors().map(|folder| folder.join("Cargo.toml"));
+    let manifest = manifests.find(|manifest| manifest.exists()).unwrap();
+    let text = fs::read_to_string(&manifest).unwrap();
+    let (before, after) = text.split_once(TABLE).unwrap_or((&text, ""));
+    fs::write(manifest, format!("{before}{TABLE}added-by-the-benchmark = []\n{after}")).unwrap();
 }
 
 fn rail_on_path() -> Option<PathBuf> {

@@ -82,7 +82,7 @@ impl Subject {
     }
 
     /// The root source of the middle package, by path: arbitrary, but the same every time.
-    fn typical_source(&self) -> PathBuf {
+    pub fn typical_source(&self) -> PathBuf {
         let mut cargo = self.command("cargo");
         let run = Run::of(cargo.args(["metadata", "--no-deps", "--format-version", "1"]));
         let metadata: Value = run.assert_success().json();
