@@ -92,6 +92,8 @@ fn prepare(subject: &Subject, work: Work, evidence: &str) -> Command {
     command.arg("--config").arg(config).arg("--store").arg(subject.scratch_path("store"));
     command.args(["test", "--all", "--no-cache", "--format", "json", "--evidence", evidence, "--"]);
     command.arg(if work == Work::Build { "--no-run" } else { "--tests" });
+    // A test that fails by chance must not end the benchmark.
+    command.env("NEXTEST_RETRIES", "3");
     command.env("XDG_CACHE_HOME", subject.scratch_path("cache")).env("CARGO_TARGET_DIR", target);
     command
 }

@@ -27,6 +27,8 @@ pub(crate) struct Built<'a> {
     pub(crate) downloads: Vec<Download>,
     /// Every file that Cargo has named, those of third-party crates too.
     pub(crate) files: HashSet<PathBuf>,
+    /// Those of programs that were built only to see that they compile. No test may find them.
+    pub(crate) only_compiled: Vec<PathBuf>,
     pub(crate) features: BuiltFeatures,
     /// The runs of build scripts, those of third-party crates too.
     pub(crate) scripts: Vec<Script>,

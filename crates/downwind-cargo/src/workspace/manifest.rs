@@ -162,6 +162,7 @@ impl Manifest {
             is_tested: false,
             has_doctests: false,
             is_conditional: false,
+            is_linkable: kind != TargetKind::BuildScript,
             has_own_harness: false,
         };
         let library = if is_macro { TargetKind::ProcMacro } else { TargetKind::Library };
@@ -215,6 +216,7 @@ impl Manifest {
             is_tested: false,
             has_doctests: false,
             is_conditional: false,
+            is_linkable: false,
             has_own_harness: false,
         };
         paths.chain(["src/main.rs"]).map(target).collect()

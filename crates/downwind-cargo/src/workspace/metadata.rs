@@ -119,6 +119,10 @@ pub(super) fn members(
         is_tested: raw.test,
         has_doctests: raw.doctest,
         is_conditional: !raw.required_features.is_empty(),
+        is_linkable: raw
+            .kind
+            .iter()
+            .any(|kind| matches!(&**kind, "lib" | "rlib" | "dylib" | "proc-macro")),
         has_own_harness: false,
     };
     let package = |raw: RawPackage<'_>| {

@@ -100,6 +100,8 @@ pub(crate) struct CargoTarget {
     pub(crate) has_doctests: bool,
     /// It has `required-features`.
     pub(crate) is_conditional: bool,
+    /// It is a library that Rust code can use, as a plain `cdylib` is not.
+    pub(crate) is_linkable: bool,
     /// It has `harness = false`.
     pub(crate) has_own_harness: bool,
 }
@@ -124,13 +126,18 @@ impl TargetKind {
 }
 
 impl Package {
-    /// Whether `cargo test` builds one of its targets as a program or a shared library.
+    /// Whether `cargo test` of it alone builds one of its targets as a program or a shared library,
+    /// given the features that the target requires.
     pub(crate) fn is_built_for_tests(&self, target: &CargoTarget) -> bool {
+        let users = [TargetKind::Binary, TargetKind::Example, TargetKind::Test];
         match target.kind {
-            _ if target.is_conditional => false,
             TargetKind::Binary => self.has(TargetKind::Test),
             TargetKind::Example => !target.is_tested,
-            kind => kind == TargetKind::SharedLibrary,
+            TargetKind::SharedLibrary => {
+                target.has_doctests
+                    || target.is_linkable && users.iter().any(|kind| self.has(*kind))
+            }
+            _ => false,
         }
     }
 

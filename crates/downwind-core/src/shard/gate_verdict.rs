@@ -1,5 +1,6 @@
 //! Whether the results of a plan's shards add up to a pass. Whatever is not shown to pass is red.
 
+use downwind_schema::ids::CheckId;
 use downwind_schema::plan_file::{FinishedCheck, PlanFile, PlannedCheck, Shard, ShardResult};
 use downwind_schema::records::{Ending, ResultState, StoredResult};
 use downwind_schema::results::Status;
@@ -123,7 +124,21 @@ impl<'a> GateVerdict<'a> {
         let skipped = if self.group.is_none() { &self.plan.skipped[..] } else { &[] };
         let skipped =
             skipped.iter().map(|check| FinishedCheck { check: check.clone(), result: None });
-        self.shards.iter().flat_map(of_shard).chain(skipped)
+        // A shard also runs the checks whose inputs it has changed. The worst result stands.
+        let results = self.shards.iter().filter_map(|verdict| verdict.result);
+        let mut worst: HashMap<&CheckId, &FinishedCheck> = HashMap::default();
+        for finished in results.flat_map(|result| &result.checks) {
+            let known = worst.entry(&finished.check.id).or_insert(finished);
+            if status_of(finished) > status_of(known) {
+                *known = finished;
+            }
+        }
+        self.shards.iter().flat_map(of_shard).chain(skipped).map(move |planned| {
+            match worst.get(&planned.check.id) {
+                Some(&other) if status_of(other) > status_of(&planned) => other.clone(),
+                _ => planned,
+            }
+        })
     }
 
     /// What this shows about the whole commit. Lost results show nothing.
@@ -219,6 +234,11 @@ fn flaw(plan: &PlanFile) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+/// `None`, which is the least, if it was skipped.
+fn status_of(check: &FinishedCheck) -> Option<Status> {
+    check.result.as_ref().map(|result| result.status)
 }
 
 /// What one attempt shows.

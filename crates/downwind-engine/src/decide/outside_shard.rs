@@ -1,4 +1,4 @@
-//! A shard's build may rewrite a tracked file. No other job sees that, so the shard takes on the
+//! A shard may write a file of the checkout. No other job sees that, so the shard takes on the
 //! checks that read it.
 
 use downwind_core::step::Step;
@@ -27,13 +27,12 @@ pub(crate) fn readers_outside_shard(
         unit.checks.retain(|check| check.is_watched && assignment.check(&check.id).is_none());
     }
     let mut keys = unit_keys(context, selected, &units, &|_| true);
-    let inputs: HashSet<Input> = written
-        .iter()
-        .flat_map(|path| {
-            [Look::Kind, Look::Content]
-                .map(|look| Input::path(Place::Checkout, look, path.as_bytes()))
-        })
-        .collect();
+    let input =
+        |(look, path): (Look, &RepoPath)| Input::path(Place::Checkout, look, path.as_bytes());
+    let of_path = |path: &RepoPath| {
+        [(Look::Kind, path), (Look::Content, path), (Look::Entries, &path.parent())].map(input)
+    };
+    let inputs: HashSet<Input> = written.iter().flat_map(of_path).collect();
 
     let mut plans = Vec::new();
     for mut unit in units {

@@ -13,9 +13,12 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use downwind_core::key::NoKeyReason;
+use downwind_core::step::Step;
 use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::CheckId;
+use downwind_schema::path::RepoPath;
 use downwind_schema::records::{Ending, UnitRecord};
+use downwind_schema::steps::{InputKind, StepId};
 
 use crate::context::Context;
 use crate::decide::{DecidedCheck, Plan, UnitOutcome, UnitPlan, readers_outside_shard};
@@ -23,7 +26,7 @@ use crate::failure::Failure;
 use crate::ports::Event;
 use crate::record::Recorder;
 use crate::repository::WriteDetector;
-use crate::selected::Selected;
+use crate::selected::{Selected, UnitSteps};
 use changed_reads::run_checks_with_changed_reads;
 use unit::UnitRunner;
 
@@ -55,7 +58,7 @@ pub(crate) fn execute(
     let mut execution = Execution { runner, executed, logged: BTreeSet::new() };
 
     execution.run_all(units);
-    let written = execution.runner.writes.get().map(WriteDetector::written).unwrap_or_default();
+    let written = context.assignment().map(|_| execution.written(units)).unwrap_or_default();
     match readers_outside_shard(context, selected, &written) {
         Ok(mut readers) => {
             let checks = readers.iter().flat_map(|unit| &unit.checks);
@@ -115,6 +118,23 @@ impl Execution<'_> {
         }
         self.log(unit.checks.iter().filter(|check| check.result.is_some()));
         true
+    }
+
+    /// The tracked files that have been written, and the others that the checks which ran leave behind.
+    fn written(&self, units: &[UnitPlan]) -> Vec<RepoPath> {
+        let mut paths = self.runner.writes.get().map(WriteDetector::written).unwrap_or_default();
+        for UnitPlan { checks, steps, .. } in units {
+            let Some(UnitSteps { graph, .. }) = steps else { continue };
+            let ran = checks.iter().filter(|check| check.result.is_some());
+            let ran: Vec<StepId> = ran.map(|check| StepId::of_check(check.id())).collect();
+            let steps = graph.closure(&ran).into_iter().filter_map(|id| graph.get(id));
+            for (input, _) in steps.flat_map(Step::inputs) {
+                if let Some(InputKind::Generated(path)) = input.kind() {
+                    paths.push(RepoPath::new(path));
+                }
+            }
+        }
+        paths
     }
 
     fn log<'c>(&mut self, checks: impl Iterator<Item = &'c DecidedCheck>) {

@@ -41,7 +41,10 @@ pub(crate) struct BuildChooser<'a> {
     tested: Vec<&'a Package>,
     /// The programs of other members that the tests start.
     pub(crate) started: Vec<(&'a str, Artifact)>,
-    /// The members of both.
+    /// The tested members, and those whose build scripts make something that the tests use. They
+    /// are built as for their tests.
+    built_whole: Vec<&'a Package>,
+    /// The members of all three.
     needed: Vec<&'a Package>,
 }
 
@@ -67,11 +70,13 @@ impl<'a> BuildChooser<'a> {
             let names = packages.iter().map(|package| &*package.name);
             context.workspace.members_named(names.chain(started.iter().map(|(name, _)| *name)))
         };
-        let full_call =
-            UnitCall { members: with_started(&context.unit.members), ..context.unit.clone() };
-        let needed = with_started(tested);
+        let built_whole = [tested, &needs::scripts_used_before(context, tested)].concat();
+        let members = with_started(&[&context.unit.members[..], &built_whole].concat());
+        let full_call = UnitCall { members, ..context.unit.clone() };
+        let needed = with_started(&built_whole);
         let resolver = side.resolver(side, full_call)?;
-        Ok(Self { context, nextest, version, resolver, tested: tested.to_vec(), started, needed })
+        let tested = tested.to_vec();
+        Ok(Self { context, nextest, version, resolver, tested, started, built_whole, needed })
     }
 
     /// `is_built` tells whether the tests of a member are known to need no compiling.
@@ -96,8 +101,10 @@ impl<'a> BuildChooser<'a> {
                 all
             }
         };
-        let members = self.context.whole_build.as_ref().unwrap_or(members).clone();
-        let scope = BuildScope::with_helpers(members, &self.tested);
+        let scope = match &self.context.whole_build {
+            Some(members) => BuildScope::of(members.clone()),
+            None => BuildScope::with_helpers(members.clone(), &self.built_whole),
+        };
         Ok(BuildChoice { scope, share: None, relies_on_built: false })
     }
 
@@ -119,7 +126,7 @@ impl<'a> BuildChooser<'a> {
             relies_on_built: false,
         };
         if let Some(members) = &self.context.whole_build {
-            return Ok(choice(BuildScope::with_helpers(members.clone(), &self.tested), total));
+            return Ok(choice(BuildScope::of(members.clone()), total));
         }
 
         let (alone, likeness) = self.alone(full);
@@ -147,14 +154,14 @@ impl<'a> BuildChooser<'a> {
                         "Also building {extra} of the other crates, for the features of the full run"
                     ));
                 }
-                Ok(choice(BuildScope::with_helpers(members, &self.tested), packages))
+                Ok(choice(BuildScope::with_helpers(members, &self.built_whole), packages))
             }
         }
     }
 
     /// A build of the needed members alone, and how far it is like the full run's.
     fn alone(&self, full: &BuildUnits) -> (BuildScope<'a>, Likeness) {
-        let mut scope = BuildScope::with_helpers(self.needed.clone(), &self.tested);
+        let mut scope = BuildScope::with_helpers(self.needed.clone(), &self.built_whole);
         let has_every_member = self.needed.len() == self.resolver.call.members.len();
         match self.running_binaries() {
             Some(targets) => scope.targets = Targets::Only(targets),
@@ -193,7 +200,8 @@ impl<'a> BuildChooser<'a> {
         let is_plain = context.watches_build()
             && context.job.mode == RunMode::Run
             && context.unit.args.selectors.is_empty()
-            && self.started.is_empty();
+            && self.started.is_empty()
+            && self.built_whole.len() == self.tested.len();
         let mut targets = Vec::new();
         for &package in self.tested.iter().filter(|_| is_plain) {
             let suites = context.job.suites.iter().filter(|suite| *suite.target == *package.name);

@@ -1,5 +1,6 @@
 //! Runs one Cargo build until nothing in it is stale, and readies the folders for its tests.
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::Command;
@@ -14,6 +15,7 @@ use super::freshness::Freshness;
 use super::messages::{MessageReader, Reading};
 use super::telemetry::Telemetry;
 use crate::error::Error;
+use crate::outputs::build_reads;
 use crate::outputs::built::{Built, Script};
 use crate::outputs::layout::Originals;
 use crate::outputs::product::{Product, ProductKind, name_and_version};
@@ -30,6 +32,9 @@ use crate::run::watch::suite_steps;
 use crate::settings::FeatureMode;
 use crate::tool;
 use crate::workspace::Package;
+
+/// Cargo sets this only for the packages of which a call asks for a target.
+const PRIMARY: &str = "CARGO_PRIMARY_PACKAGE";
 
 /// What `cargo tree` says that a build of the members with these names compiles.
 type PredictUnits<'a> = &'a dyn Fn(&[&str]) -> Result<BuildUnits, Error>;
@@ -202,6 +207,11 @@ impl<'a> Compiler<'a> {
             self.whole_build = Some(full_run.into_iter().map(str::to_owned).collect());
             return false;
         }
+        if let Some(name) = remove_if_told_apart(call, built) {
+            (call.job.progress)(&format!("Building every crate, since {name} reads {PRIMARY}"));
+            self.whole_build = Some(full_run.into_iter().map(str::to_owned).collect());
+            return false;
+        }
         // Where this fails, the choice of members has failed too, and all are built.
         let Ok(predicted) = (self.predict_units)(&full_run) else { return true };
         let mut needed: Vec<&str> = tested.iter().map(|package| &*package.name).collect();
@@ -227,7 +237,11 @@ impl<'a> Compiler<'a> {
     /// Hides from the tests what a clean build would not have made, and starts to track the rest.
     pub(super) fn prepare_for_tests(&mut self, built: &Built<'_>, host: &str) {
         let context = self.context;
-        context.outputs.borrow_mut().track(&context.folders, &built.products);
+        let is_for_tests = |product: &&Product| {
+            product.files.iter().all(|(file, _)| !built.only_compiled.contains(file))
+        };
+        let products: Vec<Product> = built.products.iter().filter(is_for_tests).cloned().collect();
+        context.outputs.borrow_mut().track(&context.folders, &products);
         let Some(view) = &mut self.clean_view else { return };
         let stale = stale_programs::programs(
             context,
@@ -241,7 +255,9 @@ impl<'a> Compiler<'a> {
                 format!("tests may use {program}, which a clean `cargo test` would not make");
             self.unverified_packages.insert(target.to_string(), reason);
         }
-        view.start_tests(built, stale.to_hide);
+        let to_hide: BTreeSet<PathBuf> =
+            built.only_compiled.iter().cloned().chain(stale.to_hide).collect();
+        view.start_tests(built, to_hide);
     }
 
     /// Adds to the report the steps of these suites, and of the build that they rest on.
@@ -287,6 +303,29 @@ impl<'a> Compiler<'a> {
 fn may_hold_leftovers(call: &BuildCall<'_>, run: &Product, emptied: &HashSet<PathBuf>) -> bool {
     let mut runs = run.files.iter().filter_map(|(marker, _)| ScriptFiles::of_marker(marker));
     runs.any(|run| !emptied.contains(&run.out_dir) && run.is_older_than(call.start))
+}
+
+/// Removes what has just been compiled for members that are primary in the full run and not in this call, if
+/// their code can tell the two apart, since Cargo would keep it. It gives one of those members.
+fn remove_if_told_apart<'b>(call: &BuildCall<'_>, built: &'b Built<'_>) -> Option<&'b str> {
+    let has = |members: &[&Package], name: &str| members.iter().any(|member| member.name == name);
+    let has_test = |name: &str| built.executables.keys().any(|suite| *suite.target == *name);
+    let has_all_targets = call.selectors.tests == call.args.selectors;
+    let is_primary = |name: &str| has_test(name) || has_all_targets && has(&call.members, name);
+    let mut originals = Originals::new(&call.folders);
+    let mut found = None;
+    for product in built.products.iter().filter(|product| !product.is_fresh) {
+        let name = product.step.group();
+        if is_primary(name) || !has(&call.unit.members, name) {
+            continue;
+        }
+        let paths = product.paths();
+        if build_reads::of_rustc(&paths, &mut originals).variables.iter().any(|it| it == PRIMARY) {
+            paths.iter().for_each(|file| freshness_log::remove(file, &mut originals));
+            found = Some(name);
+        }
+    }
+    found
 }
 
 /// An unlocked Cargo only warns of a script that asks for unstable features.

@@ -21,7 +21,7 @@ use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::suite;
-use crate::run::watch::needs::{BINARY, EXAMPLE, SCRIPT, SHARED_LIBRARY, TESTS};
+use crate::run::watch::needs::{BINARY, EXAMPLE, SCRIPT, SCRIPT_RUN, SHARED_LIBRARY, TESTS};
 use crate::workspace::{MANIFEST, Package, TargetKind, target_kind};
 
 /// What newer and older releases of rustc say of a crate that can only abort.
@@ -197,7 +197,7 @@ fn add_script(script: Script, built: &mut Built<'_>) {
         let files = vec![with_version(ScriptFiles::of(&script.out_dir).marker)];
         let name = match program.step.group() {
             StepId::OTHERS => format!("build script of {}", title(&script.package_id)),
-            _ => "build script".to_owned(),
+            _ => SCRIPT_RUN.to_owned(),
         };
         let step = StepId::new(program.step.group(), &name);
         let run = Product {

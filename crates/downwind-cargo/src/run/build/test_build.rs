@@ -1,15 +1,21 @@
 //! The Cargo calls that build what tests need.
 
+use std::path::PathBuf;
+
 use downwind_engine::backend::RunMode;
 use downwind_schema::ids::Suite;
+use downwind_schema::steps::StepId;
 
 use super::compiler::Compiler;
 use crate::error::Error;
 use crate::graph::Artifact;
 use crate::outputs::built::Built;
+use crate::outputs::layout::{self, Originals};
+use crate::outputs::product::{Product, ProductKind};
 use crate::outputs::timings::TIMINGS;
 use crate::run::call::build_call::BuildCall;
 use crate::run::suite;
+use crate::run::watch::needs;
 use crate::workspace::{CargoTarget, Package, TargetKind};
 
 /// Builds all that the tests need. If that succeeds, they may run.
@@ -109,14 +115,21 @@ fn compile<'a>(
         if builds_binary || flags.contains(&"--lib") {
             flags.push(TIMINGS);
         }
-        return Ok(built.and(compile_programs(compiler, call, &flags)?));
+        let are_used = !started.is_empty() || !call.selectors.examples.is_empty();
+        let programs = if are_used {
+            compiler.compile(call, call.cargo_build("build").args(flags))?
+        } else {
+            compile_to_unwind(compiler, call, &flags)?
+        };
+        built.only_compiled = only_compiled(call, &built, &programs, started);
+        return Ok(built.and(programs));
     }
     Ok(built)
 }
 
 /// Tests and all that they need are built to unwind, whatever the profile says. A program that aborts
-/// would need every dependency compiled a second time.
-fn compile_programs<'a>(
+/// would need every dependency compiled a second time, which is of no use if nothing starts it.
+fn compile_to_unwind<'a>(
     compiler: &mut Compiler<'a>,
     call: &BuildCall<'_>,
     flags: &[&str],
@@ -130,4 +143,24 @@ fn compile_programs<'a>(
         "Building again with the profile's own `panic`, since a crate cannot unwind",
     );
     compiler.compile(call, call.cargo_build("build").args(flags))
+}
+
+/// The files of `programs` that neither a full run makes nor a test is known to start. Cargo's flags
+/// apply to every member of a call.
+fn only_compiled(
+    call: &BuildCall<'_>,
+    tests: &Built<'_>,
+    programs: &Built<'_>,
+    started: &[(&str, Artifact)],
+) -> Vec<PathBuf> {
+    let is_extra = |product: &&Product| {
+        matches!(product.kind, ProductKind::Program | ProductKind::SharedLibrary)
+            && product.step.group() != StepId::OTHERS
+            && started.iter().all(|(name, _)| *name != product.step.group())
+            && needs::artifact_of_full_run(call.workspace, &product.step).is_none()
+    };
+    let mut originals = Originals::new(&call.folders);
+    let files = programs.products.iter().filter(is_extra).flat_map(Product::paths);
+    let names = files.flat_map(|file| originals.of(&file).into_iter().chain([file]));
+    names.filter(|file| layout::hash(file).is_none() && !tests.files.contains(file)).collect()
 }

@@ -1,5 +1,6 @@
 //! Lets a job see the target folder as a clean build would leave it.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
@@ -47,7 +48,7 @@ impl<'a> CleanView<'a> {
     }
 
     /// Hides these programs, and all that is in `CARGO_TARGET_TMPDIR`.
-    pub(crate) fn start_tests(&mut self, built: &Built<'_>, programs: Vec<PathBuf>) {
+    pub(crate) fn start_tests(&mut self, built: &Built<'_>, programs: BTreeSet<PathBuf>) {
         let folders = stale_programs::temporary_folders(self.context);
         for path in folders.iter().flat_map(|folder| disk::entries(folder)).chain(programs) {
             let taken = self.aside.take(&path, None);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use downwind_core::graph::{EdgeKind, Node};
-use downwind_core::step::Step;
+use downwind_core::step::{InputStates, Step};
 use downwind_engine::watch::{Observation, StepKind, Watcher};
 use downwind_schema::steps::{Hole, StepId};
 use downwind_trace::{Trace, Traces};
@@ -17,6 +17,7 @@ use serde::de::IgnoredAny;
 use super::downloads::{Downloads, counts_for_script};
 use super::index::{Links, OutputIndex, Program};
 use super::known_steps::KnownSteps;
+use super::left_files::{self, LeftFiles};
 use super::needs::TESTS;
 use super::step_log::{BuildStep, StepLog};
 use super::timed_files::{self, WatchedUnit};
@@ -207,8 +208,19 @@ impl<'a> BuildSteps<'a> {
         if let Source::Node(key) = &product.source {
             step.nodes.insert(key.as_str().into());
         }
+        let own_run = product.files.first().and_then(|(file, _)| ScriptFiles::of_marker(file));
+        let own_folders = match &own_run {
+            Some(run) => vec![&*run.out_dir],
+            None => self.context.folders.all(),
+        };
+        let written = left_files::written_outside(self.context, trace, &own_folders);
+        let left = left_files::states(self.context, self.watcher, written);
+        // No check stands for a crate that is no member, so all that rest on it must.
+        if product.step.group() == StepId::OTHERS {
+            step.include(&Step::new(left.clone(), None));
+        }
         let downloads = links.downloads;
-        BuildStep { id: product.step.clone(), step, downloads, is_served, timed_files: None }
+        BuildStep { id: product.step.clone(), step, left, downloads, is_served, timed_files: None }
     }
 
     fn link_scripts_of_dependencies(&self, run: &Product, built: &Built<'_>, links: &mut Links) {
@@ -328,6 +340,17 @@ impl<'a> BuildSteps<'a> {
         self.log.save();
     }
 
+    pub(super) fn left_files(&self, built: &Built<'_>) -> LeftFiles {
+        let mut files = LeftFiles::default();
+        for product in &built.products {
+            if let Some(known) = product.files.first().and_then(|(file, _)| self.current.get(file))
+            {
+                files.add(&product.step, &known.left);
+            }
+        }
+        files
+    }
+
     /// Every step of a build, with what its downloaded crates bring in. `downloads` then serves the suites.
     pub(super) fn finish(&self, built: &Built<'_>) -> (BTreeMap<StepId, Step>, Downloads<'a>) {
         let of_script = |out_dir: &Path| {
@@ -381,6 +404,7 @@ fn unseen(product: &Product) -> BuildStep {
     BuildStep {
         id: product.step.clone(),
         step: Step { hole: Some(hole), ..Step::default() },
+        left: InputStates::new(),
         downloads: BTreeSet::new(),
         is_served: false,
         timed_files: None,

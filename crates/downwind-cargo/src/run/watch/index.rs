@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use downwind_engine::watch::{Observation, Watcher, add_leftovers};
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::StepId;
 use downwind_trace::Seen;
 use foldhash::{HashMap, HashSet};
 
-use super::needs::{self, EXAMPLES_FOLDER};
+use super::needs::{self, EXAMPLES_FOLDER, SCRIPTS_FOLDER};
 use crate::outputs::built::Built;
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::product::{ProductKind, name_and_version, title};
@@ -65,6 +66,10 @@ pub(super) struct Links {
     pub(super) downloads: BTreeSet<String>,
     /// The steps of a full run whose outputs it has looked for, and that this build has left out.
     pub(super) lacking: BTreeSet<StepId>,
+    /// The members whose products it has looked for. Their features decide whether some are built.
+    pub(super) sought: BTreeSet<String>,
+    /// Whether it has opened a shared library that a build script has made.
+    pub(super) loads_from_script: bool,
 }
 
 impl Links {
@@ -121,7 +126,7 @@ impl<'a> OutputIndex<'a> {
             out_dirs,
             profiles,
             local_names,
-            product_names: targets.filter_map(needs::file_name).collect(),
+            product_names: targets.flat_map(needs::file_names).collect(),
             makers_in_full_run: needs::makers_in_full_run(context.workspace, &context.unit.args),
         }
     }
@@ -168,9 +173,14 @@ impl<'a> OutputIndex<'a> {
             let product = inside.filter(|_| finds_products).and_then(|it| product_name(it, *seen));
             if let Some(product) = product {
                 watcher.add_products(observation, product);
-                links.lacking.extend(self.unbuilt_makers(path, product).cloned());
+                self.add_makers(path, product, &mut links);
             }
             let in_out_dir = || path.ancestors().find_map(|folder| self.out_dirs.get(folder));
+            let is_loadable =
+                || path.file_name().is_some_and(|name| name.as_encoded_bytes().contains_str(".so"));
+            if is_file && finds_products && is_loadable() && in_out_dir().is_some() {
+                links.loads_from_script = true;
+            }
             if let Some(maker) = self.files.get(path).or_else(in_out_dir) {
                 links.add(maker);
                 continue;
@@ -202,19 +212,39 @@ impl<'a> OutputIndex<'a> {
         links
     }
 
-    /// The steps of a full run that make products at or below `name`, and that this build has left
-    /// out. `path` is where a step has looked for them.
-    fn unbuilt_makers(&self, path: &Path, name: &Path) -> impl Iterator<Item = &StepId> {
-        let is_meant = move |product: &Path| product == name || product.parent() == Some(name);
-        // The loader looks for a library in several folders.
-        let is_built = |product: &Path| {
-            let as_example = Path::new(EXAMPLES_FOLDER).join(product);
-            self.files.keys().any(|file| file.ends_with(product) && !file.ends_with(&as_example))
-        };
-        let makers = self.makers_in_full_run.iter().filter(move |(product, _)| {
-            is_meant(product) && !is_built(product) && self.is_in_own_profile(path)
-        });
-        makers.map(|(_, maker)| maker)
+    /// Notes the steps of a full run that make the product with this name, or those in the folder of
+    /// that name. `path` is where a step has looked for them.
+    fn add_makers(&self, path: &Path, name: &Path, links: &mut Links) {
+        let is_meant = |product: &Path| product == name || product.parent() == Some(name);
+        for (_, maker) in self.makers_in_full_run.iter().filter(|(product, _)| is_meant(product)) {
+            links.sought.insert(maker.group().to_owned());
+            // The name of a step that has run goes on with its variant.
+            let start = format!("{} ", maker.as_str());
+            let is_its_step = |built: &Maker| matches!(built, Maker::Step(step) if step.as_str().starts_with(&start));
+            if !self.files.values().any(is_its_step) && self.is_in_own_profile(path) {
+                links.lacking.insert(maker.clone());
+            }
+        }
+    }
+
+    /// Makes a suite rest on the build scripts of all members. Cargo puts their folders on the loader's
+    /// path, and any of them could have a library of the name that the suite has loaded.
+    pub(super) fn add_scripts(
+        &self,
+        observation: &mut Observation,
+        watcher: &Watcher<'_>,
+        links: &mut Links,
+    ) {
+        watcher.add_products(observation, Path::new(SCRIPTS_FOLDER));
+        let makers = self.makers_in_full_run.iter();
+        for (_, script) in makers.filter(|(path, _)| path.starts_with(SCRIPTS_FOLDER)) {
+            let is_its_run = |maker: &Maker| matches!(maker, Maker::Step(step) if step == script);
+            if self.out_dirs.values().any(is_its_run) {
+                links.after.insert(script.clone());
+            } else {
+                links.lacking.insert(script.clone());
+            }
+        }
     }
 
     fn is_fingerprint(&self, path: &Path) -> bool {
@@ -260,7 +290,8 @@ fn product_name(inside: &Path, seen: Seen) -> Option<&Path> {
         Seen::Whole(PathState::Folder) => None,
         _ if is_examples(inside) => Some(inside),
         _ if layout::hash(inside).is_some() || LOADERS_FOLDERS.contains(&name) => None,
-        _ if name.ends_with(".so") && !is_examples(folder) => inside.file_name().map(Path::new),
+        _ if name.ends_with(".so") && is_examples(folder) => Some(inside),
+        _ if name.ends_with(".so") => inside.file_name().map(Path::new),
         _ if name.contains('.') || CARGOS_FOLDERS.contains(&name) => None,
         _ => (folder.as_os_str().is_empty() || is_examples(folder)).then_some(inside),
     }

@@ -5,6 +5,7 @@ mod downloads;
 mod file_times;
 mod index;
 mod known_steps;
+mod left_files;
 pub(super) mod needs;
 mod step_log;
 pub(super) mod suite_steps;

@@ -1,4 +1,4 @@
-//! The programs and libraries that tests find by their names, and that so must be built first.
+//! What tests find in the target folder without depending on it, and what so must be built first.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use downwind_schema::steps::StepId;
 use crate::args::CargoArgs;
 use crate::graph::Artifact;
 use crate::run::call::context::JobContext;
-use crate::workspace::{CargoTarget, Package, TargetKind, Workspace};
+use crate::workspace::{CargoTarget, Origin, Package, TargetKind, Workspace};
 
 /// These start the names of the steps that make such files.
 pub(crate) const BINARY: &str = "bin";
@@ -19,34 +19,47 @@ pub(crate) const SHARED_LIBRARY: &str = "shared-lib";
 pub(crate) const SCRIPT: &str = "script";
 /// The same for a test binary.
 pub(crate) const TESTS: &str = "tests";
+/// The name of the step that runs a member's build script.
+pub(crate) const SCRIPT_RUN: &str = "build script";
 /// The folder of a profile that holds the examples.
 pub(super) const EXAMPLES_FOLDER: &str = "examples";
+/// The folder that holds what build scripts make.
+pub(super) const SCRIPTS_FOLDER: &str = "build";
 
-/// The name of a target's file, if a test could know it.
-pub(super) fn file_name(target: &CargoTarget) -> Option<String> {
+/// The names that a target's file may have, if a test could know them. An example may be a library.
+pub(super) fn file_names(target: &CargoTarget) -> Vec<String> {
+    let library = || format!("lib{}.so", target.name.replace('-', "_"));
     match target.kind {
-        TargetKind::Binary | TargetKind::Example => Some(target.name.clone()),
-        TargetKind::SharedLibrary => Some(format!("lib{}.so", target.name.replace('-', "_"))),
-        _ => None,
+        TargetKind::Binary => vec![target.name.clone()],
+        TargetKind::Example => vec![target.name.clone(), library()],
+        TargetKind::SharedLibrary => vec![library()],
+        _ => Vec::new(),
     }
 }
 
-/// The files with plain names that a full run makes, by their paths from the profile's folder. Each
-/// has a step that stands for making it.
+/// The files with plain names that a full run may make, by their paths from the profile's folder. Each
+/// has a step that stands for making it. A name in [`SCRIPTS_FOLDER`] stands for all that a script makes.
 pub(super) fn makers_in_full_run(
     workspace: &Workspace,
     args: &CargoArgs,
 ) -> BTreeMap<PathBuf, StepId> {
     let mut makers = BTreeMap::new();
-    for package in workspace.members().filter(|_| args.selectors.is_empty()) {
-        for target in package.targets.iter().filter(|target| package.is_built_for_tests(target)) {
+    for package in workspace.members() {
+        if package.has(TargetKind::BuildScript) {
+            let step = StepId::new(&package.name, SCRIPT_RUN);
+            makers.insert(Path::new(SCRIPTS_FOLDER).join(&package.name), step);
+        }
+        let is_made = |target: &&CargoTarget| is_made(workspace, package, target);
+        for target in package.targets.iter().filter(|_| args.selectors.is_empty()).filter(is_made) {
             let (word, folder) = match target.kind {
                 TargetKind::Example => (EXAMPLE, EXAMPLES_FOLDER),
                 TargetKind::Binary => (BINARY, ""),
                 _ => (SHARED_LIBRARY, ""),
             };
             let step = StepId::new(&package.name, &format!("{word} {}", target.name));
-            makers.extend(file_name(target).map(|name| (Path::new(folder).join(name), step)));
+            for name in file_names(target) {
+                makers.insert(Path::new(folder).join(name), step.clone());
+            }
         }
     }
     makers
@@ -58,30 +71,58 @@ pub(crate) fn products(workspace: &Workspace, args: &CargoArgs) -> Products {
     Products(makers.map(|(path, step)| (path, step.group().into())).collect())
 }
 
-/// What the job's suites have used before, of all that a build of the `tested` packages would leave out.
+/// Whether a full run builds a target as a program or a shared library, if it has the features for it.
+fn is_made(workspace: &Workspace, package: &Package, target: &CargoTarget) -> bool {
+    let has_dependent = || {
+        let origin = Origin::Folder(package.folder.clone());
+        let mut dependencies = workspace.packages.iter().flat_map(|other| &other.dependencies);
+        dependencies.any(|dependency| dependency.origin == origin)
+    };
+    package.is_built_for_tests(target)
+        || target.kind == TargetKind::SharedLibrary && has_dependent()
+}
+
+/// The member and what of it a step builds, if that is a program or a shared library of a full run.
+pub(crate) fn artifact_of_full_run<'a>(
+    workspace: &'a Workspace,
+    step: &StepId,
+) -> Option<(&'a Package, Artifact)> {
+    let mut words = step.name().split(' ');
+    let (kind, artifact) = match words.next()? {
+        BINARY => (TargetKind::Binary, Artifact::Programs),
+        SHARED_LIBRARY => (TargetKind::SharedLibrary, Artifact::Programs),
+        EXAMPLE => (TargetKind::Example, Artifact::Examples),
+        _ => return None,
+    };
+    let name = words.next()?;
+    let package = workspace.members().find(|package| package.name == step.group())?;
+    let target =
+        package.targets.iter().find(|target| target.kind == kind && target.name == name)?;
+    is_made(workspace, package, target).then_some((package, artifact))
+}
+
+/// The programs that the job's suites have used before, of all that a build of the `tested` packages
+/// would leave out and a full run would not.
 pub(crate) fn started_before<'a>(
     context: &JobContext<'a>,
     tested: &[&Package],
 ) -> Vec<(&'a str, Artifact)> {
-    let needed = context.job.watch.into_iter().flat_map(|watch| watch.needed);
-    let artifact = |step: &StepId| {
-        let package = context.workspace.members().find(|package| package.name == step.group())?;
-        let is_tested = tested.iter().any(|tested| tested.name == package.name);
-        let mut words = step.name().split(' ');
-        let (kind, artifact) = match words.next()? {
-            BINARY => (TargetKind::Binary, Artifact::Programs),
-            SHARED_LIBRARY => (TargetKind::SharedLibrary, Artifact::Programs),
-            EXAMPLE => (TargetKind::Example, Artifact::Examples),
-            _ => return None,
-        };
-        let name = words.next()?;
-        let mut targets = package.targets.iter();
-        let target = targets.find(|target| target.kind == kind && target.name == name)?;
-        // What was built for an earlier run must not make up for what a full run now leaves out.
-        let is_made = package.is_built_for_tests(target) || target.is_conditional;
-        (is_made && !is_tested).then_some((&*package.name, artifact))
+    let artifacts =
+        needed(context).filter_map(|step| artifact_of_full_run(context.workspace, step));
+    let is_left_out = |(package, _): &(&Package, Artifact)| {
+        tested.iter().all(|tested| tested.name != package.name)
     };
-    needed.filter_map(artifact).collect()
+    artifacts.filter(is_left_out).map(|(package, artifact)| (&*package.name, artifact)).collect()
+}
+
+/// The other members whose build scripts have made something that the job's suites have used before.
+pub(crate) fn scripts_used_before<'a>(
+    context: &JobContext<'a>,
+    tested: &[&Package],
+) -> Vec<&'a Package> {
+    let names = needed(context).filter(|step| step.name() == SCRIPT_RUN).map(StepId::group);
+    let others = names.filter(|name| tested.iter().all(|tested| tested.name != *name));
+    context.workspace.members_named(others)
 }
 
 /// Whether the job's suites have used a file of a package that a build of only these targets leaves out.
@@ -91,8 +132,7 @@ pub(crate) fn has_left_out_program(
     targets: &[&CargoTarget],
 ) -> bool {
     let builds_binaries = targets.iter().any(|target| target.kind == TargetKind::Test);
-    let needed = context.job.watch.into_iter().flat_map(|watch| watch.needed);
-    needed.filter(|step| step.group() == package.name).any(|step| {
+    needed(context).filter(|step| step.group() == package.name).any(|step| {
         match step.name().split(' ').next() {
             Some(BINARY | SHARED_LIBRARY) => !builds_binaries,
             word => word == Some(EXAMPLE),
@@ -103,4 +143,8 @@ pub(crate) fn has_left_out_program(
 /// Whether a step makes a binary or an example.
 pub(super) fn makes_program(step: &StepId) -> bool {
     matches!(step.name().split(' ').next(), Some(BINARY | EXAMPLE))
+}
+
+fn needed<'a>(context: &JobContext<'a>) -> impl Iterator<Item = &'a StepId> + use<'a> {
+    context.job.watch.into_iter().flat_map(|watch| watch.needed)
 }

@@ -28,6 +28,8 @@ const FILE: &str = "downwind/steps-1.json";
 pub(super) struct BuildStep {
     pub(super) id: StepId,
     pub(super) step: Step,
+    /// What it has [left](super::left_files) beside its own outputs.
+    pub(super) left: InputStates,
     /// The downloaded crates that it was given, by name and version.
     pub(super) downloads: BTreeSet<String>,
     /// A cache has served it, so that its inputs are only those that rustc names.
@@ -64,6 +66,8 @@ struct SavedEntry {
     environment: Digest,
     id: StepId,
     own: InputStates,
+    #[serde(default, skip_serializing_if = "InputStates::is_empty")]
+    left: InputStates,
     shared: usize,
     nodes: BTreeSet<Arc<str>>,
     after: BTreeSet<StepId>,
@@ -96,6 +100,7 @@ impl<'a> StepLog<'a> {
                 environment,
                 id,
                 own,
+                left,
                 nodes,
                 after,
                 downloads,
@@ -110,7 +115,7 @@ impl<'a> StepLog<'a> {
             entries.entry(path).or_default().push(Entry {
                 stamp,
                 environment,
-                built: BuildStep { id, step, downloads, is_served, timed_files },
+                built: BuildStep { id, step, left, downloads, is_served, timed_files },
             });
         }
         let environment =
@@ -168,9 +173,10 @@ impl<'a> StepLog<'a> {
     fn is_current(&self, entry: &Entry, probe: &InputProbe<'_>) -> bool {
         // A step with a hole is never saved, so it is this job's own, and building it again would not end.
         let step = &entry.built.step;
+        let mut inputs = step.inputs().chain(&entry.built.left);
         step.hole.is_some()
             || entry.environment == self.environment
-                && step.inputs().all(|(input, state)| probe(input) == Some(*state))
+                && inputs.all(|(input, state)| probe(input) == Some(*state))
     }
 
     pub(super) fn insert(&mut self, file: &Path, version: FileVersion, built: BuildStep) {
@@ -193,7 +199,7 @@ impl<'a> StepLog<'a> {
                     file.shared.push(built.step.shared.states().clone());
                     file.shared.len() - 1
                 });
-                let BuildStep { id, step, downloads, is_served, timed_files } = built.clone();
+                let BuildStep { id, step, left, downloads, is_served, timed_files } = built.clone();
                 let Step { own, nodes, after, .. } = step;
                 let own = own.states().clone();
                 file.entries.push(SavedEntry {
@@ -202,6 +208,7 @@ impl<'a> StepLog<'a> {
                     environment: *environment,
                     id,
                     own,
+                    left,
                     shared,
                     nodes,
                     after,

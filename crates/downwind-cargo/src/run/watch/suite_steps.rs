@@ -35,6 +35,7 @@ pub(crate) fn report(
     if let Some(build) = &mut build {
         build.add_reruns(built, traces, &mut observations);
     }
+    let left_files = build.as_ref().map(|build| build.left_files(built)).unwrap_or_default();
     let (build_steps, mut downloads) = build.map(|build| build.finish(built)).unzip();
     let index = OutputIndex::new(context, built);
     let mut products: BTreeMap<&str, Vec<&Product>> = BTreeMap::new();
@@ -57,13 +58,17 @@ pub(crate) fn report(
                 let is_doctests = suite::is_doctests(suite);
                 let program =
                     if is_doctests { Program::Doctests(&trace.arguments) } else { Program::Built };
-                let links = index.link(&mut observation, watcher, program);
+                let mut links = index.link(&mut observation, watcher, program);
                 // It has found more than its own binary, by a way that another layout may lack.
                 let starts_program = links.after.iter().any(needs::makes_program);
                 if starts_program || !is_doctests && links.after.len() > 1 {
                     let places = InputKind::OutputPlaces.into();
                     observation.states.extend(watcher.state(&places).map(|state| (places, state)));
                 }
+                if links.loads_from_script && build_steps.is_some() {
+                    index.add_scripts(&mut observation, watcher, &mut links);
+                }
+                links.after.extend(left_files.makers(&observation.states).cloned());
                 (observation.into_step(), links)
             }
             // What a binary uses is not known yet, but which one it is, is.
@@ -79,6 +84,9 @@ pub(crate) fn report(
                 .filter(|product| rests_on(context, suite, product))
                 .map(|product| product.step.clone()),
         );
+        if suite::is_build(suite) && !is_compile_check {
+            step.include(&Step::new(left_files.of_group(&suite.target), None));
+        }
         note_redo(context, suite, &step, &mut links);
         if let Some(downloads) = &mut downloads {
             step.nodes = nodes(context, suite, package, &links);
@@ -120,7 +128,8 @@ fn nodes(
             keys.push(targets_key(package));
         }
     }
-    let others = links.after.iter().map(StepId::group).filter(|group| *group != package.name);
+    let used = links.after.iter().map(StepId::group).chain(links.sought.iter().map(String::as_str));
+    let others = used.filter(|group| *group != package.name);
     keys.extend(
         context.workspace.members_named(others).into_iter().map(|other| Part::Binaries.key(other)),
     );

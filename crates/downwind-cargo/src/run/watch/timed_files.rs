@@ -8,8 +8,9 @@ use downwind_trace::Trace;
 
 use super::file_times::{Sources, TimedFiles};
 use super::index::externs;
+use super::left_files::written_outside;
 use crate::outputs::built::{Built, Script};
-use crate::outputs::disk::{is_present, modified};
+use crate::outputs::disk::modified;
 use crate::outputs::layout::Originals;
 use crate::outputs::product::{Product, ProductKind, Source, name_and_version};
 use crate::outputs::script_files::ScriptFiles;
@@ -37,7 +38,7 @@ pub(super) fn find(
     let WatchedUnit { product, step, trace, earlier_runs } = unit;
     let (reference, sources) = match ScriptFiles::of_marker(&product.files.first()?.0) {
         Some(run) => {
-            let sources = if has_left_files(context, trace, &[&run.out_dir]) {
+            let sources = if !written_outside(context, trace, &[&run.out_dir]).is_empty() {
                 Sources::Unknown
             } else {
                 let folder = package_folder(context, built, product)?;
@@ -50,7 +51,7 @@ pub(super) fn find(
             let dep_info = originals.dep_info(&product.paths())?;
             let package = name_and_version(&product.package_id).0;
             let reference = fingerprints::source_list(&dep_info, package)?;
-            let is_plain = !has_left_files(context, trace, &context.folders.all());
+            let is_plain = written_outside(context, trace, &context.folders.all()).is_empty();
             (reference, if is_plain { Sources::Listed(dep_info) } else { Sources::Unknown })
         }
     };
@@ -82,14 +83,6 @@ fn outputs(product: &Product, originals: &mut Originals<'_>) -> Vec<PathBuf> {
         None => originals.of(&file).unwrap_or(file),
     };
     product.paths().into_iter().map(own_name).collect()
-}
-
-/// Whether a step has written a file outside these folders that is still there.
-fn has_left_files(context: &JobContext<'_>, trace: &Trace, folders: &[&Path]) -> bool {
-    let folders: Vec<PathBuf> =
-        folders.iter().map(|folder| context.places().real(folder)).collect();
-    let is_outside = |path: &&PathBuf| !folders.iter().any(|folder| path.starts_with(folder));
-    trace.written.iter().filter(is_outside).any(|path| is_present(path))
 }
 
 fn package_folder(

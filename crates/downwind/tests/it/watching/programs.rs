@@ -117,3 +117,91 @@ fn a_doctest_that_calls_cargo_depends_on_what_that_builds() {
     repo.replace("crates/base/src/lib.rs", "1", "2");
     repo.test().assert_code(1).assert_result("a", "failed");
 }
+
+/// Gives `a` a new test with this body, and asserts that it fails when it is built alone.
+#[track_caller]
+fn assert_new_test_fails(repo: &Repo, body: &str) {
+    repo.remove("target");
+    let imports = "#[allow(unused_imports)] use std::{path::*, process::Command};";
+    repo.write("crates/a/tests/new.rs", format!("{imports} #[test] fn new() {{ {body} }}"));
+    repo.test().assert_code(1).assert_result("a", "failed");
+    repo.cargo("test --workspace").assert_code(101);
+}
+
+#[test]
+fn a_started_program_aborts_if_its_profile_says_so() {
+    let main = "fn main() { drop(std::panic::catch_unwind(|| panic!())) }";
+    let tool = Crate::empty("tool").file("src/main.rs", main).file("tests/cli.rs", "");
+    let repo =
+        workspace([testing("a", ""), tool]).manifest("[profile.dev]\npanic = 'abort'").build();
+    pass(&repo);
+    assert_new_test_fails(
+        &repo,
+        &format!("assert!(Command::new({TOOL}).status().unwrap().success());"),
+    );
+}
+
+#[test]
+fn a_test_gets_the_examples_that_are_libraries_or_require_features() {
+    let a = testing("a", "")
+        .feature("default", &["on"])
+        .feature("on", &[])
+        .manifest("[[example]]\nname = 'plug'\ncrate-type = ['cdylib']")
+        .manifest("[[example]]\nname = 'demo'\nrequired-features = ['on']")
+        .file("examples/plug.rs", "")
+        .file("examples/demo.rs", "fn main() {}");
+    let repo = passed([a]);
+    for name in ["os.gulpbil/selpmaxe", "omed/selpmaxe"] {
+        let name = format!("{name:?}.chars().rev().collect::<String>()");
+        assert_new_test_fails(
+            &repo,
+            &format!("assert!(!Path::new(&{TOOL}).with_file_name({name}).exists());"),
+        );
+    }
+}
+
+#[test]
+fn a_test_does_not_get_what_is_built_only_to_see_that_it_compiles() {
+    let no_tests = "[[bin]]\nname = 'task'\npath = 'src/main.rs'\ntest = false";
+    let crates =
+        [testing("a", &starts_tool()), Crate::bin("tool"), Crate::bin("task").manifest(no_tests)];
+    workspace(crates).build().test().assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn a_test_does_not_get_a_library_that_no_full_run_builds() {
+    let finds = format!(
+        r#"assert!(Path::new(&{TOOL}).with_file_name("os.gulpbil/sped".chars().rev().collect::<String>()).exists());"#
+    );
+    let plug = Crate::lib("plug").manifest("[lib]\ncrate-type = ['cdylib']");
+    let repo = workspace([testing("a", &finds), plug]).build();
+    repo.test_with("a").assert_code(1);
+    repo.cargo("test --workspace").assert_code(101);
+}
+
+#[test]
+fn a_dependency_is_compiled_as_a_package_that_the_full_run_names() {
+    let base = Crate::lib("base")
+        .code(r#"pub const IS_NAMED: bool = option_env!("CARGO_PRIMARY_PACKAGE").is_some();"#);
+    let repo = passed([testing("a", "").dep("base"), base]);
+    assert_new_test_fails(&repo, "assert!(!base::IS_NAMED);");
+}
+
+#[test]
+fn a_test_that_loads_a_scripts_library_depends_on_the_scripts_that_could_shadow_it() {
+    let script = r#"let out = std::env::var("OUT_DIR").unwrap();
+        let mut rustc = std::process::Command::new("rustc");
+        assert!(rustc.args(["--crate-type=cdylib", "helper.rs", "--out-dir", &out]).status().unwrap().success());
+        println!("cargo::rustc-link-search=native={out}\ncargo::rustc-link-lib=helper");"#;
+    let helper =
+        |value: u32| format!("#[no_mangle] pub extern \"C\" fn value() -> u32 {{ {value} }}");
+    let b = Crate::empty("b")
+        .code(r#"extern "C" { pub fn value() -> u32; }"#)
+        .unit_test("assert_eq!(unsafe { crate::value() }, 2);")
+        .file("helper.rs", &helper(2))
+        .build_script(script);
+    let repo = passed([testing("a", ""), b]);
+    repo.write("crates/a/helper.rs", helper(1));
+    repo.write("crates/a/build.rs", format!("fn main() {{ {script} }}"));
+    repo.test().assert_code(1).assert_result("b", "failed");
+}

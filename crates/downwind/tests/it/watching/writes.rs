@@ -2,43 +2,78 @@
 
 use downwind_testkit::{Crate, Repo, Workspace};
 
-use super::{pass, passed, testing, untested, workspace};
+use super::{assert_caught, pass, passed, testing, untested, workspace};
 use crate::fixtures::trusting;
 
 const READS_VALUE: &str = r#"assert_eq!(fs::read("../../data/value").unwrap(), b"1");"#;
-
-/// Its script copies `source` over the tracked `data/value`.
-fn generator() -> Crate {
-    let script = r#"println!("cargo::rerun-if-changed=source");
-        std::fs::write("../../data/value", std::fs::read("source").unwrap()).unwrap();"#;
-    untested("generator").file("source", "1").build_script(script)
-}
-
-fn with_a_new_source(config: &str) -> Repo {
-    let start = Workspace::new().with(testing("a", READS_VALUE)).with(generator());
-    let repo = trusting(start.file("data/value", "1"), config).build();
-    pass(&repo);
-    repo.write("crates/generator/source", "2");
-    repo
-}
+const LISTS_DATA: &str = r#"assert_eq!(fs::read_dir("../../data").unwrap().count(), 1);"#;
 
 #[test]
 fn even_if_its_unit_comes_before_that_of_the_writer() {
-    let repo =
-        with_a_new_source("[units.one]\ncrates = ['a']\n[units.two]\ncrates = ['generator']");
+    let units = "[units.one]\ncrates = ['a']\n[units.two]\ncrates = ['generator']";
+    let repo = with_a_new_write_under(units, READS_VALUE, "value");
     repo.test().assert_code(1).assert_journal(&["a"]);
 }
 
 #[test]
 fn a_shard_takes_on_the_readers_of_a_tracked_file_that_it_has_changed() {
-    let repo = with_a_new_source("");
+    assert_shard_fails(&with_a_new_write(READS_VALUE, "value"));
+}
+
+/// The generator's script has just been made to write a file in `data`, and `a` has this test.
+fn with_a_new_write(test: &str, file: &str) -> Repo {
+    with_a_new_write_under("", test, file)
+}
+
+fn with_a_new_write_under(config: &str, test: &str, file: &str) -> Repo {
+    let start = Workspace::new().with(testing("a", test)).file("data/value", "1");
+    let repo = trusting(start.with(untested("generator").build_script("")), config).build();
+    pass(&repo);
+    let script = format!(
+        r#"println!("cargo::rerun-if-changed=build.rs"); std::fs::write("../../data/{file}", "").unwrap();"#
+    );
+    repo.write("crates/generator/build.rs", format!("fn main() {{ {script} }}"));
+    repo
+}
+
+#[test]
+fn a_shard_takes_on_the_checks_that_list_a_folder_which_it_has_added_to() {
+    assert_shard_fails(&with_a_new_write(LISTS_DATA, "new"));
+}
+
+#[test]
+fn a_script_runs_again_where_the_file_that_it_leaves_is_missing() {
+    let repo = with_a_new_write(LISTS_DATA, "new");
+    assert_caught(&repo);
+    repo.remove("data/new");
+    assert_caught(&repo);
+    repo.remove("data/new");
+    repo.remove("target");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_test_that_is_run_alone_gets_the_file_of_another_crates_script() {
+    let reads = r#"fs::read("../../generated").unwrap();"#;
+    let script = r#"std::fs::write("../../generated", "").unwrap();"#;
+    let generator = Crate::lib("generator").build_script(script);
+    let repo =
+        workspace([testing("a", reads), generator]).file(".gitignore", "/target\n/generated");
+    let repo = repo.build();
+    pass(&repo);
+    repo.git("clean -fdxq");
+    repo.test_with("a").assert_code(0).assert_journal(&["a"]);
+}
+
+#[track_caller]
+fn assert_shard_fails(repo: &Repo) {
     let plan = repo.scratch_folder().join("plan.json");
     std::fs::write(&plan, &repo.downwind("plan --shards 1").assert_success().stdout).unwrap();
     let files = format!("--plan {} --results {}", plan.display(), repo.scratch_folder().display());
     repo.downwind(format!("test --shard 1 {files}"))
         .assert_code(1)
         .assert_stderr_has("this run has changed what they read: a");
-    repo.downwind(format!("gate {files}")).assert_code(1);
+    repo.downwind(format!("gate {files}")).assert_code(1).assert_stdout_has("`a`: failed");
 }
 
 #[test]
