@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::ids::CheckId;
+use crate::path::RepoPath;
 
 /// The name of a step, which is the same in every checkout: its group, a space, and its own name.
 /// The steps of a group, such as a target, are stored under one key.
@@ -168,6 +169,20 @@ impl Input {
     /// What is at a path.
     pub fn path(place: Place, look: Look, path: impl AsRef<[u8]>) -> Self {
         InputKind::Path(place, look, path.as_ref().to_vec()).into()
+    }
+
+    /// The inputs of the checkout that show whether a file is there, and what it holds.
+    pub fn showing(file: &RepoPath) -> [Self; 3] {
+        [(Look::Kind, file), (Look::Content, file), (Look::Entries, &file.parent())]
+            .map(|(look, path)| Self::path(Place::Checkout, look, path.as_bytes()))
+    }
+
+    /// The path, if it is of the kind [`InputKind::Generated`].
+    pub fn generated_file(&self) -> Option<RepoPath> {
+        match self.0.starts_with("generated ").then(|| self.kind())? {
+            Some(InputKind::Generated(path)) => Some(RepoPath::new(path)),
+            _ => None,
+        }
     }
 
     /// The value of an environment variable.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use downwind_schema::steps::{Hole, Input, ShortState, StepId};
 
 /// The state of a path with nothing at it, and of a variable that is not set.
@@ -86,6 +87,11 @@ impl Step {
     /// Every input, with its state.
     pub fn inputs(&self) -> impl Iterator<Item = (&Input, &Digest)> {
         self.own.states.iter().chain(&self.shared.states)
+    }
+
+    /// The files that it leaves in the checkout, and that version control does not know.
+    pub fn generated_files(&self) -> impl Iterator<Item = RepoPath> {
+        self.shared.states.keys().filter_map(Input::generated_file)
     }
 
     /// `None` if it does not use this input.

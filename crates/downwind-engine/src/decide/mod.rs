@@ -2,6 +2,7 @@
 
 mod from_plan;
 mod lookup;
+mod missing_files;
 mod missing_pass;
 mod outside_shard;
 mod plan;
@@ -25,6 +26,7 @@ use from_plan::keep_assigned;
 
 pub(crate) use from_plan::planned_decision;
 pub(crate) use lookup::{StoredResults, red_targets, trust_for};
+pub(crate) use missing_files::run_writers_of_missing_files;
 pub use missing_pass::{MissingPass, missing_pass};
 pub(crate) use outside_shard::readers_outside_shard;
 pub(crate) use plan::UnitOutcome;
@@ -62,7 +64,9 @@ pub(crate) fn decide(context: &Context<'_>, selected: &Selected) -> Result<Plan,
         decide_checks(context, &trust, &stored, &mut plan);
     }
 
-    for UnitPlan { unit, checks, .. } in &mut plan.units {
+    for unit_plan in &mut plan.units {
+        run_writers_of_missing_files(context, unit_plan, |_| None);
+        let UnitPlan { unit, checks, .. } = unit_plan;
         drop_keys_unless_ready(context, unit, checks);
         run_what_is_needed(checks);
         // A plan has applied the cap for its shards.

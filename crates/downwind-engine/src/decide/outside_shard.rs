@@ -3,7 +3,7 @@
 
 use downwind_core::step::Step;
 use downwind_schema::path::RepoPath;
-use downwind_schema::steps::{Input, Look, Place, StepId};
+use downwind_schema::steps::{Input, StepId};
 use foldhash::HashSet;
 
 use super::plan::UnitPlan;
@@ -27,12 +27,7 @@ pub(crate) fn readers_outside_shard(
         unit.checks.retain(|check| check.is_watched && assignment.check(&check.id).is_none());
     }
     let mut keys = unit_keys(context, selected, &units, &|_| true);
-    let input =
-        |(look, path): (Look, &RepoPath)| Input::path(Place::Checkout, look, path.as_bytes());
-    let of_path = |path: &RepoPath| {
-        [(Look::Kind, path), (Look::Content, path), (Look::Entries, &path.parent())].map(input)
-    };
-    let inputs: HashSet<Input> = written.iter().flat_map(of_path).collect();
+    let inputs: HashSet<Input> = written.iter().flat_map(Input::showing).collect();
 
     let mut plans = Vec::new();
     for mut unit in units {

@@ -171,6 +171,12 @@ impl DecidedCheck {
         self.check_key()?.gap.as_ref()
     }
 
+    /// Drops a proof that has turned out not to hold.
+    pub(crate) fn run_after_all(&mut self) {
+        self.decision = Decision::run(Cause::NoGreen);
+        self.earlier = None;
+    }
+
     /// Whether it is to run, and has not yet.
     pub(crate) fn is_pending(&self) -> bool {
         self.runs() && self.result.is_none()

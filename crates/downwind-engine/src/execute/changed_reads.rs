@@ -2,7 +2,6 @@
 
 use downwind_core::decide::Decision;
 use downwind_core::step::{InputProbe, InputSet, StepGraph};
-use downwind_schema::decisions::Cause;
 use downwind_schema::steps::StepId;
 use foldhash::{HashMap, HashSet};
 
@@ -32,8 +31,7 @@ pub(super) fn run_checks_with_changed_reads(
         if matches!(check.decision, Decision::Skip(_))
             && changed.contains(&StepId::of_check(check.id()))
         {
-            check.decision = Decision::run(Cause::NoGreen);
-            check.earlier = None;
+            check.run_after_all();
             revived.push(check.id().clone());
         }
     }

@@ -17,7 +17,7 @@ use super::order::likely_failures;
 use super::reads::{fail_undeclared_reads, report_incomplete_reads};
 use crate::backend::{JobReport, Modelling, Purpose, RunMode, Stop};
 use crate::context::Context;
-use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan};
+use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan, run_writers_of_missing_files};
 use crate::failure::Failure;
 use crate::keys::complete_graph;
 use crate::ports::Event;
@@ -71,14 +71,20 @@ impl UnitRunner<'_> {
         let mut stop = None;
         // A command may change what a skipped suite reads.
         while stop.is_none() {
-            if plan.checks.iter().any(|check| is_suite(check) && check.is_pending()) {
+            let pending = plan.checks.iter().filter(|check| is_suite(check) && check.is_pending());
+            let started: BTreeSet<CheckId> = pending.map(|check| check.id().clone()).collect();
+            if !started.is_empty() {
                 let reds = EarlyReds::prepare(self.context, self.recorder, plan);
                 let mut ran = self.run_suites(plan, deadline, &reds, record)?;
                 record_learned_inputs(self.context, &ran.report.learned_inputs, self.new_inputs);
                 let compiled = std::mem::take(&mut ran.report.compiled);
                 record.add_build(compiled, ran.report.compiler_cache);
                 add_compile_times(&record.compiled, &mut ran.report);
-                self.record(plan, is_suite, was_ready, &mut ran);
+                let unproven = passes_without_a_file(self.context, plan, &ran.report);
+                let is_done = |check: &DecidedCheck| {
+                    started.contains(check.id()) && !unproven.contains(check.id())
+                };
+                self.record(plan, is_done, was_ready, &mut ran);
                 if let Some(batch) = ran.provisional_reds {
                     batch.remove();
                 }
@@ -246,6 +252,23 @@ impl UnitRunner<'_> {
 
 fn is_suite(check: &DecidedCheck) -> bool {
     check.id().kind() != CheckKind::Command
+}
+
+/// The suites that have passed while a file was missing which a skipped check would have left. They
+/// must run again with that check.
+fn passes_without_a_file(
+    context: &Context<'_>,
+    plan: &mut UnitPlan,
+    report: &JobReport,
+) -> BTreeSet<CheckId> {
+    let mut readers = run_writers_of_missing_files(context, plan, |id| report.steps.get(id));
+    readers.retain(|id| {
+        report.results.get(&id.to_suite()).is_some_and(|result| result.status == Status::Passed)
+    });
+    if !readers.is_empty() {
+        context.emit(Event::FileOfSkippedCheck(&readers));
+    }
+    readers
 }
 
 /// The name and the script of the first command that is still to run. One is left out if the check

@@ -142,6 +142,12 @@ impl<'a> Interpreter<'a> {
                     self.add_path(&mut step, path, Look::Kind, None);
                 }
                 (Area::Toolchain, _) => {}
+                // An earlier run may have made a folder that this one takes for granted.
+                (Area::Output, Seen::Whole(PathState::Folder))
+                    if trace.presumed.contains(path) && !trace.ensured.contains(path) =>
+                {
+                    step.observation.outputs.push((path.clone(), seen));
+                }
                 (Area::Output | Area::Temporary, _) if is_scratch() => {}
                 // The build system knows what its own steps have made there.
                 (Area::Output, _)

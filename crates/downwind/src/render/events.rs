@@ -97,6 +97,10 @@ fn message(event: Event<'_>) -> String {
             names([check]),
             abridged_list(targets, 3)
         ),
+        Event::FileOfSkippedCheck(checks) => format!(
+            "Running {} again, with the skipped tests that leave a file where it has looked",
+            names(checks)
+        ),
         Event::ReadsChangedByRun(checks) => {
             format!("Also running, since this run has changed what they read: {}", names(checks))
         }

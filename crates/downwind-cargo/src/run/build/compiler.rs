@@ -269,6 +269,9 @@ impl<'a> Compiler<'a> {
         report: &mut JobReport,
     ) {
         let Some(watch) = self.context.job.watch else { return };
+        if let Some(view) = &mut self.clean_view {
+            view.note_tests(traces);
+        }
         let build = match &mut self.freshness {
             Freshness::Watched(steps) => Some(&mut **steps),
             Freshness::Scanned(_) => None,

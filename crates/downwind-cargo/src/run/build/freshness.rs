@@ -8,6 +8,7 @@ use crate::outputs::built::Built;
 use crate::outputs::product::Product;
 use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
+use crate::run::target_folder::assembled_files;
 use crate::run::target_folder::freshness_log::FreshnessLog;
 use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
 use crate::run::watch::build_steps::BuildSteps;
@@ -22,6 +23,7 @@ pub(super) enum Freshness<'a> {
 impl<'a> Freshness<'a> {
     /// Also removes the outputs that the job needs, and that are out of date.
     pub(super) fn open(context: &'a JobContext<'a>) -> Self {
+        assembled_files::remove_incremental_caches(context);
         match context.job.watch.filter(|watch| watch.covers_build) {
             Some(watch) => Self::Watched(Box::new(BuildSteps::open(context, watch.watcher))),
             None => Self::Scanned(FreshnessLog::open(context)),

@@ -190,6 +190,30 @@ impl<'a> Byproducts<'a> {
         self.save()
     }
 
+    /// Notes what a watch has seen tests make elsewhere in the target folder. A build of their own
+    /// stays, since making it again in every run could cost more than all the rest.
+    pub(super) fn note_files_of_tests(&mut self, traces: &Traces) {
+        let context = self.context;
+        let places = context.places();
+        let mut listed = stale_programs::profile_folders(&context.folders);
+        listed.extend(stale_programs::temporary_folders(context));
+        let of_tests = traces.steps.iter().filter(|(name, _)| !roles::is_of_build(name));
+        for written in of_tests.flat_map(|(_, trace)| &trace.written) {
+            let Ok(inside) = written.strip_prefix(&places.output) else { continue };
+            let path = context.folders.target.join(inside);
+            let made = path.symlink_metadata().and_then(|metadata| metadata.created());
+            if made.is_ok_and(|time| time >= context.start)
+                && inside.to_str().is_some()
+                && !listed
+                    .iter()
+                    .any(|folder| path.starts_with(folder) || folder.starts_with(&path))
+                && !is_of_a_build(&path, &context.folders.target)
+            {
+                self.record.leftovers.insert(inside.to_owned(), SystemTime::now());
+            }
+        }
+    }
+
     /// Notes what the tests have left. This must come before anything is put back.
     pub(super) fn end_tests(&mut self) -> io::Result<()> {
         self.note_new_entries(SystemTime::now());
@@ -270,6 +294,16 @@ fn output_folders(context: &JobContext<'_>) -> BTreeSet<PathBuf> {
         .iter()
         .flat_map(|profile| stale_programs::program_folders(profile))
         .collect()
+}
+
+/// Whether a path holds a folder that Cargo has built in, or lies in one below `target`.
+fn is_of_a_build(path: &Path, target: &Path) -> bool {
+    let is_build = |folder: &Path| {
+        folder.join(".cargo-lock").exists() || folder.join(".rustc_info.json").exists()
+    };
+    let mut above = path.ancestors().take_while(|folder| *folder != target);
+    let mut below = WalkDir::new(path).max_depth(3).into_iter().flatten();
+    above.any(is_build) || below.any(|entry| entry.file_type().is_dir() && is_build(entry.path()))
 }
 
 fn end_of(script: &Script) -> Option<SystemTime> {

@@ -58,6 +58,10 @@ impl<'a> CleanView<'a> {
         self.check(started);
     }
 
+    pub(crate) fn note_tests(&mut self, traces: &Traces) {
+        self.byproducts.note_files_of_tests(traces);
+    }
+
     pub(crate) fn hidden(&self) -> Vec<PathBuf> {
         self.aside.hidden()
     }

@@ -1,6 +1,7 @@
 //! Keeps passes from resting on what a clean build would not make, or on another build's outputs.
 
 mod aside;
+pub(super) mod assembled_files;
 mod byproducts;
 pub(super) mod clean_view;
 pub(super) mod freshness_log;

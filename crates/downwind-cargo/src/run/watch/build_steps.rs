@@ -220,7 +220,17 @@ impl<'a> BuildSteps<'a> {
             step.include(&Step::new(left.clone(), None));
         }
         let downloads = links.downloads;
-        BuildStep { id: product.step.clone(), step, left, downloads, is_served, timed_files: None }
+        let package = built.package_of(&product.package_id).filter(|_| reads_description(trace));
+        let description = package.map(|package| (package.name.clone(), package.description));
+        BuildStep {
+            id: product.step.clone(),
+            step,
+            left,
+            description,
+            downloads,
+            is_served,
+            timed_files: None,
+        }
     }
 
     fn link_scripts_of_dependencies(&self, run: &Product, built: &Built<'_>, links: &mut Links) {
@@ -389,6 +399,16 @@ impl<'a> BuildSteps<'a> {
     }
 }
 
+/// The name and the version are left out, since a new one makes a new unit.
+fn reads_description(trace: &Trace) -> bool {
+    let mut names = trace.variables.iter().filter_map(|name| name.to_str());
+    trace.lister.is_some()
+        || names.any(|name| match name.strip_prefix("CARGO_PKG_") {
+            Some(field) => field != "NAME" && !field.starts_with("VERSION"),
+            None => name == "CARGO_MANIFEST_LINKS",
+        })
+}
+
 fn served_hole() -> Hole {
     Hole::new(
         "a compiler cache has served it, so its macros or its linker were not watched",
@@ -405,6 +425,7 @@ fn unseen(product: &Product) -> BuildStep {
         id: product.step.clone(),
         step: Step { hole: Some(hole), ..Step::default() },
         left: InputStates::new(),
+        description: None,
         downloads: BTreeSet::new(),
         is_served: false,
         timed_files: None,

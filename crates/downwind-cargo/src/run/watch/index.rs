@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use downwind_engine::watch::{Observation, Watcher, add_leftovers};
 use downwind_schema::reads::PathState;
-use downwind_schema::steps::StepId;
+use downwind_schema::steps::{Look, StepId};
 use downwind_trace::Seen;
 use foldhash::{HashMap, HashSet};
 
-use super::needs::{self, EXAMPLES_FOLDER, SCRIPTS_FOLDER};
+use super::needs::{self, EXAMPLES_FOLDER, LIBRARY_ENDINGS, SCRIPTS_FOLDER};
 use crate::outputs::built::Built;
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::product::{ProductKind, name_and_version, title};
@@ -185,6 +185,9 @@ impl<'a> OutputIndex<'a> {
                 links.add(maker);
                 continue;
             }
+            if *seen == Seen::Whole(PathState::Folder) && !self.is_cargos_folder(path) {
+                observation.states.extend(watcher.at(path, Look::Kind).into_iter().flatten());
+            }
             let Some(inside) = inside else {
                 leftovers.push((&**path, *seen));
                 continue;
@@ -247,6 +250,18 @@ impl<'a> OutputIndex<'a> {
         }
     }
 
+    /// Whether any build has this folder. It may be missing when a skip is decided.
+    fn is_cargos_folder(&self, path: &Path) -> bool {
+        let is_of_profile = |profile: &PathBuf| match path.strip_prefix(profile) {
+            Ok(inside) => {
+                let mut own = CARGOS_FOLDERS.iter().chain([&EXAMPLES_FOLDER]);
+                inside.as_os_str().is_empty() || own.any(|folder| inside.starts_with(folder))
+            }
+            Err(_) => profile.starts_with(path) || profile.with_file_name("tmp") == path,
+        };
+        self.profiles.iter().any(is_of_profile)
+    }
+
     fn is_fingerprint(&self, path: &Path) -> bool {
         self.context.places().name(path).is_some_and(|(_, inside)| is_in_fingerprints(inside))
     }
@@ -282,6 +297,8 @@ impl<'a> OutputIndex<'a> {
 fn product_name(inside: &Path, seen: Seen) -> Option<&Path> {
     let folder = inside.parent().unwrap_or(inside);
     let name = inside.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let is_library =
+        inside.extension().is_some_and(|ending| LIBRARY_ENDINGS.iter().any(|it| ending == *it));
     let is_examples = |path: &Path| path == Path::new(EXAMPLES_FOLDER);
     match seen {
         Seen::Whole(PathState::Listing(_)) => {
@@ -290,8 +307,8 @@ fn product_name(inside: &Path, seen: Seen) -> Option<&Path> {
         Seen::Whole(PathState::Folder) => None,
         _ if is_examples(inside) => Some(inside),
         _ if layout::hash(inside).is_some() || LOADERS_FOLDERS.contains(&name) => None,
-        _ if name.ends_with(".so") && is_examples(folder) => Some(inside),
-        _ if name.ends_with(".so") => inside.file_name().map(Path::new),
+        _ if is_library && is_examples(folder) => Some(inside),
+        _ if is_library => inside.file_name().map(Path::new),
         _ if name.contains('.') || CARGOS_FOLDERS.contains(&name) => None,
         _ => (folder.as_os_str().is_empty() || is_examples(folder)).then_some(inside),
     }

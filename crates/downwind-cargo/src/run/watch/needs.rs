@@ -25,14 +25,17 @@ pub(crate) const SCRIPT_RUN: &str = "build script";
 pub(super) const EXAMPLES_FOLDER: &str = "examples";
 /// The folder that holds what build scripts make.
 pub(super) const SCRIPTS_FOLDER: &str = "build";
+/// Where a target has a shared library, its other forms have plain names too.
+pub(super) const LIBRARY_ENDINGS: [&str; 3] = ["a", "rlib", "so"];
 
 /// The names that a target's file may have, if a test could know them. An example may be a library.
 pub(super) fn file_names(target: &CargoTarget) -> Vec<String> {
-    let library = || format!("lib{}.so", target.name.replace('-', "_"));
+    let stem = format!("lib{}", target.name.replace('-', "_"));
+    let libraries = LIBRARY_ENDINGS.iter().map(|ending| format!("{stem}.{ending}"));
     match target.kind {
         TargetKind::Binary => vec![target.name.clone()],
-        TargetKind::Example => vec![target.name.clone(), library()],
-        TargetKind::SharedLibrary => vec![library()],
+        TargetKind::Example => libraries.chain([target.name.clone()]).collect(),
+        TargetKind::SharedLibrary => libraries.collect(),
         _ => Vec::new(),
     }
 }

@@ -30,6 +30,9 @@ pub(super) struct BuildStep {
     pub(super) step: Step,
     /// What it has [left](super::left_files) beside its own outputs.
     pub(super) left: InputStates,
+    /// The name of its package and the digest of `[package]`, if it has read a variable that Cargo
+    /// makes from that. Cargo builds again only for those that `env!` has read.
+    pub(super) description: Option<(String, Digest)>,
     /// The downloaded crates that it was given, by name and version.
     pub(super) downloads: BTreeSet<String>,
     /// A cache has served it, so that its inputs are only those that rustc names.
@@ -68,6 +71,7 @@ struct SavedEntry {
     own: InputStates,
     #[serde(default, skip_serializing_if = "InputStates::is_empty")]
     left: InputStates,
+    description: Option<(String, Digest)>,
     shared: usize,
     nodes: BTreeSet<Arc<str>>,
     after: BTreeSet<StepId>,
@@ -101,6 +105,7 @@ impl<'a> StepLog<'a> {
                 id,
                 own,
                 left,
+                description,
                 nodes,
                 after,
                 downloads,
@@ -115,7 +120,7 @@ impl<'a> StepLog<'a> {
             entries.entry(path).or_default().push(Entry {
                 stamp,
                 environment,
-                built: BuildStep { id, step, left, downloads, is_served, timed_files },
+                built: BuildStep { id, step, left, description, downloads, is_served, timed_files },
             });
         }
         let environment =
@@ -174,8 +179,13 @@ impl<'a> StepLog<'a> {
         // A step with a hole is never saved, so it is this job's own, and building it again would not end.
         let step = &entry.built.step;
         let mut inputs = step.inputs().chain(&entry.built.left);
+        let is_described_alike = |(name, digest): &(String, Digest)| {
+            let mut packages = self.context.workspace.packages.iter();
+            packages.any(|package| package.name == *name && package.description == *digest)
+        };
         step.hole.is_some()
             || entry.environment == self.environment
+                && entry.built.description.as_ref().is_none_or(is_described_alike)
                 && inputs.all(|(input, state)| probe(input) == Some(*state))
     }
 
@@ -199,7 +209,8 @@ impl<'a> StepLog<'a> {
                     file.shared.push(built.step.shared.states().clone());
                     file.shared.len() - 1
                 });
-                let BuildStep { id, step, left, downloads, is_served, timed_files } = built.clone();
+                let BuildStep { id, step, left, description, downloads, is_served, timed_files } =
+                    built.clone();
                 let Step { own, nodes, after, .. } = step;
                 let own = own.states().clone();
                 file.entries.push(SavedEntry {
@@ -209,6 +220,7 @@ impl<'a> StepLog<'a> {
                     id,
                     own,
                     left,
+                    description,
                     shared,
                     nodes,
                     after,

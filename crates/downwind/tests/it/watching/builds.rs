@@ -152,3 +152,33 @@ fn a_variable_that_the_compiler_also_reads_counts_for_a_macro_and_for_env() {
         .code(r#"pub const VALUE: &str = if option_env!("LANG").is_some() { "2" } else { "1" };"#);
     assert_caught(&passed([base, user()]).with_env("LANG", "C"));
 }
+
+#[test]
+fn a_field_of_the_manifest_that_a_script_or_a_macro_gets_as_a_variable_counts() {
+    let field = r#"std::env::var("CARGO_PKG_LICENSE").unwrap()"#;
+    for crates in [vec![with_script(field)], with_macro(field).into()] {
+        let repo = super::workspace(crates.into_iter().chain([user()])).build();
+        repo.replace("crates/base/Cargo.toml", "[package]", "[package]\nlicense = '1'");
+        super::pass(&repo);
+        repo.replace("crates/base/Cargo.toml", "license = '1'", "license = '2'");
+        assert_caught(&repo);
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_file_that_the_assembler_reads_counts_in_an_incremental_build() {
+    let code = r#"std::arch::global_asm!(".section .rodata", ".globl BLOB", "BLOB:", ".incbin \"data/value\"", ".text");
+        extern "C" { pub static BLOB: u8; }"#;
+    let crates = [
+        untested("base").code(code),
+        testing("a", "assert_eq!(unsafe { base::BLOB }, b'1');").dep("base"),
+    ];
+    let repo = super::workspace(crates).build().with_env("CARGO_INCREMENTAL", "1");
+    repo.cargo("test --workspace --no-run").assert_success();
+    super::pass(&repo);
+    repo.edit("crates/base/src/lib.rs");
+    super::pass(&repo);
+    repo.write("data/value", "2");
+    assert_caught(&repo);
+}

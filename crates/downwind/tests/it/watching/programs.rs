@@ -205,3 +205,14 @@ fn a_test_that_loads_a_scripts_library_depends_on_the_scripts_that_could_shadow_
     repo.write("crates/a/build.rs", format!("fn main() {{ {script} }}"));
     repo.test().assert_code(1).assert_result("b", "failed");
 }
+
+#[test]
+fn a_test_gets_the_static_form_of_a_shared_library() {
+    let kinds = "[lib]\ncrate-type = ['rlib', 'cdylib', 'staticlib']";
+    let repo = passed([testing("a", ""), Crate::lib("plug").manifest(kinds).test("")]);
+    let name = r#""a.gulpbil/sped".chars().rev().collect::<String>()"#;
+    assert_new_test_fails(
+        &repo,
+        &format!("assert!(!Path::new(&{TOOL}).with_file_name({name}).exists());"),
+    );
+}

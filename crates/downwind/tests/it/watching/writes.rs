@@ -102,3 +102,38 @@ fn a_file_that_another_test_writes_outside_the_checkout_counts() {
     );
     repo.test().assert_code(1).assert_result("a", "failed");
 }
+
+const MAKES_FOLDER: &str = r#"fs::create_dir_all("../../target/plots").unwrap();"#;
+const WRITES_PLOT: &str = r#"fs::write("../../target/plots/one", "").unwrap();"#;
+
+#[test]
+fn a_folder_that_a_test_once_made_in_the_target_folder_is_hidden() {
+    let repo = passed([testing("a", &format!("{MAKES_FOLDER} {WRITES_PLOT}"))]);
+    repo.replace("crates/a/tests/it.rs", MAKES_FOLDER, "");
+    assert_caught(&repo);
+    assert!(repo.path("target/plots/one").exists());
+}
+
+#[test]
+fn a_folder_that_somebody_else_has_made_there_is_an_input() {
+    let repo = workspace([testing("a", WRITES_PLOT)]).build();
+    repo.write("target/plots/mine", "");
+    pass(&repo);
+    repo.remove("target");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_skipped_test_runs_if_another_looks_for_the_file_that_it_leaves() {
+    let exports = r#"fs::write("../../data/exported", "").unwrap();"#;
+    let crates = [testing("a", exports), testing("b", "")];
+    let repo = workspace(crates).file(".gitignore", "/target\n/data/exported").build();
+    pass(&repo);
+    repo.remove("data/exported");
+    repo.test().assert_code(0).assert_journal(&[]);
+    repo.write(
+        "crates/b/tests/new.rs",
+        format!("use std::fs; #[test] fn new() {{ {LISTS_DATA} }}"),
+    );
+    repo.test().assert_code(1).assert_result("b", "failed").assert_journal(&["a"]);
+}
