@@ -1,7 +1,9 @@
 //! An open Cargo workspace.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::SystemTime;
 
 use downwind_engine::ports::{Event, Events};
 use downwind_engine::repository::Repository;
@@ -27,6 +29,8 @@ pub(crate) struct Cargo<'a> {
     pub(crate) held_lock: Mutex<Weak<FolderLock>>,
     /// The same for a unit that has only commands. Programs may have to be built for those.
     pub(crate) commands_lock: Mutex<Weak<FolderLock>>,
+    /// From the start of this run to the end of its last job.
+    pub(crate) finished_jobs: Mutex<Range<SystemTime>>,
     events: Arc<dyn Events>,
 }
 
@@ -39,6 +43,7 @@ impl<'a> Cargo<'a> {
         memo: Memo,
         events: Arc<dyn Events>,
     ) -> Self {
+        let start_time = SystemTime::now();
         Self {
             contents: Contents::new(source, memo),
             start,
@@ -46,6 +51,7 @@ impl<'a> Cargo<'a> {
             early_outputs: Mutex::default(),
             held_lock: Mutex::default(),
             commands_lock: Mutex::default(),
+            finished_jobs: Mutex::new(start_time..start_time),
             events,
         }
     }

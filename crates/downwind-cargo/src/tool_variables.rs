@@ -70,10 +70,13 @@ pub(crate) fn of_build_scripts(folder: &Path, call: &UnitCall<'_>, config: &Conf
     let own = call.env.iter().map(|(name, value)| (name.clone(), value.into()));
     let native: BTreeMap<_, _> =
         inherited.chain(own).filter(|(name, _)| is_among(NATIVE, name)).collect();
-    let configured = config.env.iter().map(|(name, entry)| (name, &entry.value));
     let mut encoder = Encoder::new("build scripts");
-    for (name, value) in native.iter().chain(configured) {
+    for (name, value) in &native {
         encoder.bytes(name).bytes(value.as_encoded_bytes());
+    }
+    for (name, entry) in &config.env {
+        encoder.bytes(name).bytes(entry.value.as_encoded_bytes());
+        encoder.number(entry.force.into());
     }
     // Config that cannot be read stops the build as well.
     let layers = Layers::read(folder, &call.env, &call.args).map(|layers| layers.all);

@@ -38,6 +38,8 @@ pub enum InputKind {
     Repository(Vec<u8>),
     /// Whether the repository's files include this path, which the step makes.
     Generated(Vec<u8>),
+    /// A path in the build's output that the step makes. It has no state.
+    LeftOutput(Vec<u8>),
     /// Whether anything on this machine listens on the port with this number.
     Port(Vec<u8>),
     /// Where the folders of the build's output are, as seen from the checkout.
@@ -171,16 +173,21 @@ impl Input {
         InputKind::Path(place, look, path.as_ref().to_vec()).into()
     }
 
-    /// The inputs of the checkout that show whether a file is there, and what it holds.
-    pub fn showing(file: &RepoPath) -> [Self; 3] {
+    /// The inputs that show whether a file is there, and what it holds.
+    pub fn showing(place: Place, file: &RepoPath) -> [Self; 3] {
         [(Look::Kind, file), (Look::Content, file), (Look::Entries, &file.parent())]
-            .map(|(look, path)| Self::path(Place::Checkout, look, path.as_bytes()))
+            .map(|(look, path)| Self::path(place, look, path.as_bytes()))
     }
 
-    /// The path, if it is of the kind [`InputKind::Generated`].
-    pub fn generated_file(&self) -> Option<RepoPath> {
-        match self.0.starts_with("generated ").then(|| self.kind())? {
-            Some(InputKind::Generated(path)) => Some(RepoPath::new(path)),
+    /// The file, if it names one that its step leaves behind.
+    pub fn left_file(&self) -> Option<(Place, RepoPath)> {
+        // Most inputs are of other kinds, and need not be decoded.
+        if !["generated ", "left-output "].iter().any(|word| self.0.starts_with(word)) {
+            return None;
+        }
+        match self.kind()? {
+            InputKind::Generated(path) => Some((Place::Checkout, RepoPath::new(path))),
+            InputKind::LeftOutput(path) => Some((Place::Output, RepoPath::new(path))),
             _ => None,
         }
     }
@@ -203,6 +210,7 @@ impl Input {
             "library" => InputKind::Library(name),
             "repository" => InputKind::Repository(name),
             "generated" => InputKind::Generated(name),
+            "left-output" => InputKind::LeftOutput(name),
             "port" => InputKind::Port(name),
             "outputs" => InputKind::OutputPlaces,
             "products" => InputKind::Products(name),
@@ -236,6 +244,7 @@ impl From<InputKind> for Input {
             InputKind::Library(name) => ("library", name),
             InputKind::Repository(name) => ("repository", name),
             InputKind::Generated(path) => ("generated", path),
+            InputKind::LeftOutput(path) => ("left-output", path),
             InputKind::Port(number) => ("port", number),
             InputKind::OutputPlaces => ("outputs", b""),
             InputKind::Products(name) => ("products", name),
@@ -267,6 +276,7 @@ impl fmt::Display for Input {
             Some(InputKind::Library(_)) => write!(f, "the place of the library {name}"),
             Some(InputKind::Repository(_)) => write!(f, "the repository's {name}"),
             Some(InputKind::Generated(_)) => write!(f, "whether git knows {name}"),
+            Some(InputKind::LeftOutput(_)) => write!(f, "its own {name} in the build's output"),
             Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
             Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
             Some(InputKind::Products(_)) if name.is_empty() => {

@@ -10,6 +10,8 @@ use downwind_core::repo::NamePatterns;
 pub struct Scope {
     /// A file in this folder is hashed before a step writes it, since its old content is an input.
     pub checkout: PathBuf,
+    /// The folders of the build's output.
+    pub outputs: Vec<PathBuf>,
     /// Nothing at or below these paths is recorded.
     pub ignored: Vec<PathBuf>,
     /// These are left out of the listings of their folders.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::PoisonError;
+use std::time::SystemTime;
 
 use downwind_core::step::Step;
 use downwind_engine::backend::{Job, JobReport, JobWatch, Purpose, RunMode, Stop};
@@ -40,6 +41,12 @@ struct Attempts<'a, 'c> {
 type Suspects = BTreeMap<Suite, PathBuf>;
 
 pub(crate) fn run(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> {
+    let report = run_locked(cargo, job);
+    cargo.finished_jobs.lock().unwrap_or_else(PoisonError::into_inner).end = SystemTime::now();
+    report
+}
+
+fn run_locked(cargo: &Cargo<'_>, job: &Job<'_>) -> Result<JobReport, Error> {
     let stopped = |stop| JobReport { stop: Some(stop), ..JobReport::default() };
     let side = Side::load(cargo, job.head)?;
     let unit = cargo.settings.call(&side.workspace, job.purpose)?;
@@ -163,8 +170,11 @@ impl Attempts<'_, '_> {
                 suites.insert(suite);
             }
             for (suite, steps) in lacking {
-                let packages =
-                    abridged_list(steps.iter().map(StepId::group).collect::<BTreeSet<_>>(), 3);
+                let names = steps.iter().map(|step| match step.group() {
+                    StepId::OTHERS => "the other crates",
+                    name => name,
+                });
+                let packages = abridged_list(names.collect::<BTreeSet<_>>(), 3);
                 (job.progress)(&format!(
                     "Running {} ({}) again, with what a full run builds of {packages}",
                     suite.target, suite.name

@@ -1,6 +1,6 @@
 //! A package, its dependencies and its targets.
 
-use downwind_schema::digest::Digest;
+use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
 use serde::{Deserialize, Serialize};
 
@@ -126,6 +126,11 @@ impl TargetKind {
 }
 
 impl Package {
+    /// Covers all that Cargo makes the variables `CARGO_PKG_*` from. It finds a readme by itself.
+    pub(crate) fn variables_digest(&self) -> Digest {
+        Encoder::new("package").digest(&self.description).list(self.readme.as_slice()).finish()
+    }
+
     /// Whether `cargo test` of it alone builds one of its targets as a program or a shared library,
     /// given the features that the target requires.
     pub(crate) fn is_built_for_tests(&self, target: &CargoTarget) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
-use downwind_schema::steps::{Hole, Input, ShortState, StepId};
+use downwind_schema::steps::{Hole, Input, Place, ShortState, StepId};
 
 /// The state of a path with nothing at it, and of a variable that is not set.
 pub const ABSENT: Digest = Digest([0; 32]);
@@ -89,9 +89,9 @@ impl Step {
         self.own.states.iter().chain(&self.shared.states)
     }
 
-    /// The files that it leaves in the checkout, and that version control does not know.
-    pub fn generated_files(&self) -> impl Iterator<Item = RepoPath> {
-        self.shared.states.keys().filter_map(Input::generated_file)
+    /// The files that it leaves behind, and that version control does not know.
+    pub fn left_files(&self) -> impl Iterator<Item = (Place, RepoPath)> {
+        self.shared.states.keys().filter_map(Input::left_file)
     }
 
     /// `None` if it does not use this input.

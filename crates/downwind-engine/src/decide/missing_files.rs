@@ -1,4 +1,4 @@
-//! A check may leave a file in the checkout that another one looks for. On a fresh checkout, skipping
+//! A check may leave a file that another one looks for. On a fresh checkout, skipping
 //! the first would change what the second finds, so both run.
 
 use std::collections::BTreeSet;
@@ -7,7 +7,7 @@ use downwind_core::decide::Decision;
 use downwind_core::step::Step;
 use downwind_schema::ids::CheckId;
 use downwind_schema::path::RepoPath;
-use downwind_schema::steps::{Input, StepId};
+use downwind_schema::steps::{Input, Place, StepId};
 
 use super::plan::UnitPlan;
 use crate::context::Context;
@@ -26,9 +26,13 @@ pub(crate) fn run_writers_of_missing_files<'s>(
     let mut readers = BTreeSet::new();
     for writer in plan.checks.iter().filter(|check| matches!(check.decision, Decision::Skip(_))) {
         let left = steps.graph.get(&StepId::of_check(writer.id())).into_iter();
-        let is_missing = |path: &RepoPath| repository.on_disk(path).symlink_metadata().is_err();
-        let missing = left.flat_map(Step::generated_files).filter(is_missing);
-        let inputs: Vec<Input> = missing.flat_map(|path| Input::showing(&path)).collect();
+        // What an earlier run's checks have left in the build's output is hidden from this one's.
+        let is_missing = |(place, path): &(Place, RepoPath)| {
+            *place == Place::Output || repository.on_disk(path).symlink_metadata().is_err()
+        };
+        let missing = left.flat_map(Step::left_files).filter(is_missing);
+        let inputs: Vec<Input> =
+            missing.flat_map(|(place, path)| Input::showing(place, &path)).collect();
         if inputs.is_empty() {
             continue;
         }

@@ -3,7 +3,7 @@
 
 use downwind_core::step::Step;
 use downwind_schema::path::RepoPath;
-use downwind_schema::steps::{Input, StepId};
+use downwind_schema::steps::{Input, Place, StepId};
 use foldhash::HashSet;
 
 use super::plan::UnitPlan;
@@ -27,7 +27,8 @@ pub(crate) fn readers_outside_shard(
         unit.checks.retain(|check| check.is_watched && assignment.check(&check.id).is_none());
     }
     let mut keys = unit_keys(context, selected, &units, &|_| true);
-    let inputs: HashSet<Input> = written.iter().flat_map(Input::showing).collect();
+    let inputs: HashSet<Input> =
+        written.iter().flat_map(|path| Input::showing(Place::Checkout, path)).collect();
 
     let mut plans = Vec::new();
     for mut unit in units {

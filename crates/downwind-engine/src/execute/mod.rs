@@ -18,7 +18,7 @@ use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::CheckId;
 use downwind_schema::path::RepoPath;
 use downwind_schema::records::{Ending, UnitRecord};
-use downwind_schema::steps::StepId;
+use downwind_schema::steps::{Place, StepId};
 
 use crate::context::Context;
 use crate::decide::{DecidedCheck, Plan, UnitOutcome, UnitPlan, readers_outside_shard};
@@ -128,7 +128,8 @@ impl Execution<'_> {
             let ran = checks.iter().filter(|check| check.result.is_some());
             let ran: Vec<StepId> = ran.map(|check| StepId::of_check(check.id())).collect();
             let steps = graph.closure(&ran).into_iter().filter_map(|id| graph.get(id));
-            paths.extend(steps.flat_map(Step::generated_files));
+            let left = steps.flat_map(Step::left_files);
+            paths.extend(left.filter(|(place, _)| *place == Place::Checkout).map(|(_, path)| path));
         }
         paths
     }

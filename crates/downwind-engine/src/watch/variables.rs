@@ -83,5 +83,30 @@ impl Variables {
 
 /// The pieces of a text between its mentions of the checkout.
 pub(super) fn without_checkout<'t>(text: &'t [u8], checkout: &Path) -> Vec<&'t [u8]> {
-    text.split_str(checkout.as_os_str().as_encoded_bytes()).collect()
+    let checkout = checkout.as_os_str().as_encoded_bytes();
+    let is_of_name =
+        |byte: &u8| byte.is_ascii_alphanumeric() || b"._-+@~".contains(byte) || !byte.is_ascii();
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    for at in text.find_iter(checkout) {
+        let end = at + checkout.len();
+        // Otherwise it is a folder beside the checkout.
+        if !text.get(end).is_some_and(is_of_name) {
+            pieces.push(&text[start..at]);
+            start = end;
+        }
+    }
+    pieces.push(&text[start..]);
+    pieces
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_longer_name_is_no_mention_of_the_checkout() {
+        let pieces = without_checkout(b"/w/app/bin:/w/app.cache:/w/app", Path::new("/w/app"));
+        assert_eq!(pieces, [&b""[..], b"/bin:/w/app.cache:", b""]);
+    }
 }

@@ -87,6 +87,7 @@ impl<'a> Watcher<'a> {
     pub fn scope(&self) -> Scope {
         Scope {
             checkout: self.probe.repository.root().to_owned(),
+            outputs: self.tools().outputs.clone(),
             ignored: self.places().ignored(),
             unlisted: self.probe.unlisted.clone(),
             harmless_services: self.harmless_services.clone(),

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 
 use super::libc_variables;
 use crate::disk::Stamp;
+use crate::scope::Scope;
 
 /// The kernel's own limit on the line that names an interpreter.
 const LONGEST_FIRST_LINE: u64 = 256;
@@ -93,7 +94,11 @@ pub(super) struct VariableUse {
 
 impl ProgramKind {
     /// By names such as `x86_64-linux-gnu-gcc-12`, `ld.lld` and `rust-lld`.
-    pub(super) fn of(program: &Path) -> Self {
+    /// What the user's build has made is no tool, whatever its name.
+    pub(super) fn of(program: &Path, scope: &Scope) -> Self {
+        if scope.outputs.iter().any(|folder| program.starts_with(folder)) {
+            return Self::Other;
+        }
         let name = program.file_name().unwrap_or_default().to_string_lossy();
         let unversioned =
             name.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
@@ -138,6 +143,12 @@ impl ProgramKind {
     }
 }
 
+impl VariableUse {
+    pub(super) fn of_compiler() -> Self {
+        Self { takes_recorder: true, ..Self::default() }
+    }
+}
+
 /// Reading a large binary takes a while, so the answer is kept for as long as this process lives.
 pub(super) fn variable_use(path: &Path, file: &Metadata, is_program: bool) -> Arc<VariableUse> {
     type Known = HashMap<(u64, Stamp, bool), Arc<VariableUse>>;
@@ -153,9 +164,6 @@ pub(super) fn variable_use(path: &Path, file: &Metadata, is_program: bool) -> Ar
 }
 
 fn examine(path: &Path, is_program: bool) -> VariableUse {
-    if is_program && ProgramKind::of(path) == ProgramKind::Compiler {
-        return VariableUse { takes_recorder: true, ..VariableUse::default() };
-    }
     let Some(access) = File::open(path).ok().and_then(downwind_binary::environment_access) else {
         // A linker script can have the name of a library.
         return VariableUse { can_list: is_program || is_elf(path), ..VariableUse::default() };
@@ -212,7 +220,7 @@ mod tests {
 
     #[test]
     fn a_compiler_is_known_under_its_usual_names() {
-        let kind = |name| ProgramKind::of(Path::new(name));
+        let kind = |name| ProgramKind::of(Path::new(name), &Scope::default());
         for name in
             ["cc", "cc1", "x86_64-linux-gnu-gcc-12", "ld.lld", "rust-lld", "clang-18", "collect2"]
         {

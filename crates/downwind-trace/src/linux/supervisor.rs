@@ -27,6 +27,7 @@ use crate::scope::{Launch, Scope, Steps};
 const MOST_INTERPRETERS: usize = 5;
 
 pub(super) struct Supervisor<'a> {
+    scope: &'a Scope,
     steps: &'a dyn Steps,
     paths: PathFollower,
     state: Mutex<State<'a>>,
@@ -48,7 +49,7 @@ impl<'a> Supervisor<'a> {
             journals: Journals::new(scope),
             loading: HashSet::default(),
         };
-        Self { steps, paths: PathFollower::default(), state: Mutex::new(state) }
+        Self { scope, steps, paths: PathFollower::default(), state: Mutex::new(state) }
     }
 
     pub(super) fn finish(self) -> Traces {
@@ -323,7 +324,7 @@ impl<'a> Supervisor<'a> {
             )?;
         }
 
-        let kind = ProgramKind::of(&route.end);
+        let kind = ProgramKind::of(&route.end, self.scope);
         let Some(process) = self.state().lineage.assign(call.thread, Caller { owner, kind }) else {
             self.note_blind_spot(owner, "one of its processes could not be followed".to_owned());
             return Ok(());
@@ -341,7 +342,10 @@ impl<'a> Supervisor<'a> {
             return Ok(());
         }
 
-        let used = programs::variable_use(&route.end, file, true);
+        let used = match kind {
+            ProgramKind::Compiler => programs::VariableUse::of_compiler().into(),
+            _ => programs::variable_use(&route.end, file, true),
+        };
         self.note_code(owner, &route.end, &used);
         let is_recorded = used.takes_recorder && !is_privileged && Recorder::get().is_some();
         if is_recorded {

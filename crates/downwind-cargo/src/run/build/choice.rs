@@ -41,7 +41,7 @@ pub(crate) struct BuildChooser<'a> {
     tested: Vec<&'a Package>,
     /// The programs of other members that the tests start.
     pub(crate) started: Vec<(&'a str, Artifact)>,
-    /// The tested members, and those whose build scripts make something that the tests use. They
+    /// The tested members, and those that leave something which the tests may find. They
     /// are built as for their tests.
     built_whole: Vec<&'a Package>,
     /// The members of all three.
@@ -70,7 +70,13 @@ impl<'a> BuildChooser<'a> {
             let names = packages.iter().map(|package| &*package.name);
             context.workspace.members_named(names.chain(started.iter().map(|(name, _)| *name)))
         };
-        let built_whole = [tested, &needs::scripts_used_before(context, tested)].concat();
+        let others = if needs::needs_whole_build(context) {
+            context.unit.members.clone()
+        } else {
+            needs::scripts_used_before(context, tested)
+        };
+        let names = tested.iter().chain(&others).map(|package| &*package.name);
+        let built_whole = context.workspace.members_named(names);
         let members = with_started(&[&context.unit.members[..], &built_whole].concat());
         let full_call = UnitCall { members, ..context.unit.clone() };
         let needed = with_started(&built_whole);
@@ -201,7 +207,8 @@ impl<'a> BuildChooser<'a> {
             && context.job.mode == RunMode::Run
             && context.unit.args.selectors.is_empty()
             && self.started.is_empty()
-            && self.built_whole.len() == self.tested.len();
+            && self.built_whole.len() == self.tested.len()
+            && !needs::needs_whole_build(context);
         let mut targets = Vec::new();
         for &package in self.tested.iter().filter(|_| is_plain) {
             let suites = context.job.suites.iter().filter(|suite| *suite.target == *package.name);

@@ -2,8 +2,10 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant, SystemTime};
 
 use downwind_engine::backend::{Job, Stop};
@@ -38,6 +40,8 @@ pub(crate) struct JobContext<'a> {
     pub(crate) memo: &'a Memo,
     pub(crate) config: cargo_config2::Config,
     pub(crate) start: SystemTime,
+    /// From the start of the run to the end of the job before this one.
+    pub(crate) earlier_jobs: Range<SystemTime>,
     /// The outputs that the tests are using.
     pub(crate) outputs: RefCell<OutputCheck>,
     pub(crate) reports: DatedReports,
@@ -85,6 +89,11 @@ impl<'a> JobContext<'a> {
             memo: &cargo.contents.memo,
             config,
             start: SystemTime::now(),
+            earlier_jobs: cargo
+                .finished_jobs
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone(),
             outputs: RefCell::default(),
             whole_build: whole_build
                 .map(|names| workspace.members_named(names.iter().map(String::as_str))),

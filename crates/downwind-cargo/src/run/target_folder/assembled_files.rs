@@ -1,6 +1,7 @@
 //! Files that the assembler reads. rustc's incremental cache does not know of them: it would keep
 //! the old code, and the watch would not see them read.
 
+use bstr::ByteSlice;
 use foldhash::HashSet;
 
 use super::{source_search, stale_programs};
@@ -8,10 +9,11 @@ use crate::graph::Part;
 use crate::outputs::disk;
 use crate::run::call::context::JobContext;
 
-/// The only directives that read a file, as they are spelt in a string.
-const DIRECTIVES: [&str; 3] = [".incbin", ".include \\\"", ".include \""];
+/// The only two directives that read a file, and the macros that bring in assembly which may have them.
+const SIGNS_OF_READS: [&str; 4] = [".incbin", ".include ", "include_str!", "include!"];
 
-/// Removes the incremental caches of the crates that have such a directive, or could inline one.
+/// Removes the incremental caches of the crates whose assembly may read a file, and of those that could
+/// inline it.
 pub(crate) fn remove_incremental_caches(context: &JobContext<'_>) {
     let profiles = stale_programs::profile_folders(&context.folders);
     let caches: Vec<_> =
@@ -19,7 +21,8 @@ pub(crate) fn remove_incremental_caches(context: &JobContext<'_>) {
     if caches.is_empty() {
         return;
     }
-    let sources: Vec<_> = source_search::files_with(context, &DIRECTIVES).collect();
+    let mut sources: Vec<_> = source_search::files_with(context, &["asm!"]).collect();
+    sources.retain(|(_, text)| SIGNS_OF_READS.iter().any(|sign| text.contains_str(sign)));
     if sources.is_empty() {
         return;
     }

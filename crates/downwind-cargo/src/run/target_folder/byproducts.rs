@@ -78,11 +78,17 @@ impl<'a> Byproducts<'a> {
         for (path, noted) in &self.record.leftovers {
             let path = self.context.folders.target.join(path);
             // It may have gone with a folder that came before it.
-            if disk::is_present(&path) {
+            if disk::is_present(&path) && !self.is_of_this_run(&path) {
                 aside.take(&path, Some(*noted))?;
             }
         }
         Ok(())
+    }
+
+    /// Whether an earlier job of this run has left a path. Tests see that, as they would in one job.
+    pub(super) fn is_of_this_run(&self, path: &Path) -> bool {
+        let noted = self.record.leftovers.get(&key(self.context, path));
+        noted.is_some_and(|noted| self.context.earlier_jobs.contains(noted))
     }
 
     /// Hides the files whose script has run again without writing them, and gives whether the build
@@ -95,7 +101,9 @@ impl<'a> Byproducts<'a> {
         let context = self.context;
         let target = &context.folders.target;
         // A leftover that is there although it was hidden has been made by this build.
-        self.record.leftovers.retain(|path, _| !disk::is_present(&target.join(path)));
+        self.record.leftovers.retain(|path, noted| {
+            context.earlier_jobs.contains(noted) || !disk::is_present(&target.join(path))
+        });
         let is_superseded = |_: &PathBuf, runs: &mut Vec<ScriptRun>| {
             built.succeeded && runs.iter().any(|run| run.is_superseded(context, built))
         };

@@ -47,10 +47,12 @@ impl<'a> CleanView<'a> {
         self.check(reviewed).unwrap_or(false)
     }
 
-    /// Hides these programs, and all that is in `CARGO_TARGET_TMPDIR`.
+    /// Hides these programs, and what earlier runs have left in `CARGO_TARGET_TMPDIR`.
     pub(crate) fn start_tests(&mut self, built: &Built<'_>, programs: BTreeSet<PathBuf>) {
         let folders = stale_programs::temporary_folders(self.context);
-        for path in folders.iter().flat_map(|folder| disk::entries(folder)).chain(programs) {
+        let mut entries: Vec<PathBuf> = folders.iter().flat_map(|it| disk::entries(it)).collect();
+        entries.retain(|path| !self.byproducts.is_of_this_run(path));
+        for path in entries.into_iter().chain(programs) {
             let taken = self.aside.take(&path, None);
             self.check(taken);
         }

@@ -221,7 +221,7 @@ impl<'a> BuildSteps<'a> {
         }
         let downloads = links.downloads;
         let package = built.package_of(&product.package_id).filter(|_| reads_description(trace));
-        let description = package.map(|package| (package.name.clone(), package.description));
+        let description = package.map(|package| (package.name.clone(), package.variables_digest()));
         BuildStep {
             id: product.step.clone(),
             step,

@@ -5,16 +5,18 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use downwind_core::step::{ABSENT, InputStates};
 use downwind_engine::watch::{Observation, Watcher, add_leftovers};
 use downwind_schema::reads::PathState;
-use downwind_schema::steps::{Look, StepId};
-use downwind_trace::Seen;
+use downwind_schema::steps::{InputKind, Look, StepId};
+use downwind_trace::{Seen, Trace};
 use foldhash::{HashMap, HashSet};
 
-use super::needs::{self, EXAMPLES_FOLDER, LIBRARY_ENDINGS, SCRIPTS_FOLDER};
+use super::needs::{self, EXAMPLES_FOLDER, LIBRARIES_FOLDER, LIBRARY_ENDINGS, SCRIPTS_FOLDER};
 use crate::outputs::built::Built;
+use crate::outputs::disk::is_present;
 use crate::outputs::layout::{self, Originals};
-use crate::outputs::product::{ProductKind, name_and_version, title};
+use crate::outputs::product::{Product, ProductKind, name_and_version, title};
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
 use crate::run::call::roles::values_of;
@@ -248,6 +250,49 @@ impl<'a> OutputIndex<'a> {
                 links.lacking.insert(script.clone());
             }
         }
+    }
+
+    /// Makes a suite rest on the whole build if it has listed a folder that any crate may add to. rustc
+    /// lists the libraries only to find those that it is told of.
+    pub(super) fn add_listed_folders(
+        &self,
+        (trace, built): (&Trace, &Built<'_>),
+        observation: &mut Observation,
+        watcher: &Watcher<'_>,
+        links: &mut Links,
+    ) {
+        let is_listed = |name: &&str| {
+            let mut sights = self.profiles.iter().map(|it| trace.seen.get(&it.join(name)));
+            sights.any(|seen| matches!(seen, Some(Seen::Whole(PathState::Listing(_)))))
+        };
+        let runs_rustc = || trace.seen.keys().any(|path| path.ends_with("bin/rustc"));
+        let folders = [SCRIPTS_FOLDER, LIBRARIES_FOLDER].into_iter().filter(is_listed);
+        for folder in folders.filter(|folder| *folder == SCRIPTS_FOLDER || !runs_rustc()) {
+            watcher.add_products(observation, Path::new(folder));
+            links.lacking.insert(needs::whole_build());
+            let is_there = |product: &&Product| match product.kind {
+                ProductKind::ScriptRun => folder == SCRIPTS_FOLDER,
+                ProductKind::Library | ProductKind::SharedLibrary => folder == LIBRARIES_FOLDER,
+                _ => false,
+            };
+            links.after.extend(built.products.iter().filter(is_there).map(|it| it.step.clone()));
+        }
+    }
+
+    /// The inputs that name what a suite leaves in the target folder, where another could find it.
+    pub(super) fn left_outputs(&self, trace: &Trace) -> InputStates {
+        let is_apart = |path: &&PathBuf| {
+            let is_in = |profile: &PathBuf| {
+                path.starts_with(profile) || path.starts_with(profile.with_file_name("tmp"))
+            };
+            !self.profiles.iter().any(is_in) && is_present(path)
+        };
+        let output = &self.context.places().output;
+        let left =
+            trace.written.iter().filter(is_apart).filter_map(|it| it.strip_prefix(output).ok());
+        let input =
+            |path: &Path| InputKind::LeftOutput(path.as_os_str().as_encoded_bytes().to_vec());
+        left.map(|path| (input(path).into(), ABSENT)).collect()
     }
 
     /// Whether any build has this folder. It may be missing when a skip is decided.

@@ -21,6 +21,10 @@ pub(crate) const SCRIPT: &str = "script";
 pub(crate) const TESTS: &str = "tests";
 /// The name of the step that runs a member's build script.
 pub(crate) const SCRIPT_RUN: &str = "build script";
+/// The name of a step that stands for all that a full run builds.
+const WHOLE_BUILD: &str = "whole build";
+/// The folder of a profile that holds the libraries.
+pub(super) const LIBRARIES_FOLDER: &str = "deps";
 /// The folder of a profile that holds the examples.
 pub(super) const EXAMPLES_FOLDER: &str = "examples";
 /// The folder that holds what build scripts make.
@@ -41,13 +45,16 @@ pub(super) fn file_names(target: &CargoTarget) -> Vec<String> {
 }
 
 /// The files with plain names that a full run may make, by their paths from the profile's folder. Each
-/// has a step that stands for making it. A name in [`SCRIPTS_FOLDER`] stands for all that a script makes.
+/// has a step that stands for making it. A member's name in [`SCRIPTS_FOLDER`] or [`LIBRARIES_FOLDER`]
+/// stands for all that it has there.
 pub(super) fn makers_in_full_run(
     workspace: &Workspace,
     args: &CargoArgs,
 ) -> BTreeMap<PathBuf, StepId> {
     let mut makers = BTreeMap::new();
     for package in workspace.members() {
+        let library = StepId::new(&package.name, "lib");
+        makers.insert(Path::new(LIBRARIES_FOLDER).join(&package.name), library);
         if package.has(TargetKind::BuildScript) {
             let step = StepId::new(&package.name, SCRIPT_RUN);
             makers.insert(Path::new(SCRIPTS_FOLDER).join(&package.name), step);
@@ -141,6 +148,16 @@ pub(crate) fn has_left_out_program(
             word => word == Some(EXAMPLE),
         }
     })
+}
+
+/// What a suite lacks if it has listed a folder that any crate may add to.
+pub(super) fn whole_build() -> StepId {
+    StepId::new(StepId::OTHERS, WHOLE_BUILD)
+}
+
+/// Whether a suite of the job has asked for that.
+pub(crate) fn needs_whole_build(context: &JobContext<'_>) -> bool {
+    context.job.watch.is_some_and(|watch| watch.needed.contains(&whole_build()))
 }
 
 /// Whether a step makes a binary or an example.

@@ -181,7 +181,7 @@ impl<'a> StepLog<'a> {
         let mut inputs = step.inputs().chain(&entry.built.left);
         let is_described_alike = |(name, digest): &(String, Digest)| {
             let mut packages = self.context.workspace.packages.iter();
-            packages.any(|package| package.name == *name && package.description == *digest)
+            packages.any(|package| package.name == *name && package.variables_digest() == *digest)
         };
         step.hole.is_some()
             || entry.environment == self.environment

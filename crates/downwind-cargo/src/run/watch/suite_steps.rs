@@ -15,7 +15,7 @@ use super::index::{Links, OutputIndex, Program};
 use super::needs;
 use crate::graph::{Part, targets_key};
 use crate::outputs::built::Built;
-use crate::outputs::product::{Product, ProductKind};
+use crate::outputs::product::{Product, ProductKind, Source};
 use crate::run::call::context::JobContext;
 use crate::run::call::roles;
 use crate::run::suite;
@@ -43,6 +43,8 @@ pub(crate) fn report(
         products.entry(product.step.group()).or_default().push(product);
     }
 
+    let unlinked: Vec<&Product> = built.products.iter().filter(|it| is_unlinked(it)).collect();
+
     for &suite in suites {
         let Some(&package) = context.workspace.members_named([&*suite.target].into_iter()).first()
         else {
@@ -68,6 +70,10 @@ pub(crate) fn report(
                 if links.loads_from_script && build_steps.is_some() {
                     index.add_scripts(&mut observation, watcher, &mut links);
                 }
+                if !is_doctests && build_steps.is_some() {
+                    index.add_listed_folders((trace, built), &mut observation, watcher, &mut links);
+                }
+                observation.states.extend(index.left_outputs(trace));
                 links.after.extend(left_files.makers(&observation.states).cloned());
                 (observation.into_step(), links)
             }
@@ -87,6 +93,9 @@ pub(crate) fn report(
         if suite::is_build(suite) && !is_compile_check {
             step.include(&Step::new(left_files.of_group(&suite.target), None));
         }
+        if suite::is_build(suite) && !unlinked.is_empty() {
+            links.after.extend(built_for(context, package, &unlinked).cloned());
+        }
         note_redo(context, suite, &step, &mut links);
         if let Some(downloads) = &mut downloads {
             step.nodes = nodes(context, suite, package, &links);
@@ -100,6 +109,34 @@ pub(crate) fn report(
         // Each compile check has a build of its own, which may have a step of the same name.
         report.steps.entry(id).and_modify(|known| known.include_rerun(&step)).or_insert(step);
     }
+}
+
+/// Whether Cargo builds it for a dependent without handing it to rustc, as it does a plain `cdylib`.
+fn is_unlinked(product: &Product) -> bool {
+    let mut files = product.files.iter().map(|(file, _)| file);
+    match product.kind {
+        ProductKind::Library | ProductKind::SharedLibrary => {
+            !product.is_macro
+                && files.all(|file| file.extension().is_none_or(|ending| ending != "rlib"))
+        }
+        ProductKind::Program => files.any(|file| file.iter().any(|name| name == "artifact")),
+        _ => false,
+    }
+}
+
+/// The steps of those of the products that a package's tests may depend on.
+fn built_for<'p>(
+    context: &JobContext<'_>,
+    package: &Package,
+    products: &[&'p Product],
+) -> impl Iterator<Item = &'p StepId> {
+    let snapshot = context.job.snapshot;
+    let reached = snapshot.reachable(snapshot.find(&Part::Tests.key(package)));
+    let is_reached = move |product: &&&Product| match &product.source {
+        Source::Node(key) => snapshot.find(key).is_none_or(|node| reached.contains(&node)),
+        Source::Folder(_) => true,
+    };
+    products.iter().filter(is_reached).map(|product| &product.step)
 }
 
 /// Whether a suite needs a product of its own package, whatever it is seen to use.

@@ -216,3 +216,36 @@ fn a_test_gets_the_static_form_of_a_shared_library() {
         &format!("assert!(!Path::new(&{TOOL}).with_file_name({name}).exists());"),
     );
 }
+
+#[test]
+fn a_dependency_that_is_built_and_not_linked_must_compile() {
+    let plug = Crate::lib("plug").manifest("[lib]\ncrate-type = ['cdylib']");
+    let repo = passed([testing("a", "").dep("plug"), plug]);
+    repo.append("crates/plug/src/lib.rs", "#[cfg(not(test))] const BROKEN: u8 = ();");
+    repo.test().assert_code(1).assert_result("plug", "failed");
+}
+
+#[test]
+fn a_test_that_lists_the_folders_of_scripts_depends_on_all_of_them() {
+    let lists = format!(
+        r#"for entry in fs::read_dir(Path::new(&{TOOL}).with_file_name("build")).unwrap() {{
+            assert!(!entry.unwrap().path().join("out/bad").exists());
+        }}"#
+    );
+    let repo = workspace([testing("a", &lists), Crate::lib("b")]).build();
+    repo.test().assert_code(0);
+    let script =
+        r#"fn main() { std::fs::write(std::env::var("OUT_DIR").unwrap() + "/bad", "").unwrap() }"#;
+    repo.write("crates/b/build.rs", script);
+    repo.remove("target");
+    repo.test_with("a").assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn a_program_with_the_name_of_a_compiler_keeps_its_variables() {
+    let main = r#"fn main() { assert!(std::env::var("LANG").as_deref() != Ok("xx")) }"#;
+    let starts =
+        r#"assert!(Command::new(env!("CARGO_BIN_EXE_strip")).status().unwrap().success());"#;
+    let repo = passed([testing("a", starts).file("src/bin/strip.rs", main)]);
+    assert_caught(&repo.with_env("LANG", "xx"));
+}

@@ -137,3 +137,21 @@ fn a_skipped_test_runs_if_another_looks_for_the_file_that_it_leaves() {
     );
     repo.test().assert_code(1).assert_result("b", "failed").assert_journal(&["a"]);
 }
+
+#[test]
+fn a_skipped_test_runs_if_another_looks_for_what_it_leaves_in_the_target_folder() {
+    let repo = passed([testing("a", MAKES_FOLDER), testing("b", "")]);
+    let looks = r#"#[test] fn new() { assert!(std::fs::read_dir("../../target/plots").is_err()) }"#;
+    repo.write("crates/b/tests/new.rs", looks);
+    repo.test().assert_code(1).assert_result("b", "failed").assert_journal(&["a"]);
+}
+
+#[test]
+fn a_test_that_runs_after_all_sees_what_this_run_has_left_in_the_target_folder() {
+    let file = r#"concat!(env!("CARGO_TARGET_TMPDIR"), "/config")"#;
+    let repo =
+        passed([testing("a", ""), testing("b", &format!("assert!(fs::read({file}).is_err());"))]);
+    let writes = format!(r#"#[test] fn new() {{ std::fs::write({file}, "").unwrap() }}"#);
+    repo.write("crates/a/tests/new.rs", writes);
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
