@@ -145,6 +145,11 @@ impl<'a> Resolver<'a> {
         encoder.list(
             &self.call.env.iter().flat_map(|(name, value)| [name, value]).collect::<Vec<_>>(),
         );
+        // Cargo refuses a path crate that lacks its library, even one that it would not compile.
+        let others = self.workspace.packages.iter().filter(|package| !package.is_member);
+        for source in others.flat_map(|package| &package.targets).flat_map(|it| &it.source) {
+            encoder.number(self.files.entry(source).is_some().into());
+        }
         // `--cfg` flags decide which platform dependencies apply.
         for layer in &self.layers.all {
             encoder.bytes(layer.table.to_string());

@@ -163,6 +163,7 @@ impl Manifest {
             has_doctests: false,
             is_conditional: false,
             is_linkable: kind != TargetKind::BuildScript,
+            is_dylib: false,
             has_own_harness: false,
         };
         let library = if is_macro { TargetKind::ProcMacro } else { TargetKind::Library };
@@ -217,6 +218,7 @@ impl Manifest {
             has_doctests: false,
             is_conditional: false,
             is_linkable: false,
+            is_dylib: false,
             has_own_harness: false,
         };
         paths.chain(["src/main.rs"]).map(target).collect()

@@ -123,6 +123,7 @@ pub(super) fn members(
             .kind
             .iter()
             .any(|kind| matches!(&**kind, "lib" | "rlib" | "dylib" | "proc-macro")),
+        is_dylib: raw.kind.iter().any(|kind| kind == "dylib"),
         has_own_harness: false,
     };
     let package = |raw: RawPackage<'_>| {

@@ -102,6 +102,8 @@ pub(crate) struct CargoTarget {
     pub(crate) is_conditional: bool,
     /// It is a library that Rust code can use, as a plain `cdylib` is not.
     pub(crate) is_linkable: bool,
+    /// It has the crate type `dylib`.
+    pub(crate) is_dylib: bool,
     /// It has `harness = false`.
     pub(crate) has_own_harness: bool,
 }

@@ -369,6 +369,9 @@ impl<'a> Interpreter<'a> {
                 if path.symlink_metadata().is_ok() {
                     step.other_inputs
                         .insert(InputKind::Generated(tracked.as_bytes().to_vec()).into());
+                } else if !step.trace.seen.contains_key(path) {
+                    // It has removed the file again, and could not make it where a folder is.
+                    self.add_path(step, path, Look::Kind, None);
                 }
                 continue;
             }

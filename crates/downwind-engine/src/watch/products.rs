@@ -1,16 +1,16 @@
 //! The programs and libraries that a full run builds, and that a check can find by their names.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use downwind_core::step::ABSENT;
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::ids::TargetId;
 
-/// Each file by its path from a [folder of products](super::ToolFolders::product_folders), with the
+/// Each file by its path from a [folder of products](super::ToolFolders::product_folders), with each
 /// target that makes it.
 #[derive(Clone, Debug, Default)]
-pub struct Products(pub BTreeMap<PathBuf, TargetId>);
+pub struct Products(pub BTreeSet<(PathBuf, TargetId)>);
 
 impl Products {
     /// The targets that make the file with this name, or the files below it.
@@ -30,7 +30,9 @@ impl Products {
         encoder.finish()
     }
 
-    fn below(&self, name: &Path) -> impl Iterator<Item = (&PathBuf, &TargetId)> {
-        self.0.range(name.to_owned()..).take_while(move |(path, _)| path.starts_with(name))
+    fn below(&self, name: &Path) -> impl Iterator<Item = &(PathBuf, TargetId)> {
+        self.0
+            .range((name.to_owned(), TargetId::from(""))..)
+            .take_while(move |(path, _)| path.starts_with(name))
     }
 }

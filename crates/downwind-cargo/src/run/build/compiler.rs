@@ -208,7 +208,9 @@ impl<'a> Compiler<'a> {
             return false;
         }
         if let Some(name) = remove_if_told_apart(call, built) {
-            (call.job.progress)(&format!("Building every crate, since {name} reads {PRIMARY}"));
+            (call.job.progress)(&format!(
+                "Building every crate, since {name} is compiled differently as a mere dependency"
+            ));
             self.whole_build = Some(full_run.into_iter().map(str::to_owned).collect());
             return false;
         }
@@ -309,7 +311,7 @@ fn may_hold_leftovers(call: &BuildCall<'_>, run: &Product, emptied: &HashSet<Pat
 }
 
 /// Removes what has just been compiled for members that are primary in the full run and not in this call, if
-/// their code can tell the two apart, since Cargo would keep it. It gives one of those members.
+/// the two differ, since Cargo would keep it. It gives one of those members.
 fn remove_if_told_apart<'b>(call: &BuildCall<'_>, built: &'b Built<'_>) -> Option<&'b str> {
     let has = |members: &[&Package], name: &str| members.iter().any(|member| member.name == name);
     let has_test = |name: &str| built.executables.keys().any(|suite| *suite.target == *name);
@@ -323,7 +325,13 @@ fn remove_if_told_apart<'b>(call: &BuildCall<'_>, built: &'b Built<'_>) -> Optio
             continue;
         }
         let paths = product.paths();
-        if build_reads::of_rustc(&paths, &mut originals).variables.iter().any(|it| it == PRIMARY) {
+        // Cargo links a `dylib` to the shared standard library unless it is primary.
+        let is_dylib = product.kind == ProductKind::SharedLibrary
+            && built
+                .package_of(&product.package_id)
+                .is_some_and(|package| package.targets.iter().any(|target| target.is_dylib));
+        let variables = build_reads::of_rustc(&paths, &mut originals).variables;
+        if is_dylib || variables.iter().any(|variable| variable == PRIMARY) {
             paths.iter().for_each(|file| freshness_log::remove(file, &mut originals));
             found = Some(name);
         }

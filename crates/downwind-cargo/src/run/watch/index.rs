@@ -1,6 +1,6 @@
 //! Tells which step has made a file in Cargo's folders.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -46,7 +46,7 @@ pub(super) struct OutputIndex<'a> {
     /// The file names of the programs and libraries that the workspace can build.
     product_names: HashSet<String>,
     /// Those that a full run builds, by their paths from a profile's folder.
-    makers_in_full_run: BTreeMap<PathBuf, StepId>,
+    makers_in_full_run: Vec<(PathBuf, StepId)>,
 }
 
 /// What a step runs.
@@ -70,6 +70,8 @@ pub(super) struct Links {
     pub(super) lacking: BTreeSet<StepId>,
     /// The members whose products it has looked for. Their features decide whether some are built.
     pub(super) sought: BTreeSet<String>,
+    /// Whether it has listed a folder that any crate of a full run may add to.
+    pub(super) sees_whole_build: bool,
     /// Whether it has opened a shared library that a build script has made.
     pub(super) loads_from_script: bool,
 }
@@ -176,6 +178,11 @@ impl<'a> OutputIndex<'a> {
             if let Some(product) = product {
                 watcher.add_products(observation, product);
                 self.add_makers(path, product, &mut links);
+                if self.makers_in_full_run.iter().filter(|(name, _)| name == product).count() > 1 {
+                    let cause =
+                        format!("it uses {}, which several crates build", product.display());
+                    observation.add_hole(cause, "give each of those targets a name of its own");
+                }
             }
             let in_out_dir = || path.ancestors().find_map(|folder| self.out_dirs.get(folder));
             let is_loadable =
@@ -252,10 +259,11 @@ impl<'a> OutputIndex<'a> {
         }
     }
 
-    /// Makes a suite rest on the whole build if it has listed a folder that any crate may add to. rustc
-    /// lists the libraries only to find those that it is told of.
+    /// Makes a suite rest on the whole build if it has listed a folder that any crate may add to. The
+    /// rustc that Cargo or rustdoc starts lists the libraries only to find those that it is told of.
     pub(super) fn add_listed_folders(
         &self,
+        program: Program<'_>,
         (trace, built): (&Trace, &Built<'_>),
         observation: &mut Observation,
         watcher: &Watcher<'_>,
@@ -265,11 +273,16 @@ impl<'a> OutputIndex<'a> {
             let mut sights = self.profiles.iter().map(|it| trace.seen.get(&it.join(name)));
             sights.any(|seen| matches!(seen, Some(Seen::Whole(PathState::Listing(_)))))
         };
-        let runs_rustc = || trace.seen.keys().any(|path| path.ends_with("bin/rustc"));
+        let is_told_of_libraries = || {
+            matches!(program, Program::Doctests(_))
+                || trace.seen.keys().any(|path| self.is_fingerprint(path))
+        };
         let folders = [SCRIPTS_FOLDER, LIBRARIES_FOLDER].into_iter().filter(is_listed);
-        for folder in folders.filter(|folder| *folder == SCRIPTS_FOLDER || !runs_rustc()) {
+        for folder in folders.filter(|folder| *folder == SCRIPTS_FOLDER || !is_told_of_libraries())
+        {
             watcher.add_products(observation, Path::new(folder));
             links.lacking.insert(needs::whole_build());
+            links.sees_whole_build = true;
             let is_there = |product: &&Product| match product.kind {
                 ProductKind::ScriptRun => folder == SCRIPTS_FOLDER,
                 ProductKind::Library | ProductKind::SharedLibrary => folder == LIBRARIES_FOLDER,
@@ -282,10 +295,14 @@ impl<'a> OutputIndex<'a> {
     /// The inputs that name what a suite leaves in the target folder, where another could find it.
     pub(super) fn left_outputs(&self, trace: &Trace) -> InputStates {
         let is_apart = |path: &&PathBuf| {
-            let is_in = |profile: &PathBuf| {
-                path.starts_with(profile) || path.starts_with(profile.with_file_name("tmp"))
+            let is_cargos = |profile: &PathBuf| match path.strip_prefix(profile) {
+                Ok(inside) => inside.iter().next().is_none_or(|name| {
+                    layout::has_cargos_name(&profile.join(name))
+                        || name.to_str().is_some_and(|name| self.product_names.contains(name))
+                }),
+                Err(_) => path.starts_with(profile.with_file_name("tmp")),
             };
-            !self.profiles.iter().any(is_in) && is_present(path)
+            !self.profiles.iter().any(is_cargos) && is_present(path)
         };
         let output = &self.context.places().output;
         let left =

@@ -1,6 +1,5 @@
 //! What tests find in the target folder without depending on it, and what so must be built first.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use downwind_engine::watch::Products;
@@ -50,14 +49,14 @@ pub(super) fn file_names(target: &CargoTarget) -> Vec<String> {
 pub(super) fn makers_in_full_run(
     workspace: &Workspace,
     args: &CargoArgs,
-) -> BTreeMap<PathBuf, StepId> {
-    let mut makers = BTreeMap::new();
+) -> Vec<(PathBuf, StepId)> {
+    let mut makers = Vec::new();
     for package in workspace.members() {
         let library = StepId::new(&package.name, "lib");
-        makers.insert(Path::new(LIBRARIES_FOLDER).join(&package.name), library);
+        makers.push((Path::new(LIBRARIES_FOLDER).join(&package.name), library));
         if package.has(TargetKind::BuildScript) {
             let step = StepId::new(&package.name, SCRIPT_RUN);
-            makers.insert(Path::new(SCRIPTS_FOLDER).join(&package.name), step);
+            makers.push((Path::new(SCRIPTS_FOLDER).join(&package.name), step));
         }
         let is_made = |target: &&CargoTarget| is_made(workspace, package, target);
         for target in package.targets.iter().filter(|_| args.selectors.is_empty()).filter(is_made) {
@@ -68,7 +67,7 @@ pub(super) fn makers_in_full_run(
             };
             let step = StepId::new(&package.name, &format!("{word} {}", target.name));
             for name in file_names(target) {
-                makers.insert(Path::new(folder).join(name), step.clone());
+                makers.push((Path::new(folder).join(name), step.clone()));
             }
         }
     }

@@ -70,8 +70,14 @@ pub(crate) fn report(
                 if links.loads_from_script && build_steps.is_some() {
                     index.add_scripts(&mut observation, watcher, &mut links);
                 }
-                if !is_doctests && build_steps.is_some() {
-                    index.add_listed_folders((trace, built), &mut observation, watcher, &mut links);
+                if build_steps.is_some() {
+                    index.add_listed_folders(
+                        program,
+                        (trace, built),
+                        &mut observation,
+                        watcher,
+                        &mut links,
+                    );
                 }
                 observation.states.extend(index.left_outputs(trace));
                 links.after.extend(left_files.makers(&observation.states).cloned());
@@ -170,6 +176,9 @@ fn nodes(
     keys.extend(
         context.workspace.members_named(others).into_iter().map(|other| Part::Binaries.key(other)),
     );
+    if links.sees_whole_build {
+        keys.extend(context.unit.members.iter().map(|member| Part::Tests.key(member)));
+    }
     keys.into_iter().map(Into::into).collect()
 }
 

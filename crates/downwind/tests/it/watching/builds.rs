@@ -182,3 +182,11 @@ fn a_file_that_the_assembler_reads_counts_in_an_incremental_build() {
     repo.write("data/value", "2");
     assert_caught(&repo);
 }
+
+#[test]
+fn a_dependency_for_another_platform_that_loses_its_library_fails_the_run() {
+    let table = "[target.'cfg(windows)'.dependencies]\nwin = { path = '../win' }";
+    let repo = passed([testing("a", "").manifest(table), Crate::lib("win").excluded()]);
+    repo.remove("crates/win/src/lib.rs");
+    assert!(!repo.downwind("test --base main").succeeded());
+}

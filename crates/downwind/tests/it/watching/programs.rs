@@ -249,3 +249,37 @@ fn a_program_with_the_name_of_a_compiler_keeps_its_variables() {
     let repo = passed([testing("a", starts).file("src/bin/strip.rs", main)]);
     assert_caught(&repo.with_env("LANG", "xx"));
 }
+
+#[test]
+fn a_dylib_is_compiled_as_in_the_full_run() {
+    let shared = Crate::lib("shared").manifest("[lib]\ncrate-type = ['dylib']\ndoctest = false");
+    let repo = passed([testing("a", "").dep("shared"), shared]);
+    repo.remove("target");
+    repo.write("crates/a/tests/new.rs", "#[test] fn new() {}");
+    let run = repo.test();
+    run.assert_code(0).run.assert_stderr_has("shared is compiled differently as a mere dependency");
+}
+
+#[test]
+fn a_program_that_two_crates_build_is_a_hole() {
+    let starts = format!("Command::new({TOOL}).output().unwrap();");
+    let repo = passed([testing("a", &starts), tool()]);
+    repo.write("crates/other/src/bin/tool.rs", "fn main() {}");
+    repo.test().run.assert_stderr_has("it uses tool, which several crates build");
+}
+
+#[test]
+fn a_test_that_has_rustc_search_the_libraries_gets_those_of_the_full_run() {
+    let compiles = format!(
+        r#"let libraries = Path::new(&{TOOL}).with_file_name("deps");
+        let mut rustc = Command::new("rustc");
+        rustc.args(["user.txt", "--crate-type=lib", "--out-dir", env!("CARGO_TARGET_TMPDIR"), "-L"]);
+        assert!(rustc.arg(libraries).status().unwrap().success());"#
+    );
+    let a = testing("a", &compiles)
+        .file("user.txt", "extern crate far; const _: fn() -> u32 = far::value;");
+    let repo = workspace([a, Crate::lib("far")]).build();
+    repo.test_with("a").assert_code(0);
+    repo.replace("crates/far/src/lib.rs", "value", "other");
+    repo.test().assert_code(1).assert_result("a", "failed");
+}

@@ -155,3 +155,13 @@ fn a_test_that_runs_after_all_sees_what_this_run_has_left_in_the_target_folder()
     repo.write("crates/a/tests/new.rs", writes);
     repo.test().assert_code(1).assert_result("b", "failed");
 }
+
+#[test]
+fn a_file_that_a_test_makes_and_removes_counts_once_a_folder_has_its_name() {
+    let repo = passed([testing(
+        "a",
+        r#"fs::write("out", "").unwrap(); fs::remove_file("out").unwrap();"#,
+    )]);
+    repo.write("crates/a/out/kept", "");
+    assert_caught(&repo);
+}
