@@ -179,7 +179,7 @@ impl Attempts<'_, '_> {
                     "Running {} ({}) again, with what a full run builds of {packages}",
                     suite.target, suite.name
                 ));
-                needed.extend(steps);
+                needed.entry(suite.target.clone()).or_default().extend(steps);
                 suites.insert(suite);
             }
             if suites.is_empty() {

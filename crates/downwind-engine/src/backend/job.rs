@@ -48,8 +48,8 @@ pub struct JobWatch<'a> {
     pub covers_build: bool,
     /// The suites that are known to fail under a watch.
     pub unwatchable: &'a BTreeSet<Suite>,
-    /// The steps whose outputs the suites used when they last ran. Those must be built first.
-    pub needed: &'a BTreeSet<StepId>,
+    /// By target, the steps whose outputs its suites used when they last ran. Those must be built first.
+    pub needed: &'a BTreeMap<TargetId, BTreeSet<StepId>>,
 }
 
 /// Suites to run.

@@ -1,7 +1,7 @@
 //! Hands suites to the build system.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use downwind_core::graph::{Dependents, Unit};
@@ -43,10 +43,10 @@ pub(crate) fn with_job<T>(
     let watcher =
         is_watched.then(|| context.watcher(head, spec.unit, Some(spec.purpose)).ok()).flatten();
     let mut unwatchable = BTreeSet::new();
-    let mut needed = BTreeSet::new();
+    let mut needed: BTreeMap<TargetId, BTreeSet<StepId>> = BTreeMap::new();
     for suite in spec.suites {
         let id = StepId::of_run(&suite.target, &suite.name);
-        needed.extend(
+        needed.entry(suite.target.clone()).or_default().extend(
             spec.steps
                 .and_then(|steps| steps.graph.get(&id))
                 .into_iter()

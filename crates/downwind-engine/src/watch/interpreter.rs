@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use downwind_core::step::{ABSENT, InputProbe};
 use downwind_schema::digest::Digest;
 use downwind_schema::reads::PathState;
-use downwind_schema::steps::{Hole, Input, InputKind, Look};
+use downwind_schema::steps::{Hole, Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Stamp, Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
@@ -118,6 +118,7 @@ impl<'a> Interpreter<'a> {
         for (path, &seen) in &trace.seen {
             let area = self.places.area(path);
             let is_scratch = || is_scratch(trace, &written_in, path, seen);
+            let is_presumed = || trace.presumed.contains(path) && !trace.ensured.contains(path);
             let is_searched_upwards = || {
                 path.file_name()
                     .is_some_and(|name| searched_upwards.contains(name.as_encoded_bytes()))
@@ -143,10 +144,15 @@ impl<'a> Interpreter<'a> {
                 }
                 (Area::Toolchain, _) => {}
                 // An earlier run may have made a folder that this one takes for granted.
-                (Area::Output, Seen::Whole(PathState::Folder))
-                    if trace.presumed.contains(path) && !trace.ensured.contains(path) =>
-                {
+                (Area::Output, Seen::Whole(PathState::Folder)) if is_presumed() => {
                     step.observation.outputs.push((path.clone(), seen));
+                }
+                (Area::Temporary, Seen::Whole(PathState::Folder))
+                    if is_presumed()
+                        && step.kind == StepKind::Run
+                        && !self.places.is_temporary_root(path) =>
+                {
+                    self.add_sight(&mut step, path, seen);
                 }
                 (Area::Output | Area::Temporary, _) if is_scratch() => {}
                 // The build system knows what its own steps have made there.
@@ -170,6 +176,10 @@ impl<'a> Interpreter<'a> {
         }
 
         let other_inputs = &mut step.other_inputs;
+        // In a linked worktree `.git` is a file. Only git itself answers the same in both.
+        if !state_paths.is_empty() && (trace.git_calls.is_empty() || trace.reads_git_itself) {
+            other_inputs.insert(Input::path(Place::Checkout, Look::Kind, ".git"));
+        }
         other_inputs.extend(
             searched_upwards.into_iter().map(|name| InputKind::Above(name.to_vec()).into()),
         );

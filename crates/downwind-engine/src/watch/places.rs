@@ -125,6 +125,10 @@ impl<'a> Places<'a> {
         areas.into_iter().max_by_key(|(depth, _)| *depth).map_or(Area::Machine, |(_, area)| area)
     }
 
+    pub(super) fn is_temporary_root(&self, folder: &Path) -> bool {
+        self.temporary.iter().any(|root| root == folder)
+    }
+
     pub(super) fn is_searched(&self, folder: &Path) -> bool {
         self.searched.iter().any(|searched| searched.as_os_str() == folder.as_os_str())
     }

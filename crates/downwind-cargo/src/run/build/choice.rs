@@ -70,7 +70,7 @@ impl<'a> BuildChooser<'a> {
             let names = packages.iter().map(|package| &*package.name);
             context.workspace.members_named(names.chain(started.iter().map(|(name, _)| *name)))
         };
-        let others = if needs::needs_whole_build(context) {
+        let others = if needs::needs_whole_build(context, tested) {
             context.unit.members.clone()
         } else {
             needs::scripts_used_before(context, tested)
@@ -208,7 +208,7 @@ impl<'a> BuildChooser<'a> {
             && context.unit.args.selectors.is_empty()
             && self.started.is_empty()
             && self.built_whole.len() == self.tested.len()
-            && !needs::needs_whole_build(context);
+            && !needs::needs_whole_build(context, &self.tested);
         let mut targets = Vec::new();
         for &package in self.tested.iter().filter(|_| is_plain) {
             let suites = context.job.suites.iter().filter(|suite| *suite.target == *package.name);

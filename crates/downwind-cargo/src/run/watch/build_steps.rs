@@ -211,7 +211,7 @@ impl<'a> BuildSteps<'a> {
         let own_run = product.files.first().and_then(|(file, _)| ScriptFiles::of_marker(file));
         let own_folders = match &own_run {
             Some(run) => vec![&*run.out_dir],
-            None => self.context.folders.all(),
+            None => index.profiles().collect(),
         };
         let written = left_files::written_outside(self.context, trace, &own_folders);
         let left = left_files::states(self.context, self.watcher, written);

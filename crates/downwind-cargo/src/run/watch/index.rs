@@ -8,13 +8,13 @@ use bstr::ByteSlice;
 use downwind_core::step::{ABSENT, InputStates};
 use downwind_engine::watch::{Observation, Watcher, add_leftovers};
 use downwind_schema::reads::PathState;
-use downwind_schema::steps::{InputKind, Look, StepId};
+use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
 use downwind_trace::{Seen, Trace};
 use foldhash::{HashMap, HashSet};
 
 use super::needs::{self, EXAMPLES_FOLDER, LIBRARIES_FOLDER, LIBRARY_ENDINGS, SCRIPTS_FOLDER};
 use crate::outputs::built::Built;
-use crate::outputs::disk::is_present;
+use crate::outputs::disk::{is_present, modified};
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::product::{Product, ProductKind, name_and_version, title};
 use crate::outputs::script_files::ScriptFiles;
@@ -192,6 +192,9 @@ impl<'a> OutputIndex<'a> {
             }
             if let Some(maker) = self.files.get(path).or_else(in_out_dir) {
                 links.add(maker);
+                if is_file && !self.files.contains_key(path) && self.is_newer_than_script(path) {
+                    leftovers.push((&**path, *seen));
+                }
                 continue;
             }
             if *seen == Seen::Whole(PathState::Folder) && !self.is_cargos_folder(path) {
@@ -210,7 +213,14 @@ impl<'a> OutputIndex<'a> {
             if is_file && finds_products && self.product_names.contains(name) {
                 observation.add_hole(not_built(path), NOT_BUILT_REMEDY);
             }
-            if !is_cargos && !is_for_loader {
+            // A test may keep a file of its own beside its binary.
+            let is_foreign = is_file
+                && inside.parent() == Some(Path::new(LIBRARIES_FOLDER))
+                && !layout::has_cargos_name(path)
+                && finds_products
+                && !is_library
+                && !name.ends_with(".so");
+            if !is_cargos && !is_for_loader || is_foreign {
                 leftovers.push((&**path, *seen));
             } else if is_file
                 && !is_given_all_libraries
@@ -312,6 +322,25 @@ impl<'a> OutputIndex<'a> {
         left.map(|path| (input(path).into(), ABSENT)).collect()
     }
 
+    /// Whether a file in an `OUT_DIR` was written after the script had ended, and so by something else.
+    fn is_newer_than_script(&self, file: &Path) -> bool {
+        let mut out_dirs = file.ancestors().filter(|folder| self.out_dirs.contains_key(*folder));
+        let end = out_dirs.next().and_then(|folder| modified(&ScriptFiles::of(folder).marker));
+        end.is_some() && modified(file) > end
+    }
+
+    /// Whether a suite has used the target folder in a way that another place of it could break.
+    pub(super) fn uses_target_folder(&self, trace: &Trace, observation: &Observation) -> bool {
+        let is_output =
+            |input: &Input| matches!(input.kind(), Some(InputKind::Path(Place::Output, ..)));
+        let is_elsewhere = |path: &PathBuf| {
+            let is_temporary = |profile: &PathBuf| path.starts_with(profile.with_file_name("tmp"));
+            path.starts_with(&self.context.places().output)
+                && !self.profiles.iter().any(is_temporary)
+        };
+        trace.presumed.iter().any(is_elsewhere) || observation.states.keys().any(is_output)
+    }
+
     /// Whether any build has this folder. It may be missing when a skip is decided.
     fn is_cargos_folder(&self, path: &Path) -> bool {
         let is_of_profile = |profile: &PathBuf| match path.strip_prefix(profile) {
@@ -326,6 +355,10 @@ impl<'a> OutputIndex<'a> {
 
     fn is_fingerprint(&self, path: &Path) -> bool {
         self.context.places().name(path).is_some_and(|(_, inside)| is_in_fingerprints(inside))
+    }
+
+    pub(super) fn profiles(&self) -> impl Iterator<Item = &Path> {
+        self.profiles.iter().map(PathBuf::as_path)
     }
 
     fn is_in_own_profile(&self, path: &Path) -> bool {

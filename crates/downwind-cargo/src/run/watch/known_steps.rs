@@ -10,6 +10,7 @@ use downwind_schema::steps::StepId;
 use foldhash::{HashMap, HashSet};
 
 use super::file_times::{self, CurrentUnit, Sources};
+use super::left_files;
 use super::needs::SCRIPT;
 use super::step_log::{BuildStep, StepLog};
 use crate::outputs::layout::Originals;
@@ -43,7 +44,7 @@ impl KnownSteps {
         let now = file_times::now(context);
         let files = log.files(&watcher.remembering());
         let known = Self::sort(&files);
-        known.remove_outdated(context, &files);
+        known.remove_outdated(context, watcher, &files);
         let renewed = now.map(|now| renew(context, watcher, &files, now)).unwrap_or_default();
         if !renewed.is_empty() {
             for (file, version, built) in renewed {
@@ -88,7 +89,12 @@ impl KnownSteps {
         known
     }
 
-    fn remove_outdated(&self, context: &JobContext<'_>, files: &[LoggedFile<'_>]) {
+    fn remove_outdated(
+        &self,
+        context: &JobContext<'_>,
+        watcher: &Watcher<'_>,
+        files: &[LoggedFile<'_>],
+    ) {
         let needed = context.needed_nodes();
         let mut originals = Originals::new(&context.folders);
         for (file, built, is_current) in files {
@@ -97,6 +103,10 @@ impl KnownSteps {
             let is_needed = built.step.nodes.iter().any(|node| needed.contains(&**node));
             if must_go && is_needed && self.outdated.contains(file) {
                 freshness_log::remove(file, &mut originals);
+                // What a script has left is set aside if its next run does not write it.
+                if ScriptFiles::of_marker(file).is_none() {
+                    left_files::remove_from_target_folder(context, watcher, &built.left);
+                }
             }
         }
     }

@@ -4,12 +4,13 @@
 //! if all tests of its package can be skipped.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use downwind_core::step::InputStates;
 use downwind_engine::watch::Watcher;
 use downwind_schema::digest::Digest;
-use downwind_schema::steps::{Input, Look, StepId};
+use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
 use downwind_trace::Trace;
 
 use crate::outputs::disk::is_present;
@@ -64,4 +65,20 @@ pub(super) fn states(
     let below = watcher.declared(&paths, &[]);
     let tops = paths.iter().filter_map(|path| watcher.at(path, Look::Content));
     tops.chain(below).flatten().collect()
+}
+
+/// Removes those of a step's files that are in the target folder, and still as it left them. Its next
+/// run may not make them.
+pub(super) fn remove_from_target_folder(
+    context: &JobContext<'_>,
+    watcher: &Watcher<'_>,
+    left: &InputStates,
+) {
+    for (input, state) in left {
+        if let Some(InputKind::Path(Place::Output, _, name)) = input.kind()
+            && watcher.state(input) == Some(*state)
+        {
+            let _ = fs::remove_file(context.folders.target.join(downwind_os::path_of_bytes(&name)));
+        }
+    }
 }

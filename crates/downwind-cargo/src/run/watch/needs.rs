@@ -116,8 +116,9 @@ pub(crate) fn started_before<'a>(
     context: &JobContext<'a>,
     tested: &[&Package],
 ) -> Vec<(&'a str, Artifact)> {
-    let artifacts =
-        needed(context).filter_map(|step| artifact_of_full_run(context.workspace, step));
+    let artifacts = needed(context, tested)
+        .into_iter()
+        .filter_map(|step| artifact_of_full_run(context.workspace, step));
     let is_left_out = |(package, _): &(&Package, Artifact)| {
         tested.iter().all(|tested| tested.name != package.name)
     };
@@ -129,7 +130,10 @@ pub(crate) fn scripts_used_before<'a>(
     context: &JobContext<'a>,
     tested: &[&Package],
 ) -> Vec<&'a Package> {
-    let names = needed(context).filter(|step| step.name() == SCRIPT_RUN).map(StepId::group);
+    let names = needed(context, tested)
+        .into_iter()
+        .filter(|step| step.name() == SCRIPT_RUN)
+        .map(StepId::group);
     let others = names.filter(|name| tested.iter().all(|tested| tested.name != *name));
     context.workspace.members_named(others)
 }
@@ -141,7 +145,8 @@ pub(crate) fn has_left_out_program(
     targets: &[&CargoTarget],
 ) -> bool {
     let builds_binaries = targets.iter().any(|target| target.kind == TargetKind::Test);
-    needed(context).filter(|step| step.group() == package.name).any(|step| {
+    let needed = context.job.watch.into_iter().flat_map(|watch| watch.needed.values().flatten());
+    needed.filter(|step| step.group() == package.name).any(|step| {
         match step.name().split(' ').next() {
             Some(BINARY | SHARED_LIBRARY) => !builds_binaries,
             word => word == Some(EXAMPLE),
@@ -154,9 +159,9 @@ pub(super) fn whole_build() -> StepId {
     StepId::new(StepId::OTHERS, WHOLE_BUILD)
 }
 
-/// Whether a suite of the job has asked for that.
-pub(crate) fn needs_whole_build(context: &JobContext<'_>) -> bool {
-    context.job.watch.is_some_and(|watch| watch.needed.contains(&whole_build()))
+/// Whether a suite of the `tested` packages has asked for that.
+pub(crate) fn needs_whole_build(context: &JobContext<'_>, tested: &[&Package]) -> bool {
+    needed(context, tested).contains(&&whole_build())
 }
 
 /// Whether a step makes a binary or an example.
@@ -164,6 +169,8 @@ pub(super) fn makes_program(step: &StepId) -> bool {
     matches!(step.name().split(' ').next(), Some(BINARY | EXAMPLE))
 }
 
-fn needed<'a>(context: &JobContext<'a>) -> impl Iterator<Item = &'a StepId> + use<'a> {
-    context.job.watch.into_iter().flat_map(|watch| watch.needed)
+/// The steps whose outputs the suites of the `tested` packages have used before.
+fn needed<'a>(context: &JobContext<'a>, tested: &[&Package]) -> Vec<&'a StepId> {
+    let Some(watch) = context.job.watch else { return Vec::new() };
+    tested.iter().filter_map(|package| watch.needed.get(&*package.name)).flatten().collect()
 }

@@ -63,7 +63,10 @@ pub(crate) fn report(
                 let mut links = index.link(&mut observation, watcher, program);
                 // It has found more than its own binary, by a way that another layout may lack.
                 let starts_program = links.after.iter().any(needs::makes_program);
-                if starts_program || !is_doctests && links.after.len() > 1 {
+                if starts_program
+                    || !is_doctests && links.after.len() > 1
+                    || index.uses_target_folder(trace, &observation)
+                {
                     let places = InputKind::OutputPlaces.into();
                     observation.states.extend(watcher.state(&places).map(|state| (places, state)));
                 }
@@ -187,9 +190,8 @@ fn note_redo(context: &JobContext<'_>, suite: &Suite, step: &Step, links: &mut L
     if let Some(hole) = step.hole.as_ref().filter(|hole| hole.is_unwatchable) {
         redo.disturbed.insert(suite.clone(), hole.cause.clone());
     }
-    let is_asked_for =
-        |step: &StepId| context.job.watch.is_some_and(|watch| watch.needed.contains(step));
-    links.lacking.retain(|step| !is_asked_for(step));
+    let asked_for = context.job.watch.and_then(|watch| watch.needed.get(&suite.target));
+    links.lacking.retain(|step| asked_for.is_none_or(|steps| !steps.contains(step)));
     if !links.lacking.is_empty() {
         redo.lacking.insert(suite.clone(), std::mem::take(&mut links.lacking));
     }

@@ -57,3 +57,10 @@ fn asking_whether_there_is_a_repository_ties_a_test_to_no_clone() {
     repo.git("config http.extraheader token");
     repo.test().assert_code(0).assert_journal(&[]);
 }
+
+#[test]
+fn a_test_that_looks_into_the_git_folder_runs_again_in_a_linked_worktree() {
+    let repo =
+        super::passed([super::testing("a", r#"assert!(Path::new("../../.git").is_dir());"#)]);
+    repo.worktree().test().assert_code(1).assert_result("a", "failed");
+}

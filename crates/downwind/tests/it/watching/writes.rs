@@ -165,3 +165,54 @@ fn a_file_that_a_test_makes_and_removes_counts_once_a_folder_has_its_name() {
     repo.write("crates/a/out/kept", "");
     assert_caught(&repo);
 }
+
+#[test]
+fn a_file_that_a_test_has_cached_among_cargos_own_is_an_input() {
+    for folder in
+        ["env::current_exe().unwrap().with_file_name(\"\")", "PathBuf::from(env!(\"OUT_DIR\"))"]
+    {
+        let caches = format!(
+            r#"let cached = {folder}.join("cached");
+            if !cached.exists() {{ fs::copy("../../data/value", &cached).unwrap(); }}
+            assert_eq!(fs::read(cached).unwrap(), b"1");"#
+        );
+        let repo = workspace([testing("a", &caches).build_script("")]).build();
+        repo.test().assert_code(0);
+        repo.remove("target");
+        repo.cargo("test --workspace").assert_success();
+        repo.test_with("--no-cache").assert_code(0);
+        repo.write("data/value", "2");
+        repo.remove("target");
+        repo.test().assert_code(1).assert_result("a", "failed");
+    }
+}
+
+#[test]
+fn a_test_that_takes_the_target_folder_for_granted_depends_on_its_place() {
+    let repo = passed([testing("a", r#"fs::write("../../target/report", "").unwrap();"#)]);
+    repo.remove("target");
+    assert_caught(&repo.with_env("CARGO_TARGET_DIR", repo.scratch_folder()));
+}
+
+#[test]
+fn a_temporary_folder_that_a_test_takes_for_granted_is_an_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let repo = passed([testing(
+        "a",
+        &format!(r#"fs::write({:?}, "").unwrap();"#, folder.path().join("out")),
+    )]);
+    drop(folder);
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_file_that_a_macro_no_longer_writes_to_the_target_folder_is_gone() {
+    let code = r#"use proc_macro::TokenStream;
+        #[proc_macro] pub fn export(_: TokenStream) -> TokenStream { std::fs::write("target/schema", "").unwrap(); TokenStream::new() }"#;
+    let macros =
+        Crate::empty("macros").manifest("[lib]\nproc-macro = true\ndoctest = false").code(code);
+    let user = Crate::lib("user").dep("macros").code("macros::export!();");
+    let repo = passed([macros, user, testing("a", r#"fs::read("../../target/schema").unwrap();"#)]);
+    repo.replace("crates/user/src/lib.rs", "macros::export!();", "");
+    repo.test().assert_code(1).assert_result("a", "failed");
+}
