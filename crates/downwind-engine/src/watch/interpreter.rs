@@ -152,7 +152,10 @@ impl<'a> Interpreter<'a> {
                         && step.kind == StepKind::Run
                         && !self.places.is_temporary_root(path) =>
                 {
-                    self.add_sight(&mut step, path, seen);
+                    // By its absolute name alone, which holds wherever the checkout is.
+                    let name = path.as_os_str().as_encoded_bytes();
+                    let input = Input::path(Place::Machine, Look::Kind, name);
+                    step.observation.states.insert(input, state_of(PathState::Folder));
                 }
                 (Area::Output | Area::Temporary, _) if is_scratch() => {}
                 // The build system knows what its own steps have made there.

@@ -26,9 +26,9 @@ use crate::workspace::{Package, TargetKind};
 /// Each thread holds a whole binary in memory.
 const MOST_THREADS: usize = 8;
 /// About how much machine code a digest gets through in a millisecond.
-const CODE_PER_MS: u64 = 25_000;
+const CODE_PER_MS: u64 = 10_000;
 /// A digest that takes no longer is always made.
-const NEGLIGIBLE_MS: u64 = 50;
+const NEGLIGIBLE_MS: u64 = 125;
 
 /// All that a thread needs to identify one test binary.
 struct Task {
@@ -60,7 +60,11 @@ fn digest(memo: &Memo, path: &Path, stamp: Stamp, options: DigestOptions) -> Opt
 /// match an earlier one, and only those save the time of the tests.
 pub(super) fn pays(binary: &Path, test_ms: impl FnOnce() -> Option<u64>) -> bool {
     let layout = File::open(binary).ok().and_then(|file| Layout::of(&file));
-    let cost_ms = layout.map_or(0, |layout| layout.code_size / CODE_PER_MS);
+    pays_for_code(layout.map_or(0, |layout| layout.code_size), test_ms)
+}
+
+fn pays_for_code(code_size: u64, test_ms: impl FnOnce() -> Option<u64>) -> bool {
+    let cost_ms = code_size / CODE_PER_MS;
     cost_ms <= NEGLIGIBLE_MS || test_ms().is_none_or(|ms| ms >= 2 * cost_ms)
 }
 
@@ -175,4 +179,18 @@ fn output_names<'p>(
         folder.strip_prefix(&call.folders.build).unwrap_or(folder).as_os_str().as_encoded_bytes()
     };
     folders.map(name).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_large_binary_whose_tests_are_known_to_be_quick_gets_no_digest() {
+        let (small, large) = (1 << 20, 30 << 20);
+        assert!(!pays_for_code(large, || Some(3_000)));
+        assert!(pays_for_code(large, || Some(60_000)));
+        assert!(pays_for_code(large, || None));
+        assert!(pays_for_code(small, || Some(1)));
+    }
 }

@@ -211,7 +211,10 @@ fn a_file_that_a_macro_no_longer_writes_to_the_target_folder_is_gone() {
         #[proc_macro] pub fn export(_: TokenStream) -> TokenStream { std::fs::write("target/schema", "").unwrap(); TokenStream::new() }"#;
     let macros =
         Crate::empty("macros").manifest("[lib]\nproc-macro = true\ndoctest = false").code(code);
-    let user = Crate::lib("user").dep("macros").code("macros::export!();");
+    let user = Crate::lib("user")
+        .manifest("[lib]\ndoctest = false")
+        .dep("macros")
+        .code("macros::export!();");
     let repo = passed([macros, user, testing("a", r#"fs::read("../../target/schema").unwrap();"#)]);
     repo.replace("crates/user/src/lib.rs", "macros::export!();", "");
     repo.test().assert_code(1).assert_result("a", "failed");
