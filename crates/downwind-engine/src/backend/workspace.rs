@@ -191,7 +191,7 @@ pub struct Isolation {
 }
 
 /// A build system whose tool declares too few inputs, so that they must be observed. Its workspace
-/// honours the watch of a [`Job`], and every [`RunMode`].
+/// honours the watch of a [`Job`], and every [`RunMode`](super::RunMode).
 pub trait Observer {
     /// Where the tool keeps its own files.
     fn tool_folders(&self, head: &Revision, purpose: Purpose<'_>) -> Result<ToolFolders, Failure>;
