@@ -115,7 +115,10 @@ fn compile<'a>(
         if builds_binary || flags.contains(&"--lib") {
             flags.push(TIMINGS);
         }
-        let are_used = !started.is_empty() || !call.selectors.examples.is_empty();
+        // This call would also replace the programs that have been built for the tests.
+        let are_used = !started.is_empty()
+            || !call.selectors.examples.is_empty()
+            || built.products.iter().any(|product| product.kind == ProductKind::Program);
         let programs = if are_used {
             compiler.compile(call, call.cargo_build("build").args(flags))?
         } else {

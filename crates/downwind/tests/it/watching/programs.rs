@@ -142,6 +142,17 @@ fn a_started_program_aborts_if_its_profile_says_so() {
 }
 
 #[test]
+fn a_crate_without_tests_does_not_make_another_crates_program_unwind() {
+    let main = "fn main() { drop(std::panic::catch_unwind(|| panic!())) }";
+    let starts =
+        r#"assert!(!Command::new(env!("CARGO_BIN_EXE_tool")).status().unwrap().success());"#;
+    let task =
+        Crate::bin("task").manifest("[[bin]]\nname = 'task'\npath = 'src/main.rs'\ntest = false");
+    let crates = [testing("a", starts).file("src/bin/tool.rs", main), task];
+    workspace(crates).manifest("[profile.dev]\npanic = 'abort'").build().test().assert_code(0);
+}
+
+#[test]
 fn a_test_gets_the_examples_that_are_libraries_or_require_features() {
     let a = testing("a", "")
         .feature("default", &["on"])
