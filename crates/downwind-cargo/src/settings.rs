@@ -87,6 +87,8 @@ pub(crate) struct Settings {
     pub(crate) units: Vec<Arc<Unit>>,
     /// Binaries that are not deployed, and so get no compile check.
     pub(crate) not_deployed: NamePatterns,
+    /// Only so many compile checks run, and the others are left out.
+    pub(crate) has_compile_cap: bool,
     /// Arguments for the builds of compile checks.
     pub(crate) compile_check_args: Vec<String>,
 }
@@ -113,6 +115,7 @@ impl Settings {
             args,
             units: config.units.clone(),
             not_deployed: config.compile_checks.excluded.clone(),
+            has_compile_cap: config.compile_checks.cap.most.is_some(),
             compile_check_args: config.compile_checks.args.clone(),
         })
     }

@@ -6,7 +6,8 @@ use foldhash::HashSet;
 
 use super::nodes::labelled_node;
 use crate::inventory::{Crate, CrateNodes, Inventory};
-use crate::workspace::{CargoTarget, MANIFEST, Package, TargetKind};
+use crate::settings::Settings;
+use crate::workspace::{CargoTarget, MANIFEST, Package, TargetKind, Workspace};
 
 /// Packages in folders with these names are for developers.
 const NOT_DEPLOYED: &[&[u8]] = &[b"benches", b"examples", b"fuzz", b"tests", b"xtask"];
@@ -20,7 +21,7 @@ pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
         let deployed: Vec<_> = package
             .targets
             .iter()
-            .filter(|target| is_deployed(inventory, package, target))
+            .filter(|target| is_deployed(inventory.settings, inventory.workspace, package, target))
             .collect();
         if deployed.is_empty() {
             continue;
@@ -50,14 +51,29 @@ fn is_dependency(edge: &&Edge) -> bool {
     matches!(edge.kind, EdgeKind::Dependency | EdgeKind::BuildDependency | EdgeKind::Assumed(_))
 }
 
-fn is_deployed(inventory: &Inventory<'_>, package: &Package, target: &CargoTarget) -> bool {
+/// Whether a compile check builds a target whenever its inputs change, so that nothing else has to.
+pub(crate) fn is_always_checked(
+    settings: &Settings,
+    workspace: &Workspace,
+    package: &Package,
+    target: &CargoTarget,
+) -> bool {
+    !settings.has_compile_cap && is_deployed(settings, workspace, package, target)
+}
+
+fn is_deployed(
+    settings: &Settings,
+    workspace: &Workspace,
+    package: &Package,
+    target: &CargoTarget,
+) -> bool {
     let is_for_developers = || {
-        let inside = package.folder.relative_to(&inventory.workspace.folder).unwrap_or_default();
+        let inside = package.folder.relative_to(&workspace.folder).unwrap_or_default();
         inside.split(|&byte| byte == b'/').any(|name| NOT_DEPLOYED.contains(&name))
     };
     target.kind == TargetKind::Binary
         && package.is_member
         && !target.is_conditional
         && !is_for_developers()
-        && !inventory.settings.not_deployed.matches(&target.name)
+        && !settings.not_deployed.matches(&target.name)
 }

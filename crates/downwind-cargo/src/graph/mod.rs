@@ -29,6 +29,7 @@ use file_sets::FileSets;
 
 pub(crate) use crate::discover::is_replaced_for_children;
 pub(crate) use crate::inventory::{Evidence, Part, Subject, is_tools_own};
+pub(crate) use compile_checks::is_always_checked;
 pub(crate) use coverage::{Coverage, OwnershipIndex, StoredInputs};
 pub(crate) use programs::{Artifact, started_artifacts};
 pub(crate) use targets::targets_key;

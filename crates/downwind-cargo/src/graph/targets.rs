@@ -4,6 +4,7 @@ use downwind_core::graph::{Fact, SnapshotBuilder};
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
 
+use super::compile_checks::is_always_checked;
 use super::nodes::labelled_node;
 use crate::inventory::Inventory;
 use crate::workspace::{CargoTarget, MANIFEST, Package, TargetKind};
@@ -34,6 +35,10 @@ pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
         let is_only_built = |target: &CargoTarget| {
             !target.is_tested || target.kind == TargetKind::Binary && package.has(TargetKind::Test)
         };
+        let is_left_to_compile_check = |target: &CargoTarget| {
+            !package.has_tests()
+                && is_always_checked(inventory.settings, inventory.workspace, package, target)
+        };
         let facts = [
             (
                 krate.nodes.library,
@@ -51,6 +56,7 @@ pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
                 digest(package, |target| target.kind == TargetKind::Binary),
             ),
             (untested, "its examples", digest(package, is_only_built)),
+            (untested, "its gates", digest(package, is_left_to_compile_check)),
         ];
         for (node, name, digest) in facts {
             graph[node].facts.push(Fact { name: name.into(), path: manifest.clone(), digest });

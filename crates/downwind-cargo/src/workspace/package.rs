@@ -148,6 +148,11 @@ impl Package {
         }
     }
 
+    /// Whether any of its targets is built as a test.
+    pub(crate) fn has_tests(&self) -> bool {
+        self.targets.iter().any(|target| target.is_tested)
+    }
+
     /// Whether it is a macro with integration tests, examples or binaries, which are built for the target.
     pub(crate) fn is_macro_with_programs(&self) -> bool {
         let is_for_host = |kind| matches!(kind, TargetKind::ProcMacro | TargetKind::BuildScript);

@@ -86,6 +86,9 @@ fn crate_with_no_tests_is_compiled(runner: Runner) {
     let repo = with_a_edited(only(a).with(b), runner);
     repo.test().assert_code(0).assert_result("a", "passed").assert_result("b", "passed");
     repo.replace(A_LIB, "value", "renamed");
+    repo.test().assert_code(1).run.assert_stderr_has("Compiling the binary b by itself");
+    // Without its gate, the binary is compiled with the tests.
+    repo.write("downwind.toml", "[gates]\nmax = 0");
     repo.test().assert_code(1).assert_result("b", "failed");
 }
 

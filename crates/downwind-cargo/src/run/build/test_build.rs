@@ -8,7 +8,7 @@ use downwind_schema::steps::StepId;
 
 use super::compiler::Compiler;
 use crate::error::Error;
-use crate::graph::Artifact;
+use crate::graph::{Artifact, is_always_checked};
 use crate::outputs::built::Built;
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::product::{Product, ProductKind};
@@ -82,12 +82,7 @@ fn compile<'a>(
     let loadable =
         |kind: &TargetKind| matches!(kind, TargetKind::Binary | TargetKind::SharedLibrary);
     let programs = call.members.iter().filter(is_started).flat_map(|package| &package.targets);
-    let untested = tested
-        .iter()
-        .filter(|package| {
-            call.args.selectors.is_empty() && package.targets.iter().all(|target| !target.is_tested)
-        })
-        .flat_map(|package| &package.targets);
+    let untested = tested.iter().flat_map(|package| untested_targets(call, package));
     let kinds: Vec<_> = programs
         .map(|target| target.kind)
         .filter(loadable)
@@ -107,8 +102,7 @@ fn compile<'a>(
     if built.succeeded && !flags.is_empty() {
         // Only with a test or an example does Cargo apply the features of dev-dependencies.
         if !flags.iter().any(|flag| flag.starts_with("--example")) {
-            let test = call.selectors.tests.iter().find(|flag| flag.starts_with("--test="));
-            flags.push(test.map_or("--examples", String::as_str));
+            flags.push(flag_of_built_test(call));
         }
         let builds_binary =
             flags.contains(&"--bins") && has_target(&|target| target.kind == TargetKind::Binary);
@@ -128,6 +122,27 @@ fn compile<'a>(
         return Ok(built.and(programs));
     }
     Ok(built)
+}
+
+/// What of a crate without tests is compiled all the same. Under a watch, a gate runs on any change to
+/// its binary, and would compile that a second time.
+fn untested_targets<'p>(call: &BuildCall<'_>, package: &'p Package) -> Vec<&'p CargoTarget> {
+    if package.has_tests() || !call.args.selectors.is_empty() {
+        return Vec::new();
+    }
+    let has_gate = |target: &&CargoTarget| {
+        call.watches_build() && is_always_checked(call.settings, call.workspace, package, target)
+    };
+    package.targets.iter().filter(|target| !has_gate(target)).collect()
+}
+
+/// A flag that makes `cargo build` apply the features of dev-dependencies, and compile the least for it.
+fn flag_of_built_test<'c>(call: &'c BuildCall<'_>) -> &'c str {
+    match call.selectors.tests.iter().find(|flag| flag.starts_with("--test=")) {
+        Some(test) => test,
+        None if call.selectors.tests.is_empty() => "--tests",
+        None => "--examples",
+    }
 }
 
 /// Tests and all that they need are built to unwind, whatever the profile says. A program that aborts

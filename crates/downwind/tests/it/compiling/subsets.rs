@@ -107,6 +107,17 @@ fn a_crate_without_tests_is_compiled_against_what_the_tests_are_built_with() {
 }
 
 #[test]
+fn a_binary_without_tests_is_compiled_once_if_it_has_a_gate() {
+    let no_tests = "[[bin]]\nname = 'tool'\npath = 'src/main.rs'\ntest = false";
+    let workspace = Workspace::new()
+        .with(Crate::lib("a").feature("more", &[]))
+        .with(Crate::lib("b").manifest("[dependencies.a]\npath = '../a'\nfeatures = ['more']"))
+        .with(Crate::bin("tool").dep("a").manifest(no_tests));
+    let repo = workspace.build().with_env("CARGO_TERM_VERBOSE", "true");
+    assert_eq!(compiled_by_test(&repo), ["a", "a", "a tests", "b", "b tests", "tool"]);
+}
+
+#[test]
 fn a_crate_that_can_only_abort_is_compiled_so() {
     let source = "#![no_std]\n#![no_main]\n#[panic_handler]\nfn panic(_: &core::panic::PanicInfo) -> ! { loop {} }\n\
         #[no_mangle]\nextern \"C\" fn main() -> i32 { 0 }\n#[link(name = \"c\")]\nextern \"C\" {}\n";
