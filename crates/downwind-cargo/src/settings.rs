@@ -7,7 +7,7 @@ use downwind_core::graph::Unit;
 use downwind_core::repo::{NamePatterns, PathGlobs};
 use downwind_engine::config::{Config, DeclaredInputs};
 use downwind_engine::failure::Failure;
-use downwind_engine::request::Request;
+use downwind_engine::request::{Request, Usage};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::path::RepoPath;
 use schemars::JsonSchema;
@@ -78,6 +78,8 @@ pub(crate) struct Settings {
     pub(crate) places: BTreeMap<String, String>,
     /// The revisions may be older than the config, and lack crates that it names.
     pub(crate) is_for_history: bool,
+    /// A skip may rest on the answer, so Cargo itself must say what the workspace holds.
+    pub(crate) gives_verdict: bool,
     /// Tests may read only what sources and config make their inputs.
     pub(crate) is_hermetic: bool,
     pub(crate) features: FeatureMode,
@@ -109,6 +111,7 @@ impl Settings {
             learned_inputs: config.learned_inputs.clone(),
             places: config.places.clone(),
             is_for_history: request.is_for_history,
+            gives_verdict: request.usage != Usage::Listing,
             is_hermetic: request.hermetic,
             features: own.features,
             runner: own.cargo.runner,

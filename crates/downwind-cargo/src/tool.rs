@@ -49,6 +49,7 @@ pub(crate) fn answer(command: &mut Command, name: &'static str) -> Result<Vec<u8
 }
 
 /// The Cargo that a folder's toolchain provides.
+#[derive(Clone)]
 pub(crate) struct CargoVersion {
     /// The first line of `cargo -V`.
     pub(crate) version: String,

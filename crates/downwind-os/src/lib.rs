@@ -15,6 +15,7 @@ mod error;
 mod files;
 mod interruption;
 mod last_words;
+mod limits;
 mod lineage;
 mod overhear;
 mod parallel;
@@ -37,6 +38,7 @@ pub use files::{
 };
 pub use interruption::interrupted;
 pub use last_words::LastWords;
+pub use limits::process_limits;
 pub use lineage::lineage;
 pub use overhear::overhear_stderr;
 pub use parallel::join;

@@ -126,6 +126,7 @@ pub fn services(
         store: GuardedStore::new(Arc::new(store), None, limit, events.clone(), signals.clone()),
         ci: Box::new(OutsideCi),
         environment: Environment::default(),
+        process_limits: Vec::new(),
         events,
         signals,
         clock: Box::new(jiff::Timestamp::now),

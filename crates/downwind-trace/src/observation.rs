@@ -46,7 +46,7 @@ pub struct Trace {
     pub git_calls: BTreeSet<Call>,
     /// Whether any other program has read from a `.git` folder.
     pub reads_git_itself: bool,
-    /// The ports of this machine that they tried, and had not opened, and whether each was served.
+    /// The ports of this machine that they tried or opened by number, and whether each was served before.
     pub ports: BTreeMap<u16, bool>,
     /// The services on this machine that they talked to, and that were not observed.
     pub services: BTreeSet<String>,

@@ -242,3 +242,24 @@ fn a_program_that_handles_signals_can_still_trace_its_children() {
     let setup = format!("cat > debugger.rs <<'END'\n{DEBUGGER}\nEND\nrustc debugger.rs");
     assert!(Observation::of(&setup, "./debugger").seen("debugger").is_some());
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_compiler_resolves_paths_as_it_does_unwatched() {
+    let source = r#"fn main() {
+        for path in ["link/../file", "link/.", "odd (deleted)", "gone", "file/", ""] {
+            let found = std::fs::canonicalize(path).map_err(|error| error.kind());
+            std::fs::write("found", std::fs::read_to_string("found").unwrap() + &format!("{found:?}\n")).unwrap();
+        }
+        let (found, expected) = (std::fs::read("found").unwrap(), std::fs::read("expected"));
+        assert!(expected.map_or(true, |expected| expected == found));
+    }"#;
+    let setup = format!(
+        "mkdir -p deep/inner; ln -s deep/inner link; touch file deep/file 'odd (deleted)' found\n\
+         cat > cc.rs <<'END'\n{source}\nEND\nrustc cc.rs; ./cc; mv found expected; touch found"
+    );
+    let observed = Observation::of_program(&setup, "cc", &[]);
+    assert!(matches!(observed.seen("link"), Some(Seen::Whole(PathState::Link(_)))));
+    assert!(matches!(observed.seen("deep/file"), Some(Seen::File { is_opened: false, .. })));
+    assert_eq!(observed.seen("gone"), Some(Seen::Whole(PathState::Absent)));
+}

@@ -39,7 +39,13 @@ impl<'a> Side<'a> {
     pub(crate) fn load(cargo: &'a Cargo<'a>, revision: &'a Revision) -> Result<Self, Error> {
         let files = Files::new(&cargo.contents, &revision.tree)?;
         let args = &cargo.settings.args;
-        let mut workspace = workspace::load(&files, revision.checkout, &cargo.start, args)?;
+        let mut workspace = workspace::load(
+            &files,
+            revision.checkout,
+            &cargo.start,
+            &cargo.settings,
+            &cargo.workspaces,
+        )?;
         let folder = cargo.folder(&workspace);
         let no_env = BTreeMap::new();
         let layers = tool::layers(&folder, &no_env, args)?;
@@ -88,7 +94,14 @@ impl<'a> Side<'a> {
     }
 
     pub(super) fn cargo_version(&self) -> Result<CargoVersion, Error> {
-        CargoVersion::ask(&self.cargo.folder(&self.workspace), &BTreeMap::new())
+        self.cargo_version_with(&BTreeMap::new())
+    }
+
+    pub(crate) fn cargo_version_with(
+        &self,
+        env: &BTreeMap<String, String>,
+    ) -> Result<CargoVersion, Error> {
+        self.cargo.version(&self.workspace, env)
     }
 
     /// The resolution of each unit, by name.

@@ -22,7 +22,6 @@ use crate::run::build::compiler::Compiler;
 use crate::run::call::context::{JobContext, Redo};
 use crate::run::target_folder::clean_view::CleanView;
 use crate::run::target_folder::{locking, replaced_outputs};
-use crate::tool::CargoVersion;
 use crate::unit_call::UnitCall;
 
 /// What the attempts at one job share.
@@ -229,7 +228,7 @@ impl Attempts<'_, '_> {
         let predict_units = |names: &[&str]| {
             let members = side.workspace.members_named(names.iter().copied());
             let resolver = side.resolver(side, UnitCall { members, ..context.unit.clone() })?;
-            Ok(resolver.resolve(&CargoVersion::ask(&context.folder, &context.unit.env)?)?.units)
+            Ok(resolver.resolve(&side.cargo_version_with(&context.unit.env)?)?.units)
         };
         // The files that an outer run's tests are using must stay where they are.
         let clean_view = if self.lock.is_nested { None } else { Some(CleanView::open(&context)) };

@@ -42,7 +42,7 @@ pub(super) fn can_run_first(
     if nextest.as_ref().is_some_and(|config| config.junit.is_some()) {
         return Ok(false);
     }
-    let version = CargoVersion::ask(&context.folder, &context.unit.env)?;
+    let version = side.cargo_version_with(&context.unit.env)?;
     let tested =
         context.workspace.members_named(context.job.suites.iter().map(|suite| &*suite.target));
     let (early, late): (Vec<&Package>, Vec<&Package>) =
@@ -75,7 +75,7 @@ pub(super) fn run_tests<'a>(
     if job.mode != RunMode::BuildOnly {
         runner.confirm(&context.folder, unit, job.progress)?;
     }
-    let version = CargoVersion::ask(&context.folder, &unit.env)?;
+    let version = side.cargo_version_with(&unit.env)?;
     let mut tested = context.workspace.members_named(job.suites.iter().map(|suite| &*suite.target));
     for attempt in 0..MOST_BUILDS {
         let chooser = BuildChooser::new(side, context, (nextest.as_ref(), &version), &tested)?;

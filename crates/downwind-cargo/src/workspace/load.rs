@@ -1,6 +1,8 @@
 //! Builds the [`Workspace`] of a revision, or takes it from the memo.
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
 
 use bstr::ByteSlice;
 use downwind_engine::repository::Checkout;
@@ -18,6 +20,10 @@ use crate::args::CargoArgs;
 use crate::error::Error;
 use crate::files::Files;
 use crate::rules::NEXTEST_CONFIG;
+use crate::settings::Settings;
+
+/// What Cargo has said of the working tree in this run, by the key of the memo.
+pub(crate) type KnownWorkspaces = Mutex<BTreeMap<[u8; 32], Workspace>>;
 
 /// Covers all that a [`Workspace`] depends on, but for the targets that Cargo finds by itself.
 pub(crate) fn manifests_key(files: &Files<'_>, start: &RepoPath) -> Digest {
@@ -44,7 +50,8 @@ pub(crate) fn load(
     files: &Files<'_>,
     checkout: Checkout,
     start: &RepoPath,
-    args: &CargoArgs,
+    settings: &Settings,
+    known: &KnownWorkspaces,
 ) -> Result<Workspace, Error> {
     let mut key = Encoder::new("workspace");
     key.digest(&manifests_key(files, start));
@@ -56,13 +63,31 @@ pub(crate) fn load(
         key.bytes(folder.as_bytes());
     }
     let key = key.finish().0;
+    // Cargo finds members and targets on the disk, of which the key is only a likeness.
+    if checkout == Checkout::Full && settings.gives_verdict {
+        let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Entry::Vacant(place) = known.entry(key) {
+            place.insert(describe(files, checkout, start, &settings.args, &key)?);
+        }
+        return Ok(known[&key].clone());
+    }
     if let Some(workspace) = files.contents.memo.get::<Workspace>(&key)
         && !(checkout == Checkout::Full
             && workspace.members().any(|member| has_ignored_target(files, member)))
     {
         return Ok(workspace);
     }
+    describe(files, checkout, start, &settings.args, &key)
+}
 
+/// Asks Cargo, and keeps the answer in the memo under `key`.
+fn describe(
+    files: &Files<'_>,
+    checkout: Checkout,
+    start: &RepoPath,
+    args: &CargoArgs,
+    key: &[u8],
+) -> Result<Workspace, Error> {
     let (folder, members) = ask_cargo(files, checkout, start, args)?;
     // The key does not cover ignored files, so an answer that depends on one is not kept.
     let is_in_tree = |package: &Package| {
@@ -72,7 +97,7 @@ pub(crate) fn load(
     let is_reproducible = members.iter().all(is_in_tree);
     let workspace = complete(files, folder, members)?;
     if is_reproducible {
-        files.contents.remember(&key, &workspace);
+        files.contents.remember(key, &workspace);
     }
     Ok(workspace)
 }

@@ -20,6 +20,8 @@ pub struct Services {
     pub ci: Box<dyn CiJob>,
     /// The variables that the run was started with.
     pub environment: Environment,
+    /// What else its children inherit, such as the mask for new files.
+    pub process_limits: Vec<u64>,
     /// Tells the user what is going on.
     pub events: Arc<dyn Events>,
     /// Tells whether the run is to stop.

@@ -33,6 +33,9 @@ pub(super) fn environment_parts(
         Modelling::Complete => context.services.ci.image(),
         Modelling::Declared => {
             parts.insert("evidence".into(), Digest::default());
+            let limits = context.services.process_limits.iter().map(|limit| limit.to_le_bytes());
+            let limits = Encoder::new("limits").list(&limits.collect::<Vec<_>>()).finish();
+            parts.insert("umask and limits".into(), limits);
             context.services.environment.get("DOWNWIND_IMAGE")
         }
     };

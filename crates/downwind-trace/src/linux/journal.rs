@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use downwind_schema::reads::PathState;
 use foldhash::{HashMap, HashSet};
+use memchr::memmem::Finder;
 
 use super::calls::Access;
 use super::paths::Found;
@@ -92,9 +93,8 @@ impl Journal {
     fn note_write(&mut self, path: &Path, found: &Found, access: Access, scope: &Scope) {
         // A link may now stand where one of those looks has found nothing.
         if access == Access::Replace {
-            self.repeated.retain(|spelling, _| {
-                !Path::new(spelling).iter().any(|name| Some(name) == path.file_name())
-            });
+            let name = Finder::new(path.file_name().unwrap_or_default().as_encoded_bytes());
+            self.repeated.retain(|spelling, _| name.find(spelling.as_encoded_bytes()).is_none());
         }
         if self.trace.written.insert(path.to_owned()) {
             self.keep_state(path, found, scope);

@@ -1,7 +1,8 @@
 //! Has glibc's loader put the recorder into a program, with no variable that the program could see.
 //!
 //! The loader preloads the libraries that `/etc/ld.so.preload` names. Its look at that file is held
-//! up like any other, and is answered with a list that names the recorder.
+//! up like any other, and is answered with a list that names the recorder. A compiler also gets a
+//! `realpath` that makes fewer calls.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -13,19 +14,24 @@ use std::sync::LazyLock;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::calls::Access;
+use super::programs::ProgramKind;
 use super::seccomp::{Answer, Syscall};
 
-const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
+const RECORDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
+const REAL_PATH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/real_path.so"));
 const PRELOAD_LIST: &str = "/etc/ld.so.preload";
-/// No file is there. Opening it gives the recorder.
-const RECORDER: &str = "/dev/downwind-recorder.so";
+/// No files are there. Opening them gives the two libraries.
+const RECORDER_NAME: &str = "/dev/downwind-recorder.so";
+const REAL_PATH_NAME: &str = "/dev/downwind-real-path.so";
 /// In the place of a folder's descriptor, it marks a call of `faccessat` as the report of a variable.
 const REPORT_DESCRIPTOR: i32 = -0x6477;
 
-/// The two files, which are in memory.
+/// The lists and the libraries, which are in memory.
 pub(super) struct Recorder {
     list: File,
+    list_for_compilers: File,
     library: File,
+    real_path: File,
 }
 
 impl Recorder {
@@ -36,11 +42,16 @@ impl Recorder {
     }
 
     fn new() -> io::Result<Self> {
-        let library = in_memory(LIBRARY)?;
+        let library = in_memory(RECORDER)?;
         check_executable(&library)?;
-        let mut list = fs::read(PRELOAD_LIST).unwrap_or_default();
-        list.extend(format!("\n{RECORDER}\n").bytes());
-        Ok(Self { list: in_memory(&list)?, library })
+        let own = fs::read(PRELOAD_LIST).unwrap_or_default();
+        let list = |names: &str| in_memory(&[&own, names.as_bytes()].concat());
+        Ok(Self {
+            list: list(&format!("\n{RECORDER_NAME}\n"))?,
+            list_for_compilers: list(&format!("\n{RECORDER_NAME}\n{REAL_PATH_NAME}\n"))?,
+            library,
+            real_path: in_memory(REAL_PATH)?,
+        })
     }
 
     pub(super) fn is_preload_list(path: &OsStr) -> bool {
@@ -48,13 +59,21 @@ impl Recorder {
     }
 
     /// The answer to a loader's look at the list.
-    pub(super) fn serve_list(&self, access: Access) -> io::Result<Answer> {
-        if access == Access::Read { reopen(&self.list) } else { Ok(Answer::Succeed) }
+    pub(super) fn serve_list(&self, access: Access, kind: ProgramKind) -> io::Result<Answer> {
+        match (access, kind) {
+            (Access::Read, ProgramKind::Compiler) => reopen(&self.list_for_compilers),
+            (Access::Read, _) => reopen(&self.list),
+            _ => Ok(Answer::Succeed),
+        }
     }
 
-    /// The answer to a call that opens the recorder. `None` for any other.
+    /// The answer to a call that opens one of the libraries. `None` for any other.
     pub(super) fn serve_library(&self, path: &OsStr, access: Access) -> Option<io::Result<Answer>> {
-        (access == Access::Read && path == RECORDER).then(|| reopen(&self.library))
+        match access {
+            Access::Read if path == RECORDER_NAME => Some(reopen(&self.library)),
+            Access::Read if path == REAL_PATH_NAME => Some(reopen(&self.real_path)),
+            _ => None,
+        }
     }
 }
 
@@ -84,8 +103,8 @@ fn check_executable(library: &File) -> io::Result<()> {
     // SAFETY: the mapping is new, is never used, and is removed at once.
     unsafe {
         let start =
-            mmap(std::ptr::null_mut(), LIBRARY.len(), rights, MapFlags::PRIVATE, library, 0)?;
-        Ok(munmap(start, LIBRARY.len())?)
+            mmap(std::ptr::null_mut(), RECORDER.len(), rights, MapFlags::PRIVATE, library, 0)?;
+        Ok(munmap(start, RECORDER.len())?)
     }
 }
 

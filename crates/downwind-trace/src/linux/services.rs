@@ -81,6 +81,15 @@ impl<'a> Services<'a> {
         (!is_new).then_some(false)
     }
 
+    pub(super) fn was_served_at_start(&self, port: u16) -> bool {
+        self.ports.contains(&port)
+    }
+
+    /// Whether an observed process has asked for this very endpoint.
+    pub(super) fn is_bound(&self, endpoint: &Endpoint) -> bool {
+        self.bound.contains_key(endpoint)
+    }
+
     pub(super) fn note_bound(&mut self, endpoint: Endpoint, owner: Owner) {
         self.bound.insert(endpoint, owner);
     }

@@ -168,8 +168,16 @@ impl<'a> Supervisor<'a> {
             }
             SyscallEffect::Binds => {
                 if let Some(endpoint) = endpoint(call, &address()?)? {
-                    if let Endpoint::Socket(path) = &endpoint {
-                        self.visit(call, caller, path, (Access::Replace, false))?;
+                    match endpoint {
+                        Endpoint::Socket(ref path) => {
+                            self.visit(call, caller, path, (Access::Replace, false))?;
+                        }
+                        // Port 0 asks for any that is free.
+                        Endpoint::Port(0) | Endpoint::Abstract(_) => {}
+                        Endpoint::Port(port) => {
+                            let was_taken = self.state().services.was_served_at_start(port);
+                            self.update(owner, |trace| trace.ports.extend([(port, was_taken)]));
+                        }
                     }
                     self.state().services.note_bound(endpoint, owner);
                 }
@@ -193,7 +201,7 @@ impl<'a> Supervisor<'a> {
         look: (Access, bool),
     ) -> io::Result<Answer> {
         let (access, follows) = look;
-        if let Some(answer) = self.serve_recorder(call, path.as_os_str(), access) {
+        if let Some(answer) = self.serve_recorder(call, caller, path.as_os_str(), access) {
             return answer;
         }
         if self.state().journals.is_repeated(caller, path, look) {
@@ -227,8 +235,11 @@ impl<'a> Supervisor<'a> {
             }
             Endpoint::Port(port) => {
                 let was_served = self.state().services.was_served(port);
+                let is_named = self.state().services.is_bound(endpoint);
                 self.update(caller.owner, |trace| match was_served {
                     Some(was_served) => drop(trace.ports.insert(port, was_served)),
+                    // Whoever has opened it by its number needs it to be free.
+                    None if is_named => {}
                     None => drop(trace.ports.remove(&port)),
                 });
             }
@@ -240,6 +251,7 @@ impl<'a> Supervisor<'a> {
     fn serve_recorder(
         &self,
         call: &Syscall,
+        caller: Caller,
         path: &OsStr,
         access: Access,
     ) -> Option<io::Result<Answer>> {
@@ -254,7 +266,7 @@ impl<'a> Supervisor<'a> {
         } else {
             loading.contains(&call.thread)
         };
-        is_loading.then(|| recorder.serve_list(access))
+        is_loading.then(|| recorder.serve_list(access, caller.kind))
     }
 
     fn note_variable(&self, call: &Syscall, caller: Caller) -> io::Result<Answer> {

@@ -39,6 +39,7 @@ impl Setup {
     /// The paths in `global` start from its own folder, which need not be the request's.
     pub(crate) fn new(global: &Global, request: Request) -> Result<Self, Failure> {
         let request = Request { folder: canonical_folder(&request.folder)?, ..request };
+        let process_limits = downwind_os::process_limits();
         let backend = backend_for(global, &request)?;
         let git = Git::open(&request.folder);
         let repository = git.as_ref().map(|git| git as &dyn Repository);
@@ -59,6 +60,7 @@ impl Setup {
             store: store.guarded(config.store_timeout, events.clone()),
             ci: Box::new(CurrentJob::new(environment())),
             environment: environment(),
+            process_limits,
             events,
             signals: Arc::new(ProcessSignals),
             clock: Box::new(clock()?),

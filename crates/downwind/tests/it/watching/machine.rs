@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use downwind_testkit::write_program;
+use downwind_testkit::{Run, write_program};
 
 use super::{assert_caught, pass, passed, testing, workspace};
 use crate::ci::with_named_store;
@@ -68,4 +68,30 @@ fn a_file_that_a_search_upwards_would_find_counts() {
     let repo = passed([testing("a", body)]);
     repo.write("../app.cfg", "");
     assert_caught(&repo);
+}
+
+#[test]
+fn a_port_that_a_test_opens_must_still_be_free() {
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let body = format!(
+        r#"let _server = std::net::TcpListener::bind("{address}").unwrap();
+        std::net::TcpStream::connect("{address}").unwrap();"#
+    );
+    let repo = passed([testing("a", &body)]);
+    let _other_server = std::net::TcpListener::bind(address).unwrap();
+    assert_caught(&repo);
+}
+
+#[test]
+fn another_umask_or_limit_needs_another_pass() {
+    let repo = workspace([testing("a", "")]).build();
+    let skips_after = |setting: &str| {
+        let mut shell = repo.command("sh");
+        shell.args(["-c", &format!("umask 022; ulimit -n 512; {setting}; exec \"$0\" test")]);
+        let run = Run::of(shell.arg(env!("CARGO_BIN_EXE_downwind")));
+        run.assert_success().stderr.contains("0 of 2 targets run")
+    };
+    assert!(!skips_after("true") && skips_after("true"));
+    assert!(!skips_after("umask 002"));
+    assert!(!skips_after("ulimit -n 500"));
 }

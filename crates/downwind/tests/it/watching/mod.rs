@@ -1,6 +1,7 @@
 //! A check is skipped only on a watched pass whose inputs are all the same now.
 
 mod builds;
+mod discovery;
 mod holes;
 mod machine;
 mod programs;
