@@ -42,6 +42,10 @@ impl Backend for BazelBackend {
         true
     }
 
+    fn toolchain_variable(&self) -> Option<&'static str> {
+        Some("USE_BAZEL_VERSION")
+    }
+
     fn config_keys(&self) -> &'static [&'static str] {
         CONFIG_KEYS
     }
@@ -120,6 +124,10 @@ fn asks_cache(request: &Request) -> bool {
 }
 
 fn refuse_foreign_flags(request: &Request) -> Result<(), Failure> {
+    if !request.excluded.is_empty() {
+        let fix = "leave targets out with a negative pattern, such as `-//slow/...`";
+        return Err(Failure::usage("`--exclude` is for Cargo", fix));
+    }
     if request.hermetic {
         let fix = "leave it out, since Bazel's sandbox keeps tests to their inputs";
         return Err(Failure::usage("`--hermetic` is for Cargo", fix));
@@ -135,7 +143,7 @@ fn refuse_foreign_flags(request: &Request) -> Result<(), Failure> {
 
 /// Config's options come first, so that the command line's win.
 fn user_call(request: &Request, table: &BazelTable) -> Bazel {
-    let ToolCall { program, startup_args, args } = &request.tool;
+    let ToolCall { program, startup_args, args, .. } = &request.tool;
     // The command line puts a space before a negative pattern, to keep it from being read as flags.
     let patterns = request.patterns.iter().map(|pattern| pattern.trim_start().to_owned());
     Bazel {

@@ -7,7 +7,7 @@ use std::path::Path;
 use downwind_core::graph::{SnapshotBuilder, Target, TargetInfo, Unit};
 use downwind_engine::backend::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, Job, JobReport,
-    KeyEnvironment, Modelling, Observer, Purpose, Trimmed,
+    KeyEnvironment, Modelling, Observer, Purpose, TaskCall, TaskOutcome, Trimmed,
 };
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Revision, scratch_root};
@@ -16,7 +16,7 @@ use downwind_engine::selected::Selected;
 use downwind_engine::watch::{Products, ToolFolders};
 use downwind_schema::digest::Digest;
 use downwind_schema::doctor::Diagnosis;
-use downwind_schema::ids::Suite;
+use downwind_schema::ids::{Suite, TargetId};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::reads::PathProbe;
 use foldhash::HashSet;
@@ -57,6 +57,10 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
         };
         let members = side.workspace.members_named(targets.iter().map(|target| &*target.id));
         Ok(members.into_iter().map(flag).collect())
+    }
+
+    fn companions(&self, head: &Revision, task: &Unit, targets: &[TargetId]) -> Vec<TargetId> {
+        run::companions(self, head, task, targets)
     }
 
     fn toolchain(&self, head: &Revision) -> Result<Digest, Failure> {
@@ -150,6 +154,10 @@ impl Observer for Cargo<'_> {
     fn obstacle(&self, _: &Revision, unit: &Unit) -> Result<Option<String>, Failure> {
         let args = self.settings.args_for(Purpose::Tests(unit))?;
         Ok((args.platforms.len() > 1).then(|| "they are built for several platforms".to_owned()))
+    }
+
+    fn watch_task(&self, job: &Job<'_>, call: &mut TaskCall) -> Result<TaskOutcome, Failure> {
+        Ok(run::watch_task(self, job, call)?)
     }
 
     fn is_binary(&self, suite: &Suite) -> bool {

@@ -162,7 +162,7 @@ impl CargoArgs {
                 "-p" | "--package" | "--exclude" | "--manifest-path" | "--archive-file" => {
                     return Err(refuse(
                         format!("`{flag}` would replace downwind's choice of packages"),
-                        "name packages before `--`, as in `downwind test api 'db-*'`, and the folder with `-C`",
+                        "give `-p` and `--exclude` before the `--`, and name the folder with `-C`",
                     ));
                 }
                 _ if TAKE_A_VALUE.contains(&flag) => {

@@ -33,6 +33,10 @@ impl Backend for CargoBackend {
         folder.join(MANIFEST).is_file()
     }
 
+    fn toolchain_variable(&self) -> Option<&'static str> {
+        Some("RUSTUP_TOOLCHAIN")
+    }
+
     fn config_keys(&self) -> &'static [&'static str] {
         CONFIG_KEYS
     }

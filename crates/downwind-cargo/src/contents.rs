@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::SystemTime;
 
 use downwind_core::repo::limits::{self, Excess};
 use downwind_core::repo::{Entry, Mode, ObjectId, ci_scripts};
@@ -22,6 +23,8 @@ type Text = Result<Arc<[u8]>, Excess>;
 pub(crate) struct Contents<'a> {
     pub(crate) source: &'a dyn Repository,
     pub(crate) memo: Memo,
+    /// Differs from run to run. In a key of the memo, it keeps a value from later ones.
+    pub(crate) run: String,
     facts: RwLock<HashMap<(Language, ObjectId), Arc<Facts>>>,
     texts: RwLock<HashMap<ObjectId, Text>>,
     /// A text on disk did not match its id, since it was edited during the run.
@@ -33,6 +36,7 @@ impl<'a> Contents<'a> {
         Self {
             source,
             memo,
+            run: format!("{:?}", SystemTime::now()),
             facts: RwLock::default(),
             texts: RwLock::default(),
             saw_edited_text: false.into(),

@@ -79,23 +79,29 @@ pub(crate) fn key_environment(
             Command::new(rustc).arg("-vV").current_dir(&folder).envs(&call.env),
             "rustc -vV",
         )?;
-        let cargo = CargoVersion::ask(&folder, &call.env)?;
-        Ok::<_, Error>(Encoder::new("toolchain").bytes(rustc).bytes(cargo.version).finish())
+        let cargo = match purpose {
+            // A task may be about a Cargo that is too old for downwind's own calls.
+            Purpose::Task(_) => tool::answer(tool::cargo(&folder, "-V").envs(&call.env), "-V")?,
+            _ => CargoVersion::ask(&folder, &call.env)?.version.into_bytes(),
+        };
+        Ok::<_, Error>(Encoder::new("toolchain").bytes(rustc).bytes(cargo).finish())
     };
     let runner = || match purpose {
         Purpose::Tests(_) => run::nextest_version(cargo.settings.runner, &folder, &call),
-        Purpose::CompileChecks => Ok(None),
+        Purpose::CompileChecks | Purpose::Task(_) => Ok(None),
     };
     let (toolchain, runner) = downwind_os::join(toolchain, runner);
 
     // The snapshot covers the config files above the workspace, but not that of a `CARGO_HOME` in the
-    // checkout, nor every included file. The part `command` covers `--config KEY=VALUE`.
+    // checkout, nor what a link leads to outside it, nor every included file.
+    // The part `command` covers `--config KEY=VALUE`.
     let is_covered = |layer: &Layer| {
         let Some(file) = &layer.file else { return true };
         let checkout = cargo.contents.source.root();
         let mut own = folder.ancestors().filter(|above| above.starts_with(checkout));
         !layer.is_included
             && !layer.is_argument
+            && file.canonicalize().is_ok_and(|real| real.starts_with(checkout))
             && own.any(|above| file.parent() == Some(&above.join(".cargo")))
     };
     let mut layers = Layers::read(&folder, &call.env, &call.args)?.all;

@@ -35,6 +35,9 @@ struct CargoTable {
     /// Arguments for the runner, before those after `--`
     #[schemars(with = "Vec<String>")]
     args: Vec<Spanned<String>>,
+    /// As `--exclude`: packages that are not tested, and that lend no features
+    #[schemars(with = "Vec<String>")]
+    exclude: Vec<Spanned<String>>,
     /// By default, nextest if the workspace has `.config/nextest.toml`, an argument needs it or `NEXTEST_PROFILE` is set, and else `cargo test`
     runner: Runner,
 }
@@ -87,6 +90,9 @@ pub(crate) struct Settings {
     /// Arguments for the runner: those of config, and then those of the command line.
     pub(crate) args: CargoArgs,
     pub(crate) units: Vec<Arc<Unit>>,
+    pub(crate) tasks: Vec<Arc<Unit>>,
+    /// The members that count as mere path crates.
+    pub(crate) excluded: NamePatterns,
     /// Binaries that are not deployed, and so get no compile check.
     pub(crate) not_deployed: NamePatterns,
     /// Only so many compile checks run, and the others are left out.
@@ -117,11 +123,28 @@ impl Settings {
             runner: own.cargo.runner,
             args,
             units: config.units.clone(),
+            tasks: config.tasks.clone(),
+            excluded: excluded(config, &own.cargo.exclude, request)?,
             not_deployed: config.compile_checks.excluded.clone(),
             has_compile_cap: config.compile_checks.cap.most.is_some(),
             compile_check_args: config.compile_checks.args.clone(),
         })
     }
+}
+
+fn excluded(
+    config: &Config,
+    configured: &[Spanned<String>],
+    request: &Request,
+) -> Result<NamePatterns, Failure> {
+    let fix = "write a name; `*` matches any part of one";
+    let mut patterns = request.excluded.clone();
+    for pattern in configured {
+        NamePatterns::new(std::slice::from_ref(pattern.get_ref()))
+            .map_err(|error| config.refuse(pattern, &error.to_string(), fix))?;
+        patterns.push(pattern.get_ref().clone());
+    }
+    NamePatterns::new(&patterns).map_err(|error| Failure::usage(error.to_string(), fix))
 }
 
 /// An error names the line of the argument.

@@ -23,15 +23,17 @@ const OF_TOOLS: &[&str] = &["CARGO_*", "NEXTEST_*", "RUSTC*", "RUSTDOC*", "RUSTF
 /// Variables that the standard library and common test libraries read.
 const OF_LIBRARIES: &[&str] = &["INSTA_*", "PROPTEST_*", "RUST_*", "TRYBUILD", "UPDATE_EXPECT"];
 
-/// Those among them that only say where things are kept, how they are fetched or how they are shown.
+/// Those among them that only say where things are kept, how they are fetched or reused, or how they are shown.
 const NEUTRAL_VARIABLES: &[&str] = &[
     "CARGO_ALIAS_*",
     "CARGO_BUILD_BUILD_DIR",
+    "CARGO_BUILD_INCREMENTAL",
     "CARGO_BUILD_JOBS",
     "CARGO_BUILD_TARGET_DIR",
     "CARGO_CACHE_*",
     "CARGO_HOME",
     "CARGO_HTTP_*",
+    "CARGO_INCREMENTAL",
     "CARGO_INSTALL_*",
     "CARGO_LOG",
     "CARGO_MAKEFLAGS",

@@ -34,6 +34,7 @@ impl Settings {
         let (mut args, own) = match purpose {
             Purpose::Tests(unit) => (self.args.clone(), &unit.args),
             Purpose::CompileChecks => (self.args.for_any_build(), &self.compile_check_args),
+            Purpose::Task(unit) => return Ok(args_of_task(unit)),
         };
         args.extend(own).map_err(|error| Error::Usage(error.cause, error.fix))?;
         Ok(args)
@@ -50,6 +51,10 @@ impl Settings {
                 UnitCall { members: self.members_of(workspace, unit), args, env: unit.env.clone() }
             }
             Purpose::CompileChecks => UnitCall { members: Vec::new(), args, env: BTreeMap::new() },
+            Purpose::Task(unit) => {
+                let members = workspace.members().filter(|member| unit.has_task_for(&member.name));
+                UnitCall { members: members.collect(), args, env: unit.env.clone() }
+            }
         })
     }
 
@@ -66,4 +71,13 @@ impl Settings {
         calls.retain(|(_, call)| !call.members.is_empty());
         Ok(calls)
     }
+}
+
+/// The words of a task's command that decide features, as far as its text shows them.
+fn args_of_task(unit: &Unit) -> CargoArgs {
+    let script = unit.task.as_ref().map_or("", |task| &task.script);
+    let mut named = CargoArgs::default();
+    let _ = named.extend(&shlex::split(script).unwrap_or_default());
+    let CargoArgs { features, all_features, no_default_features, platforms, .. } = named;
+    CargoArgs { features, all_features, no_default_features, platforms, ..CargoArgs::default() }
 }

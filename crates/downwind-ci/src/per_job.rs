@@ -114,8 +114,14 @@ const PER_JOB: &[&str] = &[
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
     "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "CLICKHOUSE_PASSWORD",
+    "CLICKHOUSE_USER",
     "TRACEPARENT",
     "TRACESTATE",
+    // What caches set in the jobs that build.
+    "CACHE_ON_FAILURE",
+    "CARGO_INCREMENTAL",
+    "SCCACHE_*",
     // Logins, terminals and services.
     "COLUMNS",
     "DBUS_SESSION_BUS_ADDRESS",

@@ -6,6 +6,8 @@ use downwind_core::graph::Unit;
 use downwind_core::key::KEY_FORMAT;
 use downwind_core::shard::Times;
 use downwind_schema::decisions::InputEvidence;
+use downwind_schema::digest::Digest;
+use downwind_schema::records::StoredResult;
 use jiff::Timestamp;
 
 use crate::backend::{
@@ -174,6 +176,11 @@ impl<'a> Context<'a> {
 
     pub(crate) fn store(&self) -> &'a GuardedStore {
         &self.services.store
+    }
+
+    /// The stored results that can decide a skip at some keys.
+    pub(crate) fn results(&self, keys: Vec<Digest>) -> Lookup<Vec<StoredResult>> {
+        self.store().results(keys, Some(&self.options().trust.trusted_scopes))
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -24,6 +24,7 @@ mod refine;
 pub mod replay;
 pub mod repository;
 pub mod request;
+pub mod script;
 pub mod select;
 pub mod selected;
 pub mod shard;

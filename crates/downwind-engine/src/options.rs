@@ -1,6 +1,9 @@
 //! Joins config, flags and the CI system's word into the rules of one run.
 
+use std::sync::Arc;
+
 use downwind_core::decide::{Trust, TrustedScopes, job_scope};
+use downwind_core::graph::Unit;
 use downwind_schema::records::Origin;
 
 use crate::backend::Services;
@@ -44,11 +47,26 @@ impl Options {
             trust.evidence.name().to_owned(),
         ];
         run_coverage.extend_from_slice(&request.patterns);
+        run_coverage.extend(request.excluded.iter().map(|name| format!("--exclude={name}")));
+        let tasks = requested_tasks(request, config).map(|unit| unit.name.to_string());
+        run_coverage.extend(tasks);
+        if !request.work.has_tests() {
+            run_coverage.push("no tests".to_owned());
+        }
         if request.all_kinds {
             run_coverage.push("--kind=all".to_owned());
         }
         Self { trust, origin, salts: salts.into_iter().flatten().collect(), run_coverage }
     }
+}
+
+/// The tasks of the config that a request is about.
+pub(crate) fn requested_tasks<'a>(
+    request: &Request,
+    config: &'a Config,
+) -> impl Iterator<Item = &'a Arc<Unit>> {
+    let is_requested = |name: &str| request.work.has_task(name);
+    config.tasks.iter().filter(move |unit| unit.name.task().is_some_and(is_requested))
 }
 
 fn origin(request: &Request, config: &Config, services: &Services) -> Origin {

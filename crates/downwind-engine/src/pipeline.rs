@@ -18,6 +18,7 @@ use downwind_schema::ids::TargetId;
 use downwind_schema::plan_file::{FinishedCheck, PlanFile, SCHEMA};
 use downwind_schema::records::{Ending, RunStart, UnitRecord};
 
+use crate::config::STORE_TIMEOUT;
 use crate::context::Context;
 use crate::decide::{DecidedCheck, Plan, decide};
 use crate::execute::{Executed, execute};
@@ -138,6 +139,10 @@ pub fn plan(
 
     recorder
         .checks(skipped.iter().map(|check| FinishedCheck { check: check.clone(), result: None }));
+    let key_parts =
+        plan.units.iter().filter_map(|unit| Some((unit.unit.name.clone(), unit.shared_parts()?)));
+    let key_parts = key_parts.collect();
+    let store_timeout = Some(context.config.store_timeout).filter(|limit| *limit != STORE_TIMEOUT);
     let builds = plan.units.into_iter().filter_map(|unit| unit.early_build);
     recorder.end(Ending::Passed, builds.map(|build| build.record).collect());
     let RunStart { run: id, at, origin, base, outcome, .. } = recorder.start;
@@ -155,6 +160,8 @@ pub fn plan(
         groups,
         shards,
         skipped,
+        store_timeout_ms: store_timeout.map(|limit| limit.as_millis() as u64),
+        key_parts,
         full_run_ms,
     };
     Ok((selected, file))

@@ -35,6 +35,8 @@ pub struct Selected {
     pub units: Vec<(Target, Verdict)>,
     /// The verdict on what triggers each compile check.
     pub compile_checks: Vec<(Target, Verdict)>,
+    /// The verdict on each check of a task.
+    pub tasks: Vec<(Target, Verdict)>,
     /// The verdicts on single checks, where recorded reads tell those of one target apart.
     pub check_verdicts: HashMap<CheckId, Verdict>,
     /// The targets whose verdicts rest on a scan of the sources.
@@ -128,8 +130,9 @@ impl Selected {
         self.probe().is_none() || self.head.checkout != Checkout::Absent
     }
 
-    /// Every verdict: on targets, on units and on the triggers of compile checks.
+    /// Every verdict: on targets, on units, on the triggers of compile checks and on tasks.
     pub(crate) fn verdicts(&self) -> impl DoubleEndedIterator<Item = &(Target, Verdict)> {
-        self.selection.verdicts.iter().chain(&self.units).chain(&self.compile_checks)
+        let others = self.units.iter().chain(&self.compile_checks).chain(&self.tasks);
+        self.selection.verdicts.iter().chain(others)
     }
 }

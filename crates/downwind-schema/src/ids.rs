@@ -104,6 +104,16 @@ impl UnitName {
     /// The unit under which compile checks are recorded. Config and output call them gates.
     pub const COMPILE_CHECKS: &str = "gates";
 
+    /// The unit under which a task is recorded.
+    pub fn of_task(task: &str) -> Self {
+        format!("task:{task}").into()
+    }
+
+    /// The name of the task, if it is the unit of one.
+    pub fn task(&self) -> Option<&str> {
+        self.strip_prefix("task:")
+    }
+
     /// The id under which the unit's commands are reported and recorded.
     pub fn commands_target(&self) -> TargetId {
         format!("unit:{self}").into()
@@ -141,6 +151,8 @@ pub enum CheckKind {
     Compile,
     /// A shell runs a command of a unit.
     Command,
+    /// A shell runs the command of a task, for this target among others.
+    Task,
 }
 
 impl CheckId {
@@ -158,6 +170,8 @@ impl CheckId {
     pub fn kind(&self) -> CheckKind {
         if self.unit == UnitName::COMPILE_CHECKS {
             CheckKind::Compile
+        } else if self.unit.task().is_some() {
+            CheckKind::Task
         } else if self.target.strip_prefix("unit:") == Some(&self.unit) {
             CheckKind::Command
         } else {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::decisions::{Cause, InputEvidence, Outcome, ProofKind};
 use crate::digest::Digest;
-use crate::ids::{CheckId, TargetId};
+use crate::ids::{CheckId, TargetId, UnitName};
 use crate::records::{Ending, Origin, StoredResult};
 use crate::results::{Status, SuiteResult};
 
@@ -48,6 +48,12 @@ pub struct PlanFile {
     pub shards: Vec<Shard>,
     /// What has a proof, and the gates that the cap leaves out.
     pub skipped: Vec<PlannedCheck>,
+    /// How long the store may take, if config says. The gate may have no checkout to read that from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store_timeout_ms: Option<u64>,
+    /// For each unit, short hashes of the parts that all its fingerprints share. They only explain.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub key_parts: BTreeMap<UnitName, BTreeMap<String, String>>,
     /// How long compiling and running everything would take, if anything is to run and times are on record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub full_run_ms: Option<u64>,
@@ -73,6 +79,12 @@ pub struct PlanArguments {
     pub config_digest: Digest,
     /// The target patterns.
     pub patterns: Vec<String>,
+    /// The patterns of the packages that are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<String>,
+    /// The toolchain that `+NAME` has named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub toolchain: Option<String>,
     /// The arguments for the build tool, with every value masked that may be a credential.
     pub args: Vec<String>,
     /// Some were masked, so each shard must be given the arguments again.

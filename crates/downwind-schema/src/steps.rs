@@ -36,7 +36,8 @@ pub enum InputKind {
     Library(Vec<u8>),
     /// A part of the repository's own state, in the words of its version control system.
     Repository(Vec<u8>),
-    /// Whether the repository's files include this path, which the step makes.
+    /// Whether the repository's files include this path, which the step makes or removes. It is absolute
+    /// if it is outside the checkout.
     Generated(Vec<u8>),
     /// A path in the build's output that the step makes. It has no state.
     LeftOutput(Vec<u8>),
@@ -186,6 +187,9 @@ impl Input {
             return None;
         }
         match self.kind()? {
+            InputKind::Generated(path) if path.starts_with(b"/") => {
+                Some((Place::Machine, RepoPath::new(path)))
+            }
             InputKind::Generated(path) => Some((Place::Checkout, RepoPath::new(path))),
             InputKind::LeftOutput(path) => Some((Place::Output, RepoPath::new(path))),
             _ => None,

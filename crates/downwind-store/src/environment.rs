@@ -19,6 +19,10 @@ impl Environment {
         self.0.get(name).map(String::as_str)
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (&**name, &**value))
+    }
+
     /// A value that goes into an HTTP header, where a client may panic on a bad one.
     pub(crate) fn header(&self, name: &'static str) -> Result<Option<&str>, Error> {
         match self.get(name) {

@@ -47,6 +47,8 @@ pub(crate) enum ServerFault {
     Absent,
     /// Someone else changed what upkeep was changing.
     Contended,
+    /// The server lacks what the call needs.
+    Unsupported,
     /// The network, TLS, or the server itself.
     Other,
 }
@@ -76,8 +78,8 @@ impl Error {
             (Self::Url(_, form), _) => form,
             (Self::Variable(..), _) => "correct that variable",
             (Self::NoCredentials, _) => {
-                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or DOWNWIND_AWS_METADATA=true to \
-                 use the role of this machine or container"
+                "set DOWNWIND_AWS_ACCESS_KEY_ID and DOWNWIND_AWS_SECRET_ACCESS_KEY, or \
+                 DOWNWIND_AWS_METADATA=true to use the role of this machine or container"
             }
             (Self::Foreign, _) | (_, Some(ErrorCode::NotADatabase)) => {
                 "name a store or export that downwind wrote, or a new one"
@@ -101,6 +103,9 @@ impl Error {
             (Self::Server(ServerFault::Absent, _), _) => {
                 "check its name; create a bucket yourself, and a database by running \
                  `downwind store stats` as a user who may create tables"
+            }
+            (Self::Server(ServerFault::Unsupported, _), _) => {
+                "if it is about deleting, set AWS_DISABLE_BULK_DELETE=true; or else use another server"
             }
             (Self::Server(ServerFault::Contended, _), _) => "try again when other upkeep has ended",
             (Self::Server(ServerFault::Other, _), _) => {

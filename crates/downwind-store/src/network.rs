@@ -12,8 +12,9 @@ use crate::environment::Environment;
 use crate::error::Error;
 
 pub(crate) const LONGEST_CONNECT: Duration = Duration::from_secs(10);
-/// Runs have a limit of their own. This one keeps upkeep from waiting for ever.
-pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+/// Runs have a limit of their own. This one keeps upkeep from waiting for ever, and lets an idle
+/// service wake up.
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 pub(crate) const AUTHORITIES: &str = "DOWNWIND_STORE_CA";
 const SHORTEST_UNMISTAKABLE: usize = 6;
 

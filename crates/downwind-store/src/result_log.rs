@@ -23,6 +23,13 @@ pub(crate) struct Entry {
     overrules: BTreeSet<ResultId>,
 }
 
+impl Entry {
+    /// Its own time, or that of the latest result which it has replaced.
+    pub(crate) fn latest_time(&self) -> Timestamp {
+        self.overrules.iter().map(|(at, ..)| *at).fold(self.result.at, Timestamp::max)
+    }
+}
+
 fn name(result: &StoredResult) -> ResultId {
     (result.at, result.state, result.scope.clone())
 }
@@ -49,6 +56,12 @@ pub(crate) fn failed_keys(records: &[Record]) -> Vec<Digest> {
         .filter(|result| result.state != ResultState::Green)
         .map(|result| result.key)
         .collect()
+}
+
+/// The time of the earliest failure. [`entries_for`] needs no entry from before it.
+pub(crate) fn first_failure(records: &[Record]) -> Option<Timestamp> {
+    let failures = results_in(records).filter(|result| result.state != ResultState::Green);
+    failures.map(|result| result.at).min()
 }
 
 /// The entries that record the results, in two lists: the failures, to write first, and the greens.

@@ -70,6 +70,13 @@ impl Repo {
         TestResults::of(run, self.take_journal())
     }
 
+    /// Runs `run` with exactly these arguments.
+    #[track_caller]
+    pub fn run_tasks(&self, args: impl Args) -> TestResults {
+        let run = Run::of(self.downwind_command("run --format json").args(args.words()));
+        TestResults::of(run, self.take_journal())
+    }
+
     /// The records of one kind in the store, oldest first.
     #[track_caller]
     pub fn records(&self, kind: &str) -> Vec<Value> {

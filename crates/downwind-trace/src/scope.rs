@@ -25,6 +25,11 @@ pub trait Steps: Sync {
     /// What a program is that is started outside any step. With `None`, it is not observed.
     fn role(&self, launch: &dyn Launch) -> Option<Role>;
 
+    /// The step that a program begins, if it is started within the step `outer` and is no part of that.
+    fn inner_step(&self, _outer: &str, _launch: &dyn Launch) -> Option<String> {
+        None
+    }
+
     /// Hears that a step is about to do something which the trace will make fail.
     fn on_disturbance(&self, _step: &str) {}
 }

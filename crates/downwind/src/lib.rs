@@ -19,6 +19,7 @@ mod result_file;
 mod setup;
 mod shard_arguments;
 mod statuses;
+mod toolchain;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
@@ -65,8 +66,9 @@ fn dispatch(Cli { global, command }: &Cli) -> Result<Exit, Failure> {
         Command::Affected(args) => commands::affected(global, args),
         Command::Test(args) => match args.shard.plan.as_ref().zip(args.shard.shard) {
             Some((plan, index)) => commands::shard(global, args, plan, index),
-            None => commands::test(global, args),
+            None => commands::test(global, args.request(global)?, args.format),
         },
+        Command::Run(args) => commands::test(global, args.request(global)?, args.format),
         Command::Plan(args) => commands::plan(global, args),
         Command::Gate(args) => commands::gate(global, args),
         Command::Init(args) => commands::init(global, args),

@@ -20,6 +20,7 @@ mod untracked;
 
 use downwind_core::graph::{RULES_VERSION, SnapshotBuilder};
 use downwind_engine::backend::Modelling;
+use downwind_schema::abridge::abridged_list;
 use downwind_schema::digest::Digest;
 
 use crate::discover::Discovery;
@@ -32,7 +33,7 @@ pub(crate) use crate::inventory::{Evidence, Part, Subject, is_tools_own};
 pub(crate) use compile_checks::is_always_checked;
 pub(crate) use coverage::{Coverage, OwnershipIndex, StoredInputs};
 pub(crate) use programs::{Artifact, started_artifacts};
-pub(crate) use targets::targets_key;
+pub(crate) use targets::{all_targets_key, targets_key};
 
 /// The graph of a revision.
 pub(crate) fn build(subject: Subject<'_>, modelling: Modelling) -> Result<SnapshotBuilder, Error> {
@@ -101,6 +102,14 @@ fn start(subject: Subject<'_>) -> (SnapshotBuilder, Inventory<'_>) {
     // Graphs are comparable only if they were built by the same rules from the same evidence.
     let is_resolved = subject.evidence.is_resolved();
     graph.identity = Digest::of("cargo snapshot", format!("{RULES_VERSION} {is_resolved}"));
+    let beyond = subject.workspace.beyond_default_members();
+    if !beyond.is_empty() {
+        graph.notes.push(format!(
+            "`default-members` leaves out {}; downwind tests every member, as `--workspace` does, \
+             unless `exclude` under `[cargo]` names it",
+            abridged_list(beyond, 5)
+        ));
+    }
     let packages = subject.workspace.packages.iter();
     let nodes = packages.map(|package| nodes::add_package(&mut graph, package)).collect();
     (graph, Inventory::new(subject, nodes))

@@ -15,11 +15,17 @@ pub(crate) fn targets_key(package: &Package) -> String {
     format!("untested targets in {}", package.folder)
 }
 
+/// The key of the node for every target, which only tasks depend on.
+pub(crate) fn all_targets_key(package: &Package) -> String {
+    format!("all targets in {}", package.folder)
+}
+
 pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
     for krate in &inventory.crates {
         let package = krate.package;
         let manifest = package.folder.child(MANIFEST);
         let (untested, _) = labelled_node(graph, &targets_key(package), &package.name, &manifest);
+        let (all, _) = labelled_node(graph, &all_targets_key(package), &package.name, &manifest);
         // Cargo is not asked about a package that is no member, so that may lack its build script.
         let is_there = |source: &RepoPath| {
             package.is_member
@@ -56,6 +62,7 @@ pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
                 digest(package, |target| target.kind == TargetKind::Binary),
             ),
             (untested, "its examples", digest(package, is_only_built)),
+            (all, "its targets", digest(package, |_| true)),
             (untested, "its gates", digest(package, is_left_to_compile_check)),
         ];
         for (node, name, digest) in facts {

@@ -46,6 +46,7 @@ impl<'a> Side<'a> {
             &cargo.settings,
             &cargo.workspaces,
         )?;
+        workspace.exclude(&cargo.settings.excluded);
         let folder = cargo.folder(&workspace);
         let no_env = BTreeMap::new();
         let layers = tool::layers(&folder, &no_env, args)?;

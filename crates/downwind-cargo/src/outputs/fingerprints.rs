@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use super::disk::{entries, modified};
 use super::layout::{self, is_hash};
+use super::{build_reads, local_crates};
 
 /// Starts the name of Cargo's list of a unit's sources.
 const SOURCE_LIST: &str = "dep-";
 
 /// One call of rustc or one run of a build script, as a profile's folder holds it.
+#[derive(Clone)]
 pub(crate) struct UnitFolders {
     pub(crate) package: String,
     pub(crate) hash: String,
-    fingerprint: PathBuf,
+    pub(crate) fingerprint: PathBuf,
     /// Its `OUT_DIR`, if it is the run of a script.
     pub(crate) out_dir: PathBuf,
     /// Where rustc writes, if it is a library.
@@ -55,6 +57,20 @@ impl UnitFolders {
         source_list_in(&self.fingerprint)
     }
 
+    /// The file that holds the unit's hash. Cargo empties it before a build, fills it after one that
+    /// has succeeded, and builds again if it is missing.
+    pub(crate) fn hash_file(&self) -> Option<PathBuf> {
+        let mut files = entries(&self.fingerprint);
+        let details = files.find(|file| file.extension().is_some_and(|ending| ending == "json"))?;
+        Some(details.with_extension(""))
+    }
+
+    /// Whether it is a downloaded crate. `None` if it is no library.
+    pub(crate) fn is_downloaded(&self) -> Option<bool> {
+        let sources = build_reads::of_dep_info(&self.library_dep_info()?).paths;
+        Some(sources.first()?.ancestors().any(local_crates::is_downloaded))
+    }
+
     /// rustc's own list of the sources, if it is a library.
     pub(crate) fn library_dep_info(&self) -> Option<PathBuf> {
         let list = self.source_list()?;
@@ -62,6 +78,15 @@ impl UnitFolders {
         let names = [format!("{name}-{}.d", self.hash), format!("{name}.d")];
         names.into_iter().map(|name| self.libraries.join(name)).find(|file| file.is_file())
     }
+}
+
+/// The profile's folder, if a path is among the files by which Cargo tells freshness.
+pub(crate) fn profile_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find_map(|folder| match layout::file_name(folder) {
+        ".fingerprint" => folder.parent(),
+        "fingerprint" if is_hash(layout::file_name(folder.parent()?)) => folder.ancestors().nth(4),
+        _ => None,
+    })
 }
 
 /// The [source list](UnitFolders::source_list) of the unit for which rustc wrote this dep-info file.

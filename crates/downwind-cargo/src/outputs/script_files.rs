@@ -13,7 +13,7 @@ use super::disk::{change_time, modified, remove_tree};
 
 const SCRIPT_MARKER: &str = "root-output";
 /// The times of files come from a coarse clock, so they can be this far out of order.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
+pub(crate) const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 pub(crate) struct ScriptFiles {
     pub(crate) out_dir: PathBuf,

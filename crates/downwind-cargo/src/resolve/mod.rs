@@ -150,6 +150,12 @@ impl<'a> Resolver<'a> {
         for source in others.flat_map(|package| &package.targets).flat_map(|it| &it.source) {
             encoder.number(self.files.entry(source).is_some().into());
         }
+        // Cargo reads manifests that the workspace knows nothing of, so the answer holds for this run alone.
+        if self.workspace.has_outside_crates()
+            || self.layers.all.iter().any(|layer| layer.table.contains_key("paths"))
+        {
+            encoder.bytes(self.files.contents.run.as_bytes());
+        }
         // `--cfg` flags decide which platform dependencies apply.
         for layer in &self.layers.all {
             encoder.bytes(layer.table.to_string());
@@ -325,6 +331,7 @@ pub(crate) fn package_flags(
     };
     let features =
         args.feature_flags(|feature| accepts(members, feature) || !accepts(&others, feature));
-    let excluded = others.iter().map(|package| format!("--exclude={}", package.name));
+    let names = others.iter().map(|package| &package.name).chain(&workspace.excluded);
+    let excluded = names.map(|name| format!("--exclude={name}"));
     ["--workspace".to_owned()].into_iter().chain(excluded).chain(features).collect()
 }

@@ -241,6 +241,7 @@ impl Attempts<'_, '_> {
             Purpose::CompileChecks => {
                 compile_checks::run_compile_checks(&context, &mut compiler, &mut report)?
             }
+            Purpose::Task(_) => report.stop = Some(Stop::Refused),
         }
         report.stop = context.stop.get();
         self.redo = context.redo.take();

@@ -1,7 +1,7 @@
 //! Builds packages and runs their tests.
 //!
 //! A job starts in `attempts`, and goes on in `testing` or `compile_checks`. Each of the folders
-//! `call`, `target_folder`, `watch`, `build`, `runner`, `observe` and `doctor` imports only those before it.
+//! `call`, `target_folder`, `watch`, `build`, `runner`, `observe`, `task` and `doctor` imports only those before it.
 
 mod attempts;
 mod build;
@@ -12,6 +12,7 @@ mod observe;
 mod runner;
 mod suite;
 mod target_folder;
+mod task;
 mod testing;
 mod watch;
 
@@ -24,6 +25,7 @@ pub(crate) use runner::choice::nextest_version;
 pub(crate) use suite::{is_binary, suites};
 pub(crate) use target_folder::locking::lock_outputs;
 pub(crate) use target_folder::trimming::trim;
+pub(crate) use task::{companions, watch_task};
 pub(crate) use watch::needs::products;
 pub(crate) use watch::tools::tool_folders;
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use downwind_core::repo::{NamePatterns, PathGlobs};
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::ToolConfig;
 use super::manifest::Manifest;
-use super::package::{LOCKFILE, MANIFEST, Origin, Package};
+use super::package::{DependencyKind, LOCKFILE, MANIFEST, Origin, Package, TargetKind};
 use crate::cargo_config::Layers;
 use crate::files::Files;
 use crate::rules::ROOT_PATCH;
@@ -21,6 +22,10 @@ pub(crate) struct Workspace {
     pub(crate) folder: RepoPath,
     /// The members, then the path crates that they reach.
     pub(crate) packages: Vec<Package>,
+    /// The names of the packages that Cargo takes for members, and that the user has left out.
+    pub(crate) excluded: Vec<String>,
+    /// The patterns of `default-members`, if the root manifest has that key.
+    pub(crate) default_members: Option<Vec<String>>,
     /// The folders of the path crates that stand in for third-party ones.
     pub(crate) patches: Vec<Origin>,
     /// Each key of the root manifest that is about the whole workspace, with its meaning.
@@ -50,6 +55,40 @@ impl Workspace {
             self.members().filter(|package| names.contains(&*package.name)).collect();
         members.sort_by_key(|package| &package.name);
         members
+    }
+
+    /// Makes mere path crates of some members. Cargo then builds only what others need of them.
+    pub(crate) fn exclude(&mut self, patterns: &NamePatterns) {
+        let members = self.packages.iter_mut().filter(|package| package.is_member);
+        for package in members.filter(|package| patterns.matches(&package.name)) {
+            package.is_member = false;
+            package.dependencies.retain(|dependency| dependency.kind != DependencyKind::Dev);
+            let for_tests = [TargetKind::Test, TargetKind::Example, TargetKind::Bench];
+            package.targets.retain(|target| !for_tests.contains(&target.kind));
+            self.excluded.push(package.name.clone());
+        }
+    }
+
+    /// The members that a bare `cargo test` passes over, since `default-members` lacks them.
+    pub(crate) fn beyond_default_members(&self) -> Vec<&str> {
+        let patterns = self.default_members.as_deref();
+        let globs = patterns.and_then(|patterns| PathGlobs::new(&self.folder, patterns).ok());
+        let Some(globs) = globs else { return Vec::new() };
+        // A pattern also matches all that is below its folder, where other members may be.
+        let depth = |path: &RepoPath| path.ancestors().count();
+        let is_default = |package: &&Package| {
+            globs.matches(&package.folder.child(MANIFEST))
+                && globs.patterns().iter().any(|pattern| depth(pattern) == depth(&package.folder))
+        };
+        let others = self.members().filter(|package| !is_default(package));
+        others.map(|package| &*package.name).collect()
+    }
+
+    /// Whether a dependency or a patch is in a folder that the repository does not hold.
+    pub(crate) fn has_outside_crates(&self) -> bool {
+        let dependencies = self.packages.iter().flat_map(|package| &package.dependencies);
+        let mut origins = dependencies.map(|dependency| &dependency.origin).chain(&self.patches);
+        origins.any(|origin| matches!(origin, Origin::Outside(_)))
     }
 
     /// Whether files of the repository take the place of third-party crates.

@@ -223,9 +223,12 @@ fn complete(
     let lockfile_place = LockfilePlace::Inside(folder.child(LOCKFILE));
     let root_keys = root.root_keys();
     let unifies_host_features = root.uses_first_resolver();
+    let default_members = root.get(&["workspace", "default-members"]).cloned();
     Ok(Workspace {
         folder,
         packages,
+        excluded: Vec::new(),
+        default_members: default_members.and_then(|list| list.try_into().ok()),
         patches,
         root_keys,
         unifies_host_features,

@@ -22,4 +22,4 @@ pub use rule::{
 };
 pub use snapshot::{Snapshot, SnapshotBuilder};
 pub use target::{Target, TargetInfo};
-pub use unit::{PlacedUnit, Unit};
+pub use unit::{PlacedTask, PlacedUnit, Task, Unit};

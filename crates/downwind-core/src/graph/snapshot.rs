@@ -12,7 +12,7 @@ use super::invalidator::Invalidator;
 use super::merkle::{self, NodeDigests};
 use super::node::{Edge, EdgeKind, Node, NodeId};
 use super::target::Target;
-use super::unit::PlacedUnit;
+use super::unit::{PlacedTask, PlacedUnit};
 use crate::repo::{FileId, Tree};
 
 /// A [`Snapshot`] under construction.
@@ -29,6 +29,8 @@ pub struct SnapshotBuilder {
     pub targets: Vec<Target>,
     /// The units that config defines.
     pub units: Vec<PlacedUnit>,
+    /// The tasks that the run has been asked for.
+    pub tasks: Vec<PlacedTask>,
     /// The binaries that are compiled by themselves.
     pub compile_checks: Vec<CompileCheck>,
     /// Inputs that only fingerprints cover, each of one node or else of every target.
@@ -140,6 +142,11 @@ impl Snapshot {
     /// The units that config defines.
     pub fn units(&self) -> &[PlacedUnit] {
         &self.graph.units
+    }
+
+    /// The tasks that the run has been asked for.
+    pub fn tasks(&self) -> &[PlacedTask] {
+        &self.graph.tasks
     }
 
     /// The binaries that are compiled by themselves.

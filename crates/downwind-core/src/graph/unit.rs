@@ -39,6 +39,30 @@ pub struct Unit {
     pub build: Option<String>,
     /// Checks what `build` made.
     pub smoke: Option<String>,
+    /// If it stands for a task, that task. It then has no tests and no other commands.
+    pub task: Option<Task>,
+}
+
+/// A command that checks some targets in one call.
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    /// For a shell, before the targets are put in.
+    pub script: String,
+    /// The targets that it never checks.
+    pub excluded: NamePatterns,
+    /// It is given no targets, and passes or fails as a whole.
+    pub is_for_repository: bool,
+    /// The toolchain that it runs with, if that is not the usual one.
+    pub toolchain: Option<String>,
+}
+
+/// A task in one snapshot.
+#[derive(Clone, Debug)]
+pub struct PlacedTask {
+    /// Its definition.
+    pub unit: Arc<Unit>,
+    /// One for each of its checks, with the node that reaches the inputs of that.
+    pub targets: Vec<Target>,
 }
 
 /// A [`Unit`] in one snapshot.
@@ -64,12 +88,23 @@ impl Unit {
         commands.into_iter().filter_map(|(name, command)| Some((name, command.as_deref()?)))
     }
 
+    fn scripts(&self) -> impl Iterator<Item = &str> {
+        let of_task = self.task.iter().map(|task| &*task.script);
+        self.commands().map(|(_, script)| script).chain(of_task)
+    }
+
+    /// Whether it is a task that checks the target with this id.
+    pub fn has_task_for(&self, id: &str) -> bool {
+        let is_named = self.targets.is_empty() || self.targets.matches(id);
+        self.task.as_ref().is_some_and(|task| is_named && !task.excluded.matches(id))
+    }
+
     /// The files that its commands name. A plain folder names none, and a link to one names all
     /// that is in it.
     pub fn command_files(&self, links: &Links) -> Reached {
         let ends_path =
             |character: char| !character.is_alphanumeric() && !"._-/+@".contains(character);
-        let words = self.commands().flat_map(|(_, script)| script.split(ends_path));
+        let words = self.scripts().flat_map(|script| script.split(ends_path));
         let paths: Vec<RepoPath> = words.filter_map(|word| self.folder.join(word)).collect();
         links.reach(
             paths.into_iter().filter(|path| links.is_file(path) || links.entry_at(path).is_some()),
@@ -79,7 +114,7 @@ impl Unit {
     /// The variables that its commands expand.
     pub fn command_variables(&self) -> impl Iterator<Item = External> {
         let ends_name = |character: char| !character.is_ascii_alphanumeric() && character != '_';
-        let expanded = self.commands().flat_map(|(_, script)| script.split('$').skip(1));
+        let expanded = self.scripts().flat_map(|script| script.split('$').skip(1));
         let names =
             expanded.filter_map(move |rest| rest.trim_start_matches('{').split(ends_name).next());
         names.filter(|name| !name.is_empty()).map(|name| External::Variable(name.into()))
@@ -103,6 +138,10 @@ impl Unit {
         encoder.number(self.timeout.map_or(0, |timeout| timeout.as_millis() as u64));
         for command in [&self.ready, &self.test, &self.build, &self.smoke] {
             encoder.list(command.as_slice());
+        }
+        if let Some(Task { script, excluded, is_for_repository, toolchain }) = &self.task {
+            encoder.bytes(script).list(&excluded.texts()).list(toolchain.as_slice());
+            encoder.number((*is_for_repository).into());
         }
         encoder.finish()
     }

@@ -58,6 +58,11 @@ impl Key {
         format!("variable {name}").into()
     }
 
+    /// Whether the part with this name is a variable.
+    pub fn is_variable_part(name: &str) -> bool {
+        name.starts_with(&*Self::variable_part(""))
+    }
+
     /// Whether all that this covers is the same in the key that the target has after its run.
     pub fn still_holds(&self, after: &Self) -> bool {
         let is_output =

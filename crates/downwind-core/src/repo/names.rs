@@ -40,6 +40,11 @@ impl NamePatterns {
         patterns.iter().map(compile).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Whether there is no pattern.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The patterns as they were written.
     pub fn texts(&self) -> Vec<&str> {
         self.0.iter().map(|matcher| matcher.glob().glob()).collect()

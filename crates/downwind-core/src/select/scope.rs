@@ -14,6 +14,8 @@ pub struct MatchedTargets<'a> {
     pub units: Vec<&'a PlacedUnit>,
     /// The compile checks of those targets.
     pub compile_checks: Vec<&'a CompileCheck>,
+    /// The checks of tasks for those targets, and for the whole repository.
+    pub tasks: Vec<&'a Target>,
 }
 
 /// What matches any of the patterns; everything if there is none. A unit's name stands for its
@@ -38,5 +40,7 @@ pub fn matching<'a>(
     let targets = targets.iter().filter(|target| is_wanted(&target.id)).collect();
     let compile_checks =
         snapshot.compile_checks().iter().filter(|check| is_wanted(&check.suite.target)).collect();
-    Ok(MatchedTargets { targets, units, compile_checks })
+    let mut tasks: Vec<&Target> = snapshot.tasks().iter().flat_map(|task| &task.targets).collect();
+    tasks.retain(|target| is_wanted(&target.id) || snapshot.target(&target.id).is_none());
+    Ok(MatchedTargets { targets, units, compile_checks, tasks })
 }

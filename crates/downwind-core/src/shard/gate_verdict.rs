@@ -76,8 +76,20 @@ impl<'a> GateVerdict<'a> {
         group: Option<&'a str>,
         job: &GateJob,
     ) -> Self {
+        Self::among(plan, &[], results, group, job)
+    }
+
+    /// The same for one of several `plans`, whose results are all in one list.
+    pub fn among(
+        plan: &'a PlanFile,
+        plans: &[&PlanFile],
+        results: &'a [ShardResult],
+        group: Option<&'a str>,
+        job: &GateJob,
+    ) -> Self {
+        let is_anothers = |id: &str| id != plan.id && plans.iter().any(|other| other.id == id);
         let mut by_shard = HashMap::<usize, Vec<&ShardResult>>::default();
-        for result in results {
+        for result in results.iter().filter(|result| !is_anothers(&result.plan)) {
             by_shard.entry(result.shard).or_default().push(result);
         }
         let is_meant = |shard: &&Shard| group.is_none_or(|group| shard.group == group);

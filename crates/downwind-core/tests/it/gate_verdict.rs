@@ -45,6 +45,8 @@ fn passed() -> Files {
         groups,
         shards: vec![shard(1), shard(2)],
         skipped: vec![check("skipped", false)],
+        store_timeout_ms: None,
+        key_parts: Default::default(),
         full_run_ms: None,
     };
     let result = |shard: &Shard| ShardResult {

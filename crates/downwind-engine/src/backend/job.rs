@@ -26,6 +26,9 @@ pub enum Purpose<'a> {
     Tests(&'a Unit),
     /// Compiling deployable binaries, each by itself.
     CompileChecks,
+    /// The task that this unit stands for. The engine runs its command, and never calls
+    /// [`Workspace::run`](super::Workspace::run) for it.
+    Task(&'a Unit),
 }
 
 /// What a [`Job`] does with its suites.

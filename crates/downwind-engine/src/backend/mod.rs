@@ -3,11 +3,13 @@
 mod job;
 mod plugin;
 mod services;
+mod task;
 mod workspace;
 
 pub use job::{Job, JobReport, JobWatch, Purpose, RunMode, Stop};
 pub use plugin::{Backend, Location, choose_backend};
 pub use services::Services;
+pub use task::{TaskCall, TaskOutcome};
 pub use workspace::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, KeyEnvironment,
     Modelling, Observer, ResultCache, Trimmed, Workspace,

@@ -29,6 +29,11 @@ pub trait Backend {
         false
     }
 
+    /// The variable by which its launcher chooses a version of the tools.
+    fn toolchain_variable(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The top-level keys of the config file that are its own.
     fn config_keys(&self) -> &'static [&'static str] {
         &[]

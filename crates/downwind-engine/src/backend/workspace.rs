@@ -9,12 +9,13 @@ use downwind_core::key::Parts;
 use downwind_core::select::Probe;
 use downwind_schema::digest::Digest;
 use downwind_schema::doctor::Diagnosis;
-use downwind_schema::ids::Suite;
+use downwind_schema::ids::{Suite, TargetId};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::path::RepoPath;
 use downwind_schema::reads::PathProbe;
 
 use super::job::{Job, JobReport, Purpose};
+use super::task::{TaskCall, TaskOutcome};
 use crate::failure::Failure;
 use crate::repository::Revision;
 use crate::request::ToolCall;
@@ -39,6 +40,12 @@ pub trait Workspace {
 
     /// The arguments that name each target on the build tool's own command line.
     fn arguments(&self, head: &Revision, targets: &[&Target]) -> Result<Vec<Vec<String>>, Failure>;
+
+    /// The other targets that a task's command must name too, for `targets` to be built as in its
+    /// full run.
+    fn companions(&self, _head: &Revision, _task: &Unit, _targets: &[TargetId]) -> Vec<TargetId> {
+        Vec::new()
+    }
 
     /// The versions of the build tools. A shard must have those of its plan.
     fn toolchain(&self, head: &Revision) -> Result<Digest, Failure>;
@@ -201,6 +208,11 @@ pub trait Observer {
 
     /// Why the test binaries of a unit cannot be told from each other, if they cannot.
     fn obstacle(&self, head: &Revision, unit: &Unit) -> Result<Option<String>, Failure>;
+
+    /// Runs a task's command for the suites of a job, under the job's watch.
+    fn watch_task(&self, _job: &Job<'_>, call: &mut TaskCall) -> Result<TaskOutcome, Failure> {
+        Ok(call.run().into())
+    }
 
     /// Whether a suite is a program that is built, and can be traced.
     fn is_binary(&self, suite: &Suite) -> bool;

@@ -9,7 +9,7 @@ use downwind_schema::plan_file::PlannedCheck;
 
 use crate::backend::Purpose;
 
-/// A suite of tests, a compile check or a command, before anything is decided about it.
+/// A suite of tests, a compile check, a command or a part of a task, before anything is decided about it.
 #[derive(Clone, Debug)]
 pub struct Check {
     /// Its name, which also tells its kind.
@@ -85,6 +85,7 @@ pub(crate) fn purpose(unit: &Unit, kind: CheckKind) -> Option<Purpose<'_>> {
     match kind {
         CheckKind::Test => Some(Purpose::Tests(unit)),
         CheckKind::Compile => Some(Purpose::CompileChecks),
+        CheckKind::Task => Some(Purpose::Task(unit)),
         CheckKind::Command => None,
     }
 }

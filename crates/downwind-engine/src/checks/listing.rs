@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downwind_core::graph::{NodeId, PlacedUnit, Target, Unit};
+use downwind_core::graph::{NodeId, PlacedTask, PlacedUnit, Target, Unit};
 use downwind_core::select::Verdict;
 use downwind_schema::decisions::InputEvidence;
 use downwind_schema::ids::{CheckId, CheckKind, Suite, TargetId, UnitName};
@@ -13,15 +13,28 @@ use crate::context::Context;
 use crate::failure::Failure;
 use crate::selected::{Evidence, Selected};
 
-/// The checks of each unit, then of the targets that no unit owns, and last the compile checks.
+/// The checks of each unit, of the targets that no unit owns, the compile checks, and last the tasks.
 pub(crate) fn list_checks(
     context: &Context<'_>,
     selected: &Selected,
 ) -> Result<Vec<UnitChecks>, Failure> {
     let verdicts = selected.verdicts().map(|(target, verdict)| (target.node, verdict)).collect();
     let listing = Listing { context, selected, verdicts };
-    let placed_units = selected.snapshot.units();
+    let mut units = if context.request.work.has_tests() { units(&listing)? } else { Vec::new() };
+    for task in selected.snapshot.tasks() {
+        let checks = listing.task(task);
+        units.push(UnitChecks {
+            unit: task.unit.clone(),
+            checks,
+            suite_kind: Some(CheckKind::Task),
+        });
+    }
+    units.retain(|unit| !unit.checks.is_empty());
+    Ok(units)
+}
 
+fn units(listing: &Listing<'_>) -> Result<Vec<UnitChecks>, Failure> {
+    let placed_units = listing.selected.snapshot.units();
     let mut units = Vec::new();
     for placed in placed_units {
         let members: HashSet<&TargetId> = placed.members.iter().collect();
@@ -40,8 +53,6 @@ pub(crate) fn list_checks(
     let unit = Arc::new(Unit { name: UnitName::COMPILE_CHECKS.into(), ..Unit::default() });
     let checks = listing.compile_checks(&unit);
     units.push(UnitChecks { unit, checks, suite_kind: Some(CheckKind::Compile) });
-
-    units.retain(|unit| !unit.checks.is_empty());
     Ok(units)
 }
 
@@ -91,6 +102,14 @@ impl Listing<'_> {
                 self.check(unit, binary.suite.clone(), binary.trigger.node, binary.node)
             })
             .collect()
+    }
+
+    fn task(&self, PlacedTask { unit, targets }: &PlacedTask) -> Vec<Check> {
+        let check = |target: &Target| {
+            let suite = Suite { target: target.id.clone(), name: unit.name.task()?.into() };
+            self.check(unit, suite, target.node, target.node)
+        };
+        targets.iter().filter_map(check).collect()
     }
 
     /// The verdict on `trigger` selects the check, and `inputs` reaches all that it depends on.

@@ -1,10 +1,11 @@
 //! Turns the file's values into settings, and blames a line for each that cannot be used.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use downwind_core::decide::{CompileCap, Trust};
-use downwind_core::graph::Unit;
+use downwind_core::graph::{Task, Unit};
 use downwind_core::repo::{NamePatterns, PathGlobs};
 use downwind_core::shard::{GroupBy, ShardPolicy};
 use downwind_schema::ids::UnitName;
@@ -13,10 +14,11 @@ use downwind_schema::path::RepoPath;
 use toml::Spanned;
 
 use super::duration::parse_duration;
-use super::file::{File, LearnedTable, PlanTable, TrustTable, UnitTable};
+use super::file::{File, LearnedTable, PlanTable, TaskTable, TrustTable, UnitTable};
 use super::settings::{CompileCheckConfig, Config, DeclaredInputs, STORE_TIMEOUT};
 use super::text::ConfigText;
 use crate::failure::Failure;
+use crate::script::PLACEHOLDER;
 
 /// Checks every key but `backend_keys`. Paths start from `folder`.
 pub(super) fn check_config(
@@ -37,6 +39,7 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn check(&self, file: &File) -> Result<Config, Failure> {
         let units = file.units.iter().map(|(name, table)| self.unit(name, table).map(Arc::new));
+        let tasks = file.tasks.iter().map(|(name, table)| self.task(name, table).map(Arc::new));
         let unit_arguments = file.units.values().map(|table| table.args.clone());
         let mut config = Config {
             folder: self.folder.clone(),
@@ -44,6 +47,7 @@ impl Checker<'_> {
             inert: self.globs(&file.inert)?,
             global_inputs: self.globs(&file.global_inputs)?,
             units: units.collect::<Result<_, _>>()?,
+            tasks: tasks.collect::<Result<_, _>>()?,
             compile_checks: CompileCheckConfig {
                 cap: CompileCap { rank: self.names(&file.gates.rank)?, most: file.gates.max },
                 excluded: self.names(&file.gates.exclude)?,
@@ -89,7 +93,8 @@ impl Checker<'_> {
             .iter()
             .flat_map(|(name, table)| table.depends_on.iter().flatten().chain([name]));
         let in_units = file.units.values().flat_map(|table| &table.crates);
-        for name in in_packages.chain(in_units) {
+        let in_tasks = file.tasks.values().flat_map(|task| task.crates.iter().chain(&task.exclude));
+        for name in in_packages.chain(in_units).chain(in_tasks) {
             config.places.insert(name.get_ref().clone(), self.text.place(&name.span()));
         }
         Ok(())
@@ -149,25 +154,12 @@ impl Checker<'_> {
 
     fn unit(&self, name: &Spanned<String>, table: &UnitTable) -> Result<Unit, Failure> {
         let refuse = |cause, fix| Err(self.text.refuse(name.span(), cause, fix));
-        let is_plain = |character: char| character.is_alphanumeric() || "-_.".contains(character);
-        if ["", UnitName::CATCH_ALL, UnitName::COMPILE_CHECKS].contains(&&**name.get_ref())
-            || !name.get_ref().chars().all(is_plain)
-        {
+        let reserved = [UnitName::CATCH_ALL, UnitName::COMPILE_CHECKS];
+        if reserved.contains(&&**name.get_ref()) || !is_plain_name(name.get_ref()) {
             return refuse(
                 "a unit cannot have this name",
                 "use letters, digits, `-`, `_` and `.`, and not `default` or `gates`",
             );
-        }
-        if let Some(name) = table
-            .env
-            .keys()
-            .find(|name| name.get_ref().is_empty() || name.get_ref().contains(['=', '\0']))
-        {
-            return Err(self.text.refuse(
-                name.span(),
-                "a variable cannot have this name",
-                "write `env = { NAME = \"value\" }`",
-            ));
         }
         let features = table.features.iter().map(|feature| format!("--features={feature}"));
         let unit = Unit {
@@ -175,11 +167,7 @@ impl Checker<'_> {
             targets: self.names(&table.crates)?,
             paths: self.globs(&table.paths)?,
             args: features.chain(plain(&table.args)).collect(),
-            env: table
-                .env
-                .iter()
-                .map(|(name, value)| (name.get_ref().clone(), value.clone()))
-                .collect(),
+            env: self.variables(&table.env)?,
             timeout: self.duration(&table.timeout)?,
             always_run: table.always_run,
             folder: self.folder.clone(),
@@ -187,8 +175,8 @@ impl Checker<'_> {
             test: table.test.clone(),
             build: table.build.clone(),
             smoke: table.smoke.clone(),
+            task: None,
         };
-        unit.env.iter().for_each(|(name, value)| downwind_os::hide_variable(name, value));
         if table.crates.is_empty() && (table.paths.is_empty() || unit.commands().next().is_none()) {
             return refuse(
                 "this unit would never run anything",
@@ -196,6 +184,59 @@ impl Checker<'_> {
             );
         }
         Ok(unit)
+    }
+
+    fn task(&self, name: &Spanned<String>, table: &TaskTable) -> Result<Unit, Failure> {
+        let script = table.run.get_ref();
+        let refuse = |span, cause, fix| Err(self.text.refuse(span, cause, fix));
+        if !is_plain_name(name.get_ref()) {
+            let fix = "use letters, digits, `-`, `_` and `.`";
+            return refuse(name.span(), "a task cannot have this name", fix);
+        } else if script.trim().is_empty() {
+            let fix = "write one, such as `./check.sh {packages}`";
+            return refuse(table.run.span(), "this task has no command", fix);
+        }
+        let names_crates =
+            script.contains(PLACEHOLDER) || !table.crates.is_empty() || !table.exclude.is_empty();
+        if table.whole_repository && names_crates {
+            return refuse(
+                name.span(),
+                "a task for the whole repository is given no crates",
+                "remove `whole_repository`, or else `crates`, `exclude` and `{packages}`",
+            );
+        }
+        Ok(Unit {
+            name: UnitName::of_task(name.get_ref()),
+            targets: self.names(&table.crates)?,
+            env: self.variables(&table.env)?,
+            timeout: self.duration(&table.timeout)?,
+            always_run: table.always_run,
+            folder: self.folder.clone(),
+            task: Some(Task {
+                script: script.clone(),
+                excluded: self.names(&table.exclude)?,
+                is_for_repository: table.whole_repository,
+                toolchain: table.toolchain.clone(),
+            }),
+            ..Unit::default()
+        })
+    }
+
+    /// It also has their values masked, since any may be a secret.
+    fn variables(
+        &self,
+        table: &BTreeMap<Spanned<String>, String>,
+    ) -> Result<BTreeMap<String, String>, Failure> {
+        let mut variables = BTreeMap::new();
+        for (name, value) in table {
+            if name.get_ref().is_empty() || name.get_ref().contains(['=', '\0']) {
+                let fix = "write `env = { NAME = \"value\" }`";
+                return Err(self.text.refuse(name.span(), "a variable cannot have this name", fix));
+            }
+            downwind_os::hide_variable(name.get_ref(), value);
+            variables.insert(name.get_ref().clone(), value.clone());
+        }
+        Ok(variables)
     }
 
     fn duration(&self, text: &Option<Spanned<String>>) -> Result<Option<Duration>, Failure> {
@@ -227,4 +268,9 @@ impl Checker<'_> {
 
 fn plain(values: &[Spanned<String>]) -> Vec<String> {
     values.iter().map(|value| value.get_ref().clone()).collect()
+}
+
+fn is_plain_name(name: &str) -> bool {
+    let is_plain = |character: char| character.is_alphanumeric() || "-_.".contains(character);
+    !name.is_empty() && name.chars().all(is_plain)
 }

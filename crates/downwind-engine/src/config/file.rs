@@ -28,6 +28,8 @@ pub(super) struct File {
     pub(super) plan: PlanTable,
     #[schemars(with = "BTreeMap<String, UnitTable>")]
     pub(super) units: BTreeMap<Spanned<String>, UnitTable>,
+    #[schemars(with = "BTreeMap<String, TaskTable>")]
+    pub(super) tasks: BTreeMap<Spanned<String>, TaskTable>,
     #[schemars(with = "BTreeMap<String, CrateTable>")]
     pub(super) crates: BTreeMap<Spanned<String>, CrateTable>,
 }
@@ -182,4 +184,36 @@ pub(super) struct UnitTable {
     /// A command that runs after a successful `build`, which always runs with it. A unit that has
     /// one never skips on a green
     pub(super) smoke: Option<String>,
+}
+
+/// One table for each [task](tasks.md).
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(super) struct TaskTable {
+    /// The shell command. `{packages}` stands for the crates that need it; without that, they go last
+    #[schemars(with = "String")]
+    pub(super) run: Spanned<String>,
+    /// Package names or globs; by default every crate
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub(super) crates: List,
+    /// Those among them that it leaves out
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub(super) exclude: List,
+    /// It is given no crates, and passes or fails as a whole
+    #[serde(default)]
+    pub(super) whole_repository: bool,
+    /// As `+TOOLCHAIN`, for this task alone
+    pub(super) toolchain: Option<String>,
+    /// Set for the command
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub(super) env: BTreeMap<Spanned<String>, String>,
+    /// For all its calls together. The whole process tree is then ended
+    #[schemars(with = "Option<String>")]
+    pub(super) timeout: Option<Spanned<String>>,
+    /// It never skips on a green. It still skips if it is `unchanged`
+    #[serde(default)]
+    pub(super) always_run: bool,
 }

@@ -40,6 +40,8 @@ pub struct Config {
     pub global_inputs: PathGlobs,
     /// The units.
     pub units: Vec<Arc<Unit>>,
+    /// The tasks, each as a unit of its own.
+    pub tasks: Vec<Arc<Unit>>,
     /// What is declared about single packages, by name.
     pub packages: BTreeMap<String, DeclaredInputs>,
     /// The inputs that runs have shown, as far as the file has them.
@@ -106,6 +108,14 @@ impl Config {
     /// An error that names and quotes the line of a value.
     pub fn refuse<T>(&self, value: &Spanned<T>, cause: &str, fix: &str) -> Failure {
         self.text.refuse(value.span(), cause, fix)
+    }
+
+    /// Has each task that names a toolchain choose that through this variable.
+    pub fn choose_toolchains_by(&mut self, variable: &str) {
+        for unit in self.tasks.iter_mut().map(Arc::make_mut) {
+            let toolchain = unit.task.as_ref().and_then(|task| task.toolchain.clone());
+            unit.env.extend(toolchain.map(|name| (variable.to_owned(), name)));
+        }
     }
 
     /// Whether a variable is left in the fingerprints of those who read it.

@@ -17,7 +17,7 @@ impl StoredResults {
     /// One request for all of the keys.
     pub(crate) fn fetch(context: &Context<'_>, keys: Vec<Digest>) -> Self {
         let store = context.store();
-        let results = match store.results(keys) {
+        let results = match context.results(keys) {
             Lookup::Found(results) => results,
             // With no green, nothing is skipped on one.
             Lookup::Unavailable => store.undelivered_failures().to_vec(),

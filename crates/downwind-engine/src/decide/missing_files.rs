@@ -1,5 +1,5 @@
-//! A check may leave a file that another one looks for. On a fresh checkout, skipping
-//! the first would change what the second finds, so both run.
+//! A check may leave a file that another one looks for. If the first were skipped, the second
+//! would find nothing on a fresh checkout, and elsewhere what any earlier run has left. So both run.
 
 use std::collections::BTreeSet;
 
@@ -7,13 +7,13 @@ use downwind_core::decide::Decision;
 use downwind_core::step::Step;
 use downwind_schema::ids::CheckId;
 use downwind_schema::path::RepoPath;
-use downwind_schema::steps::{Input, Place, StepId};
+use downwind_schema::steps::{Input, Look, Place, StepId};
 
 use super::plan::UnitPlan;
 use crate::context::Context;
 
-/// Makes each skipped check run whose file is missing and is looked for, and each check that looks for
-/// it. It gives the latter. `seen` has the steps that have just been watched.
+/// Makes each skipped check run whose file is read, or is missing and looked for, and each check that
+/// does so. It gives the latter. `seen` has the steps that have just been watched.
 pub(crate) fn run_writers_of_missing_files<'s>(
     context: &Context<'_>,
     plan: &mut UnitPlan,
@@ -28,11 +28,17 @@ pub(crate) fn run_writers_of_missing_files<'s>(
         let left = steps.graph.get(&StepId::of_check(writer.id())).into_iter();
         // What an earlier run's checks have left in the build's output is hidden from this one's.
         let is_missing = |(place, path): &(Place, RepoPath)| {
-            *place == Place::Output || repository.on_disk(path).symlink_metadata().is_err()
+            let on_disk = repository.root().join(downwind_os::path_of_bytes(path.as_bytes()));
+            *place == Place::Output || on_disk.symlink_metadata().is_err()
         };
-        let missing = left.flat_map(Step::left_files).filter(is_missing);
-        let inputs: Vec<Input> =
-            missing.flat_map(|(place, path)| Input::showing(place, &path)).collect();
+        let mut inputs = Vec::new();
+        for file in left.flat_map(Step::left_files) {
+            if is_missing(&file) {
+                inputs.extend(Input::showing(file.0, &file.1));
+            } else {
+                inputs.push(Input::path(file.0, Look::Content, file.1.as_bytes()));
+            }
+        }
         if inputs.is_empty() {
             continue;
         }

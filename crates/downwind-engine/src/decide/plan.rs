@@ -127,6 +127,18 @@ impl UnitPlan {
         Self { unit, checks, suite_kind, steps: keys.steps, is_traced: false, early_build: None }
     }
 
+    /// Short hashes of the parts that the fingerprints of all its checks have alike. `None` if nothing
+    /// of it is to run.
+    pub(crate) fn shared_parts(&self) -> Option<BTreeMap<String, String>> {
+        let running = self.checks.iter().filter(|check| check.runs());
+        let mut all = running.filter_map(|check| Some(check.check_key()?.declared.abbreviated()));
+        let mut shared = all.next()?;
+        for parts in all {
+            shared.retain(|name, value| parts.get(name) == Some(value));
+        }
+        Some(shared)
+    }
+
     /// What the build system does for it. `None` if it has only commands.
     pub(crate) fn purpose(&self) -> Option<Purpose<'_>> {
         purpose(&self.unit, self.suite_kind?)

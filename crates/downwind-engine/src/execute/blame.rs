@@ -20,6 +20,11 @@ pub(super) struct Blame {
 }
 
 impl Blame {
+    /// For a report whose own reruns have looked for the cause.
+    pub(super) fn named_by(report: &JobReport, reruns: usize) -> Self {
+        Self { targets: named_targets(report), reruns }
+    }
+
     /// Takes the targets that the report names. If it names none, it reruns halves of the suspects.
     /// The results of those reruns are dropped here, so that none can count as a pass.
     pub(super) fn find(
@@ -29,7 +34,7 @@ impl Blame {
         report: &JobReport,
     ) -> Self {
         let suspects = in_build_order(&job, &unexplained_suites(&job, report));
-        let mut blame = Self { targets: named_targets(report), reruns: 0 };
+        let mut blame = Self::named_by(report, 0);
         let rerun = |subset: &[TargetId]| {
             blame.reruns += 1;
             context.emit(Event::Bisecting { rerun: subset.len(), suspects: suspects.len() });

@@ -7,12 +7,13 @@ mod jobs;
 mod order;
 mod products;
 mod reads;
+mod tasks;
 mod unit;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use downwind_core::key::NoKeyReason;
+use downwind_core::key::{Key, NoKeyReason};
 use downwind_core::step::Step;
 use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::CheckId;
@@ -164,11 +165,27 @@ fn announce_missing_greens(context: &Context<'_>, plan: &Plan) {
         context.emit(Event::NoKey(reason));
     }
     if plan.checks().any(DecidedCheck::differs_from_plan) {
-        context.emit(Event::KeysDifferFromPlan);
+        context.emit(Event::KeysDifferFromPlan(&parts_unlike_plans(context, plan)));
     }
     if plan.checks().any(|check| check.runs() && check.check.is_watched)
         && let Err(cause) = downwind_trace::check()
     {
         context.emit(Event::CannotWatch(&cause.to_string()));
     }
+}
+
+/// The names of the parts in which a shard's fingerprints differ from those of its plan.
+fn parts_unlike_plans(context: &Context<'_>, plan: &Plan) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for check in plan.checks().filter(|check| check.differs_from_plan()) {
+        let planned = context.assignment().and_then(|it| it.plan().key_parts.get(&check.id().unit));
+        let Some((planned, own)) = planned.zip(check.check_key()) else { continue };
+        let own = own.declared.abbreviated();
+        // The plan has only the parts that are alike for all of the unit's checks.
+        let added =
+            own.keys().filter(|name| Key::is_variable_part(name) && !planned.contains_key(*name));
+        let changed = planned.keys().filter(|name| own.get(*name) != planned.get(*name));
+        names.extend(added.chain(changed).cloned());
+    }
+    names
 }

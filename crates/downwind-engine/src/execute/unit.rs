@@ -15,6 +15,7 @@ use super::commands::CommandRun;
 use super::jobs::{JobSpec, deadline_of, with_job};
 use super::order::likely_failures;
 use super::reads::{fail_undeclared_reads, report_incomplete_reads};
+use super::tasks::TaskRun;
 use crate::backend::{JobReport, Modelling, Purpose, RunMode, Stop};
 use crate::context::Context;
 use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan, run_writers_of_missing_files};
@@ -139,13 +140,19 @@ impl UnitRunner<'_> {
             on_failure,
         };
         with_job(context, self.selected, self.writes(), spec, |job| {
-            let mut report = context.workspace.run(&job)?;
+            let (mut report, reruns) = match &unit.task {
+                Some(task) => TaskRun { context, job: &job, unit, task }.run()?,
+                None => (context.workspace.run(&job)?, 0),
+            };
             keep_reported_failures(&suites, reds, &mut report);
             let mut provisional_reds = reds.keep_provisionally(&unexplained_suites(&job, &report));
             if report.stop == Some(Stop::TimedOut) {
                 context.emit(Event::UnitTimedOut(&unit.name));
             }
-            let mut blame = Blame::find(context, unit, job, &report);
+            let mut blame = match &unit.task {
+                Some(_) => Blame::named_by(&report, reruns),
+                None => Blame::find(context, unit, job, &report),
+            };
             let revoked = blame.apply(&job, &mut report);
             if context.key_modelling() == Modelling::Complete {
                 report_incomplete_reads(context, &report);

@@ -1,4 +1,4 @@
-//! The inputs that belong to no build system: units, `global_inputs`, the config file and CI files.
+//! The inputs that belong to no build system: units, tasks, `global_inputs`, the config file and CI files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,10 +12,12 @@ use downwind_schema::path::RepoPath;
 
 use super::ci_files::{CiFiles, may_lead_to_ci_files};
 use super::input_set::{InputFinder, InputSet};
+use super::tasks::{self, TaskInputs};
 use crate::backend::Modelling;
 use crate::config::{CONFIG_FILE, Config};
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::options::requested_tasks;
 use crate::repository::{Revision, read_links};
 
 /// Those inputs in one revision, with symbolic links followed.
@@ -27,6 +29,7 @@ pub(super) struct DeclaredFiles<'a> {
     invalidators: Vec<(&'static Rule, FileId)>,
     /// In the order of the config's units.
     units: Vec<UnitFiles>,
+    tasks: Vec<TaskInputs<'a>>,
 }
 
 struct UnitFiles {
@@ -129,7 +132,19 @@ impl<'a> DeclaredFiles<'a> {
             paths: finder.matching(&unit.paths),
             commands: finder.named_by_commands(unit, modelling),
         });
-        Ok(Self { config, tree: tree.clone(), units: units.collect(), global_inputs, invalidators })
+        let tasks = requested_tasks(context.request, config).map(|unit| TaskInputs {
+            unit,
+            named: finder.named_by_commands(unit, modelling),
+            modelling,
+        });
+        Ok(Self {
+            config,
+            tree: tree.clone(),
+            units: units.collect(),
+            tasks: tasks.collect(),
+            global_inputs,
+            invalidators,
+        })
     }
 
     /// Whether one of the files that stand for every target differs in the other revision.
@@ -147,6 +162,7 @@ impl<'a> DeclaredFiles<'a> {
             self.add_unit(&mut graph, unit, files);
         }
         self.global_inputs.add_externals(&mut graph, None);
+        tasks::add(&mut graph, &self.tree, &self.tasks);
 
         let unowned = self.still_unowned(&graph.unowned_files);
         let unowned = unowned.into_iter().map(|file| (&UNOWNED_FILE, file));

@@ -4,5 +4,6 @@ mod ci_files;
 mod declared;
 mod input_set;
 mod load;
+mod tasks;
 
 pub(crate) use load::{load_key_graph, load_snapshots};

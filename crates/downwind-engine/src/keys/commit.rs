@@ -72,7 +72,7 @@ impl CommitKeys {
         commits: Vec<ObjectId>,
     ) -> Option<ObjectId> {
         let digests = commits.iter().map(|commit| self.digest(commit)).collect();
-        let Lookup::Found(stored) = context.store().results(digests) else { return None };
+        let Lookup::Found(stored) = context.results(digests) else { return None };
         let now = context.now();
         commits.into_iter().find(|commit| {
             let digest = self.digest(commit);

@@ -145,6 +145,8 @@ fn step_groups<'s>(
     if needs_builds || suites.iter().any(|check| check.is_watched || traces_binaries) {
         groups.extend(selected.snapshot.targets().iter().map(|target| &*target.id));
         groups.insert(StepId::OTHERS);
+        // A task for the whole repository is no target of the graph.
+        groups.extend(suites.iter().map(|check| &*check.id.target));
     }
     groups
 }
@@ -165,7 +167,7 @@ fn fetch(context: &Context<'_>, keys: Vec<Digest>) -> BTreeMap<Digest, Vec<Store
     // With no records, nothing is known about any step, and every check runs.
     if !keys.is_empty()
         && context.store().may_hold_records()
-        && let Lookup::Found(results) = context.store().results(keys)
+        && let Lookup::Found(results) = context.results(keys)
     {
         for result in results {
             by_key.entry(result.key).or_default().push(result);

@@ -39,7 +39,8 @@ pub enum Event<'a> {
     /// Some checks that are to run have no fingerprint, and so will leave no green.
     NoKey(&'a NoKeyReason),
     /// A shard's fingerprints are not those of its plan.
-    KeysDifferFromPlan,
+    /// It has the names of the parts, as far as they are known.
+    KeysDifferFromPlan(&'a BTreeSet<String>),
     /// The plan leaves out of these arguments what may be a credential.
     ArgumentsMasked(&'a [String]),
     /// Test binaries are being built, to decide by what they are.
@@ -79,6 +80,15 @@ pub enum Event<'a> {
     ReadsChangedByRun(&'a [CheckId]),
     /// The tests of a unit begin.
     UnitStarted(&'a UnitName),
+    /// The command of a task is about to start.
+    TaskStarted {
+        /// The task's unit.
+        unit: &'a UnitName,
+        /// What it is to check.
+        targets: &'a BTreeSet<&'a TargetId>,
+        /// Whether a call with more targets has just failed.
+        is_rerun: bool,
+    },
     /// Some checks have just failed. The process may be killed before they are reported otherwise.
     ChecksFailed {
         /// The id of the run.

@@ -1,5 +1,6 @@
 //! Where results are kept.
 
+use downwind_core::decide::TrustedScopes;
 use downwind_schema::digest::Digest;
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::records::{Record, RunStart, StoredResult, Timing};
@@ -12,6 +13,16 @@ use crate::failure::Failure;
 pub trait Store: Send {
     /// Every result at these keys, of any scope.
     fn results(&mut self, keys: &[Digest]) -> Result<Vec<StoredResult>, Failure>;
+
+    /// Those of them that can decide a skip for a run that trusts `scopes`. A store may leave out a
+    /// result that a newer one makes needless, but none that revokes a green which it gives.
+    fn deciding_results(
+        &mut self,
+        keys: &[Digest],
+        _scopes: &TrustedScopes,
+    ) -> Result<Vec<StoredResult>, Failure> {
+        self.results(keys)
+    }
 
     /// The targets that have a red at any key. It may also name those that had one.
     fn red_targets(&mut self) -> Result<Vec<String>, Failure>;

@@ -76,7 +76,7 @@ impl<'a> GateResults<'a> {
         let keys = self.reds.iter().map(|red| red.result.key).collect();
         // If the store cannot say which retries have passed, it is given every red.
         let (Lookup::Found(starts), Lookup::Found(stored)) =
-            (store.starts(self.scope, since), store.results(keys))
+            (store.starts(self.scope, since), store.results(keys, None))
         else {
             return;
         };

@@ -117,7 +117,7 @@ fn keep_only_revocations(context: &Context<'_>, failures: &mut Vec<StoredResult>
     }
     let keys = failures.iter().map(|failure| failure.key).collect();
     // If the store cannot say which passes it has, it is given every failure.
-    if let Lookup::Found(stored) = context.store().results(keys) {
+    if let Lookup::Found(stored) = context.store().results(keys, None) {
         let taken: BTreeSet<(Digest, &str)> =
             stored.iter().map(|result| (result.key, &*result.suite)).collect();
         failures.retain(|failure| taken.contains(&(failure.key, &*failure.suite)));

@@ -69,7 +69,9 @@ pub(crate) fn record_steps(
         // builds that a command is declared to depend on are no part of its own job.
         let is_seen = match check.id().kind() {
             CheckKind::Command => seen.get(&id).is_some(),
-            CheckKind::Test | CheckKind::Compile => seen.digest(&id) != Err(Gap::Unrecorded),
+            CheckKind::Test | CheckKind::Compile | CheckKind::Task => {
+                seen.digest(&id) != Err(Gap::Unrecorded)
+            }
         };
         let reads = steps
             .graph

@@ -19,6 +19,10 @@ pub struct Request {
     pub is_for_history: bool,
     /// Only targets that match one of these, unless there are none.
     pub patterns: Vec<String>,
+    /// The patterns of the packages that are neither built for their own sake nor tested.
+    pub excluded: Vec<String>,
+    /// Which kinds of check to consider.
+    pub work: Work,
     /// What to compare with. Without it, the CI system says.
     pub against: Option<Against>,
     /// The revision to select for, instead of the working tree.
@@ -55,6 +59,34 @@ pub struct Request {
     pub assignment: Option<Arc<Assignment>>,
 }
 
+/// Which kinds of check a command is about.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Work {
+    /// Tests, compile checks and the commands of units.
+    #[default]
+    Tests,
+    /// Those, and every task.
+    Everything,
+    /// The tasks with these names, or every task if there are none.
+    Tasks(Vec<String>),
+}
+
+impl Work {
+    /// Whether the task with this name is part of it.
+    pub fn has_task(&self, name: &str) -> bool {
+        match self {
+            Self::Tests => false,
+            Self::Everything => true,
+            Self::Tasks(names) => names.is_empty() || names.iter().any(|named| named == name),
+        }
+    }
+
+    /// Whether the checks that are no tasks are part of it.
+    pub fn has_tests(&self) -> bool {
+        !matches!(self, Self::Tasks(_))
+    }
+}
+
 /// What a workspace is opened for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Usage {
@@ -77,6 +109,8 @@ pub enum Usage {
 pub struct ToolCall {
     /// The program, if it is not the usual one.
     pub program: Option<PathBuf>,
+    /// The toolchain that the user has named. This process's variables choose it already.
+    pub toolchain: Option<String>,
     /// What goes before the name of its command.
     pub startup_args: Vec<String>,
     /// What the user wrote after `--`.

@@ -3,5 +3,5 @@
 mod arguments;
 mod assignment;
 
-pub use arguments::{Against, Request, ToolCall, Usage};
+pub use arguments::{Against, Request, ToolCall, Usage, Work};
 pub use assignment::Assignment;

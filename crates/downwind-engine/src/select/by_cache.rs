@@ -46,6 +46,7 @@ pub(super) fn select_by_cache(
         covers_whole_commit: false,
         units: Vec::new(),
         compile_checks: Vec::new(),
+        tasks: Vec::new(),
         check_verdicts: HashMap::default(),
         scanned: BTreeSet::new(),
         known: Known::default(),

@@ -85,10 +85,12 @@ impl Comparison {
         let mut targets = scope.targets.clone();
         targets.extend(scope.units.iter().map(|unit| &unit.target));
         targets.extend(scope.compile_checks.iter().map(|check| &check.trigger));
+        targets.extend(&scope.tasks);
         let mut selection =
             downwind_core::select::select(&snapshots.head, baseline, &targets, *max_reasons);
         let mut units = selection.verdicts.split_off(scope.targets.len());
-        let compile_checks = units.split_off(scope.units.len());
+        let mut compile_checks = units.split_off(scope.units.len());
+        let tasks = compile_checks.split_off(scope.compile_checks.len());
 
         let takes_base_as_passed = context.evidence() == InputEvidence::Scanned;
         let is_scan =
@@ -126,6 +128,7 @@ impl Comparison {
             selection,
             units,
             compile_checks,
+            tasks,
             check_verdicts: HashMap::default(),
             scanned,
             left_out: BTreeSet::new(),

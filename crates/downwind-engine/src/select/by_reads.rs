@@ -68,7 +68,7 @@ impl RecordedReads {
         let mut stored: HashMap<_, Vec<_>> = HashMap::default();
         if !known.is_empty()
             && let Lookup::Found(results) =
-                context.store().results(known.iter().map(|(_, key)| *key).collect())
+                context.results(known.iter().map(|(_, key)| *key).collect())
         {
             results
                 .into_iter()
@@ -186,7 +186,7 @@ fn add_scan(
     let is_prediction = context.request.usage == Usage::Listing;
     for id in unknown {
         let of_kind = match id.kind() {
-            CheckKind::Test => &of_tests,
+            CheckKind::Test | CheckKind::Task => &of_tests,
             CheckKind::Command => &of_commands,
             CheckKind::Compile => &of_binaries,
         };

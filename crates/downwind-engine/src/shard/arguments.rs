@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use downwind_schema::ids::CheckKind;
 use downwind_schema::plan_file::PlanArguments;
 
 use crate::backend::EvidenceSource;
@@ -10,7 +11,7 @@ use crate::context::Context;
 use crate::failure::Failure;
 use crate::ports::Event;
 use crate::repository::with_real_folder;
-use crate::request::{Assignment, Request, ToolCall};
+use crate::request::{Assignment, Request, ToolCall, Work};
 
 /// What each shard must repeat. A plan is passed around, so it keeps no credentials.
 pub(crate) fn plan_arguments(context: &Context<'_>, named_config: Option<&Path>) -> PlanArguments {
@@ -29,6 +30,8 @@ pub(crate) fn plan_arguments(context: &Context<'_>, named_config: Option<&Path>)
         config: named_config.and_then(with_real_folder).and_then(|path| place(&path)),
         config_digest: context.config.digest,
         patterns: request.patterns.clone(),
+        excluded: request.excluded.clone(),
+        toolchain: request.tool.toolchain.clone(),
         args,
         has_credentials,
         all_kinds: request.all_kinds,
@@ -54,15 +57,19 @@ pub fn shard_request(
     given: Request,
 ) -> Result<Request, Failure> {
     let planned = &assignment.plan().call;
-    if !given.patterns.is_empty() && given.patterns != planned.patterns {
+    let differs = |own: &[String], planned: &[String]| !own.is_empty() && own != planned;
+    if differs(&given.patterns, &planned.patterns) || differs(&given.excluded, &planned.excluded) {
         return Err(Failure::usage(
             "a shard runs what its plan gives it, and takes no patterns",
             "give them to `downwind plan`",
         ));
     }
+    let has_tasks = assignment.plan().checks().any(|check| check.id.kind() == CheckKind::Task);
     Ok(Request {
         folder: checkout.join(&planned.folder),
         patterns: planned.patterns.clone(),
+        excluded: planned.excluded.clone(),
+        work: if has_tasks { Work::Everything } else { Work::Tests },
         against: None,
         head: None,
         strict: false,
@@ -73,7 +80,11 @@ pub fn shard_request(
         hermetic: given.hermetic || planned.hermetic,
         all_kinds: planned.all_kinds,
         configurations: planned.configurations.clone(),
-        tool: ToolCall { args: assignment.arguments(&given.tool.args)?, ..given.tool },
+        tool: ToolCall {
+            args: assignment.arguments(&given.tool.args)?,
+            toolchain: planned.toolchain.clone().or(given.tool.toolchain),
+            ..given.tool
+        },
         no_cache: given.no_cache || planned.no_cache,
         shadow: given.shadow || planned.shadow,
         assignment: Some(assignment.clone()),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use downwind_core::decide::TrustedScopes;
 use downwind_core::key::ResultKey;
 use downwind_schema::digest::Digest;
 use downwind_schema::learned::LearnedInput;
@@ -102,11 +103,21 @@ impl GuardedStore {
     }
 
     /// The results at some keys, with the undelivered failures in place of the greens that they revoke.
-    pub(crate) fn results(&self, keys: Vec<Digest>) -> Lookup<Vec<StoredResult>> {
+    /// With `scopes`, they may be only [those that decide](crate::ports::Store::deciding_results).
+    pub(crate) fn results(
+        &self,
+        keys: Vec<Digest>,
+        scopes: Option<&TrustedScopes>,
+    ) -> Lookup<Vec<StoredResult>> {
         let undelivered = self.undelivered_failures().iter();
         let undelivered: Vec<&StoredResult> =
             undelivered.filter(|failure| keys.contains(&failure.key)).collect();
-        let Lookup::Found(mut results) = self.read(move |store| store.results(&keys)) else {
+        let scopes = scopes.cloned();
+        let found = self.read(move |store| match &scopes {
+            Some(scopes) => store.deciding_results(&keys, scopes),
+            None => store.results(&keys),
+        });
+        let Lookup::Found(mut results) = found else {
             return Lookup::Unavailable;
         };
         let revoked: BTreeSet<(Digest, &str)> =

@@ -372,6 +372,19 @@ impl<'a> Interpreter<'a> {
     fn add_writes(&mut self, step: &mut StepReader<'a>) {
         for path in &step.trace.written {
             let area = self.places.area(path);
+            let was_there = matches!(
+                step.trace.seen.get(path),
+                Some(Seen::File { .. } | Seen::Whole(PathState::Present))
+            );
+            let leaves_trace =
+                was_there && step.kind == StepKind::Run || path.symlink_metadata().is_ok();
+            if matches!(area, Area::Temporary | Area::Machine)
+                && step.kind == StepKind::Run
+                && leaves_trace
+            {
+                let name = path.as_os_str().as_encoded_bytes().to_vec();
+                step.other_inputs.insert(InputKind::Generated(name).into());
+            }
             let Some(tracked) =
                 self.probe.repository.inside(path).filter(|_| area == Area::Checkout)
             else {
@@ -379,7 +392,7 @@ impl<'a> Interpreter<'a> {
             };
             if self.probe.tree.find(&tracked).is_none() {
                 // Somebody may commit it, and it then must come out as it was.
-                if path.symlink_metadata().is_ok() {
+                if leaves_trace {
                     step.other_inputs
                         .insert(InputKind::Generated(tracked.as_bytes().to_vec()).into());
                 } else if !step.trace.seen.contains_key(path) {

@@ -29,6 +29,9 @@ const OWN_VARIABLES: &[&str] = &[
     "DOWNWIND_STORE",
 ];
 
+/// The same for the store's credentials, and for commit statuses.
+const OWN_PREFIXES: &[&str] = &["DOWNWIND_AWS_", "DOWNWIND_FORGE", "DOWNWIND_STORE_"];
+
 /// Those of the run, with the unit's own over them.
 pub(crate) struct Variables {
     values: BTreeMap<String, OsString>,
@@ -50,7 +53,8 @@ impl Variables {
         let of_unit = unit.env.iter().map(|(name, value)| (name.clone(), value.into()));
         let values: BTreeMap<String, OsString> = inherited.chain(of_unit).collect();
         let counts = |name: &str| {
-            let is_plumbing = SHELL_VARIABLES.contains(&name)
+            let is_plumbing = OWN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+                || SHELL_VARIABLES.contains(&name)
                 || OWN_VARIABLES.contains(&name)
                 || name == TEMPORARY_FOLDER;
             config.declared_variables.matches(name) || !is_plumbing && config.counts_variable(name)

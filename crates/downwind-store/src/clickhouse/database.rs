@@ -1,21 +1,22 @@
 //! Sends statements to one database, and sorts out what the server answers.
 //!
-//! It changes no setting, since a read-only user may not.
+//! It changes a setting only to write, since a read-only user may not.
 
+use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use clickhouse::query::{Query, RowCursor};
 use clickhouse::{Client, RowOwned, RowRead, RowWrite};
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioExecutor;
 
 use super::location::Location;
 use crate::environment::Environment;
 use crate::error::{Error, ServerFault};
-use crate::network::{
-    AUTHORITIES, LONGEST_CONNECT, LONGEST_SILENCE, authorities, cryptography, with_causes,
-};
+use crate::network::{AUTHORITIES, LONGEST_SILENCE, authorities, cryptography, with_causes};
 
 /// Less than any server's default for keeping a connection open.
 const LONGEST_IDLE: Duration = Duration::from_secs(2);
@@ -25,6 +26,8 @@ const DELETE_AGAIN_AFTER: Duration = Duration::from_secs(60);
 pub(super) struct Database {
     client: Client,
     pub(super) name: String,
+    /// Whether `async_insert` is on for this user. It is asked before the first write.
+    buffers_inserts: OnceCell<bool>,
 }
 
 /// The rows of an answer, as they arrive.
@@ -72,23 +75,29 @@ impl Database {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(LONGEST_CONNECT));
-        let connector = HttpsConnectorBuilder::new()
+        let https = HttpsConnectorBuilder::new()
             .with_tls_config(tls.with_no_client_auth())
             .https_or_http()
-            .enable_http1()
-            .wrap_connector(tcp);
-        let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-            .pool_idle_timeout(LONGEST_IDLE)
-            .build(connector);
+            .enable_http1();
+        let mut http = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
+        http.pool_idle_timeout(LONGEST_IDLE);
+        let client = match proxy_for(&location.server, environment) {
+            Some(proxy) => {
+                let mut tunnel = Tunnel::new(proxy.uri().clone(), tcp);
+                if let Some(login) = proxy.basic_auth() {
+                    tunnel = tunnel.with_auth(login.clone());
+                }
+                Client::with_http_client(http.build(https.wrap_connector(tunnel)))
+            }
+            None => Client::with_http_client(http.build(https.wrap_connector(tcp))),
+        };
         // Validation needs a wire format that older servers lack.
-        let mut client =
-            Client::with_http_client(http).with_url(&location.server).with_validation(false);
+        let mut client = client.with_url(&location.server).with_validation(false);
         if user.is_some() || password.is_some() {
             client = client.with_user(user.as_deref().unwrap_or("default"));
             client = client.with_password(password.unwrap_or_default());
         }
-        Ok(Self { client, name: location.database.clone() })
+        Ok(Self { client, name: location.database.clone(), buffers_inserts: OnceCell::new() })
     }
 
     /// `$marks` in the statement stands for that table. Text from users goes in through `bind`.
@@ -117,10 +126,24 @@ impl Database {
         let refused = ServerFault::WriteRefused;
         let mut insert =
             with_time_limit(self.client.insert_unescaped::<T>(&table), refused).await?;
+        // A buffered insert is written later, and by no user, which a constraint on the user refuses.
+        if self.buffers_inserts().await? {
+            insert = insert.with_setting("async_insert", "0");
+        }
         for row in rows {
             with_time_limit(insert.write(row), refused).await?;
         }
         with_time_limit(insert.end(), refused).await
+    }
+
+    async fn buffers_inserts(&self) -> Result<bool, Error> {
+        if let Some(&known) = self.buffers_inserts.get() {
+            return Ok(known);
+        }
+        let statement =
+            "SELECT count() FROM system.settings WHERE name = 'async_insert' AND value = '1'";
+        let count = number(self.query(statement)).await?;
+        Ok(*self.buffers_inserts.get_or_init(|| count > 0))
     }
 
     /// Deletes rows, and waits until they are gone.
@@ -143,6 +166,16 @@ impl Database {
         }
         Ok(())
     }
+}
+
+/// The proxy that the usual variables name for an encrypted connection.
+fn proxy_for(server: &str, environment: &Environment) -> Option<Intercept> {
+    let first =
+        |names: &[&str]| names.iter().find_map(|name| environment.get(name)).unwrap_or_default();
+    let matcher = Matcher::builder()
+        .https(first(&["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]))
+        .no(first(&["NO_PROXY", "no_proxy"]));
+    matcher.build().intercept(&server.parse().ok()?)
 }
 
 async fn with_time_limit<T>(

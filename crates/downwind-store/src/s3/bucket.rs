@@ -180,6 +180,8 @@ fn classify(error: &object_store::Error, refused: ServerFault) -> Error {
         (_, Some("ExpiredToken" | "InvalidToken" | "InvalidTokenId")) => {
             ServerFault::BadCredentials
         }
+        (_, Some("NotImplemented")) => ServerFault::Unsupported,
+        _ if whole.contains("501 Not Implemented") => ServerFault::Unsupported,
         (NotFound { .. }, _) => ServerFault::Absent,
         (AlreadyExists { .. } | Precondition { .. }, _) => ServerFault::Contended,
         _ => ServerFault::Other,

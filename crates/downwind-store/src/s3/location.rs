@@ -36,6 +36,32 @@ const PASSED_ON: &[&str] = &[
     "AWS_WEB_IDENTITY_TOKEN_FILE",
 ];
 
+/// Together these say who the user is, so they are never taken from two sources.
+const IDENTITY: [&str; 6] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_ROLE_ARN",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_SKIP_SIGNATURE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+];
+/// The names of a server. The first that is set counts.
+const ENDPOINTS: [&str; 3] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
+
+/// The variables, with each `DOWNWIND_AWS_NAME` in the place of `AWS_NAME`. That leaves the usual ones to the tests.
+pub(super) fn own_variables_first(environment: &Environment) -> Environment {
+    let own = |name: &str| environment.get(&format!("DOWNWIND_{name}"));
+    let groups = [&IDENTITY[..], &ENDPOINTS];
+    let is_replaced = |name: &str| {
+        groups.iter().any(|group| group.contains(&name) && group.iter().any(|it| own(it).is_some()))
+    };
+    let usual = environment.iter().filter(|(name, _)| !is_replaced(name));
+    let renamed = environment.iter().filter_map(|(name, value)| {
+        Some((name.strip_prefix("DOWNWIND_").filter(|rest| rest.starts_with("AWS_"))?, value))
+    });
+    usual.chain(renamed).collect()
+}
+
 /// A prefix in a bucket.
 #[derive(Clone)]
 pub struct Location {
@@ -65,8 +91,7 @@ impl Location {
     pub(super) fn client(&self, environment: &Environment) -> Result<AmazonS3, Error> {
         let unusable = |error| Error::Server(ServerFault::Other, with_causes(&error));
         let allows_http = environment.is_on("AWS_ALLOW_HTTP")?;
-        let endpoints = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
-        let endpoint = first(environment, &endpoints)
+        let endpoint = first(environment, &ENDPOINTS)
             .map(|(name, text)| endpoint(name, text, allows_http))
             .transpose()?;
         // The client would insist on authorities, which a minimal image lacks.

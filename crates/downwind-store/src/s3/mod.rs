@@ -3,11 +3,15 @@
 mod bucket;
 mod learned_inputs;
 mod location;
+mod look_up;
 mod names;
+mod packs;
+mod pointers;
 mod results;
 mod runs;
 mod timings;
 
+use downwind_core::decide::TrustedScopes;
 use downwind_engine::failure::Failure;
 use downwind_engine::ports::Store;
 use downwind_schema::digest::Digest;
@@ -24,6 +28,7 @@ use crate::error::{Error, ServerFault};
 use crate::network::Caller;
 use crate::result_log::{current_results, newest_green};
 use bucket::{Bucket, for_all};
+use look_up::Extent;
 use runs::Runs;
 
 pub use location::Location;
@@ -46,6 +51,7 @@ pub(crate) struct S3 {
 
 impl S3 {
     pub(crate) fn open(location: &Location, environment: &Environment) -> Result<Self, Failure> {
+        let environment = &location::own_variables_first(environment);
         let secrets = location::SECRETS.iter().filter_map(|(name, _)| environment.get(name));
         let caller = Caller::new(location.to_string(), secrets.map(str::to_owned).collect())?;
         let bucket = caller.call(async {
@@ -64,7 +70,13 @@ impl S3 {
 async fn check_format(bucket: &Bucket) -> Result<(), Error> {
     let mut label = bucket.get(LABEL).await?;
     if label.is_none() {
-        match bucket.put_json(LABEL, &Label { downwind_store: FORMAT }, PutMode::Create).await {
+        let put =
+            async |mode| bucket.put_json(LABEL, &Label { downwind_store: FORMAT }, mode).await;
+        let written = match put(PutMode::Create).await {
+            Err(Error::Server(ServerFault::Unsupported, _)) => put(PutMode::Overwrite).await,
+            written => written,
+        };
+        match written {
             Ok(()) | Err(Error::Server(ServerFault::WriteRefused, _)) => {}
             Err(Error::Server(ServerFault::Contended, _)) => label = bucket.get(LABEL).await?,
             Err(error) => return Err(error),
@@ -86,7 +98,17 @@ async fn prune_blobs(bucket: &Bucket, before: Timestamp) -> Result<(), Error> {
 
 impl Store for S3 {
     fn results(&mut self, keys: &[Digest]) -> Result<Vec<StoredResult>, Failure> {
-        self.with(async |bucket| results::entries_at(bucket, keys).await.map(current_results))
+        self.with(async |bucket| look_up::entries_at(bucket, keys, Extent::Whole, |_| true).await)
+            .map(current_results)
+    }
+
+    fn deciding_results(
+        &mut self,
+        keys: &[Digest],
+        scopes: &TrustedScopes,
+    ) -> Result<Vec<StoredResult>, Failure> {
+        self.with(async |bucket| look_up::deciding_entries(bucket, keys, scopes).await)
+            .map(current_results)
     }
 
     fn red_targets(&mut self) -> Result<Vec<String>, Failure> {

@@ -58,3 +58,34 @@ fn a_row_counts_only_in_the_scope_that_its_column_names() {
         assert_eq!(store.results(&[key(1)]).unwrap().len(), found);
     }
 }
+
+#[test]
+fn an_encrypted_connection_goes_through_the_proxy_over_tls() {
+    use std::io::{BufRead, BufReader, Write, copy};
+    use std::net::{TcpListener, TcpStream};
+
+    let server = <ClickHouse as downwind_testkit::SharedStore>::start_with_tls();
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let access =
+        server.access().with("HTTPS_PROXY", &format!("http://{}", proxy.local_addr().unwrap()));
+    let (sender, requests) = std::sync::mpsc::channel();
+    let address = server.address();
+    std::thread::spawn(move || {
+        for mut client in proxy.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map(Result::unwrap);
+            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            sender.send(head[0].clone()).unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let server = TcpStream::connect(&address).unwrap();
+            for (mut from, mut to) in
+                [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)]
+            {
+                std::thread::spawn(move || copy(&mut from, &mut to));
+            }
+        }
+    });
+    crate::shared::open(&access.clone().with("NO_PROXY", "127.0.0.1")).unwrap().stats().unwrap();
+    assert!(requests.try_recv().is_err());
+    crate::shared::open(&access).unwrap().stats().unwrap();
+    assert_eq!(requests.try_recv().unwrap(), format!("CONNECT {} HTTP/1.1", server.address()));
+}

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::net::TcpListener;
 
+use downwind_core::decide::TrustedScopes;
 use downwind_engine::failure::FailureKind;
 use downwind_schema::records::{Record, ResultState, StoredResult};
 use downwind_testkit::{Minio, Relay};
@@ -125,4 +126,107 @@ fn a_poll_that_finds_no_new_run_is_one_request() {
         assert_eq!(store.starts("fix/é", day(0)).unwrap().len(), runs);
         assert_eq!(relay.take_requests(), 1);
     }
+}
+
+#[test]
+fn the_stores_own_credentials_come_first_and_are_not_mixed_with_others() {
+    let server = Minio::start();
+    let mut access = server.access();
+    for (name, value) in server.variables().iter().filter(|(name, _)| name.starts_with("AWS_")) {
+        access = access.with(name, "").with(&format!("DOWNWIND_{name}"), value);
+    }
+    let of_tests =
+        ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"];
+    let access = of_tests.iter().fold(access, |access, name| access.with(name, "of-the-tests"));
+    open(&access).unwrap().append(&everything()).unwrap();
+    assert_holds(&mut *server.connect(), &everything());
+}
+
+#[test]
+fn a_server_without_conditional_writes_is_usable() {
+    let server = Minio::start();
+    let relay = Relay::to(&server);
+    relay.refuse_conditional_writes();
+    let store = &mut *open(&relay.access()).unwrap();
+    let greens =
+        [("a", 1), ("b", 2)].map(|(target, key)| stored_result(target, key, ResultState::Green, 0));
+    put(store, greens.clone());
+    assert_eq!(store.forget(&|target| target == "a").unwrap(), 1);
+    assert_eq!(store.results(&[key(1), key(2)]).unwrap(), greens[1..]);
+}
+
+fn of_main() -> TrustedScopes {
+    TrustedScopes::Branch { own: "pr:new".into(), trusted: "main".into() }
+}
+
+#[test]
+fn a_look_up_does_not_grow_with_the_runs_at_its_keys() {
+    let server = Minio::start();
+    let relay = Relay::to(&server);
+    let (writer, reader) = (&mut *server.connect(), &mut *open(&relay.access()).unwrap());
+    let mut requests = Vec::new();
+    for runs in [0..6, 6..60] {
+        let last = runs.end - 1;
+        for run in runs {
+            let passed = stored_result("a", 1, ResultState::Green, run);
+            let elsewhere = StoredResult { scope: format!("pr:{run}"), ..passed.clone() };
+            put(writer, [passed, elsewhere, stored_result("b", 2, ResultState::Red, run)]);
+        }
+        relay.take_requests();
+        let mut found = reader.deciding_results(&[key(1), key(2)], &of_main()).unwrap();
+        requests.push(relay.take_requests());
+        found.retain(|result| result.scope == "main");
+        let newest = [("a", 1, ResultState::Green), ("b", 2, ResultState::Red)];
+        assert_eq!(
+            found,
+            newest.map(|(target, key, state)| stored_result(target, key, state, last))
+        );
+    }
+    assert_eq!(requests, [5, 5]);
+}
+
+#[test]
+fn with_any_clocks_a_short_look_up_gives_no_green_that_a_whole_one_does_not() {
+    let server = Minio::start();
+    let store = &mut *server.connect();
+    let mut rng = fastrand::Rng::with_seed(7);
+    let keys: Vec<_> = (0..12).map(key).collect();
+    let mut greens = 0;
+    for round in 0..10 {
+        for number in 0..12 {
+            let state =
+                [ResultState::Green, ResultState::Green, ResultState::Flaky, ResultState::Red]
+                    [rng.usize(..4)];
+            let result = StoredResult {
+                scope: ["main", "pr:new", "other"][rng.usize(..3)].into(),
+                suite: ["lib", "doctests"][rng.usize(..2)].into(),
+                ..stored_result("a", number, state, round + rng.i64(0..4))
+            };
+            put(store, [result]);
+        }
+        let whole = store.results(&keys).unwrap();
+        let mut short = store.deciding_results(&keys, &of_main()).unwrap();
+        short.retain(|result| result.state == ResultState::Green && of_main().reads(&result.scope));
+        assert!(short.iter().all(|green| whole.contains(green)), "round {round}");
+        greens += short.len();
+    }
+    assert!(greens > 20, "only {greens} greens were found");
+}
+
+#[test]
+fn a_false_pointer_hides_no_failure() {
+    let server = Minio::start();
+    let store = &mut *server.connect();
+    put(store, [stored_result("a", 1, ResultState::Green, 0)]);
+    put(store, [stored_result("a", 1, ResultState::Red, 1)]);
+    let listing = server.mc(&["find", "store/results/downwind/index/keys"]);
+    let real = listing.lines().find(|name| name.contains("_f_")).unwrap();
+    let (_, suites) = real.split_once("_f_").unwrap();
+    let id = format!("{}-{}", "0".repeat(15), "0".repeat(32));
+    server.put(
+        &format!("index/keys/0/{}/-{}_f_{:.12}-{id}-f.main", key(1), "0".repeat(15), suites),
+        "",
+    );
+    let found = store.deciding_results(&[key(1)], &of_main()).unwrap();
+    assert_eq!(found, [stored_result("a", 1, ResultState::Red, 1)]);
 }

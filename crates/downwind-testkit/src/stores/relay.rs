@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -24,6 +24,7 @@ pub struct Relay {
 struct State {
     requests: AtomicUsize,
     delay: Mutex<Duration>,
+    refuses_conditions: AtomicBool,
     /// How many more requests get through before each breaks its connection.
     allowance: Mutex<Option<usize>>,
 }
@@ -62,6 +63,11 @@ impl Relay {
         *self.state.delay.lock().unwrap() = delay;
     }
 
+    /// Answers 501 to each request with a condition, as some servers do.
+    pub fn refuse_conditional_writes(&self) {
+        self.state.refuses_conditions.store(true, Ordering::SeqCst);
+    }
+
     /// Lets this many more requests through, and breaks off all others.
     pub fn fail_after(&self, requests: usize) {
         *self.state.allowance.lock().unwrap() = Some(requests);
@@ -95,6 +101,14 @@ fn pass_requests(mut client: &TcpStream, mut server: &TcpStream, state: &State) 
             }
             let delay = *state.delay.lock().unwrap();
             thread::sleep(delay);
+        }
+        let text = String::from_utf8_lossy(&recent);
+        let has_condition = text.contains("\r\nif-none-match:") || text.contains("\r\nif-match:");
+        if has_condition && state.refuses_conditions.load(Ordering::SeqCst) {
+            client.write_all(
+                b"HTTP/1.1 501 Not Implemented\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
+            )?;
+            return io::copy(&mut client, &mut io::sink()).map(drop);
         }
         recent.drain(..recent.len().saturating_sub(VERSION.len() - 1));
         server.write_all(&buffer[..length])?;

@@ -37,7 +37,7 @@ impl<'a> ToyWorkspace<'a> {
     /// Whether all of a suite's inputs can be read, and none holds the word that fails it.
     fn passes(&self, job: &Job<'_>, suite: &Suite) -> bool {
         let failing_word = match job.purpose {
-            Purpose::Tests(_) => "FAIL",
+            Purpose::Tests(_) | Purpose::Task(_) => "FAIL",
             Purpose::CompileChecks => "BROKEN",
         };
         let snapshot = job.snapshot;

@@ -70,6 +70,10 @@ pub(super) enum SyscallEffect {
     Lists,
     Binds,
     Connects,
+    /// It sends a datagram, to the address in its fifth argument.
+    SendsTo,
+    /// The same, to the address in the header that its second argument points to.
+    SendsMessage,
     /// It sets what a signal does.
     HandlesSignal,
     /// It asks for a seccomp filter of its own.
@@ -126,6 +130,9 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_renameat2, SyscallEffect::RenamesWithOptions),
     (libc::SYS_bind, SyscallEffect::Binds),
     (libc::SYS_connect, SyscallEffect::Connects),
+    (libc::SYS_sendto, SyscallEffect::SendsTo),
+    (libc::SYS_sendmsg, SyscallEffect::SendsMessage),
+    (libc::SYS_sendmmsg, SyscallEffect::SendsMessage),
     (libc::SYS_rt_sigaction, SyscallEffect::HandlesSignal),
     (libc::SYS_seccomp, SyscallEffect::Filters),
     (libc::SYS_prctl, SyscallEffect::Filters),

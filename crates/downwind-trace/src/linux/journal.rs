@@ -21,6 +21,8 @@ pub(super) type Writers = HashMap<OsString, Option<usize>>;
 pub(super) struct Journal {
     position: usize,
     pub(super) trace: Trace,
+    /// Whether its step begins with a call of rustc or rustdoc.
+    pub(super) is_of_compiler: bool,
     /// All that is now at or below these paths is the processes' own work.
     made: HashSet<OsString>,
     /// How each file was before the processes appended to it. That counts only if they read it later.

@@ -23,6 +23,8 @@ pub(super) struct Journals<'a> {
     scope: &'a Scope,
     journals: Vec<Journal>,
     positions: BTreeMap<String, usize>,
+    /// The name of each journal's step.
+    names: Vec<String>,
     writers: Writers,
     disturbance: Option<String>,
 }
@@ -33,6 +35,7 @@ impl<'a> Journals<'a> {
             scope,
             journals: vec![Journal::new(COMMON)],
             positions: BTreeMap::new(),
+            names: vec![String::new()],
             writers: Writers::default(),
             disturbance: None,
         }
@@ -42,13 +45,18 @@ impl<'a> Journals<'a> {
     pub(super) fn begin(&mut self, role: Role, launch: &dyn Launch) -> Owner {
         let Role::Step(name) = role else { return Owner::Common };
         let next = self.journals.len();
-        let position = *self.positions.entry(name).or_insert(next);
+        let position = *self.positions.entry(name.clone()).or_insert(next);
         if position == next {
             let mut journal = Journal::new(position);
             journal.trace.arguments = launch.arguments().to_vec();
             self.journals.push(journal);
+            self.names.push(name);
         }
         Owner::Step(position)
+    }
+
+    pub(super) fn name_at(&self, position: usize) -> String {
+        self.names[position].clone()
     }
 
     pub(super) fn of(&mut self, owner: Owner) -> Option<&mut Journal> {

@@ -43,9 +43,10 @@ const COMPILERS: &[&str] = &[
     "strip",
     "wild",
 ];
-/// What they ask for only to show messages or to share out cores. `PATH` shows in what they find.
-const COMPILERS_OWN_VARIABLES: &[&str] = &[
-    "CARGO_MAKEFLAGS",
+/// What they ask for only to share out cores. `PATH` shows in what they find.
+const FOR_JOBS: &[&str] = &["CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS", "PATH"];
+/// What they ask for only to show messages.
+pub(super) const FOR_MESSAGES: &[&str] = &[
     "CLICOLOR",
     "CLICOLOR_FORCE",
     "COLORTERM",
@@ -57,10 +58,7 @@ const COMPILERS_OWN_VARIABLES: &[&str] = &[
     "LC_ALL",
     "LC_CTYPE",
     "LC_MESSAGES",
-    "MAKEFLAGS",
-    "MFLAGS",
     "NO_COLOR",
-    "PATH",
     "RUST_BACKTRACE",
     "RUST_LIB_BACKTRACE",
     "TERM",
@@ -119,10 +117,11 @@ impl ProgramKind {
         }
     }
 
-    /// Whether such a program's interest in a variable says nothing about what it makes.
-    pub(super) fn disregards(self, variable: &[u8]) -> bool {
-        self == Self::Compiler
-            && COMPILERS_OWN_VARIABLES.iter().any(|own| own.as_bytes() == variable)
+    /// Whether such a program's interest in a variable says nothing about its step. Outside a build, its
+    /// messages may be what a test checks.
+    pub(super) fn disregards(self, variable: &[u8], is_of_build: bool) -> bool {
+        let is_among = |names: &[&str]| names.iter().any(|name| name.as_bytes() == variable);
+        self == Self::Compiler && (is_among(FOR_JOBS) || is_of_build && is_among(FOR_MESSAGES))
     }
 
     /// Whether a file that such a program opens may be code that runs in it, and is not known.

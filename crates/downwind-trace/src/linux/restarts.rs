@@ -148,7 +148,7 @@ fn may_wait(call: &Syscall, effect: SyscallEffect) -> bool {
             let flags = call.arguments[flags] as i32;
             flags & (libc::O_NONBLOCK | libc::O_PATH | libc::O_RDWR) == 0 && is_fifo(call, place)
         }
-        SyscallEffect::Connects => {
+        SyscallEffect::Connects | SyscallEffect::SendsTo | SyscallEffect::SendsMessage => {
             let socket = format!("fdinfo/{}", call.arguments[0] as i32);
             let flags = field(Tracee(call.thread), &socket, "flags:", 8);
             flags.is_some_and(|flags| flags & libc::O_NONBLOCK as u64 == 0)

@@ -23,6 +23,8 @@ const PAGE: u64 = 4096;
 const SECOND_ARGUMENT: [u32; 2] = [24, 28];
 /// Where it finds the lower half of the first.
 const FIRST_ARGUMENT: u32 = 16;
+/// The same for the sixth.
+const SIXTH_ARGUMENT: u32 = 56;
 /// The kernel's own result for a call that starts again once signals have been handled.
 pub(super) const ERESTARTNOINTR: i32 = 513;
 
@@ -72,6 +74,14 @@ fn program(architecture: u32) -> Vec<sock_filter> {
         load(SECOND_ARGUMENT[0]),
         unless(0, 3),
         load(SECOND_ARGUMENT[1]),
+        unless(0, 1),
+        allow,
+        notify,
+    ]);
+    // Most sends are on a connection, and have an address of no length.
+    program.extend([
+        unless(libc::SYS_sendto as u32, 4),
+        load(SIXTH_ARGUMENT),
         unless(0, 1),
         allow,
         notify,

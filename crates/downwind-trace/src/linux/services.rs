@@ -17,6 +17,8 @@ const SYSTEM_SOCKETS: &[&str] =
 const NAME_SERVICE_PORT: u16 = 53;
 /// The state of a socket that waits for connections, in `/proc/net/tcp`.
 const LISTENING: &str = "0A";
+/// The state of one that takes datagrams from anybody, in `/proc/net/udp`.
+const UNCONNECTED: &str = "07";
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Endpoint {
@@ -114,13 +116,21 @@ impl<'a> Services<'a> {
     }
 }
 
-/// The TCP ports of this machine on which something listens.
+/// The TCP and UDP ports of this machine on which something listens.
 pub fn served_ports() -> BTreeSet<u16> {
-    // `procfs_core` drops a whole table for one line that it cannot read, which would hide services.
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
-    let port = |line: &str| match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
-        [_, local, _, LISTENING] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
-        _ => None,
-    };
-    tables.iter().flatten().flat_map(|table| table.lines()).filter_map(port).collect()
+    let tables =
+        [("tcp", LISTENING), ("tcp6", LISTENING), ("udp", UNCONNECTED), ("udp6", UNCONNECTED)];
+    let mut ports = BTreeSet::new();
+    for (name, serving) in tables {
+        // `procfs_core` drops a whole table for one line that it cannot read, which would hide services.
+        let table = std::fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default();
+        let port = |line: &str| match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
+            [_, local, _, state] if state == serving => {
+                u16::from_str_radix(local.rsplit(':').next()?, 16).ok()
+            }
+            _ => None,
+        };
+        ports.extend(table.lines().filter_map(port));
+    }
+    ports
 }

@@ -21,7 +21,7 @@ use super::restarts;
 use super::seccomp::{Answer, Privileges, Syscall};
 use super::services::{Endpoint, Services};
 use crate::observation::{Trace, Traces};
-use crate::scope::{Launch, Scope, Steps};
+use crate::scope::{Launch, Role, Scope, Steps};
 
 /// The kernel's own limit on scripts that run scripts.
 const MOST_INTERPRETERS: usize = 5;
@@ -39,6 +39,8 @@ struct State<'a> {
     journals: Journals<'a>,
     /// The processes whose loader is to be given the recorder.
     loading: HashSet<u32>,
+    /// The addresses that each step has sent a datagram to.
+    sent_to: HashSet<(Owner, Vec<u8>)>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -48,6 +50,7 @@ impl<'a> Supervisor<'a> {
             services: Services::running(&scope.harmless_services),
             journals: Journals::new(scope),
             loading: HashSet::default(),
+            sent_to: HashSet::default(),
         };
         Self { scope, steps, paths: PathFollower::default(), state: Mutex::new(state) }
     }
@@ -187,6 +190,12 @@ impl<'a> Supervisor<'a> {
                     self.connect(call, caller, &endpoint)?;
                 }
             }
+            SyscallEffect::SendsTo => self.send(call, caller, arguments[4], arguments[5] as u8)?,
+            SyscallEffect::SendsMessage => {
+                if let [address, length] = call.bytes(arguments[1], 16)?.as_chunks().0 {
+                    self.send(call, caller, u64::from_ne_bytes(*address), length[0])?;
+                }
+            }
             SyscallEffect::Hides(what) => self.note_blind_spot(owner, format!("it {what}")),
             SyscallEffect::HandlesSignal | SyscallEffect::Filters | SyscallEffect::Traces => {}
         }
@@ -223,6 +232,19 @@ impl<'a> Supervisor<'a> {
         }
         self.state().journals.note(caller, path, &route, look)?;
         Ok(Answer::Continue)
+    }
+
+    /// A datagram reaches a service as a connection does.
+    fn send(&self, call: &Syscall, caller: Caller, address: u64, length: u8) -> io::Result<()> {
+        if address == 0 {
+            return Ok(());
+        }
+        let address = call.bytes(address, length.into())?;
+        let is_first = self.state().sent_to.insert((caller.owner, address.clone()));
+        match endpoint(call, &address)?.filter(|_| is_first) {
+            Some(endpoint) => self.connect(call, caller, &endpoint),
+            None => Ok(()),
+        }
     }
 
     /// A test may pass by doing nothing while a service is down, so that is an input too.
@@ -276,10 +298,14 @@ impl<'a> Supervisor<'a> {
                 recorder::asker(call)?.is_some_and(|file| caller.kind.may_load(&file)),
             )
         };
-        if !caller.kind.disregards(&name) || is_for_macro()? {
+        if !caller.kind.disregards(&name, self.is_of_compiler(caller.owner)) || is_for_macro()? {
             self.update(caller.owner, |trace| trace.variables.extend([OsString::from_vec(name)]));
         }
         Ok(Answer::Succeed)
+    }
+
+    fn is_of_compiler(&self, owner: Owner) -> bool {
+        self.state().journals.of(owner).is_some_and(|journal| journal.is_of_compiler)
     }
 
     fn note_code(&self, owner: Owner, file: &Path, used: &programs::VariableUse) {
@@ -320,7 +346,14 @@ impl<'a> Supervisor<'a> {
                 Some(role) => self.state().journals.begin(role, &launch),
                 None => Owner::Runner,
             },
-            owner => owner,
+            Owner::Step(position) => {
+                let outer = self.state().journals.name_at(position);
+                match self.steps.inner_step(&outer, &launch) {
+                    Some(name) => self.state().journals.begin(Role::Step(name), &launch),
+                    None => caller.owner,
+                }
+            }
+            Owner::Common => Owner::Common,
         };
         // The kernel reads a script's interpreter without any call of the process.
         for _ in 0..MOST_INTERPRETERS {
@@ -342,6 +375,9 @@ impl<'a> Supervisor<'a> {
             return Ok(());
         };
         self.state().loading.remove(&process);
+        if let Some(journal) = self.state().journals.of(owner).filter(|_| owner != caller.owner) {
+            journal.is_of_compiler = launch.arguments().iter().any(|word| word == "--crate-name");
+        }
         let Some(file) = route.file() else { return Ok(()) };
         let is_privileged = programs::is_privileged(&route.end, file, call.thread);
         if is_privileged && privileges == Privileges::Renounced {
@@ -359,6 +395,9 @@ impl<'a> Supervisor<'a> {
             _ => programs::variable_use(&route.end, file, true),
         };
         self.note_code(owner, &route.end, &used);
+        if kind == ProgramKind::Compiler && !self.is_of_compiler(owner) {
+            self.update(owner, |trace| trace.libc_variables.extend(programs::FOR_MESSAGES));
+        }
         let is_recorded = used.takes_recorder && !is_privileged && Recorder::get().is_some();
         if is_recorded {
             self.state().loading.insert(process);

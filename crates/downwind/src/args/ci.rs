@@ -10,7 +10,7 @@ use downwind_ci::System;
 use downwind_core::shard::GroupBy;
 use downwind_engine::config::parse_duration;
 
-use super::{SelectionArgs, TrustArgs};
+use super::{SelectionArgs, TrustArgs, WorkArgs};
 
 pub(crate) const PLAN_FILE: &str = "downwind-plan.json";
 pub(crate) const RESULTS_FOLDER: &str = "downwind-results";
@@ -38,6 +38,8 @@ pub(crate) struct PlanArgs {
     /// Write the plan to this file [default: downwind-plan.json, unless the format is `json`]
     #[arg(long, value_name = "FILE")]
     pub(crate) plan: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) work: WorkArgs,
     #[command(flatten)]
     pub(crate) trust: TrustArgs,
     #[command(flatten)]
@@ -83,9 +85,9 @@ pub(crate) struct ShardArgs {
 
 #[derive(Args)]
 pub(crate) struct GateArgs {
-    /// The plan. If there is none, the gate is red
-    #[arg(long, value_name = "FILE", default_value = PLAN_FILE)]
-    pub(crate) plan: PathBuf,
+    /// The plan; can be repeated, as for a matrix. If one is missing, the gate is red
+    #[arg(long, value_name = "FILE", default_value = PLAN_FILE, num_args = 1..)]
+    pub(crate) plan: Vec<PathBuf>,
     /// The folder that holds the shards' result files, at any depth
     #[arg(long, value_name = "DIR", default_value = RESULTS_FOLDER)]
     pub(crate) results: PathBuf,

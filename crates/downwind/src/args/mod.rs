@@ -26,12 +26,14 @@ pub(crate) use ci::{GateArgs, InitArgs, PLAN_FILE, PlanArgs, RESULTS_FOLDER, Sha
 pub(crate) use generate::{GenerateCommand, SchemaName};
 pub(crate) use insight::{DoctorArgs, ReplayArgs, ReportArgs, ReportFormat};
 pub(crate) use selection::{
-    AffectedArgs, Format, ListFormat, Mode, SelectionArgs, TargetKind, TestArgs, TrustArgs, Via,
-    WhyArgs,
+    AffectedArgs, Format, ListFormat, Mode, RunArgs, SelectionArgs, TargetKind, TestArgs,
+    TrustArgs, Via, WhyArgs, WorkArgs,
 };
 pub(crate) use store::StoreCommand;
 
 /// Runs only the tests that a change can break, and says why.
+///
+/// `downwind +TOOLCHAIN …` chooses the toolchain, as it does for Cargo.
 #[derive(Parser)]
 #[command(name = "downwind", version, after_help = "Example:\n  downwind test --base origin/main")]
 pub(crate) struct Cli {
@@ -66,6 +68,9 @@ pub(crate) struct Global {
     /// Log how long each stage takes; with `-vv`, also each decision and each program that is started
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub(crate) verbose: u8,
+    /// What `+TOOLCHAIN` has named.
+    #[arg(skip)]
+    pub(crate) toolchain: Option<String>,
     /// The build systems that this program has.
     #[arg(skip)]
     pub(crate) backends: Backends,
@@ -88,9 +93,13 @@ impl Cli {
         backends: Backends,
         words: impl Iterator<Item = OsString>,
     ) -> Result<Self, clap::Error> {
-        let matches = Self::command_with(backends).try_get_matches_from(respelt(words))?;
+        let mut words: Vec<OsString> = words.collect();
+        let toolchain = take_toolchain(&mut words);
+        let matches =
+            Self::command_with(backends).try_get_matches_from(respelt(words.into_iter()))?;
         let mut cli = Self::from_arg_matches(&matches)?;
         cli.global.backends = backends;
+        cli.global.toolchain = toolchain;
         Ok(cli)
     }
 }
@@ -106,6 +115,7 @@ impl Global {
         let folder = self.starting_folder()?;
         let tool = ToolCall {
             program: self.bazel.as_deref().map(|program| program_path(program, &folder)),
+            toolchain: self.toolchain.clone(),
             startup_args: self.bazel_startup_flag.clone(),
             args: args.to_vec(),
         };
@@ -135,6 +145,9 @@ pub(crate) enum Command {
     /// Run the tests that the change can break
     #[command(after_help = "Example:\n  downwind test 'api-*' -- --all-features")]
     Test(TestArgs),
+    /// Run the config's tasks, such as clippy, for the crates that need them
+    #[command(after_help = "Example:\n  downwind run clippy doc")]
+    Run(RunArgs),
     /// Split what must run over CI jobs
     #[command(after_help = "Example:\n  downwind plan --shards 8 --format github")]
     Plan(PlanArgs),
@@ -199,6 +212,15 @@ impl Command {
             _ => false,
         }
     }
+}
+
+/// Takes out `+TOOLCHAIN`. It may stand anywhere ahead of `--` but after a flag, whose value it may be.
+fn take_toolchain(words: &mut Vec<OsString>) -> Option<String> {
+    let starts_with = |word: &OsString, sign| word.as_encoded_bytes().starts_with(&[sign]);
+    let mut pairs = words.array_windows().take_while(|[_, word]| word != "--");
+    let before =
+        pairs.position(|[before, word]| starts_with(word, b'+') && !starts_with(before, b'-'))?;
+    Some(words.remove(before + 1).to_string_lossy()[1..].to_owned())
 }
 
 /// The words of a command line, as clap can take them.

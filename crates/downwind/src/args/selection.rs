@@ -3,7 +3,7 @@
 use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
 use clap::{Args, FromArgMatches, ValueEnum};
 use downwind_engine::failure::Failure;
-use downwind_engine::request::{Against, Request, Usage};
+use downwind_engine::request::{Against, Request, Usage, Work};
 use downwind_schema::decisions::InputEvidence;
 
 use super::{Global, ShardArgs};
@@ -46,7 +46,8 @@ pub(crate) struct AffectedArgs {
     /// How to print the targets
     #[arg(long, default_value = "lines")]
     pub(crate) format: ListFormat,
-    /// Run this shell command with `-p NAME`, or the label, added for each target, unless there are none
+    /// Run this shell command, unless there are no targets. `-p NAME`, or the label, is put in for
+    /// each, at `{packages}` or else at the end
     #[arg(long, value_name = "CMD", conflicts_with = "format", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) exec: Option<String>,
     #[command(flatten)]
@@ -89,6 +90,45 @@ impl TestArgs {
     }
 }
 
+#[derive(Args)]
+pub(crate) struct RunArgs {
+    /// The tasks to run [default: all that the config has]
+    #[arg(value_name = "TASK")]
+    pub(crate) tasks: Vec<String>,
+    /// With `json`, print one document, and the tasks' output on stderr
+    #[arg(long, default_value = "text")]
+    pub(crate) format: Format,
+    #[command(flatten)]
+    pub(crate) trust: TrustArgs,
+    #[command(flatten)]
+    pub(crate) selection: SelectionArgs,
+}
+
+impl RunArgs {
+    pub(crate) fn request(&self, global: &Global) -> Result<Request, Failure> {
+        let request = Request {
+            usage: Usage::Testing,
+            work: Work::Tasks(self.tasks.clone()),
+            quiet_stdout: self.format == Format::Json,
+            ..global.request(&[], &self.selection.args)?
+        };
+        Ok(self.trust.apply_to(self.selection.apply_to(request)))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct WorkArgs {
+    /// Leave out the tasks that the config has
+    #[arg(long)]
+    no_tasks: bool,
+}
+
+impl WorkArgs {
+    pub(crate) fn work(&self) -> Work {
+        if self.no_tasks { Work::Tests } else { Work::Everything }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Format {
     Text,
@@ -98,8 +138,10 @@ pub(crate) enum Format {
 #[derive(Args)]
 pub(crate) struct WhyArgs {
     /// The targets to explain; `*` matches any part of a name
-    #[arg(required = true, value_name = "TARGET")]
+    #[arg(required_unless_present = "package", value_name = "TARGET")]
     pub(crate) patterns: Vec<String>,
+    #[command(flatten)]
+    pub(crate) work: WorkArgs,
     #[command(flatten)]
     pub(crate) trust: TrustArgs,
     #[command(flatten)]
@@ -115,6 +157,15 @@ pub(crate) struct SelectionArgs {
     /// Make every target a candidate
     #[arg(long)]
     pub(crate) all: bool,
+    /// Consider only this package, as a pattern does; can be repeated
+    #[arg(short, long, value_name = "NAME")]
+    pub(crate) package: Vec<String>,
+    /// Neither test these packages nor take their features, as in Cargo; can be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub(crate) exclude: Vec<String>,
+    /// Has no effect, since downwind selects from the whole workspace
+    #[arg(long, hide = true)]
+    pub(crate) workspace: bool,
     /// Select for this revision instead of the working tree
     #[arg(long, value_name = "REV")]
     pub(crate) head: Option<String>,
@@ -153,6 +204,8 @@ impl SelectionArgs {
             } else {
                 self.base.clone().map(Against::Revision)
             },
+            patterns: [&request.patterns[..], &self.package].concat(),
+            excluded: self.exclude.clone(),
             head: self.head.clone(),
             strict: self.strict,
             evidence: self.evidence.map(Into::into),

@@ -1,8 +1,10 @@
 //! `downwind gate`.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use downwind_core::shard::{GateJob, GateVerdict};
 use downwind_engine::config::STORE_TIMEOUT;
@@ -25,37 +27,62 @@ use crate::setup::ChosenStore;
 
 pub(crate) fn gate(global: &Global, args: &GateArgs) -> Result<Exit, Failure> {
     let here = global.starting_folder()?;
-    let plan = match read_plan(&here.join(&args.plan)) {
-        Ok(plan) => plan,
-        Err(failure) => {
-            say(format_args!("FAILED: {}\n hint: {}", failure.cause, failure.fix));
-            let report = || junit::without_plan(&failure.cause);
-            publish(args, &here, &markdown::without_plan(&failure.cause), report)?;
-            return Ok(Exit::Failed);
-        }
-    };
-    let group = args.group.as_deref().map(|name| group(&plan, name)).transpose()?;
+    let plans: Vec<_> = args.plan.iter().map(|path| read_plan(&here.join(path))).collect();
+    let found: Vec<&PlanFile> = plans.iter().flatten().collect();
+    let groups: BTreeSet<String> = found.iter().flat_map(|plan| plan.groups.clone()).collect();
+    let group = args.group.as_deref().filter(|_| !found.is_empty());
+    let group = group.map(|name| find_group(&groups, name)).transpose()?;
+
     let is_damaged = Cell::new(false);
     let passed_over = |path: &Path, cause: &str| {
         is_damaged.set(true);
         say(format_args!("error: {} is no result: {cause}", path.display()));
     };
-    let results = read_results(&here.join(&args.results), &passed_over);
-    let mut verdict = GateVerdict::of(&plan, &results, group, &job(&here));
-    if is_damaged.get() {
-        verdict = verdict.with_damaged_result();
+    let results = if found.is_empty() {
+        Vec::new()
+    } else {
+        read_results(&here.join(&args.results), &passed_over)
+    };
+    let job = job(&here);
+    let mut verdicts = Vec::new();
+    let mut missing = Vec::new();
+    let mut summary = String::new();
+    for (path, plan) in args.plan.iter().zip(&plans) {
+        if plans.len() > 1 {
+            say(format_args!("{}:", path.display()));
+            summary += &markdown::plan_title(&path.to_string_lossy());
+        }
+        match plan {
+            Ok(plan) => {
+                let mut verdict = GateVerdict::among(plan, &found, &results, group, &job);
+                if is_damaged.get() {
+                    verdict = verdict.with_damaged_result();
+                }
+                say(gate::verdict(&verdict));
+                summary += &markdown::summary(&verdict);
+                verdicts.push(verdict);
+            }
+            Err(failure) => {
+                say(format_args!("FAILED: {}\n hint: {}", failure.cause, failure.fix));
+                summary += &markdown::without_plan(&failure.cause);
+                missing.push(&*failure.cause);
+            }
+        }
     }
-    say(gate::verdict(&verdict));
+    let passed = verdicts.iter().filter(|verdict| verdict.passed()).count();
+    if plans.len() > 1 {
+        say(gate::of_plans(passed, plans.len()));
+    }
     // A summary that cannot be written must not keep a red from the store.
-    let published = publish(args, &here, &markdown::summary(&verdict), || junit::merged(&verdict));
-    remember(global, &here, &verdict)?;
+    let published = publish(args, &here, &summary, || junit::merged(&verdicts, &missing));
+    verdicts.iter().try_for_each(|verdict| remember(global, &here, verdict))?;
     published?;
-    Ok(if verdict.passed() { Exit::Done } else { Exit::Failed })
+    Ok(if passed == plans.len() { Exit::Done } else { Exit::Failed })
 }
 
-fn group<'a>(plan: &'a PlanFile, name: &str) -> Result<&'a str, Failure> {
-    downwind_ci::find_group(&plan.groups, name).ok_or_else(|| {
-        let groups: Vec<_> = plan.groups.iter().take(20).collect();
+fn find_group<'a>(groups: &'a BTreeSet<String>, name: &str) -> Result<&'a str, Failure> {
+    downwind_ci::find_group(groups, name).ok_or_else(|| {
+        let groups: Vec<_> = groups.iter().take(20).collect();
         Failure::usage(
             format!("the plan has no group {name:?}"),
             format!("its groups are {groups:?}"),
@@ -93,8 +120,8 @@ fn remember(global: &Global, here: &Path, verdict: &GateVerdict<'_>) -> Result<(
     let Some(results) = GateResults::of(verdict, &scope, clock()?()) else { return Ok(()) };
     let store = ChosenStore::new(global, Git::open(here).as_ref())?;
     if store.address.is_ok() {
-        results
-            .deliver(&store.guarded(STORE_TIMEOUT, Arc::new(Terminal { shows_selection: false })));
+        let limit = verdict.plan.store_timeout_ms.map_or(STORE_TIMEOUT, Duration::from_millis);
+        results.deliver(&store.guarded(limit, Arc::new(Terminal { shows_selection: false })));
     }
     Ok(())
 }

@@ -28,8 +28,11 @@ pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
         clear(path)?;
     }
     let global = &Global { own_files: path.iter().cloned().collect(), ..global.clone() };
-    let request =
-        Request { usage: Usage::Testing, ..global.request(&args.patterns, &args.selection.args)? };
+    let request = Request {
+        usage: Usage::Testing,
+        work: args.work.work(),
+        ..global.request(&args.patterns, &args.selection.args)?
+    };
     let request = args.trust.apply_to(args.selection.apply_to(request));
     if let Some(system) = system {
         shard_arguments::verify_reach_shards(system, &args.selection.args)?;

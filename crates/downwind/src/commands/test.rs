@@ -1,17 +1,18 @@
-//! `downwind test`.
+//! `downwind test` and `downwind run`.
 
 use downwind_engine::failure::Failure;
 use downwind_engine::pipeline;
+use downwind_engine::request::Request;
 
-use crate::args::{Format, Global, TestArgs};
+use crate::args::{Format, Global};
 use crate::exit::Exit;
 use crate::output::{print_json, say};
 use crate::render::{json, tested};
 use crate::setup::{Setup, leave_to_exit};
 use crate::statuses;
 
-pub(crate) fn test(global: &Global, args: &TestArgs) -> Result<Exit, Failure> {
-    Setup::new(global, args.request(global)?)?.with_context(|context| {
+pub(crate) fn test(global: &Global, request: Request, format: Format) -> Result<Exit, Failure> {
+    Setup::new(global, request)?.with_context(|context| {
         let run = pipeline::test(context)?;
         say(tested::summary(&run));
         statuses::post(
@@ -19,7 +20,7 @@ pub(crate) fn test(global: &Global, args: &TestArgs) -> Result<Exit, Failure> {
             &run.selected,
             run.plan.checks().map(|check| check.finished().check),
         );
-        if args.format == Format::Json {
+        if format == Format::Json {
             print_json(&json::tested(&run, &context.config.folder))?;
         }
         let exit = run.ending.into();

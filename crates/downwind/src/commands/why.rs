@@ -14,6 +14,7 @@ use crate::setup::Setup;
 pub(crate) fn why(global: &Global, args: &WhyArgs) -> Result<Exit, Failure> {
     let request = Request {
         usage: Usage::Explaining,
+        work: args.work.work(),
         ..global.request(&args.patterns, &args.selection.args)?
     };
     let request = args.trust.apply_to(args.selection.apply_to(request));

@@ -19,7 +19,7 @@ const MOST_INPUTS: usize = 5;
 /// For each target, a line for each set of its checks that share a decision.
 pub(crate) fn by_target(context: &Context<'_>, plan: &Plan) -> BTreeMap<String, Vec<String>> {
     let mut targets: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    let kinds = [CheckKind::Test, CheckKind::Command, CheckKind::Compile];
+    let kinds = [CheckKind::Test, CheckKind::Command, CheckKind::Compile, CheckKind::Task];
     for (target, checks) in kinds.into_iter().flat_map(|kind| plan.by_target(kind)) {
         let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for check in checks {
@@ -37,6 +37,8 @@ pub(crate) fn by_target(context: &Context<'_>, plan: &Plan) -> BTreeMap<String, 
 fn subject(id: &CheckId) -> String {
     match id.kind() {
         CheckKind::Compile => format!("The gate of {}", id.target),
+        CheckKind::Task if *id.target == *id.unit => "The task".to_owned(),
+        CheckKind::Task => format!("For {}, the task", id.target),
         CheckKind::Test if id.unit != UnitName::CATCH_ALL => {
             format!("In the unit {}, {}", id.unit, id.target)
         }

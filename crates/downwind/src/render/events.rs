@@ -8,6 +8,7 @@ use downwind_schema::ids::CheckId;
 use downwind_schema::learned::LearnedInput;
 
 use super::decision::hole_in;
+use super::words::unit_name;
 use super::{probe_text, selection};
 use crate::output::say;
 
@@ -49,12 +50,12 @@ fn message(event: Event<'_>) -> String {
         Event::NoKey(reason) => {
             format!("note: some targets have no fingerprint, and leave no green: {reason}")
         }
-        Event::KeysDifferFromPlan => {
-            "note: fingerprints here differ from the plan's, so later plans \
-             will find neither these greens nor that the commit passed; give both jobs the same \
-             runner, image and variables"
-                .to_owned()
-        }
+        Event::KeysDifferFromPlan(parts) => format!(
+            "note: fingerprints here differ from the plan's{}{}, so later plans will find neither \
+             these greens nor that the commit passed; give both jobs the same runner, image and variables",
+            if parts.is_empty() { "" } else { " in " },
+            abridged_list(parts, MOST_NAMED)
+        ),
         Event::ArgumentsMasked(args) => format!(
             "note: the plan keeps no value that may be a credential, so give each shard the same \
              arguments, after `--` or in DOWNWIND_SHARD_ARGS: {}",
@@ -107,7 +108,20 @@ fn message(event: Event<'_>) -> String {
         // The test runner has said so itself.
         Event::ChecksFailed { .. } => String::new(),
         Event::UnitStarted(unit) => format!("Testing the unit {unit}"),
-        Event::UnitTimedOut(unit) => format!("error: the unit {unit} reached its time limit"),
+        Event::TaskStarted { unit, targets, is_rerun } => {
+            let task = unit.task().unwrap_or_default();
+            let again = if is_rerun { " again" } else { "" };
+            match targets.first() {
+                Some(whole) if ***whole == **unit => format!("Running the task {task}"),
+                _ => format!(
+                    "Running the task {task}{again} for {}",
+                    abridged_list(targets, MOST_NAMED)
+                ),
+            }
+        }
+        Event::UnitTimedOut(unit) => {
+            format!("error: the {} reached its time limit", unit_name(unit))
+        }
         Event::CommandStarted(check) => {
             format!("Running the {} command of {}", check.suite, check.unit)
         }

@@ -36,6 +36,12 @@ pub(crate) fn verdict(verdict: &GateVerdict<'_>) -> String {
     lines.join("\n")
 }
 
+/// The last line, where there are several plans.
+pub(crate) fn of_plans(passed: usize, all: usize) -> String {
+    let word = if passed == all { "Passed" } else { "FAILED" };
+    format!("{word}: {passed} of {all} plans passed")
+}
+
 fn shard_line(outcome: &ShardVerdict<'_>) -> String {
     let failed = failed_targets(outcome);
     let detail = match refusal(outcome) {

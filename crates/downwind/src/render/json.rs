@@ -42,10 +42,14 @@ pub(crate) fn tested<'a>(
     config_folder: &RepoPath,
 ) -> Document<'a, TestedBody<'a>> {
     let Tested { selected, plan, .. } = tested;
-    let suites = plan.by_target(CheckKind::Test);
-    // A shard has only some of the targets.
-    let targets = selected.selection.verdicts.iter().filter_map(|(target, verdict)| {
-        Some(target_entry(selected, target, verdict, suites.get(&*target.id)?))
+    let mut suites = plan.by_target(CheckKind::Test);
+    for (target, checks) in plan.by_target(CheckKind::Task) {
+        suites.entry(target).or_default().extend(checks);
+    }
+    // A shard has only some of the targets. A task for the whole repository is a target of its own.
+    let verdicts = selected.selection.verdicts.iter().chain(&selected.tasks);
+    let targets = verdicts.filter_map(|(target, verdict)| {
+        Some(target_entry(selected, target, verdict, &suites.remove(&*target.id)?))
     });
     let body = TestedBody {
         run: &tested.run,

@@ -18,7 +18,13 @@ pub(crate) fn of_shard(result: &ShardResult) -> String {
 }
 
 /// Whatever makes the gate red is a failure here too, so that no viewer shows it as green.
-pub(crate) fn merged(verdict: &GateVerdict<'_>) -> String {
+/// `missing` says of each other plan why it could not be read.
+pub(crate) fn merged(verdicts: &[GateVerdict<'_>], missing: &[&str]) -> String {
+    let missing = missing.iter().map(|cause| trouble("plan", cause));
+    report(verdicts.iter().flat_map(suites_of).chain(missing))
+}
+
+fn suites_of(verdict: &GateVerdict<'_>) -> Vec<TestSuite> {
     let red = verdict.shards.iter().filter(|shard| shard.status != ShardStatus::Passed);
     let unexplained = red.filter(|outcome| {
         let mut checks = outcome.result.iter().flat_map(|result| &result.checks);
@@ -30,11 +36,7 @@ pub(crate) fn merged(verdict: &GateVerdict<'_>) -> String {
         trouble(&name, &format!("{name} {}{cause}", status_text(outcome)))
     });
     let flaw = verdict.flaw.map(|flaw| trouble("plan", flaw));
-    report(verdict.checks().map(|check| suite(&check)).chain(shards).chain(flaw))
-}
-
-pub(crate) fn without_plan(cause: &str) -> String {
-    report([trouble("plan", cause)].into_iter())
+    verdict.checks().map(|check| suite(&check)).chain(shards).chain(flaw).collect()
 }
 
 fn report(suites: impl Iterator<Item = TestSuite>) -> String {

@@ -18,6 +18,11 @@ const MOST_ITEMS: usize = 200;
 const MOST_CHARACTERS: usize = 200;
 const MOST_TESTS: usize = 3;
 
+/// What comes before the summary of one of several plans.
+pub(crate) fn plan_title(name: &str) -> String {
+    format!("\n# {}\n\n", code(name))
+}
+
 pub(crate) fn without_plan(cause: &str) -> String {
     format!("## downwind: failed\n\nThere is no plan: {}\n", code(cause))
 }

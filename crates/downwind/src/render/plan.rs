@@ -37,8 +37,9 @@ pub(crate) fn document(plan: &PlanFile) -> impl Serialize {
 }
 
 fn targets(plan: &PlanFile) -> Vec<Target<'_>> {
-    let tests =
-        by_target(plan.checks().filter(|check| check.id.kind() == CheckKind::Test), |check| check);
+    let is_of_target =
+        |check: &&PlannedCheck| matches!(check.id.kind(), CheckKind::Test | CheckKind::Task);
+    let tests = by_target(plan.checks().filter(is_of_target), |check| check);
     let target = |(id, checks): (_, Vec<_>)| match PlannedCheck::proof_for_all(&checks) {
         None => Target { id, decision: "run", proof: None },
         proof => Target { id, decision: "skip", proof },

@@ -12,7 +12,7 @@ use downwind_schema::records::{Ending, UnitRecord};
 use downwind_schema::results::Status;
 
 use super::plan::duration;
-use super::words::{breakdown, list, word};
+use super::words::{breakdown, list, unit_name, word};
 
 /// What became of the targets, the commands or the compile checks of a run.
 #[derive(Default)]
@@ -95,10 +95,12 @@ pub(crate) fn summary(tested: &Tested) -> String {
         tested.units.iter().filter(|unit| unit.failed && is_worth_showing(tested, unit));
     let mut lines: Vec<String> = failed_units.map(unit_failure).collect();
     let mut counts = Vec::new();
+    let has_tasks = tested.plan.checks().any(|check| check.id().kind() == CheckKind::Task);
     let kinds = [
         (CheckKind::Test, "targets"),
         (CheckKind::Command, "commands"),
         (CheckKind::Compile, "gates"),
+        (CheckKind::Task, "checks of tasks"),
     ];
     for (kind, noun) in kinds {
         let tally = Tally::of(&tested.plan, kind);
@@ -113,7 +115,7 @@ pub(crate) fn summary(tested: &Tested) -> String {
                 ));
             }
         }
-        if tally.total > 0 || kind == CheckKind::Test {
+        if tally.total > 0 || kind == CheckKind::Test && !has_tasks {
             counts.push(tally.counts(noun));
         }
     }
@@ -157,5 +159,5 @@ fn unit_failure(unit: &UnitRecord) -> String {
         0 => String::new(),
         count => format!(" after {count} diagnostic reruns"),
     };
-    format!("The unit {} {how}, {blame}{reruns}", unit.name)
+    format!("The {} {how}, {blame}{reruns}", unit_name(&unit.name))
 }

@@ -1,6 +1,7 @@
 //! Words and lists that several kinds of output share.
 
 use downwind_schema::abridge::abridged;
+use downwind_schema::ids::UnitName;
 use downwind_schema::results::Status;
 
 /// Longer lists are cut; JSON and `why` have the rest.
@@ -28,4 +29,12 @@ pub(super) fn word(status: Status) -> &'static str {
 pub(super) fn breakdown<'a>(counts: impl Iterator<Item = (&'a str, usize)>) -> String {
     let parts: Vec<_> = counts.map(|(name, count)| format!("{count} {name}")).collect();
     if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}
+
+/// `unit NAME`, or `task NAME` for the unit of a task.
+pub(super) fn unit_name(name: &str) -> String {
+    match UnitName::from(name).task() {
+        Some(task) => format!("task {task}"),
+        None => format!("unit {name}"),
+    }
 }

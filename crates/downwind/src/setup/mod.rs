@@ -20,6 +20,7 @@ use crate::args::{Global, PLAN_FILE, canonical_folder};
 use crate::backends::{bazel_name, config_keys};
 use crate::clock::clock;
 use crate::render::events::Terminal;
+use crate::toolchain;
 use signals::ProcessSignals;
 use store::{repository_cache_folder, user_cache_folder};
 
@@ -41,10 +42,16 @@ impl Setup {
         let request = Request { folder: canonical_folder(&request.folder)?, ..request };
         let process_limits = downwind_os::process_limits();
         let backend = backend_for(global, &request)?;
+        if let Some(toolchain) = &request.tool.toolchain {
+            toolchain::switch_to(backend, toolchain)?;
+        }
         let git = Git::open(&request.folder);
         let repository = git.as_ref().map(|git| git as &dyn Repository);
         let location = backend.locate(&request, repository)?;
-        let config = load_config(global, &location, repository.ok())?;
+        let mut config = load_config(global, &location, repository.ok())?;
+        if let Some(variable) = backend.toolchain_variable() {
+            config.choose_toolchains_by(variable);
+        }
 
         let store = ChosenStore::new(global, git.as_ref())?;
         let cache_folder = git.as_ref().ok().and_then(repository_cache_folder);

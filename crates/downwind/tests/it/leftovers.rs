@@ -195,3 +195,24 @@ fn a_library_without_tests_is_built_once_and_no_timing_reports_pile_up() {
     }
     assert!(std::fs::read_dir(repo.path("target/cargo-timings")).unwrap().count() <= 1);
 }
+
+#[test]
+fn a_vendored_file_that_no_longer_fits_its_checksum_fails_the_run() {
+    const OF_NOTHING: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+    let repo = Workspace::new().with(Crate::lib("a").unit_test("")).build();
+    let config = "[source.crates-io]\nreplace-with = 'own'\n[source.own]\ndirectory = 'vendor'\n";
+    repo.write(".cargo/config.toml", config);
+    repo.write("vendor/v/Cargo.toml", "[package]\nname = 'v'\nversion = '1.0.0'\n");
+    repo.write("vendor/v/src/lib.rs", "");
+    repo.write("vendor/v/README.md", "");
+    repo.write(
+        "vendor/v/.cargo-checksum.json",
+        format!(r#"{{"files":{{"README.md":"{OF_NOTHING}"}}}}"#),
+    );
+    repo.append("crates/a/Cargo.toml", "[dependencies.v]\nversion = '1'");
+    repo.update_lockfile("--workspace");
+    repo.commit_to_base();
+    repo.test().assert_code(0);
+    repo.write("vendor/v/README.md", "edited");
+    assert!(!repo.downwind("test").assert_stderr_has("the listed checksum").succeeded());
+}

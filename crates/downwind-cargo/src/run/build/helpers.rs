@@ -15,7 +15,7 @@ const MOST_ESTIMATES: usize = 3;
 
 /// `needed` with the cheapest members that restore its features, or all members if none are found.
 /// It also gives how many packages that compiles.
-pub(super) fn add<'a>(
+pub(crate) fn add<'a>(
     resolver: &Resolver<'a>,
     cargo: &CargoVersion,
     full: &BuildUnits,

@@ -4,7 +4,7 @@ pub(super) mod choice;
 pub(super) mod compiler;
 pub(super) mod feature_cover;
 mod freshness;
-mod helpers;
+pub(super) mod helpers;
 mod messages;
 mod telemetry;
 pub(super) mod test_build;

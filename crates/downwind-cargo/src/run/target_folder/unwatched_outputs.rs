@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 
 use super::stale_programs;
+use crate::outputs::disk;
 use crate::outputs::fingerprints::UnitFolders;
 use crate::outputs::script_files::ScriptFiles;
-use crate::outputs::{build_reads, disk, local_crates};
 use crate::run::call::build_call::BuildCall;
 
 /// Starts the name of a hidden file. If a killed run leaves one, Cargo only builds its unit again.
@@ -37,20 +37,25 @@ impl UnwatchedOutputs {
             call.workspace.packages.iter().map(|package| package.name.clone()).collect();
         // Later builds find vendored crates in the log, and need not read every list of sources.
         if is_first_build {
-            let others = units.iter().filter(|unit| is_downloaded(unit) == Some(false));
+            let others = units.iter().filter(|unit| unit.is_downloaded() == Some(false));
             editable.extend(others.map(|unit| unit.package.clone()));
         }
         units.retain(|unit| editable.contains(&unit.package) && !watched.contains(&*unit.hash));
         // A downloaded crate can have the name of one in the workspace.
-        let namesakes = units.iter().filter(|unit| is_downloaded(unit) == Some(true));
+        let namesakes = units.iter().filter(|unit| unit.is_downloaded() == Some(true));
         let namesakes: HashSet<String> = namesakes.map(|unit| unit.package.clone()).collect();
         units.retain(|unit| !namesakes.contains(&unit.package));
 
-        let hidden = Self { units: units.iter().map(hide_unit).collect() };
+        let hidden = Self::of(&units);
         if is_first_build && hidden.units.iter().any(|paths| !paths.is_empty()) {
             (call.job.progress)("Rebuilding what the target folder holds from unknown sources");
         }
         hidden
+    }
+
+    /// Hides these units.
+    pub(crate) fn of(units: &[UnitFolders]) -> Self {
+        Self { units: units.iter().map(hide_unit).collect() }
     }
 }
 
@@ -75,7 +80,8 @@ fn hide_unit(unit: &UnitFolders) -> Vec<PathBuf> {
         Some(list) => vec![list],
         None => {
             let ScriptFiles { stdout, out_dir, .. } = ScriptFiles::of(&unit.out_dir);
-            if stdout.exists() { vec![stdout, out_dir] } else { Vec::new() }
+            // rustdoc has no list of sources.
+            if stdout.exists() { vec![stdout, out_dir] } else { Vec::from_iter(unit.hash_file()) }
         }
     };
     paths.retain(|path| {
@@ -83,12 +89,6 @@ fn hide_unit(unit: &UnitFolders) -> Vec<PathBuf> {
         fs::rename(path, hidden_name(path)).is_ok()
     });
     paths
-}
-
-/// `None` if it is no library.
-fn is_downloaded(unit: &UnitFolders) -> Option<bool> {
-    let sources = build_reads::of_dep_info(&unit.library_dep_info()?).paths;
-    Some(sources.first()?.ancestors().any(local_crates::is_downloaded))
 }
 
 fn hidden_name(path: &Path) -> PathBuf {

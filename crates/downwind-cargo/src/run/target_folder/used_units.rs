@@ -36,7 +36,7 @@ struct Build {
 }
 
 /// The hashes of some units, in groups.
-type Hashes = BTreeMap<String, BTreeSet<String>>;
+pub(crate) type Hashes = BTreeMap<String, BTreeSet<String>>;
 
 /// A record that is lost only costs a rebuild after the next trim.
 pub(crate) fn record(call: &BuildCall<'_>, built: &Built<'_>) {
@@ -70,13 +70,25 @@ pub(crate) fn record(call: &BuildCall<'_>, built: &Built<'_>) {
             .extend(layout::unit_hash(path).map(str::to_owned));
     }
 
-    let mut builds = load(&call.folders);
+    add(&call.folders, build);
+}
+
+/// The same for the command of a task. `steps` groups the units so that a later call replaces them.
+pub(crate) fn record_task(folders: &Folders, task: &str, steps: Hashes) {
+    add(
+        folders,
+        Build { purpose: task.to_owned(), at: SystemTime::now(), steps, others: Hashes::new() },
+    );
+}
+
+fn add(folders: &Folders, build: Build) {
+    let mut builds = load(folders);
     for earlier in builds.iter_mut().filter(|earlier| earlier.purpose == build.purpose) {
         earlier.steps.retain(|step, _| !build.steps.contains_key(step));
     }
     builds.push(build);
     builds.retain(|build| !build.steps.is_empty());
-    let _ = disk::replace_file(&call.folders.target.join(FILE), &builds);
+    let _ = disk::replace_file(&folders.target.join(FILE), &builds);
 }
 
 /// The hashes of the units that are still in use. `is_locked` tells that of a crate, by its name and version.
@@ -98,7 +110,7 @@ fn load(folders: &Folders) -> Vec<Build> {
 
 fn purpose(call: &BuildCall<'_>) -> String {
     let name = match call.job.purpose {
-        Purpose::Tests(unit) => format!("tests of {}", unit.name),
+        Purpose::Tests(unit) | Purpose::Task(unit) => format!("tests of {}", unit.name),
         Purpose::CompileChecks => {
             let packages: Vec<&str> = call.members.iter().map(|package| &*package.name).collect();
             format!("binaries of {}", packages.join(" "))

@@ -19,7 +19,7 @@ use super::index::{Links, OutputIndex, Program};
 use super::known_steps::KnownSteps;
 use super::left_files::{self, LeftFiles};
 use super::needs::TESTS;
-use super::step_log::{BuildStep, StepLog};
+use super::step_log::{self, BuildStep, StepLog};
 use super::timed_files::{self, WatchedUnit};
 use crate::outputs::build_reads;
 use crate::outputs::built::{Built, Script};
@@ -28,7 +28,7 @@ use crate::outputs::product::{FileVersion, Product, ProductKind, Source, title};
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
 use crate::run::call::roles;
-use crate::workspace::Package;
+use crate::workspace::{MANIFEST, Package};
 
 pub(crate) struct BuildSteps<'a> {
     context: &'a JobContext<'a>,
@@ -184,6 +184,7 @@ impl<'a> BuildSteps<'a> {
             self.link_scripts_of_dependencies(product, built, &mut links);
         } else if let Source::Folder(folder) = &product.source {
             self.add_checked_files(folder, &mut observation);
+            self.add_outside_manifests(folder, &mut observation);
         }
         links.after.remove(&product.step);
 
@@ -222,11 +223,21 @@ impl<'a> BuildSteps<'a> {
         let downloads = links.downloads;
         let package = built.package_of(&product.package_id).filter(|_| reads_description(trace));
         let description = package.map(|package| (package.name.clone(), package.variables_digest()));
+        let folder = match &product.source {
+            Source::Folder(folder) => self.context.places().source(folder),
+            Source::Node(_) => None,
+        };
+        let vendored = folder.map(|folder| {
+            let folder = folder.to_text().into_owned();
+            let digest = step_log::folder_digest(self.context, &folder);
+            (folder, digest)
+        });
         BuildStep {
             id: product.step.clone(),
             step,
             left,
             description,
+            vendored,
             downloads,
             is_served,
             timed_files: None,
@@ -283,6 +294,17 @@ impl<'a> BuildSteps<'a> {
         let ignored: Vec<PathBuf> =
             files.keys().map(|file| folder.join(file)).filter(is_ignored).collect();
         observation.states.extend(self.watcher.declared(&ignored, &[]).into_iter().flatten());
+    }
+
+    /// No graph has the manifest of a crate outside the checkout, nor those that it may inherit from.
+    fn add_outside_manifests(&self, folder: &Path, observation: &mut Observation) {
+        let real = self.context.places().real(folder);
+        let manifests =
+            real.ancestors().map(|above| above.join(MANIFEST)).filter(|file| file.is_file());
+        if !real.starts_with(self.context.checkout) {
+            let states = self.watcher.declared(&manifests.collect::<Vec<_>>(), &[]);
+            observation.states.extend(states.into_iter().flatten());
+        }
     }
 
     fn has_compiler_cache(&self) -> bool {
@@ -409,7 +431,7 @@ fn reads_description(trace: &Trace) -> bool {
         })
 }
 
-fn served_hole() -> Hole {
+pub(crate) fn served_hole() -> Hole {
     Hole::new(
         "a compiler cache has served it, so its macros or its linker were not watched",
         "unset RUSTC_WRAPPER for downwind, or use `--evidence scanned`",
@@ -426,6 +448,7 @@ fn unseen(product: &Product) -> BuildStep {
         step: Step { hole: Some(hole), ..Step::default() },
         left: InputStates::new(),
         description: None,
+        vendored: None,
         downloads: BTreeSet::new(),
         is_served: false,
         timed_files: None,

@@ -7,7 +7,7 @@ mod index;
 mod known_steps;
 mod left_files;
 pub(super) mod needs;
-mod step_log;
+pub(super) mod step_log;
 pub(super) mod suite_steps;
 mod timed_files;
 pub(super) mod tools;

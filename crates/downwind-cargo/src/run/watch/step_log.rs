@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use downwind_core::step::{InputProbe, InputSet, InputStates, Step};
 use downwind_schema::digest::{Digest, Encoder};
+use downwind_schema::path::RepoPath;
 use downwind_schema::steps::StepId;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,9 @@ pub(super) struct BuildStep {
     /// The name of its package and the digest of `[package]`, if it has read a variable that Cargo
     /// makes from that. Cargo builds again only for those that `env!` has read.
     pub(super) description: Option<(String, Digest)>,
+    /// The folder of a vendored crate, and the digest of its tracked files. Cargo holds all of those
+    /// against their checksums, but only when it builds.
+    pub(super) vendored: Option<(String, Digest)>,
     /// The downloaded crates that it was given, by name and version.
     pub(super) downloads: BTreeSet<String>,
     /// A cache has served it, so that its inputs are only those that rustc names.
@@ -72,6 +76,8 @@ struct SavedEntry {
     #[serde(default, skip_serializing_if = "InputStates::is_empty")]
     left: InputStates,
     description: Option<(String, Digest)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    vendored: Option<(String, Digest)>,
     shared: usize,
     nodes: BTreeSet<Arc<str>>,
     after: BTreeSet<StepId>,
@@ -85,6 +91,32 @@ impl BuildStep {
     pub(super) fn unit_hash(&self) -> Option<&str> {
         layout::unit_hash(&self.timed_files.as_ref()?.reference)
     }
+}
+
+/// Covers the tracked files in a folder of the checkout.
+pub(super) fn folder_digest(context: &JobContext<'_>, folder: &str) -> Digest {
+    let tree = &context.job.head.tree;
+    let mut encoder = Encoder::new("folder");
+    for file in tree.below(&RepoPath::new(folder)) {
+        tree[file].encode(&mut encoder);
+    }
+    encoder.finish()
+}
+
+/// The own inputs of each unit that a build of the tests has watched, by its hash, if those are the
+/// same now.
+pub(crate) fn current_units(
+    context: &JobContext<'_>,
+    probe: &InputProbe<'_>,
+) -> HashMap<String, Step> {
+    let log = StepLog::open(context);
+    let files = log.files(probe).into_iter();
+    let current = files.filter(|(_, built, is_current)| *is_current && !built.is_served);
+    let with_hash = |(_, built, _): (_, &BuildStep, _)| {
+        let inputs = built.step.inputs().map(|(input, state)| (input.clone(), *state));
+        Some((built.unit_hash()?.to_owned(), Step::new(inputs.collect(), None)))
+    };
+    current.filter_map(with_hash).collect()
 }
 
 impl<'a> StepLog<'a> {
@@ -106,6 +138,7 @@ impl<'a> StepLog<'a> {
                 own,
                 left,
                 description,
+                vendored,
                 nodes,
                 after,
                 downloads,
@@ -120,7 +153,16 @@ impl<'a> StepLog<'a> {
             entries.entry(path).or_default().push(Entry {
                 stamp,
                 environment,
-                built: BuildStep { id, step, left, description, downloads, is_served, timed_files },
+                built: BuildStep {
+                    id,
+                    step,
+                    left,
+                    description,
+                    vendored,
+                    downloads,
+                    is_served,
+                    timed_files,
+                },
             });
         }
         let environment =
@@ -186,6 +228,11 @@ impl<'a> StepLog<'a> {
         step.hole.is_some()
             || entry.environment == self.environment
                 && entry.built.description.as_ref().is_none_or(is_described_alike)
+                && entry
+                    .built
+                    .vendored
+                    .iter()
+                    .all(|(folder, digest)| folder_digest(self.context, folder) == *digest)
                 && inputs.all(|(input, state)| probe(input) == Some(*state))
     }
 
@@ -209,8 +256,16 @@ impl<'a> StepLog<'a> {
                     file.shared.push(built.step.shared.states().clone());
                     file.shared.len() - 1
                 });
-                let BuildStep { id, step, left, description, downloads, is_served, timed_files } =
-                    built.clone();
+                let BuildStep {
+                    id,
+                    step,
+                    left,
+                    description,
+                    vendored,
+                    downloads,
+                    is_served,
+                    timed_files,
+                } = built.clone();
                 let Step { own, nodes, after, .. } = step;
                 let own = own.states().clone();
                 file.entries.push(SavedEntry {
@@ -221,6 +276,7 @@ impl<'a> StepLog<'a> {
                     own,
                     left,
                     description,
+                    vendored,
                     shared,
                     nodes,
                     after,

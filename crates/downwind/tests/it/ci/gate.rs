@@ -192,3 +192,38 @@ fn a_secret_that_a_test_prints_under_nextest_reaches_no_result_file() {
         assert!(!text.contains("s3cret") && !text.contains("hunter2"), "{text}");
     }
 }
+
+#[test]
+fn one_gate_judges_several_plans() {
+    let a = downwind_testkit::Crate::lib("a")
+        .feature("odd", &[])
+        .unit_test(r#"assert!(!cfg!(feature = "odd"));"#);
+    let repo = downwind_testkit::Workspace::new().with(a).build();
+    let files = repo.scratch_folder().display().to_string();
+    for (name, args) in
+        [("plain", "--locked"), ("release", "--offline --lib"), ("odd", "--features odd")]
+    {
+        repo.downwind(format!("plan --all --plan {files}/{name}.json -- {args}")).assert_success();
+        repo.downwind(format!(
+            "test --plan {files}/{name}.json --shard 1 --results {files}/results/{name}"
+        ));
+    }
+    let gate = |other: &str| {
+        repo.downwind(format!(
+            "gate --results {files}/results --plan {files}/plain.json --plan {files}/{other}.json"
+        ))
+    };
+    gate("release").assert_success().assert_stderr_has("Passed: 2 of 2 plans passed");
+    gate("odd").assert_code(1).assert_stderr_has("odd.json:\nShard 1 failed: a");
+    gate("absent").assert_code(1).assert_stderr_has("FAILED: 1 of 2 plans passed");
+}
+
+#[test]
+fn a_shard_names_the_part_in_which_its_keys_differ_from_the_plans() {
+    let repo = downwind_testkit::Workspace::new().with(downwind_testkit::Crate::lib("a")).build();
+    repo.downwind("plan --all --plan downwind-plan.json").assert_success();
+    let shard = repo
+        .with_env("RUSTFLAGS", "--cfg odd")
+        .downwind("test --plan downwind-plan.json --shard 1");
+    shard.assert_success().assert_stderr_has("differ from the plan's in variable RUSTFLAGS,");
+}

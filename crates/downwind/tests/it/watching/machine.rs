@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use downwind_testkit::{Run, write_program};
+use downwind_testkit::{Crate, Dep, Run, write_program};
 
 use super::{assert_caught, pass, passed, testing, workspace};
 use crate::ci::with_named_store;
@@ -94,4 +94,79 @@ fn another_umask_or_limit_needs_another_pass() {
     assert!(!skips_after("true") && skips_after("true"));
     assert!(!skips_after("umask 002"));
     assert!(!skips_after("ulimit -n 500"));
+}
+
+#[test]
+fn so_must_a_udp_port() {
+    let address = std::net::UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let repo =
+        passed([testing("a", &format!(r#"std::net::UdpSocket::bind("{address}").unwrap();"#))]);
+    let _other_server = std::net::UdpSocket::bind(address).unwrap();
+    assert_caught(&repo);
+}
+
+#[test]
+fn config_that_a_link_leads_to_outside_counts() {
+    let repo = workspace([testing("a", r#"assert_eq!(env::var("MODE").unwrap(), "1");"#)]).build();
+    repo.write("../shared.toml", "env.MODE = '1'");
+    repo.symlink(".cargo/config.toml", "../../shared.toml");
+    repo.commit();
+    pass(&repo);
+    repo.write("../shared.toml", "env.MODE = '2'");
+    repo.test().assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn a_feature_that_an_outside_crate_turns_on_counts() {
+    let a = testing("a", r#"assert!(!cfg!(feature = "x"));"#).feature("x", &[]);
+    let repo = workspace([a, super::untested("b")]).build();
+    let outside = |features: &str| {
+        let a = repo.path("crates/a");
+        let dependency = format!("a = {{ path = {a:?}, features = [{features}] }}");
+        repo.write(
+            "../outside/Cargo.toml",
+            format!("[package]\nname = 'outside'\n[dependencies]\n{dependency}"),
+        );
+    };
+    outside("");
+    repo.write("../outside/src/lib.rs", "");
+    repo.append("crates/b/Cargo.toml", "[dependencies.outside]\npath = '../../../outside'");
+    repo.update_lockfile("--workspace");
+    repo.commit_to_base();
+    repo.test().assert_code(0);
+    outside("'x'");
+    repo.test().assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn the_manifest_of_a_crate_that_overrides_another_counts() {
+    let a = testing("a", "").dep(Dep::registry("dep", "1.0.0"));
+    let repo = workspace([a]).published(Crate::lib("dep").version("1.0.0")).build();
+    repo.write("../fork/Cargo.toml", "[package]\nname = 'dep'\nversion = '1.0.0'\n");
+    repo.write("../fork/src/lib.rs", "pub fn value() {}");
+    repo.write("../.cargo/config.toml", "paths = ['fork']");
+    pass(&repo);
+    repo.append("../fork/Cargo.toml", "[lints.rust]\nmissing_docs = 'deny'");
+    repo.test().assert_code(1);
+}
+
+#[test]
+fn a_datagram_to_a_service_is_a_hole() {
+    let service = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let address = service.local_addr().unwrap();
+    let body = format!(
+        r#"std::net::UdpSocket::bind("127.0.0.1:0").unwrap().send_to(b"x", "{address}").unwrap();"#
+    );
+    let repo = workspace([testing("a", &body)]).build();
+    repo.test().assert_code(0).run.assert_stderr_has("it talks to the service at");
+    repo.test().assert_code(0).assert_journal(&["a"]);
+}
+
+#[test]
+fn the_locale_counts_for_a_compiler_that_a_test_starts() {
+    let body = r#"let output = Command::new("cc").args(["-fsyntax-only", "bad.c"]).output().unwrap();
+        assert!(String::from_utf8(output.stderr).unwrap().contains("'x'"));"#;
+    let repo = workspace([testing("a", body).file("bad.c", "int f(void) { return x; }")]).build();
+    pass(&repo.with_env("LC_ALL", "C"));
+    repo.with_env("LC_ALL", "C.UTF-8").test().assert_journal(&["a"]);
 }

@@ -219,3 +219,51 @@ fn a_file_that_a_macro_no_longer_writes_to_the_target_folder_is_gone() {
     repo.replace("crates/user/src/lib.rs", "macros::export!();", "");
     repo.test().assert_code(1).assert_result("a", "failed");
 }
+
+#[test]
+fn a_test_does_not_read_what_another_version_of_a_skipped_one_has_left() {
+    let writer = testing("a", r#"fs::write("../../schema.out", "one").unwrap();"#);
+    let repo = workspace([writer, testing("b", "")]).build();
+    repo.append(".gitignore", "*.out");
+    pass(&repo);
+    repo.write("schema.out", "two");
+    let reader =
+        r#"#[test] fn reads() { assert_eq!(std::fs::read("../../schema.out").unwrap(), b"two"); }"#;
+    repo.write("crates/b/tests/reader.rs", reader);
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn a_skipped_test_runs_if_another_looks_for_what_it_leaves_outside() {
+    let path = r#"Path::new(&env::var("SETTINGS").unwrap())"#;
+    let repo =
+        workspace([testing("a", &format!(r#"fs::write({path}, "").unwrap();"#)), testing("b", "")])
+            .build();
+    let settings = repo.scratch_folder().join("settings");
+    let repo = repo.with_env("SETTINGS", &settings);
+    pass(&repo);
+    std::fs::remove_file(settings).unwrap();
+    let reader = format!(
+        "use std::{{env, path::*}}; #[test] fn defaults() {{ assert!(!{path}.exists()); }}"
+    );
+    repo.write("crates/b/tests/reader.rs", reader);
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn a_skipped_test_runs_if_another_reads_what_it_removes() {
+    let repo = workspace([
+        testing("a", r#"fs::remove_file("../../given.out").unwrap();"#),
+        testing("b", ""),
+    ])
+    .build();
+    repo.append(".gitignore", "*.out");
+    repo.write("given.out", "");
+    repo.test().assert_code(0);
+    repo.write("given.out", "");
+    repo.write(
+        "crates/b/tests/reader.rs",
+        r#"#[test] fn reads() { std::fs::read("../../given.out").unwrap(); }"#,
+    );
+    repo.test().assert_code(1);
+}

@@ -1,0 +1,325 @@
+//! Gives each crate of a task's call the steps that its pass rests on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use downwind_core::graph::EdgeKind;
+use downwind_core::step::{InputStates, Step};
+use downwind_engine::watch::Watcher;
+use downwind_schema::ids::TargetId;
+use downwind_schema::path::RepoPath;
+use downwind_schema::steps::{Hole, Input, InputKind, Look, Place, StepId};
+use foldhash::HashMap;
+
+use super::roles::Part;
+use super::units::UsedUnits;
+use crate::graph::{self, all_targets_key};
+use crate::run::call::context::JobContext;
+use crate::workspace::{DependencyKind, MANIFEST, Origin, Package};
+
+/// The names of a crate's steps: what its dependents need, its other units, and, for a command that
+/// compiles nothing, its sources in the same two parts.
+const LIBRARY: &str = "library";
+const TARGETS: &str = "targets";
+const LIBRARY_SOURCES: &str = "library sources";
+const SOURCES: &str = "sources";
+
+pub(super) struct CrateSteps<'a> {
+    pub(super) context: &'a JobContext<'a>,
+    pub(super) watcher: &'a Watcher<'a>,
+    /// The task's command.
+    pub(super) script: &'a str,
+    /// The crates that it was given. There are none if it is for the whole repository.
+    pub(super) named: &'a [TargetId],
+    pub(super) units: UsedUnits,
+    /// The names of the files that it has used of the build's outputs.
+    pub(super) products: BTreeSet<String>,
+}
+
+/// The members by their folders.
+type Members<'a> = HashMap<&'a RepoPath, &'a Package>;
+
+impl<'a> CrateSteps<'a> {
+    /// The members that have failed, and the others that need one of those.
+    pub(super) fn blame(&self) -> (BTreeSet<TargetId>, BTreeSet<TargetId>) {
+        let snapshot = self.context.job.snapshot;
+        let packages =
+            self.context.workspace.members_named(self.units.broken.iter().map(String::as_str));
+        if self.named.is_empty() {
+            return Default::default();
+        }
+        // If a library has been built, only the crate's own further targets are broken.
+        let lacking =
+            packages.iter().filter(|package| !self.units.libraries.contains_key(&package.name));
+        let libraries: Vec<_> = lacking
+            .filter_map(|package| snapshot.find(&graph::Part::Library.key(package)))
+            .collect();
+        let is_followed =
+            |kind: &EdgeKind| !matches!(kind, EdgeKind::Folder(_) | EdgeKind::NamedPath(_));
+        let is_blocked = |id: &&TargetId| {
+            let reached =
+                snapshot.reachable_by(snapshot.target(id).map(|target| target.node), is_followed);
+            libraries.iter().any(|library| reached.contains(library))
+        };
+        let broken = packages.iter().map(|package| package.name.as_str().into()).collect();
+        (
+            broken,
+            self.named
+                .iter()
+                .filter(|_| !libraries.is_empty())
+                .filter(is_blocked)
+                .cloned()
+                .collect(),
+        )
+    }
+
+    /// `traced` has the steps that are of no unit, by the names of their traces.
+    pub(super) fn finish(&self, mut traced: BTreeMap<String, Step>) -> BTreeMap<StepId, Step> {
+        let members: Members<'_> =
+            self.context.workspace.members().map(|it| (&it.folder, it)).collect();
+        let mut steps = self.of_units(&members);
+        let mut own: BTreeMap<&str, Step> = BTreeMap::new();
+        let mut common = self.of_command(&mut traced, &members, &mut own);
+        for (name, step) in &traced {
+            match Part::of(name) {
+                Part::Tests(package) if self.is_checked_apart(package) => {
+                    own.entry(package).or_default().include_rerun(step);
+                }
+                // Its unit was not found, so it may have been for any crate.
+                Part::Tests(_) | Part::Unit(_) => common.include_rerun(step),
+                _ => {}
+            }
+        }
+        self.add_shared_builds(&steps, &mut common);
+
+        for suite in self.context.job.suites {
+            let mut step = common.clone();
+            if let Some(&package) =
+                self.context.workspace.members_named([&*suite.target].into_iter()).first()
+            {
+                step.include_rerun(&own.remove(&*package.name).unwrap_or_default());
+                step.nodes.insert(all_targets_key(package).into());
+                let compiled = StepId::new(&package.name, TARGETS);
+                let is_compiled = steps.contains_key(&compiled);
+                step.after.insert(if is_compiled {
+                    compiled
+                } else {
+                    self.add_sources(package, &members, &mut steps)
+                });
+            } else {
+                step.nodes.extend(members.values().map(|package| all_targets_key(package).into()));
+            }
+            steps.insert(StepId::of_run(&suite.target, &suite.name), step);
+        }
+        steps
+    }
+
+    /// Whether a crate has a check of its own in this task.
+    fn is_checked_apart(&self, name: &str) -> bool {
+        !self.named.is_empty() && self.context.unit.members.iter().any(|member| member.name == name)
+    }
+
+    /// Two steps for each member that has units, and one for all other crates that can be edited.
+    fn of_units(&self, members: &Members<'_>) -> BTreeMap<StepId, Step> {
+        let UsedUnits { libraries, targets, .. } = &self.units;
+        let library_of = |package: &Package| {
+            libraries.contains_key(&package.name).then(|| StepId::new(&package.name, LIBRARY))
+        };
+        let mut steps = BTreeMap::new();
+        for &package in members.values() {
+            let (library, others) = (libraries.get(&package.name), targets.get(&package.name));
+            if let Some(mut step) = library.cloned() {
+                step.nodes.insert(graph::Part::Library.key(package).into());
+                step.after.extend(dependencies(package, members, false).filter_map(library_of));
+                steps.insert(StepId::new(&package.name, LIBRARY), step);
+            }
+            if library.or(others).is_some() {
+                let mut step = others.cloned().unwrap_or_default();
+                step.nodes.insert(graph::Part::Tests.key(package).into());
+                step.after.extend(
+                    dependencies(package, members, true).chain([package]).filter_map(library_of),
+                );
+                steps.insert(StepId::new(&package.name, TARGETS), step);
+            }
+        }
+
+        let is_member = |name: &str| steps.contains_key(&StepId::new(name, TARGETS));
+        let mut others = Step::default();
+        for (_, step) in libraries.iter().chain(targets).filter(|(name, _)| !is_member(name)) {
+            others.include_rerun(step);
+        }
+        if others != Step::default() {
+            let packages =
+                self.context.workspace.packages.iter().filter(|package| !package.is_member);
+            others.after.extend(
+                packages.flat_map(|it| dependencies(it, members, false)).filter_map(library_of),
+            );
+            steps.insert(StepId::new(StepId::OTHERS, LIBRARY), others);
+        }
+        steps
+    }
+
+    /// Makes every crate rest on the builds that have no check of their own and are no dependency, and on
+    /// those whose outputs the command has used.
+    fn add_shared_builds(&self, steps: &BTreeMap<StepId, Step>, common: &mut Step) {
+        let built: Vec<&Package> = self
+            .context
+            .workspace
+            .members()
+            .filter(|it| steps.contains_key(&StepId::new(&it.name, TARGETS)))
+            .collect();
+        let needed = steps
+            .iter()
+            .flat_map(|(id, step)| step.after.iter().filter(|it| it.group() != id.group()));
+        let needed: BTreeSet<&str> = needed.map(StepId::group).collect();
+        let mut shared: Vec<&Package> = built.clone();
+        shared.retain(|package| {
+            let is_only_dependency = !self.named.is_empty()
+                && needed.contains(&*package.name)
+                && !self.units.targets.contains_key(&package.name);
+            !self.is_checked_apart(&package.name) && !is_only_dependency
+        });
+        for name in &self.products {
+            let makes =
+                |package: &&Package| package.targets.iter().any(|target| target.name == *name);
+            let is_of_unbuilt = self
+                .context
+                .workspace
+                .members()
+                .any(|it| makes(&it) && !built.iter().any(|other| other.name == it.name));
+            if is_of_unbuilt || built.is_empty() {
+                common.hole.get_or_insert_with(|| {
+                    Hole::new(
+                        format!("it uses {name}, which it has not built"),
+                        "have the command build that",
+                    )
+                });
+            }
+            let makers: Vec<&Package> = built.iter().copied().filter(makes).collect();
+            shared.extend(if makers.is_empty() { &built } else { &makers });
+        }
+        common.after.extend(shared.iter().map(|package| StepId::new(&package.name, TARGETS)));
+        common
+            .after
+            .extend(Some(StepId::new(StepId::OTHERS, LIBRARY)).filter(|id| steps.contains_key(id)));
+    }
+
+    /// What the command has read for every crate. What it has read for single ones goes into `own`.
+    fn of_command(
+        &self,
+        traced: &mut BTreeMap<String, Step>,
+        members: &Members<'a>,
+        own: &mut BTreeMap<&'a str, Step>,
+    ) -> Step {
+        let command = traced.remove(&Part::Command.name()).unwrap_or_default();
+        let mut common = self.watcher.declared(&[], &self.units.variables).unwrap_or_default();
+        let mut by_owner: BTreeMap<&str, InputStates> = BTreeMap::new();
+        for (input, state) in command.inputs() {
+            let states = self
+                .owner(input, members)
+                .map_or(&mut common, |owner| by_owner.entry(&owner.name).or_default());
+            states.insert(input.clone(), *state);
+        }
+        own.extend(by_owner.into_iter().map(|(name, states)| (name, Step::new(states, None))));
+        for name in [Part::Cargo.name(), Part::Settled.name()] {
+            let step = traced.remove(&name).unwrap_or_default();
+            let foreign =
+                step.own.states().iter().filter(|(input, _)| self.is_of_other_workspace(input));
+            common.extend(foreign.map(|(input, state)| (input.clone(), *state)));
+        }
+        Step::new(common, command.hole)
+    }
+
+    /// The named crate that a look was taken for. Of files, only its sources and its manifest can be told
+    /// to be that: any other may be a script, or a tool's config.
+    fn owner(&self, input: &Input, members: &Members<'a>) -> Option<&'a Package> {
+        let Some(InputKind::Path(Place::Checkout, look, name)) = input.kind() else { return None };
+        let path = RepoPath::root().join(&name)?;
+        let package = path.ancestors().find_map(|folder| members.get(&folder).copied())?;
+        let is_inner = package.folder != self.context.workspace.folder
+            && !members
+                .keys()
+                .any(|other| **other != package.folder && other.is_within(&package.folder));
+        let is_own = match look {
+            Look::Content if name.ends_with(b".rs") => !self.script.contains(&*path.to_text()),
+            Look::Content => is_inner && path == package.folder.child(MANIFEST),
+            Look::Kind | Look::Entries => is_inner,
+        };
+        (is_own && self.named.iter().any(|id| **id == *package.name)).then_some(package)
+    }
+
+    /// The graph has this workspace's manifests by their meaning, and those of no other.
+    fn is_of_other_workspace(&self, input: &Input) -> bool {
+        let Some(InputKind::Path(Place::Checkout, _, name)) = input.kind() else { return false };
+        let Some(path) = RepoPath::root().join(&name) else { return false };
+        let (tree, workspace) = (self.context.job.snapshot.tree(), self.context.workspace);
+        let home = path.ancestors().find(|folder| tree.contains(&folder.child(MANIFEST)));
+        home.is_some_and(|home| {
+            home != workspace.folder
+                && workspace.packages.iter().all(|package| package.folder != home)
+        })
+    }
+
+    /// Adds the steps that stand for the files of a crate and of its dependencies, and gives the first.
+    fn add_sources(
+        &self,
+        package: &'a Package,
+        members: &Members<'a>,
+        steps: &mut BTreeMap<StepId, Step>,
+    ) -> StepId {
+        let mut own = self.sources(package, &[graph::Part::Binaries, graph::Part::Tests]);
+        let mut pending: Vec<&Package> =
+            dependencies(package, members, true).chain([package]).collect();
+        let id_of = |package: &Package| StepId::new(&package.name, LIBRARY_SOURCES);
+        own.after.extend(pending.iter().copied().map(id_of));
+        while let Some(next) = pending.pop() {
+            steps.entry(id_of(next)).or_insert_with(|| {
+                let mut step = self.sources(next, &[graph::Part::Library]);
+                step.after.extend(dependencies(next, members, false).map(id_of));
+                pending.extend(dependencies(next, members, false));
+                step
+            });
+        }
+        let id = StepId::new(&package.name, SOURCES);
+        steps.insert(id.clone(), own);
+        id
+    }
+
+    /// The files that the scan gives to these parts of a package.
+    fn sources(&self, package: &Package, parts: &[graph::Part]) -> Step {
+        let snapshot = self.context.job.snapshot;
+        let own = parts.iter().filter_map(|part| snapshot.find(&part.key(package)));
+        let nodes = snapshot.reachable_by(own, |kind| matches!(kind, EdgeKind::NamedPath(_)));
+        let disturbed = (self.context.job.disturbed)();
+        let files = nodes.iter().flat_map(|&node| &snapshot.nodes()[node].files);
+        let inputs = files.map(|&file| {
+            Input::path(Place::Checkout, Look::Content, snapshot.tree()[file].path.as_bytes())
+        });
+        let states: Option<InputStates> =
+            inputs.map(|input| self.watcher.state(&input).map(|state| (input, state))).collect();
+        match states.filter(|_| nodes.iter().all(|&node| !disturbed[node])) {
+            Some(states) => Step::new(states, None),
+            None => Step::new(
+                InputStates::new(),
+                Some(Hole::new(
+                    format!("a file of {} changed while it ran", package.name),
+                    "leave it alone during a run",
+                )),
+            ),
+        }
+    }
+}
+
+/// The members that a package depends on directly.
+fn dependencies<'a>(
+    package: &Package,
+    members: &Members<'a>,
+    has_dev: bool,
+) -> impl Iterator<Item = &'a Package> {
+    let dependencies = package.dependencies.iter();
+    let counted =
+        dependencies.filter(move |dependency| has_dev || dependency.kind != DependencyKind::Dev);
+    counted.filter_map(|dependency| match &dependency.origin {
+        Origin::Folder(folder) => members.get(folder).copied(),
+        _ => None,
+    })
+}

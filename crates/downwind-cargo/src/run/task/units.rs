@@ -1,0 +1,206 @@
+//! The units that a task's command has used, and the inputs of each.
+//!
+//! A unit that Cargo takes for fresh reads nothing. So before the command starts, each that can be edited
+//! is hidden unless a log has its inputs, and those are the same now.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use downwind_core::step::Step;
+use downwind_engine::watch::Watcher;
+use downwind_schema::steps::Hole;
+use downwind_trace::{Seen, Stamp, Traces};
+use foldhash::{HashMap, HashSet};
+
+use super::roles::Part;
+use super::unit_log::UnitLog;
+use crate::outputs::fingerprints::{self, UnitFolders};
+use crate::outputs::script_files::{CLOCK_TICK, ScriptFiles};
+use crate::outputs::{build_reads, disk, layout};
+use crate::run::call::context::JobContext;
+use crate::run::call::roles::values_of;
+use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
+use crate::run::target_folder::{stale_programs, used_units};
+use crate::run::watch::step_log;
+
+/// What is known of the units before one start of the command.
+pub(super) struct KnownUnits<'a> {
+    context: &'a JobContext<'a>,
+    log: UnitLog<'a>,
+    start: SystemTime,
+    /// The stamp of each unit's hash file, by the folder of its fingerprint.
+    stamps: HashMap<PathBuf, Stamp>,
+    /// The inputs of those that may stay, by the same.
+    current: HashMap<PathBuf, Step>,
+    hidden: Option<UnwatchedOutputs>,
+}
+
+/// What one start of the command has done with units.
+#[derive(Default)]
+pub(super) struct UsedUnits {
+    /// By package, the inputs of what its dependents need: its library and its build script.
+    pub(super) libraries: BTreeMap<String, Step>,
+    /// By package, the inputs of its other units.
+    pub(super) targets: BTreeMap<String, Step>,
+    /// The variables that the scripts of downloaded crates name.
+    pub(super) variables: Vec<String>,
+    /// The packages whose compiler or script has failed.
+    pub(super) broken: BTreeSet<String>,
+    /// Whether some unit may hold what a clean build would not make. It has been removed.
+    pub(super) has_removed_stale: bool,
+}
+
+impl<'a> KnownUnits<'a> {
+    /// Hides what must be built again.
+    pub(super) fn prepare(
+        context: &'a JobContext<'a>,
+        watcher: &Watcher<'_>,
+        script: &'a str,
+    ) -> Self {
+        let log = UnitLog::open(context, script);
+        let probe = watcher.remembering();
+        let mut of_tests = step_log::current_units(context, &probe);
+        let logged: Vec<PathBuf> = log.folders().collect();
+        let mut known = Self {
+            context,
+            log,
+            start: SystemTime::now(),
+            stamps: HashMap::default(),
+            current: HashMap::default(),
+            hidden: None,
+        };
+        let mut unknown = Vec::new();
+        for unit in known.all_units(logged.iter().map(PathBuf::as_path)) {
+            let stamp = unit.hash_file().and_then(|file| Stamp::at(&file));
+            known.stamps.extend(stamp.map(|stamp| (unit.fingerprint.clone(), stamp)));
+            match known.log.current(&unit, &probe).or_else(|| of_tests.remove(&unit.hash)) {
+                Some(step) => drop(known.current.insert(unit.fingerprint, step)),
+                None if known.can_be_edited(&unit) => unknown.push(unit),
+                None => {}
+            }
+        }
+        Self { hidden: Some(UnwatchedOutputs::of(&unknown)), ..known }
+    }
+
+    /// The units in Cargo's folders, and in the other profiles that these paths are fingerprints of.
+    fn all_units<'p>(&self, paths: impl Iterator<Item = &'p Path>) -> Vec<UnitFolders> {
+        let own = stale_programs::profile_folders(&self.context.folders);
+        let profiles =
+            own.into_iter().chain(paths.filter_map(fingerprints::profile_of).map(Path::to_owned));
+        let profiles: BTreeSet<PathBuf> = profiles.collect();
+        let profiles: BTreeSet<PathBuf> =
+            profiles.iter().flat_map(|it| it.canonicalize()).collect();
+        profiles.iter().flat_map(|profile| UnitFolders::all(profile)).collect()
+    }
+
+    fn can_be_edited(&self, unit: &UnitFolders) -> bool {
+        let workspace = self.context.workspace;
+        if workspace.packages.iter().any(|package| package.name == unit.package) {
+            // A downloaded crate can have the name of one in the workspace.
+            unit.is_downloaded() != Some(true)
+        } else {
+            self.log.has(unit) || workspace.has_stand_ins() && unit.is_downloaded() == Some(false)
+        }
+    }
+
+    /// Takes the steps of compilers and scripts out of `steps`, which has one for each trace.
+    pub(super) fn review(
+        mut self,
+        traces: &Traces,
+        steps: &mut BTreeMap<String, Step>,
+        task: &str,
+    ) -> UsedUnits {
+        let of_cargo = traces.steps.get(&Part::Cargo.name()).map(|trace| &trace.seen);
+        let out_dirs = traces.steps.values().flat_map(|it| values_of(&it.arguments, "--out-dir"));
+        // A folder that Cargo has just made has no sight of what is in it.
+        let beside_outputs: Vec<PathBuf> =
+            out_dirs.map(|folder| Path::new(folder).with_file_name(".fingerprint")).collect();
+        let seen = of_cargo.into_iter().flat_map(|seen| seen.keys());
+        let units = self.all_units(seen.chain(&beside_outputs).map(PathBuf::as_path));
+        let is_settled: HashSet<&str> =
+            units.iter().filter(|unit| self.is_namesake(unit)).map(|unit| &*unit.package).collect();
+
+        let mut used = UsedUnits::default();
+        let mut hashes = used_units::Hashes::new();
+        for unit in &units {
+            let own_step = steps.remove(&Part::Unit(&unit.hash).name());
+            let file = unit.hash_file().unwrap_or_default();
+            let Some(stamp) = Stamp::at(&file).filter(|stamp| stamp.size() > 0) else {
+                used.broken.extend(own_step.map(|_| unit.package.clone()));
+                continue;
+            };
+            let sight = of_cargo.and_then(|seen| seen.get(&file));
+            let is_fresh = match sight {
+                Some(Seen::File { stamp: first, .. }) => *first == stamp,
+                _ => self.stamps.get(&unit.fingerprint) == Some(&stamp),
+            };
+            let is_rebuilt =
+                !is_fresh && disk::modified(&file).is_some_and(|at| at + CLOCK_TICK >= self.start);
+            if sight.is_none() && !is_rebuilt {
+                continue;
+            }
+            let kind = layout::file_name(&file);
+            hashes.entry(format!("{} {kind}", unit.package)).or_default().insert(unit.hash.clone());
+
+            let watched =
+                own_step.or_else(|| steps.get(&Part::Package(&unit.package).name()).cloned());
+            let step = match watched.filter(|_| is_rebuilt) {
+                Some(step) if !self.holds_leftovers(unit) => {
+                    self.log.insert(unit, &step);
+                    step
+                }
+                None if !is_rebuilt && let Some(step) = self.current.remove(&unit.fingerprint) => {
+                    step
+                }
+                None if !self.can_be_edited(unit)
+                    || is_rebuilt && is_settled.contains(&*unit.package) =>
+                {
+                    // The script of a namesake is logged, so that it is not hidden again.
+                    if self.can_be_edited(unit) {
+                        self.log.insert(unit, &Step::default());
+                    }
+                    used.variables.extend(build_reads::of_script(&unit.out_dir).variables);
+                    continue;
+                }
+                _ => {
+                    let run = ScriptFiles::of(&unit.out_dir);
+                    if run.marker.exists() {
+                        run.remove();
+                    }
+                    disk::remove(&file);
+                    used.has_removed_stale = true;
+                    Step { hole: Some(unknown_output(unit)), ..Step::default() }
+                }
+            };
+            let is_for_dependents = ["lib-", "build-script-", "run-build-script-"]
+                .iter()
+                .any(|start| kind.starts_with(start));
+            let parts = if is_for_dependents { &mut used.libraries } else { &mut used.targets };
+            parts.entry(unit.package.clone()).or_default().include_rerun(&step);
+        }
+        self.hidden = None;
+        self.log.save();
+        used_units::record_task(&self.context.folders, task, hashes);
+        used
+    }
+
+    /// Whether it is a downloaded library with the name of a crate of the workspace.
+    fn is_namesake(&self, unit: &UnitFolders) -> bool {
+        let mut packages = self.context.workspace.packages.iter();
+        packages.any(|package| package.name == unit.package) && unit.is_downloaded() == Some(true)
+    }
+
+    /// Whether it is a script that has run again beside the files of its earlier run.
+    fn holds_leftovers(&self, unit: &UnitFolders) -> bool {
+        let run = ScriptFiles::of(&unit.out_dir);
+        run.marker.exists() && run.is_older_than(self.start - CLOCK_TICK)
+    }
+}
+
+fn unknown_output(unit: &UnitFolders) -> Hole {
+    Hole::new(
+        format!("it uses a build of {} that was not watched", unit.package),
+        "let no other build use its target folder during a run",
+    )
+}

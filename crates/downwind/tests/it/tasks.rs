@@ -1,0 +1,200 @@
+//! `[tasks.NAME]` and `downwind run`, with real clippy, rustfmt and rustdoc.
+
+use downwind_testkit::{Crate, Repo, Run, TestResults, Workspace};
+
+use crate::fixtures::{A_LIB, B_LIB, OTHER_LIB, chain, trusting};
+
+const CLIPPY: &str = "[tasks.clippy]\nrun = 'cargo clippy {packages} -- -D warnings'";
+const LINTED: &str = "pub fn same(value: u32) -> u32 { return value; }";
+
+fn with_tasks(workspace: Workspace, tasks: &str) -> Repo {
+    trusting(workspace, tasks).build()
+}
+
+/// The same, after a pass that a second run has then skipped on.
+#[track_caller]
+fn passed(workspace: Workspace, tasks: &str) -> Repo {
+    let repo = with_tasks(workspace, tasks);
+    run(&repo).assert_code(0);
+    assert_runs(&repo, &[]);
+    repo
+}
+
+#[track_caller]
+fn run(repo: &Repo) -> TestResults {
+    repo.run_tasks("--base main")
+}
+
+/// Asserts that the tasks pass, and run for exactly these targets.
+#[track_caller]
+fn assert_runs(repo: &Repo, expected: &[&str]) -> Run {
+    let results = run(repo);
+    let document: serde_json::Value = results.assert_code(0).run.json();
+    let targets = document["targets"].as_array().unwrap().iter();
+    let running = targets.filter(|target| target["decision"] == "run");
+    let ids: Vec<&str> = running.map(|target| target["id"].as_str().unwrap()).collect();
+    assert_eq!(ids, expected, "{}", results.run);
+    results.run
+}
+
+#[test]
+fn an_edit_runs_the_task_once_for_the_crate_and_its_dependents() {
+    let repo = passed(chain(), CLIPPY);
+    repo.edit(B_LIB);
+    assert_runs(&repo, &["b"]);
+    repo.edit(A_LIB);
+    let stderr = assert_runs(&repo, &["a", "b"]).stderr;
+    assert_eq!(stderr.matches("Running the task").count(), 1, "{stderr}");
+    repo.write("README.md", "words");
+    repo.write("crates/a/tests/new.md", "words");
+    assert_runs(&repo, &[]);
+}
+
+#[test]
+fn a_tools_config_runs_its_task_and_no_test() {
+    let named = Crate::lib("a").unit_test("").code("pub fn f() -> u32 { let odd = 1; odd + 1 }");
+    let repo = passed(Workspace::new().with(named), CLIPPY);
+    repo.test().assert_code(0);
+    repo.write("clippy.toml", "disallowed-names = ['odd']");
+    run(&repo).assert_code(1).assert_result("a", "failed");
+    repo.test().assert_code(0).assert_journal(&[]);
+}
+
+#[test]
+fn a_failure_is_blamed_on_its_crate_and_the_others_keep_their_passes() {
+    let repo = with_tasks(chain(), CLIPPY);
+    repo.append(A_LIB, LINTED);
+    run(&repo)
+        .assert_code(1)
+        .assert_result("a", "failed")
+        .assert_result("b", "not-run")
+        .assert_result("other", "passed")
+        .run
+        .assert_stderr_has("The task clippy failed, blamed on a");
+    repo.discard_changes();
+    assert_runs(&repo, &["a", "b"]);
+}
+
+#[test]
+fn a_file_that_a_macro_reads_unnamed_counts_although_cargo_calls_the_crate_fresh() {
+    let code = r#"use proc_macro::TokenStream;
+        #[proc_macro] pub fn read(_: TokenStream) -> TokenStream { std::fs::read_to_string("code.txt").unwrap().parse().unwrap() }"#;
+    let workspace = Workspace::new()
+        .with(Crate::empty("macros").manifest("[lib]\nproc-macro = true").code(code))
+        .with(Crate::lib("a").dep("macros").code("macros::read!();"))
+        .with(Crate::lib("b").dep("a"))
+        .file("code.txt", "");
+    let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check'");
+    repo.cargo("check --workspace").assert_success();
+    assert_runs(&repo, &["a", "b", "macros"]);
+    repo.edit(B_LIB);
+    assert_runs(&repo, &["b"]);
+    repo.write("code.txt", "compile_error!(\"read\");");
+    run(&repo).assert_code(1).assert_result("a", "failed").assert_skipped("macros", "unchanged");
+}
+
+#[test]
+fn a_script_does_not_find_what_its_earlier_run_has_left() {
+    let script = r#"std::fs::write(std::env::var("OUT_DIR").unwrap() + "/made.rs", "").unwrap();"#;
+    let a = Crate::lib("a")
+        .build_script(script)
+        .code(r#"include!(concat!(env!("OUT_DIR"), "/made.rs"));"#);
+    let repo = passed(Workspace::new().with(a), "[tasks.check]\nrun = 'cargo check'");
+    repo.write("crates/a/build.rs", "fn main() {}");
+    run(&repo).assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn a_task_and_the_tests_do_not_rebuild_what_the_other_has_built() {
+    let a = Crate::lib("a").build_script(r#"println!("cargo::rerun-if-changed=build.rs");"#);
+    let repo = with_tasks(Workspace::new().with(a), "[tasks.check]\nrun = 'cargo check -v'");
+    repo.test().assert_code(0);
+    let stderr = assert_runs(&repo, &["a"]).stderr;
+    assert!(!stderr.contains("--crate-name build_script_build"), "{stderr}");
+    repo.downwind("trim").assert_success();
+    let again = repo.run_tasks("--all --no-cache");
+    again.assert_code(0).run.assert_stderr_has("Fresh a");
+    assert!(!repo.test_with("--all --no-cache").assert_code(0).run.stderr.contains("Compiling"));
+}
+
+#[test]
+fn a_new_target_and_a_broken_link_in_the_docs_are_found() {
+    let tasks = "[tasks.check]\nrun = 'cargo check --all-targets'\n\
+        [tasks.doc]\nrun = 'cargo doc --no-deps'\nenv = { RUSTDOCFLAGS = '-D warnings' }";
+    let repo = passed(chain(), tasks);
+    repo.write("crates/b/tests/new.rs", "not Rust");
+    repo.append(OTHER_LIB, "/// [nowhere]\npub fn documented() {}");
+    let results = run(&repo);
+    results.assert_code(1).assert_result("b", "failed").assert_result("other", "failed");
+    results.assert_skipped("a", "unchanged");
+}
+
+#[test]
+fn a_crate_is_checked_with_the_features_that_it_has_among_all() {
+    let workspace = Workspace::new()
+        .with(Crate::lib("a").feature("more", &[]).test(""))
+        .with(Crate::lib("b").manifest("[dependencies.a]\npath = '../a'\nfeatures = ['more']"));
+    let repo = passed(workspace, "[tasks.check]\nrun = 'cargo check --all-targets {packages}'");
+    repo.write("crates/a/tests/more.rs", "#[cfg(feature = \"more\")] compile_error!(\"on\");");
+    run(&repo).assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn a_command_that_compiles_nothing_rests_on_the_sources_and_on_what_it_reads() {
+    let script = "for word; do [ $word = -p ] || ! grep -q \"$(cat forbidden)\" crates/$word/src/lib.rs || exit 1; done";
+    let workspace = chain().file("lint.sh", script).file("forbidden", "TODO");
+    let repo = passed(workspace, "[tasks.lint]\nrun = 'sh lint.sh'");
+    repo.edit(A_LIB);
+    assert_runs(&repo, &["a", "b"]);
+    repo.write("forbidden", "FIXME");
+    assert_runs(&repo, &["a", "b", "other"]);
+    repo.edit(A_LIB);
+    repo.append(OTHER_LIB, "// FIXME");
+    run(&repo).assert_code(1).assert_result("other", "failed").assert_result("a", "passed");
+    repo.write(OTHER_LIB, "");
+    assert_runs(&repo, &["other"]);
+}
+
+#[test]
+fn a_task_for_the_whole_repository_is_one_check() {
+    let workspace = Workspace::new().with(Crate::empty("a").file("src/lib.rs", "pub fn f() {}\n"));
+    let repo =
+        passed(workspace, "[tasks.fmt]\nrun = 'cargo fmt --all --check'\nwhole_repository = true");
+    repo.write("notes.md", "words");
+    assert_runs(&repo, &[]);
+    repo.append(A_LIB, "pub  fn g() {}");
+    run(&repo).assert_code(1).assert_result("task:fmt", "failed");
+}
+
+#[test]
+fn a_task_can_limit_its_crates_and_name_its_toolchain() {
+    let tasks = "[tasks.some]\nrun = 'echo \"{packages} $RUSTUP_TOOLCHAIN\"'\ntoolchain = 'stable'\n\
+        crates = ['a', 'b']\nexclude = ['b']\n[tasks.never]\nrun = 'false'";
+    let repo = with_tasks(chain(), tasks);
+    repo.downwind("run some --all").assert_success().assert_lines(&["-p a stable"]);
+    repo.downwind("run sum").assert_code(2).assert_stderr_has("its tasks are never, some");
+}
+
+#[test]
+fn without_a_watch_any_file_that_no_crate_has_runs_a_task() {
+    let repo = with_tasks(chain(), "[tasks.list]\nrun = 'echo'").scanning();
+    repo.edit(B_LIB);
+    assert_runs(&repo, &["b"]);
+    repo.write("clippy.toml", "");
+    assert_runs(&repo, &["a", "b", "other"]);
+}
+
+#[test]
+fn a_plan_has_the_tasks_and_its_gate_fails_with_them() {
+    let repo = with_tasks(chain(), CLIPPY);
+    let gate = |flags: &str| {
+        repo.downwind(format!("plan --base main --plan downwind-plan.json {flags}").trim())
+            .assert_success();
+        repo.downwind("test --plan downwind-plan.json --shard 1");
+        repo.downwind("gate")
+    };
+    repo.append(OTHER_LIB, LINTED);
+    gate("").assert_code(1).assert_stderr_has("Shard 1 failed: other");
+    gate("--no-tasks").assert_success();
+    repo.why("other").assert_stdout_has("For other, the task runs (clippy): it is red");
+}
