@@ -26,7 +26,7 @@ runs:
         digest=$(find Cargo.toml Cargo.lock crates -type f -print0 | LC_ALL=C sort -z | xargs -0 git hash-object | git hash-object --stdin)
         echo "key=downwind-$RUNNER_OS-$RUNNER_ARCH-${ImageOS:-}-$digest" >> "$GITHUB_OUTPUT"
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/downwind
         key: ${{ steps.source.outputs.key }}
@@ -41,7 +41,7 @@ runs:
         RUSTFLAGS='' cargo "+$toolchain" install --locked --path crates/downwind --root "$RUNNER_TEMP/downwind"
     # Saved at once, since the job's tests may fail.
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/downwind
         key: ${{ steps.source.outputs.key }}

@@ -1,5 +1,6 @@
 //! Bazel as a plug-in.
 
+use downwind_schema::path::RepoPath;
 use std::path::{Path, PathBuf};
 
 use downwind_core::graph::Rule;
@@ -36,6 +37,17 @@ impl Backend for BazelBackend {
 
     fn recognises(&self, folder: &Path) -> bool {
         WORKSPACE_FILES.iter().any(|name| folder.join(name).is_file())
+    }
+
+    /// One that is inside another is most often a module of it.
+    fn top_folders(&self, repository: &dyn Repository) -> Result<Vec<RepoPath>, Failure> {
+        let mut all = Vec::new();
+        for name in WORKSPACE_FILES {
+            all.extend(repository.files_named(name)?.iter().map(RepoPath::parent));
+        }
+        let is_outermost =
+            |folder: &&RepoPath| !folder.ancestors().skip(1).any(|outer| all.contains(&outer));
+        Ok(all.iter().filter(is_outermost).cloned().collect())
     }
 
     fn has_result_cache(&self) -> bool {

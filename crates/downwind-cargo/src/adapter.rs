@@ -44,6 +44,13 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
         Ok(members.into_iter().flat_map(|package| run::suites(package, &args)).collect())
     }
 
+    fn can_split(&self, head: &Revision, unit: &Unit, suite: &Suite) -> bool {
+        let Ok(side) = Side::load(self, head) else { return false };
+        let Ok(args) = self.settings.args_for(Purpose::Tests(unit)) else { return false };
+        let members = side.workspace.members_named([&*suite.target].into_iter());
+        members.first().is_some_and(|package| run::can_split(suite, package, &args))
+    }
+
     fn target_info(&self, selected: &Selected, target: &Target) -> TargetInfo {
         let folder = selected.snapshot.nodes()[target.node].origin.parent();
         TargetInfo { folder, kind: "rust".into(), ..TargetInfo::default() }
@@ -79,8 +86,8 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
         Ok(run::run(self, job)?)
     }
 
-    fn trim(&self, head: &Revision) -> Result<Trimmed, Failure> {
-        Ok(run::trim(self, head)?)
+    fn trim(&self, head: &Revision) -> Result<Option<Trimmed>, Failure> {
+        Ok(Some(run::trim(self, head)?))
     }
 
     fn diagnose(&self, examination: &Examination<'_>) -> Result<Diagnosis, Failure> {

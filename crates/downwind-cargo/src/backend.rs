@@ -1,6 +1,11 @@
 //! Cargo as a plug-in.
 
+use crate::ci_tools;
+use crate::workspace::top_folders;
+use downwind_engine::backend::Tool;
+use downwind_schema::path::RepoPath;
 use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use downwind_core::graph::Rule;
@@ -33,6 +38,18 @@ impl Backend for CargoBackend {
         folder.join(MANIFEST).is_file()
     }
 
+    fn top_folders(&self, repository: &dyn Repository) -> Result<Vec<RepoPath>, Failure> {
+        top_folders(repository)
+    }
+
+    fn tools(&self, folders: &[PathBuf]) -> Result<Vec<Tool>, Failure> {
+        Ok(ci_tools::of_workspaces(folders)?)
+    }
+
+    fn can_name(&self, name: &str) -> bool {
+        !name.contains(['/', ':', '.'])
+    }
+
     fn toolchain_variable(&self) -> Option<&'static str> {
         Some("RUSTUP_TOOLCHAIN")
     }
@@ -62,6 +79,11 @@ impl Backend for CargoBackend {
         let start = repository.on_disk(&start);
         let mut outputs = vec![start.join("target"), root.join("target")];
         outputs.extend(std::env::var_os("CARGO_TARGET_DIR").map(|path| root.join(path)));
+        // GitLab caches only what is in the checkout, so its users keep Cargo's downloads there.
+        let home = std::env::var_os("CARGO_HOME").map(|path| root.join(path));
+        outputs.extend(
+            home.filter(|home| repository.inside(home).is_some() && !start.starts_with(home)),
+        );
         Ok(Location { root, start, outputs, generated_names: vec![LOCKFILE.to_owned()] })
     }
 
@@ -75,7 +97,7 @@ impl Backend for CargoBackend {
         let repository = services.repository()?;
         let start = repository.inside(&location.start).unwrap_or_default();
         let settings = Settings::new(config, request)?;
-        let memo = open_memo(services);
+        let memo = open_memo(services, config);
         Ok(Box::new(Cargo::new(repository, start, settings, memo, services.events.clone())))
     }
 
@@ -102,12 +124,15 @@ fn refuse_foreign_flags(request: &Request) -> Result<(), Failure> {
 }
 
 /// The memo belongs to one build of downwind, since another may compute other values.
-fn open_memo(services: &Services) -> Memo {
+fn open_memo(services: &Services, config: &Config) -> Memo {
     let program = std::env::current_exe().and_then(std::fs::metadata).ok();
     match services.cache_folder.as_ref().zip(program) {
         Some((folder, program)) => {
             let stamp = format!("{} {:?}", program.len(), program.modified().ok());
-            Memo::open(Some(folder.join("memo")), stamp)
+            // A memo drops what its last user has not needed, so each workspace has its own.
+            let name =
+                config.position().map_or("memo".to_owned(), |position| format!("memo-{position}"));
+            Memo::open(Some(folder.join(name)), stamp)
         }
         None => Memo::open(None, String::new()),
     }

@@ -8,6 +8,7 @@ mod backend;
 mod bounded;
 mod cargo;
 mod cargo_config;
+mod ci_tools;
 mod contents;
 mod discover;
 mod environment_parts;

@@ -75,6 +75,8 @@ pub(crate) struct Settings {
     pub(crate) inert: PathGlobs,
     /// What is declared about crates, by package name.
     pub(crate) crates: BTreeMap<String, DeclaredInputs>,
+    /// The same for the crates of other workspaces.
+    crates_elsewhere: BTreeMap<String, DeclaredInputs>,
     /// The inputs that runs have shown, as far as config has them.
     pub(crate) learned_inputs: BTreeSet<LearnedInput>,
     /// The file and line at which config names each crate, for messages.
@@ -102,6 +104,11 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// What config declares about a crate.
+    pub(crate) fn declared(&self, name: &str, is_member: bool) -> Option<&DeclaredInputs> {
+        self.crates.get(name).or_else(|| self.crates_elsewhere.get(name).filter(|_| !is_member))
+    }
+
     /// It is an error if any list of arguments has one that cannot be passed on.
     pub(crate) fn new(config: &Config, request: &Request) -> Result<Self, Failure> {
         let own: CargoConfig = config.section(CONFIG_KEYS)?;
@@ -114,6 +121,7 @@ impl Settings {
             config_file: config.file.clone(),
             inert: config.inert.clone(),
             crates: config.packages.clone(),
+            crates_elsewhere: config.packages_elsewhere.clone(),
             learned_inputs: config.learned_inputs.clone(),
             places: config.places.clone(),
             is_for_history: request.is_for_history,
@@ -142,7 +150,7 @@ fn excluded(
     for pattern in configured {
         NamePatterns::new(std::slice::from_ref(pattern.get_ref()))
             .map_err(|error| config.refuse(pattern, &error.to_string(), fix))?;
-        patterns.push(pattern.get_ref().clone());
+        patterns.extend(config.own_name(pattern.get_ref()).map(str::to_owned));
     }
     NamePatterns::new(&patterns).map_err(|error| Failure::usage(error.to_string(), fix))
 }

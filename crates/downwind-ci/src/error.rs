@@ -7,6 +7,9 @@ use crate::system::System;
 /// A failure. It displays its cause, and holds no credential and nothing that a server sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    /// One of downwind's own templates is wrong.
+    #[error("cannot fill in the pipeline: {0}")]
+    Template(String),
     /// More jobs than [`System::most_jobs`].
     #[error("{system} takes at most {} shards, and the plan has {jobs}", system.most_jobs())]
     TooManyJobs {
@@ -60,6 +63,7 @@ impl Error {
     /// What the user can do about it.
     pub fn fix(&self) -> &'static str {
         match self {
+            Self::Template(_) => "this is a bug in downwind; report it".into(),
             Self::TooManyJobs { .. } => "ask for fewer shards, or group by something coarser",
             Self::Shard(_) => "make the plan again",
             Self::Runner(_) => {

@@ -118,6 +118,8 @@ const PER_JOB: &[&str] = &[
     "CLICKHOUSE_USER",
     "TRACEPARENT",
     "TRACESTATE",
+    // The generated pipelines.
+    "SHARD",
     // What caches set in the jobs that build.
     "CACHE_ON_FAILURE",
     "CARGO_INCREMENTAL",

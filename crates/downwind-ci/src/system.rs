@@ -14,6 +14,19 @@ pub enum System {
 }
 
 impl System {
+    /// Why its own cache cannot hold a store, if it cannot.
+    pub fn flaw_of_cache(self) -> Option<&'static str> {
+        match self {
+            Self::GitHub => None,
+            Self::GitLab => Some(
+                "a merge request can write GitLab's cache of the default branch, and runners need not share it",
+            ),
+            Self::Buildkite => {
+                Some("all branches write the same cache on Buildkite, where there is one")
+            }
+        }
+    }
+
     /// How many shards one pipeline can hold, under the system's default limits.
     pub fn most_jobs(self) -> usize {
         match self {

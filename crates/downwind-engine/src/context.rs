@@ -1,5 +1,6 @@
 //! What every stage works with.
 
+use downwind_schema::records::Timing;
 use std::cell::OnceCell;
 
 use downwind_core::graph::Unit;
@@ -45,6 +46,27 @@ pub struct Context<'a> {
     file_hashes: OnceCell<Memo>,
     /// Fetched on first use.
     times: OnceCell<Times>,
+}
+
+/// The open workspaces of one command. They share their services.
+pub struct Workspaces<'a> {
+    /// There is always one.
+    pub first: Context<'a>,
+    /// In the order of the config.
+    pub others: Vec<Context<'a>>,
+}
+
+impl<'a> Workspaces<'a> {
+    /// All of them.
+    pub fn iter(&self) -> impl Iterator<Item = &Context<'a>> {
+        std::iter::once(&self.first).chain(&self.others)
+    }
+}
+
+impl<'a> From<Context<'a>> for Workspaces<'a> {
+    fn from(first: Context<'a>) -> Self {
+        Self { first, others: Vec::new() }
+    }
 }
 
 impl<'a> Context<'a> {
@@ -141,14 +163,14 @@ impl<'a> Context<'a> {
         Ok(Watcher::new(surroundings, self.variables(unit), Box::new(tools), Box::new(products)))
     }
 
-    /// How long checks took when they last ran.
+    /// How long the workspace's checks took when they last ran, by its own ids.
     pub(crate) fn times(&self) -> &Times {
         self.times.get_or_init(|| {
-            match self.store().may_hold_records().then(|| self.store().timings()) {
-                Some(Lookup::Found(timings)) => Times::new(timings),
-                // Every target then gets the same guess.
-                Some(Lookup::Unavailable) | None => Times::new(Vec::new()),
-            }
+            let own = |timing: &Timing| {
+                let target = self.config.own_name(&timing.target)?.to_owned();
+                Some(Timing { target, ..timing.clone() })
+            };
+            Times::new(self.store().timings().iter().filter_map(own).collect())
         })
     }
 

@@ -32,3 +32,4 @@ mod shell;
 pub mod storage;
 pub mod text_file;
 pub mod watch;
+pub mod workspaces;

@@ -37,8 +37,14 @@ impl Options {
             trust.trusted_scopes = TrustedScopes::Branch { own: origin.scope.clone(), trusted };
         }
 
-        let salts =
-            [config.salt.clone(), services.environment.get("DOWNWIND_SALT"), request.salt.clone()];
+        // Two workspaces may have crates of one name, and must not share what is known of their steps.
+        let workspace = Some(config.prefix().to_string()).filter(|prefix| !prefix.is_empty());
+        let salts = [
+            config.salt.clone(),
+            services.environment.get("DOWNWIND_SALT"),
+            request.salt.clone(),
+            workspace,
+        ];
 
         let folder = repository.and_then(|repository| repository.inside(&request.folder));
         let mut run_coverage = vec![

@@ -1,5 +1,7 @@
 //! What the first stage has found.
 
+use downwind_core::graph::Invalidator;
+use downwind_schema::ids::IdPrefix;
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -120,9 +122,65 @@ impl Selected {
         if self.scanned.is_empty() { InputEvidence::Observed } else { InputEvidence::Scanned }
     }
 
-    /// Whether no target and no unit is in scope.
+    /// Whether no target, unit or task is in scope.
     pub fn is_empty(&self) -> bool {
-        self.selection.verdicts.is_empty() && self.units.is_empty()
+        self.selection.verdicts.is_empty() && self.units.is_empty() && self.tasks.is_empty()
+    }
+
+    /// The selection with the ids that users see. Its graph keeps the workspace's own.
+    #[must_use]
+    pub fn qualified(mut self, prefix: &IdPrefix) -> Self {
+        if prefix.is_empty() {
+            return self;
+        }
+        let Self { selection, units, compile_checks, tasks, snapshot, .. } = &mut self;
+        // A package that is no target here is another workspace's, or a third party's.
+        let rename = |name: &str| match snapshot.target(name) {
+            Some(_) => prefix.qualify(name),
+            None => name.to_owned(),
+        };
+        for (target, verdict) in
+            [&mut selection.verdicts, units, compile_checks, tasks].into_iter().flatten()
+        {
+            target.id = prefix.qualify(&target.id).into();
+            *verdict = verdict.renamed(rename);
+        }
+        let qualify = |id: TargetId| TargetId::from(prefix.qualify(&id));
+        let configurations = std::mem::take(&mut selection.configurations).into_iter();
+        selection.configurations = configurations.map(|(id, names)| (qualify(id), names)).collect();
+        self.scanned = self.scanned.into_iter().map(qualify).collect();
+        self.left_out = self.left_out.into_iter().map(qualify).collect();
+        self
+    }
+
+    /// Adds the verdicts of another workspace, for an answer about both.
+    pub fn absorb(&mut self, other: Self) {
+        let selection = &mut self.selection;
+        selection.outcome = selection.outcome.max(other.selection.outcome);
+        selection.unknown_cause = selection.unknown_cause.take().or(other.selection.unknown_cause);
+        for invalidator in other.selection.invalidators {
+            let is_same = |known: &Invalidator| {
+                known.rule == invalidator.rule && known.path == invalidator.path
+            };
+            if !selection.invalidators.iter().any(is_same) {
+                selection.invalidators.push(invalidator);
+            }
+        }
+        selection.verdicts.extend(other.selection.verdicts);
+        selection.configurations.extend(other.selection.configurations);
+        self.units.extend(other.units);
+        self.compile_checks.extend(other.compile_checks);
+        self.tasks.extend(other.tasks);
+        self.scanned.extend(other.scanned);
+        self.left_out.extend(other.left_out);
+        for note in other.notes {
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+        self.base = self.base.take().or(other.base);
+        // One cache's answers do not stand for two workspaces.
+        self.evidence = Evidence::Graphs;
     }
 
     /// Whether the head's files are known. A cache can be asked outside a repository.

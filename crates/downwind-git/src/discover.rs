@@ -24,6 +24,16 @@ pub(crate) fn discover(start: &Path, prefix: RepoPath) -> Result<(GitFolder, Opt
         }
         // HEAD names no commit yet.
         Some(1) => (text, None),
+        // The message is translated, but the setting that it names is not.
+        _ if output.stderr.contains_str("safe.directory") => {
+            return Err(error::usage(
+                format!(
+                    "git does not trust the checkout at {}, since another user owns it",
+                    start.display()
+                ),
+                "in a container job, run `git config --global --add safe.directory \"$PWD\"` after the checkout",
+            ));
+        }
         _ => {
             return Err(error::usage(
                 format!("no git checkout at {}: {}", start.display(), error::message(&output)),

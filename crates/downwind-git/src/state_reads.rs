@@ -85,6 +85,10 @@ pub(crate) fn parts(reads: &StateReads<'_>, branch: Option<&str>) -> BTreeSet<Ve
                         vec![Input::COMMIT.as_bytes(), BRANCH.as_bytes(), REFS.as_bytes()]
                     }
                     b"HEAD" => vec![Input::COMMIT.as_bytes(), BRANCH.as_bytes()],
+                    // Another program may know only loose refs, or only packed ones.
+                    _ if reads.has_other_reader && top != b"reftable" => {
+                        vec![REFS.as_bytes(), &whole]
+                    }
                     _ => vec![REFS.as_bytes()],
                 }
             }

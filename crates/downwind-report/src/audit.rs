@@ -1,5 +1,6 @@
 //! Whether what would have been skipped has ever failed.
 
+use crate::history::Run;
 use std::cmp::Reverse;
 
 use downwind_schema::decisions::{Cause, ProofKind};
@@ -115,9 +116,8 @@ pub(crate) struct Verdict {
 impl DecisionKind {
     const ALL: [Self; 5] = [Self::Live, Self::Shadow, Self::Recheck, Self::Nightly, Self::Exempt];
 
-    fn of(history: &History, row: &Row) -> Self {
-        let run = history.run(row);
-        match row.cause {
+    fn of(run: &Run, cause: Option<Cause>) -> Self {
+        match cause {
             Some(Cause::Exempt) => Self::Exempt,
             _ if run.is_full => Self::Nightly,
             Some(Cause::NoCache | Cause::Unknown) => Self::Nightly,
@@ -143,13 +143,18 @@ pub(crate) fn of(
         false_skips: 0,
         suspected_flakes: 0,
     });
+    for &(run, _, total) in &history.skipped {
+        let counts = &mut rows[DecisionKind::of(&history.runs[run as usize], None) as usize];
+        counts.decisions = counts.decisions.saturating_add(total.checks);
+        counts.hits = counts.hits.saturating_add(total.checks);
+    }
     let mut failed = Vec::new();
     let mut unexplained = 0;
     let mut shadow_ms = 0;
     // The suites of one change fail together, and a retry shows nothing new. So a trial is a tree.
     let mut trials = HashMap::<Result<Digest, Id>, bool>::default();
     for (position, row) in history.reported_rows() {
-        let kind = DecisionKind::of(history, row);
+        let kind = DecisionKind::of(history.run(row), row.cause);
         let run = history.run(row);
         let counts = &mut rows[kind as usize];
         counts.decisions += 1;
@@ -221,7 +226,7 @@ fn false_skip(
     let [unit, target, suite] = history.suite(row.suite).map(text);
     let tests = history.failed_or_flaky.get(&position).into_iter().flatten();
     FalseSkip {
-        kind: DecisionKind::of(history, row),
+        kind: DecisionKind::of(history.run(row), row.cause),
         run: history.run_name(row.run).to_owned(),
         at: run.at,
         link: run.link.map(text),

@@ -1,5 +1,6 @@
 //! Where the runners' time went, and what skipping has saved.
 
+use downwind_schema::records::SkippedTotal;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -111,7 +112,7 @@ pub(crate) struct Sccache {
 
 impl Saved {
     pub(crate) fn ms(&self) -> u64 {
-        self.selection.ms + self.greens.ms + self.remote_hits.ms
+        self.selection.ms.saturating_add(self.greens.ms).saturating_add(self.remote_hits.ms)
     }
 }
 
@@ -221,17 +222,25 @@ fn saved(history: &History) -> Saved {
         passes.entry(row.suite).or_default().add(ms.into());
     }
     let mut saved = Saved { estimate: true, ..Saved::default() };
-    for (_, row) in history.reported_rows().filter(|(_, row)| row.cause.is_none()) {
-        let skipped = match row.proof {
-            Some(ProofKind::Unchanged) => &mut saved.selection,
-            Some(ProofKind::Green) => &mut saved.greens,
-            Some(_) => &mut saved.remote_hits,
-            None => continue,
-        };
+    // The first release has a row for each skipped suite, and later ones have sums.
+    let rows = history.reported_rows().filter(|(_, row)| row.cause.is_none());
+    let of_rows = rows.filter_map(|(_, row)| {
         let usual = passes.get(&row.suite).and_then(|total| total.mean());
-        skipped.suites += 1;
-        skipped.unmeasured += u64::from(usual.is_none());
-        skipped.ms += usual.unwrap_or(0);
+        let total =
+            SkippedTotal { checks: 1, unmeasured: usual.is_none().into(), ms: usual.unwrap_or(0) };
+        Some((row.proof?, total))
+    });
+    for (proof, total) in
+        of_rows.chain(history.skipped.iter().map(|&(_, proof, total)| (proof, total)))
+    {
+        let skipped = match proof {
+            ProofKind::Unchanged => &mut saved.selection,
+            ProofKind::Green => &mut saved.greens,
+            ProofKind::RemoteHit => &mut saved.remote_hits,
+        };
+        skipped.suites = skipped.suites.saturating_add(total.checks);
+        skipped.unmeasured = skipped.unmeasured.saturating_add(total.unmeasured);
+        skipped.ms = skipped.ms.saturating_add(total.ms);
     }
     saved
 }

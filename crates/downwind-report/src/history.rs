@@ -1,5 +1,6 @@
 //! A store's records, in any order, kept small enough that millions fit in memory.
 
+use downwind_schema::records::SkippedTotal;
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
@@ -45,6 +46,8 @@ pub struct History {
     /// By row, the tests that failed or needed a retry.
     pub(crate) failed_or_flaky: HashMap<usize, Vec<(Id, Status)>>,
     pub(crate) builds: Builds,
+    /// What each run in the window has skipped without a row for it.
+    pub(crate) skipped: Vec<(Id, ProofKind, SkippedTotal)>,
 }
 
 /// One job.
@@ -239,6 +242,7 @@ impl History {
         if !self.window.holds(began) {
             return;
         }
+        self.skipped.extend(end.skipped.into_iter().map(|(proof, total)| (id, proof, total)));
         let builds = &mut self.builds;
         for unit in end.units {
             builds.units.entry(unit.name).or_default().add(unit.ms);

@@ -93,6 +93,27 @@ name_type! {
     UnitName
 }
 
+name_type! {
+    /// What stands before the ids of one workspace's targets, such as `fuzz:`. The first workspace has none.
+    IdPrefix
+}
+
+impl IdPrefix {
+    /// The id as users and records have it. Units and tasks are named in config, and need no prefix.
+    pub fn qualify(&self, id: &str) -> String {
+        let is_configs = id.starts_with("unit:") || id.starts_with("task:");
+        if is_configs { id.to_owned() } else { format!("{self}{id}") }
+    }
+
+    /// The same for the target of a check.
+    pub fn qualify_check(&self, id: &CheckId) -> CheckId {
+        if self.is_empty() {
+            return id.clone();
+        }
+        CheckId { target: self.qualify(&id.target).into(), ..id.clone() }
+    }
+}
+
 impl SuiteName {
     /// The suite that only compiles its target. Its time is that of compiling all of the target.
     pub const BUILD: &str = "build";
@@ -177,6 +198,11 @@ impl CheckId {
         } else {
             CheckKind::Test
         }
+    }
+
+    /// Whether it is the suite that only compiles its target.
+    pub fn is_build_of_tests(&self) -> bool {
+        self.kind() == CheckKind::Test && self.suite == SuiteName::BUILD
     }
 
     /// Whether it is a unit's `build` command, which runs even when the unit's tests are skipped.

@@ -12,6 +12,7 @@ pub mod doctor;
 pub mod documents;
 pub mod ids;
 pub mod learned;
+pub mod parts;
 pub mod path;
 pub mod plan_file;
 pub mod reads;

@@ -2,6 +2,7 @@
 //!
 //! Their fields are part of the public contract, so they are only ever added, with defaults.
 
+use crate::parts::{PartPass, SuitePart};
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
@@ -57,6 +58,27 @@ pub struct PlanFile {
     /// How long compiling and running everything would take, if anything is to run and times are on record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub full_run_ms: Option<u64>,
+    /// Each workspace that it covers, if config lists some.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workspaces: Vec<PlannedWorkspace>,
+}
+
+/// What a plan says of one among several workspaces. It replaces the plan's fields of the same names.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PlannedWorkspace {
+    /// Its place among all that config lists, counted from 0.
+    pub position: usize,
+    /// Whether the build tool's cache was the evidence.
+    pub via_cache: bool,
+    /// Test binaries are keyed on what they are and what they read.
+    pub precise: bool,
+    /// The versions of its build tools.
+    pub toolchain: Digest,
+    /// What the gate records, if a pass of every shard shows that all of it passed.
+    #[serde(rename = "commit_mark")]
+    pub commit_result: Option<StoredResult>,
+    /// For each unit, short hashes of the parts that all its fingerprints share.
+    pub key_parts: BTreeMap<UnitName, BTreeMap<String, String>>,
 }
 
 fn evidence_of_first_release() -> InputEvidence {
@@ -131,6 +153,12 @@ pub struct PlannedCheck {
     /// Which it is.
     #[serde(flatten)]
     pub id: CheckId,
+    /// The position of its workspace, if the plan has `workspaces`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<usize>,
+    /// Which of the suite's tests this shard runs, if others run the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<SuitePart>,
     /// Why it is to run. With none, it is skipped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
@@ -201,6 +229,9 @@ pub struct FinishedCheck {
     /// A check that was not to run has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<SuiteResult>,
+    /// If it is a part of a suite that has passed, and may count towards a green.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_pass: Option<Box<PartPass>>,
 }
 
 impl PlannedCheck {
@@ -224,6 +255,11 @@ impl PlannedCheck {
 }
 
 impl FinishedCheck {
+    /// One that has no pass of a part.
+    pub fn new(check: PlannedCheck, result: Option<SuiteResult>) -> Self {
+        Self { check, result, part_pass: None }
+    }
+
     /// Whether, in a run that passed, it may count towards a pass of the whole commit.
     pub fn counts_for_commit(&self) -> bool {
         !self.check.unchecked && self.status() != Some(Status::Flaky)
@@ -251,6 +287,19 @@ impl PlanFile {
     /// The shard with this index.
     pub fn shard(&self, index: usize) -> Option<&Shard> {
         self.shards.iter().find(|shard| shard.index == index)
+    }
+
+    /// What it says of the workspace at a position, or of the only one.
+    pub fn workspace(&self, position: Option<usize>) -> PlannedWorkspace {
+        let listed = self.workspaces.iter().find(|listed| Some(listed.position) == position);
+        listed.cloned().unwrap_or_else(|| PlannedWorkspace {
+            position: 0,
+            via_cache: self.call.via_cache,
+            precise: self.call.precise,
+            toolchain: self.toolchain,
+            commit_result: self.commit_result.clone(),
+            key_parts: self.key_parts.clone(),
+        })
     }
 
     /// Every check, whether it runs or not.

@@ -189,9 +189,12 @@ pub struct CheckRecord {
     /// The package or label that has that change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_in: Option<String>,
-    /// What happened. A skipped suite and an unchecked gate have none.
+    /// What happened. An unchecked gate has none, nor has a skipped suite in a record of the first release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<SuiteResult>,
+    /// Only some of the suite's tests were to run, and other shards had the rest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_part: bool,
 }
 
 /// How long a suite took when it last ran.
@@ -225,6 +228,20 @@ pub struct RunEnd {
     pub first_failure_ms: Option<u64>,
     /// Each unit in which something was built or run.
     pub units: Vec<UnitRecord>,
+    /// The checks that were skipped, which have no records of their own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub skipped: BTreeMap<ProofKind, SkippedTotal>,
+}
+
+/// The checks that one run has skipped on one kind of proof.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SkippedTotal {
+    /// How many there are.
+    pub checks: u64,
+    /// How many of them had no time on record.
+    pub unmeasured: u64,
+    /// How many milliseconds the others took when they last ran, without compiling.
+    pub ms: u64,
 }
 
 /// How a run ended.
@@ -284,7 +301,30 @@ pub struct CacheCounts {
     pub misses: u64,
 }
 
+impl Record {
+    /// The time that it carries. A learned input has none.
+    pub fn at(&self) -> Option<Timestamp> {
+        match self {
+            Self::Result(StoredResult { at, .. })
+            | Self::Start(RunStart { at, .. })
+            | Self::Check(CheckRecord { at, .. })
+            | Self::End(RunEnd { at, .. }) => Some(*at),
+            Self::Input(_) => None,
+        }
+    }
+}
+
 impl UnitRecord {
+    /// Adds what the same unit has cost in another workspace.
+    pub fn absorb(&mut self, other: Self) {
+        self.failed |= other.failed;
+        self.timed_out |= other.timed_out;
+        self.blamed.extend(other.blamed);
+        self.reruns += other.reruns;
+        self.ms += other.ms;
+        self.add_build(other.compiled, other.sccache);
+    }
+
     /// Adds what one more build has cost.
     pub fn add_build(&mut self, compiled: Vec<Compiled>, sccache: Option<CacheCounts>) {
         for new in compiled {
@@ -304,9 +344,12 @@ impl UnitRecord {
 }
 
 impl CheckRecord {
-    /// Its time, if it ran to a pass or a failure. A failure with no time and no tests did not build,
+    /// Its time, if all of it ran to a pass or a failure. A failure with no time and no tests did not build,
     /// and a build with no time has found everything compiled.
     pub fn timing(&self) -> Option<Timing> {
+        if self.is_part {
+            return None;
+        }
         let result = self.result.as_ref().filter(|result| match result.status {
             Status::Passed | Status::Flaky => result.ms > 0 || self.suite != SuiteName::BUILD,
             Status::Failed => result.ms > 0 || !result.tests.is_empty(),

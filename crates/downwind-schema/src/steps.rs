@@ -142,6 +142,11 @@ impl StepId {
         Self(format!("{target} run {suite}").into())
     }
 
+    /// The step that runs the part `index` of a suite that has `count` of them.
+    pub fn of_part(check: &CheckId, index: usize, count: usize) -> Self {
+        Self::of_run(&check.target, &format!("{} (part {index} of {count})", check.suite))
+    }
+
     /// Whether it runs a check, and builds nothing.
     pub fn is_of_run(&self) -> bool {
         self.name().starts_with("run ")

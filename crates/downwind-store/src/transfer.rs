@@ -1,5 +1,6 @@
 //! A store as text: a header line, then one JSON record on each line.
 
+use jiff::Timestamp;
 use std::io::{BufReader, Read, Write};
 
 use downwind_core::repo::limits;
@@ -19,8 +20,13 @@ struct Header {
     downwind_export: u32,
 }
 
-/// Writes every record to the file called `name`, and gives their number.
-pub fn export(store: &mut dyn Store, out: &mut dyn Write, name: &str) -> Result<u64, Failure> {
+/// Writes every record that is not from before `since` to the file called `name`, and gives their number.
+pub fn export(
+    store: &mut dyn Store,
+    since: Option<Timestamp>,
+    out: &mut dyn Write,
+    name: &str,
+) -> Result<u64, Failure> {
     fn line(out: &mut dyn Write, value: &impl Serialize) -> std::io::Result<()> {
         serde_json::to_writer(&mut *out, value)?;
         out.write_all(b"\n")
@@ -29,6 +35,9 @@ pub fn export(store: &mut dyn Store, out: &mut dyn Write, name: &str) -> Result<
     let mut count = 0;
     line(out, &Header { downwind_export: FORMAT }).map_err(unwritable)?;
     store.each(&mut |record| {
+        if record.at().zip(since).is_some_and(|(at, since)| at < since) {
+            return Ok(());
+        }
         count += 1;
         line(out, &record).map_err(unwritable)
     })?;

@@ -53,4 +53,7 @@ pub trait Launch {
 
     /// The value of one of its variables.
     fn variable(&self, name: &str) -> Option<OsString>;
+
+    /// All of them, each as `NAME=VALUE`.
+    fn variables(&self) -> &[Vec<u8>];
 }

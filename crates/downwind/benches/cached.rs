@@ -112,6 +112,7 @@ fn fill(store: &mut dyn Store, greens: &[StoredResult], count: usize) {
         let state = if number.is_multiple_of(50) { ResultState::Red } else { ResultState::Green };
         let StoredResult { at, unit, target, suite, .. } = green.clone();
         let check = CheckRecord {
+            is_part: false,
             run: run.clone(),
             at,
             unit,

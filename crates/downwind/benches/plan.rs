@@ -87,6 +87,7 @@ impl CacheMisses {
         let answers: Vec<_> = (0..count).map(label).map(CacheAnswer::none).collect();
         let record = |(answer, &ms): (&CacheAnswer, &u64)| {
             Record::Check(CheckRecord {
+                is_part: false,
                 run: "earlier".into(),
                 at: Timestamp::now(),
                 unit: "default".into(),
@@ -125,8 +126,8 @@ impl CacheMisses {
         let context = Context::new("bazel", workspace, &location, &request, &config, &services);
         let policy = &ShardPolicy { shards: Some(shards), ..ShardPolicy::default() };
         let describe = &|id: &str, _: &_| format!("cache miss in {id}");
-        let planning = Planning { policy, named_config: None, describe };
-        downwind_engine::pipeline::plan(&context, planning).unwrap().1
+        let planning = Planning { request: &request, policy, named_config: None, describe };
+        downwind_engine::pipeline::plan(&context.into(), planning).unwrap().1
     }
 }
 

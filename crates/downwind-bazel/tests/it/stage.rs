@@ -69,6 +69,7 @@ impl Stage {
         let suites: Vec<Suite> = labels.iter().map(|label| suite(label)).collect();
         let tree = Arc::<Tree>::default();
         let job = Job {
+            parts: &Default::default(),
             watch: None,
             snapshot: &SnapshotBuilder::default().build(tree.clone()),
             head: &Revision { tree, commit: None, checkout: Checkout::Absent, evidence_lost: None },

@@ -9,7 +9,11 @@ use crate::inventory::{DeclaredFiles, Inventory};
 
 pub(super) fn add(graph: &mut SnapshotBuilder, sets: &mut FileSets<'_>, inventory: &Inventory<'_>) {
     for krate in &inventory.crates {
-        let Some(declared) = inventory.settings.crates.get(&krate.package.name) else { continue };
+        let Some(declared) =
+            inventory.settings.declared(&krate.package.name, krate.package.is_member)
+        else {
+            continue;
+        };
         let library = krate.nodes.library;
         for (reader, files) in [(library, &krate.inputs), (krate.nodes.tests, &krate.test_inputs)] {
             if let Some(files) = files {

@@ -83,3 +83,26 @@ pub(super) fn binary_id(suite: &Suite) -> String {
         name => format!("{}::{}", suite.target, name.strip_prefix("test/").unwrap_or(name)),
     }
 }
+
+/// Whether a shard can name some of a suite's tests. That takes Rust's own harness, and no other
+/// way of choosing tests that the names would be added to.
+pub(crate) fn can_split(suite: &Suite, package: &Package, args: &CargoArgs) -> bool {
+    const HARMLESS: &[&str] = &[
+        "--color",
+        "--ignored",
+        "--include-ignored",
+        "--no-capture",
+        "--nocapture",
+        "--show-output",
+        "--test-threads",
+    ];
+    let is_harmless = |argument: &String| {
+        HARMLESS.contains(&argument.split_once('=').map_or(&**argument, |(flag, _)| flag))
+    };
+    is_binary(suite)
+        && with_own_harness(package).all(|other| other != *suite)
+        && args.names.is_empty()
+        && args.platforms.len() <= 1
+        && args.harness.iter().all(is_harmless)
+        && !args.test_choice.iter().any(|argument| argument.starts_with("--partition"))
+}

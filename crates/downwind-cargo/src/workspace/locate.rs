@@ -1,5 +1,6 @@
 //! Finds a workspace on disk, without a call to Cargo.
 
+use super::package::LOCKFILE;
 use bstr::ByteSlice;
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::Repository;
@@ -46,4 +47,22 @@ pub(crate) fn top_folder(repository: &dyn Repository, start: &RepoPath) -> RepoP
         manifest.is_ok_and(|text| text.contains_str("[workspace"))
     };
     start.ancestors().find(is_top).unwrap_or_else(|| start.clone())
+}
+
+/// The folders whose manifest starts a workspace, has a lockfile beside it, or has no other above it.
+pub(crate) fn top_folders(repository: &dyn Repository) -> Result<Vec<RepoPath>, Failure> {
+    let folders_with = |name| -> Result<Vec<RepoPath>, Failure> {
+        Ok(repository.files_named(name)?.iter().map(RepoPath::parent).collect())
+    };
+    let (all, locked) = (folders_with(MANIFEST)?, folders_with(LOCKFILE)?);
+    let is_top = |folder: &&RepoPath| {
+        let text = std::fs::read_to_string(repository.on_disk(&folder.child(MANIFEST)));
+        let manifest = text.ok().and_then(|text| text.parse::<toml::Table>().ok());
+        manifest.is_some_and(|manifest| {
+            manifest.contains_key("workspace")
+                || locked.contains(folder)
+                || !folder.ancestors().skip(1).any(|outer| all.contains(&outer))
+        })
+    };
+    Ok(all.iter().filter(is_top).cloned().collect())
 }

@@ -12,7 +12,7 @@ mod skeleton;
 pub(crate) use config::places;
 pub(crate) use description::{LockfilePlace, Workspace};
 pub(crate) use load::{KnownWorkspaces, load, manifests_key};
-pub(crate) use locate::{nearest_manifest, top_folder};
+pub(crate) use locate::{nearest_manifest, top_folder, top_folders};
 pub(crate) use manifest::is_dependency_table;
 pub(crate) use metadata::target_kind;
 pub(crate) use package::{

@@ -15,7 +15,7 @@ pub(super) fn quoted(text: &str) -> String {
 
 /// A string in a place where GitHub evaluates expressions.
 pub(super) fn github_literal(text: &str) -> String {
-    quoted(&text.replace("${{", "${{ '${{' }}"))
+    quoted(&without_expressions(text))
 }
 
 /// A GitHub branch filter that matches this name alone.
@@ -32,4 +32,27 @@ pub(super) fn github_filter(branch: &str) -> String {
 
 pub(super) fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// A script as the value of a YAML key whose lines are indented by `width`.
+pub(super) fn yaml_script(script: &str, width: usize) -> String {
+    let is_plain = |character: char| character == '\n' || !is_unprintable(character);
+    if script.starts_with(char::is_whitespace) || !script.chars().all(is_plain) {
+        return quoted(script);
+    }
+    let indented = |line: &str| match line {
+        "" => "\n".to_owned(),
+        line => format!("\n{:width$}{line}", ""),
+    };
+    format!("|{}", script.lines().map(indented).collect::<String>())
+}
+
+/// Text in a place where GitHub evaluates expressions.
+pub(super) fn without_expressions(text: &str) -> String {
+    text.replace("${{", "${{ '${{' }}")
+}
+
+/// A string within a GitHub expression.
+pub(super) fn expression_literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }

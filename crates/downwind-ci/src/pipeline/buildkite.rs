@@ -32,17 +32,27 @@ fn key(job: &Job) -> String {
 fn shard(job: &Job, plan: &str) -> Value {
     let shard = job.shard;
     let work = [
+        hook("downwind_before_shard"),
         format!(
             r#"downwind test --plan "$work/{plan}" --shard {shard} --results "$work/{RESULTS}" || status=$?"#
         ),
         format!(r#"(cd "$work" && buildkite-agent artifact upload "{RESULTS}/*")"#),
+        hook("downwind_after_shard"),
     ];
     let mut step =
         json!({ "key": key(job), "label": label(&job.name), "commands": commands(plan, &work) });
+    if job.fails_fast {
+        step["cancel_on_build_failing"] = json!(true);
+    }
     if let Some(runner) = &job.runner {
         step["agents"] = json!({ "queue": runner });
     }
     step
+}
+
+/// Calls a function of the setup script, if that defines it. Those keep the build's outputs.
+fn hook(name: &str) -> String {
+    format!("if command -v {name} > /dev/null; then {name} || true; fi")
 }
 
 fn gate(jobs: &[Job], plan: &str) -> Value {

@@ -10,12 +10,16 @@ const LONGEST_GROUP_BYTES: usize = 512;
 
 pub(super) fn matrix(jobs: &[Job]) -> Value {
     let entry = |job: &Job| {
-        json!({
+        let mut entry = json!({
             "shard": job.shard,
             "group": group(&job.group),
             "name": without_expressions(&shown(&job.name)),
             "runner": job.runner,
-        })
+        });
+        if job.fails_fast {
+            entry["fail_fast"] = json!(true);
+        }
+        entry
     };
     json!({ "include": jobs.iter().map(entry).collect::<Vec<_>>() })
 }

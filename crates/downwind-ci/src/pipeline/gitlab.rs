@@ -7,6 +7,8 @@ use crate::report::PARENT_PIPELINE;
 
 /// The hidden job that every job extends. Another included file adds the image and the setup to it.
 const TEMPLATE: &str = ".downwind";
+/// The hidden job that shards extend too. The same file adds the build cache to it.
+const SHARD_TEMPLATE: &str = ".downwind-shard";
 /// The job of the parent pipeline whose artifact the plan is.
 const PLAN_JOB: &str = "downwind plan";
 
@@ -25,7 +27,11 @@ pub(super) fn pipeline(jobs: &[Job], plan: &str) -> Value {
             ],
         },
         TEMPLATE: { "interruptible": true },
+        SHARD_TEMPLATE: { "interruptible": true },
     });
+    if jobs.iter().any(|job| job.fails_fast) {
+        pipeline["workflow"]["auto_cancel"]["on_job_failure"] = json!("all");
+    }
     let mut stages = Vec::new();
     let mut gate = gate(plan);
     if jobs.is_empty() {
@@ -40,6 +46,7 @@ pub(super) fn pipeline(jobs: &[Job], plan: &str) -> Value {
             "needs": from_parent,
             "variables": { "GIT_STRATEGY": "none" },
             "before_script": [],
+            "cache": [],
             "script": [format!(r#"test -f "{plan}""#)],
             "artifacts": { "paths": [plan], "expire_in": "1 week" },
         });
@@ -53,6 +60,12 @@ pub(super) fn pipeline(jobs: &[Job], plan: &str) -> Value {
             }
             stages.push(stage);
         }
+        // The gate is skipped when a shard fails, so that a retry of the shard starts it. This job
+        // reports the failures meanwhile, and gives them to the store.
+        let mut failures = gate.clone();
+        failures["when"] = json!("on_failure");
+        failures["allow_failure"] = json!(true);
+        pipeline["downwind failures"] = failures;
     }
     stages.push("gate".to_owned());
     pipeline["stages"] = json!(stages);
@@ -64,8 +77,9 @@ pub(super) fn pipeline(jobs: &[Job], plan: &str) -> Value {
 fn shard(job: &Job, plan: &str, stage: &str, from_parent: &Value) -> Value {
     let shard = job.shard;
     let mut definition = json!({
-        "extends": TEMPLATE,
+        "extends": [TEMPLATE, SHARD_TEMPLATE],
         "stage": stage,
+        "variables": { "SHARD": shard.to_string() },
         "needs": from_parent,
         "script": [
             "status=0 work=$(mktemp -d)",
@@ -89,7 +103,6 @@ fn gate(plan: &str) -> Value {
     json!({
         "extends": TEMPLATE,
         "stage": "gate",
-        "when": "always",
         "script": [format!(r#"downwind gate --plan "{plan}" --results {RESULTS} --junit {JUNIT}"#)],
         "artifacts": { "when": "always", "reports": { "junit": JUNIT }, "expire_in": "1 week" },
     })

@@ -20,6 +20,8 @@ pub struct Job {
     pub name: String,
     /// A GitHub runner label, a Buildkite queue or a GitLab tag.
     pub runner: Option<String>,
+    /// Whether another shard's failure is to stop it.
+    pub fails_fast: bool,
 }
 
 pub(super) fn shown(name: &str) -> String {

@@ -1,6 +1,9 @@
 //! The files that `init` writes, and this repository's own workflow.
 
 use downwind_ci::{InitOptions, System, init_files};
+use downwind_engine::backend::Tool;
+use downwind_engine::workspaces::{Project, ProjectWorkspace};
+use downwind_schema::path::RepoPath;
 use serde_json::{Value, json};
 
 use crate::checkers::{actionlint, schema, yaml};
@@ -11,37 +14,67 @@ pub const OWN_WORKFLOW: &str = include_str!("../../../../.github/workflows/ci.ym
 
 pub fn options(store: &str) -> InitOptions {
     InitOptions {
-        store: store.to_owned(),
+        store: Some(store.to_owned()).filter(|store| !store.is_empty()),
         share: true,
         default_branch: "main".to_owned(),
-        build_system: "cargo",
-        install: "cargo install --locked --path tools/downwind".to_owned(),
+        install: Some("cargo install --locked --path tools/downwind".to_owned()),
+        action: None,
+        project: Project {
+            workspaces: vec![workspace("", "cargo")],
+            tools: vec![tool("rust", Some("1.90.0")), tool("cargo-nextest", Some("0.9.100"))],
+            ..Project::default()
+        },
     }
+}
+
+fn workspace(folder: &str, build_system: &'static str) -> ProjectWorkspace {
+    ProjectWorkspace { folder: RepoPath::new(folder), build_system }
+}
+
+fn tool(name: &'static str, version: Option<&str>) -> Tool {
+    Tool { name, version: version.map(str::to_owned) }
 }
 
 pub fn awkward() -> InitOptions {
     InitOptions {
-        store: "s3://b/it's \"$HOME\" `id` \\ ${{ github.token }} @@install@@ #: \u{85}".to_owned(),
+        store: Some(
+            "s3://b/it's \"$HOME\" `id` \\ ${{ github.token }} @{ install }@ #: \u{85}".to_owned(),
+        ),
         share: false,
-        default_branch: "!c++/\"it's\"#@@share@@".to_owned(),
-        build_system: "bazel",
-        install: "echo 'a: #b' > /dev/null\necho \"${HOME:-}\" > /dev/null".to_owned(),
+        default_branch: "!c++/\"it's\"#@{share}@".to_owned(),
+        install: Some("echo 'a: #b' > /dev/null\necho \"${HOME:-}\" > /dev/null".to_owned()),
+        action: None,
+        project: Project { workspaces: vec![workspace("", "bazel")], ..Project::default() },
     }
 }
 
+/// Bazel in a subfolder, with a Cargo workspace below it whose file pins Rust.
+fn mixed(store: &str) -> InitOptions {
+    let project = Project {
+        folder: RepoPath::new("it's: here"),
+        workspaces: vec![workspace("it's: here", "bazel"), workspace("it's: here/rust", "cargo")],
+        named_build_system: None,
+        tools: vec![tool("rust", None)],
+        has_submodules: true,
+        has_lfs: true,
+    };
+    InitOptions { project, default_branch: awkward().default_branch, ..options(store) }
+}
+
 pub fn file(system: System, options: &InitOptions, path: &str) -> String {
-    init_files(system, options).into_iter().find(|(known, _)| known == path).unwrap().1
+    init_files(system, options).unwrap().into_iter().find(|(known, _)| known == path).unwrap().1
 }
 
 /// That file for each kind of store, and for awkward text.
 fn variants(system: System, path: &str) -> Vec<String> {
     let stores = ["s3://bucket/ci", "clickhouse+https://db.example:8443/ci", "/var/ci.sqlite"];
-    stores
-        .map(options)
-        .iter()
-        .chain([&awkward()])
-        .map(|options| file(system, options, path))
-        .collect()
+    let mut all = Vec::from(stores.map(options));
+    all.extend([awkward(), mixed(stores[0]), InitOptions { install: None, ..options(stores[0]) }]);
+    if system == System::GitHub {
+        let action = Some("acme/downwind@v1".to_owned());
+        all.extend([mixed(""), InitOptions { install: None, action, ..options("") }]);
+    }
+    all.iter().map(|options| file(system, options, path)).collect()
 }
 
 pub fn step<'a>(workflow: &'a Value, job: &str, name: &str) -> &'a Value {
@@ -50,12 +83,28 @@ pub fn step<'a>(workflow: &'a Value, job: &str, name: &str) -> &'a Value {
 }
 
 #[test]
-fn every_placeholder_is_filled() {
-    for system in [System::GitHub, System::Buildkite, System::GitLab] {
-        for (path, content) in init_files(system, &options("s3://b/p")) {
-            assert!(!content.contains("@@") && content.ends_with('\n'), "{path}: {content}");
+fn each_pipeline_has_what_the_repository_needs() {
+    let all = |system, options: &InitOptions| -> String {
+        init_files(system, options).unwrap().into_iter().map(|(_, content)| content).collect()
+    };
+    for (system, checkout) in [
+        (System::GitHub, ["submodules: recursive", "lfs: true"]),
+        (System::GitLab, ["GIT_SUBMODULE_STRATEGY: recursive", "git-lfs"]),
+        (System::Buildkite, ["git lfs pull"; 2]),
+    ] {
+        let (plain, mixed) = (all(system, &options("s3://b/p")), all(system, &mixed("s3://b/p")));
+        for part in ["1.90.0", "nextest=0.9.100", " trim", "store prune", "[tasks.clippy]"] {
+            assert!(plain.contains(part), "{part} in {plain}");
         }
+        for part in checkout.into_iter().chain([r"-C './it'\''s: here'", "here/rust/target"]) {
+            assert!(mixed.contains(part) && !plain.contains(part), "{part} in {mixed}");
+        }
+        assert!(!mixed.contains("nextest"));
     }
+    let config = file(System::GitHub, &mixed(""), "it's: here/downwind.toml");
+    let config: Value = toml::from_str(&config).unwrap();
+    assert_eq!(config["workspaces"], json!([".", "rust"]));
+    assert_eq!(config["tasks"]["doc"]["crates"], json!(["rust:*"]));
 }
 
 #[test]
@@ -114,7 +163,12 @@ fn every_call_in_a_workflow_has_the_store_and_only_its_credentials() {
     for (store, names) in [
         (
             "s3://b/p",
-            &["AWS_ACCESS_KEY_ID", "AWS_ENDPOINT_URL", "AWS_REGION", "AWS_SECRET_ACCESS_KEY"][..],
+            &[
+                "DOWNWIND_AWS_ACCESS_KEY_ID",
+                "DOWNWIND_AWS_ENDPOINT_URL",
+                "DOWNWIND_AWS_REGION",
+                "DOWNWIND_AWS_SECRET_ACCESS_KEY",
+            ][..],
         ),
         ("clickhouse+https://db.example/ci", &["CLICKHOUSE_PASSWORD", "CLICKHOUSE_USER"]),
         ("/var/ci.sqlite", &[]),
@@ -137,17 +191,16 @@ fn the_users_text_stays_text() {
     let workflow = yaml(&file(System::GitHub, &options, WORKFLOW));
     assert_eq!(
         workflow["on"]["push"]["branches"],
-        json!([r#"\!c\+\+/"it's"#.to_owned() + "\"#@@share@@"])
+        json!([r#"\!c\+\+/"it's"#.to_owned() + "\"#@{share}@"])
     );
-    assert_eq!(step(&workflow, "test", "Install downwind")["run"], *options.install);
+    let (install, address) =
+        (options.install.as_deref().unwrap(), options.store.as_deref().unwrap());
+    assert_eq!(step(&workflow, "plan", "Install downwind")["run"], format!("{install}\n"));
     let store = step(&workflow, "test", "Test")["env"]["DOWNWIND_STORE"].as_str().unwrap();
-    assert_eq!(store, options.store.replace("${{", "${{ '${{' }}"));
+    assert_eq!(store, address.replace("${{", "${{ '${{' }}"));
     let setup = &yaml(&file(System::GitLab, &options, ".gitlab/downwind.yml"))[".downwind"];
-    assert_eq!(
-        setup["variables"]["DOWNWIND_STORE"],
-        json!({ "value": options.store, "expand": false })
-    );
-    assert_eq!(setup["before_script"].as_array().unwrap().last().unwrap(), &*options.install);
+    assert_eq!(setup["variables"]["DOWNWIND_STORE"], json!({ "value": address, "expand": false }));
+    assert!(setup["before_script"][0].as_str().unwrap().contains(&format!("\n{install}\n")));
 }
 
 #[test]
@@ -167,6 +220,7 @@ fn gitlabs_parent_pipeline_gives_the_child_what_it_asks_for() {
     assert_eq!(trigger["variables"][&text(&need["pipeline"])[1..]], "$CI_PIPELINE_ID");
     assert_eq!(trigger["trigger"]["strategy"], "mirror");
     assert_eq!(trigger["trigger"]["include"][0], parent["include"][0]);
-    assert_eq!(shard["extends"], plan["extends"]);
-    assert!(setup[text(&shard["extends"])]["image"].is_string());
+    assert_eq!(shard["extends"][0], plan["extends"]);
+    assert!(setup[text(&shard["extends"][0])]["image"].is_string());
+    assert_eq!(setup[text(&shard["extends"][1])]["cache"][1]["paths"], json!(["target"]));
 }

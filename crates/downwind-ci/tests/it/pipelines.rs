@@ -30,6 +30,7 @@ const AWKWARD_NAMES: &[&str] = &[
 
 pub fn job(shard: usize, group: &str, runner: Option<&str>) -> Job {
     Job {
+        fails_fast: false,
         shard,
         group: group.to_owned(),
         name: group.to_owned(),
@@ -125,7 +126,7 @@ fn buildkite_shows_names_with_no_variable_or_emoji_in_them() {
 }
 
 #[test]
-fn gitlab_has_a_stage_for_each_group_and_a_gate_that_runs_after_failures() {
+fn gitlab_has_a_stage_for_each_group_and_a_gate_that_waits_for_a_retry() {
     let pipeline = parsed(System::GitLab, &ordinary(), "plan.json");
     assert_eq!(pipeline["stages"], json!(["plan", "1: api", "2: db", "gate"]));
     assert_eq!(pipeline["shard 3: api"]["stage"], "1: api");
@@ -133,7 +134,12 @@ fn gitlab_has_a_stage_for_each_group_and_a_gate_that_runs_after_failures() {
     assert_eq!(pipeline["shard 2: db"]["artifacts"]["when"], "always");
     assert_eq!(pipeline["relay the plan"]["artifacts"]["paths"], json!(["plan.json"]));
     let gate = &pipeline["downwind gate"];
-    assert_eq!((&gate["when"], gate.get("needs")), (&json!("always"), None));
+    assert_eq!(
+        (gate.get("when"), gate.get("needs"), gate.get("allow_failure")),
+        (None, None, None)
+    );
+    let failures = &pipeline["downwind failures"];
+    assert_eq!((&failures["when"], &failures["script"]), (&json!("on_failure"), &gate["script"]));
     let empty = parsed(System::GitLab, &[], "plan.json");
     assert_eq!(empty["downwind gate"]["needs"], pipeline["shard 1: api"]["needs"]);
 }
@@ -242,5 +248,19 @@ fn long_groups_with_one_start_keep_apart_on_buildkite() {
     for (name, step) in names.iter().zip(list(&pipeline["steps"])) {
         let found = downwind_ci::find_group(&groups, step["group"].as_str().unwrap());
         assert_eq!(found, Some(&**name));
+    }
+}
+
+#[test]
+fn a_failure_stops_the_other_shards_only_by_choice() {
+    for (system, setting) in [
+        (System::GitHub, "fail_fast"),
+        (System::GitLab, "on_job_failure"),
+        (System::Buildkite, "cancel_on_build_failing"),
+    ] {
+        for fails_fast in [false, true] {
+            let text = pipeline(system, &[Job { fails_fast, ..job(1, "a", None) }], "p").unwrap();
+            assert_eq!(text.contains(setting), fails_fast, "{text}");
+        }
     }
 }

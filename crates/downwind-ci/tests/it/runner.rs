@@ -9,8 +9,8 @@ use tempfile::TempDir;
 /// Notes each call and what git then calls untracked, and writes the files that downwind would.
 const DOWNWIND: &str = r#"#!/bin/sh
 echo "$*" >> "$ROOT/calls"
-git status --porcelain >> "$ROOT/untracked"
-printf %s "${DOWNWIND_STORE:-}|${AWS_SECRET_ACCESS_KEY:-}" > "$ROOT/store"
+[ "$1" = store ] || git status --porcelain >> "$ROOT/untracked"
+printf %s "${DOWNWIND_STORE:-}|${DOWNWIND_AWS_SECRET_ACCESS_KEY:-}" > "$ROOT/store"
 verb=$1
 while [ $# -gt 0 ]; do
     case $1 in
@@ -20,7 +20,7 @@ while [ $# -gt 0 ]; do
     shift
 done
 case $verb in
-    plan) echo plan > "$plan"; echo 'the $pipeline' ;;
+    plan) mkdir -p "$(dirname "$plan")"; echo plan > "$plan"; echo 'the $pipeline' ;;
     test) [ -f "$plan" ] || exit 9; mkdir -p "$results"; echo result > "$results/shard-$shard.json" ;;
     gate) [ -f "$plan" ] || exit 9; ls "$results" > "$ROOT/gated" 2> /dev/null ;;
 esac

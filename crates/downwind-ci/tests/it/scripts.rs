@@ -24,7 +24,8 @@ fn workflows() -> [Value; 2] {
 /// Runs a planning script nightly, for a pull request, and with a planner that fails.
 fn assert_plans(runner: &Runner, script: &str, cause: &str, target: &str, output: &str) -> String {
     assert_eq!(runner.run(script, &[(cause, "schedule")]), 0);
-    assert!(runner.take("calls").unwrap().starts_with("plan --all --no-cache --format "));
+    let calls = runner.take("calls").unwrap();
+    assert!(calls.starts_with("plan --all --no-cache --format "), "{calls}");
     let printed = runner.take(output).unwrap();
     assert_eq!(runner.take("untracked").as_deref(), Some(""));
     assert_eq!(runner.run(script, &[(target, "release/1")]), 0);
@@ -35,13 +36,13 @@ fn assert_plans(runner: &Runner, script: &str, cause: &str, target: &str, output
     printed
 }
 
-/// The target branch was fetched, and one that cannot be fetched leaves no older commit behind.
+/// The target branch was fetched, and stays if it cannot be fetched again.
 fn assert_fetches(runner: &Runner, script: &str, target: &str) {
     let has_target = || runner.run("git rev-parse -q --verify origin/release/1", &[]) == 0;
     assert!(has_target());
     assert_eq!(runner.run("git -C ../remote branch -q -D release/1", &[]), 0);
     assert_eq!(runner.run(script, &[(target, "release/1")]), 0);
-    assert!(!has_target());
+    assert!(has_target());
 }
 
 #[test]
@@ -58,7 +59,7 @@ fn githubs_planning_step_hands_on_the_matrix_or_fails() {
 fn githubs_gate_is_red_unless_planning_passed_and_no_shard_failed() {
     for workflow in workflows() {
         let runner = Runner::new();
-        runner.write("tmp/downwind-plan.json", "plan");
+        runner.write("tmp/downwind/plan.json", "plan");
         let steps = workflow["jobs"]["gate"]["steps"].as_array().unwrap();
         let judges: Vec<_> = steps
             .iter()
@@ -109,7 +110,10 @@ fn buildkites_planning_step_uploads_the_plan_and_then_the_pipeline_or_fails() {
     assert_eq!(uploaded, "the $pipeline\n");
     assert_fetches(&runner, &script, target);
     assert_ne!(runner.run("git rev-parse -q --verify refs/heads/main", &[]), 0);
-    assert_eq!(runner.take("store").unwrap(), options.store + "|secret AWS_SECRET_ACCESS_KEY");
+    assert_eq!(
+        runner.take("store").unwrap(),
+        options.store.unwrap() + "|secret DOWNWIND_AWS_SECRET_ACCESS_KEY"
+    );
 }
 
 #[test]

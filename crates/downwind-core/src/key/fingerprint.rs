@@ -45,12 +45,17 @@ impl Key {
         Self { digest, parts }
     }
 
-    /// The key of the target `id` with one more part, [`READS_PART`] or [`TREE_PART`].
+    /// The key with one more part, [`READS_PART`] or [`TREE_PART`].
     #[must_use]
-    pub fn with_part(&self, id: &str, name: &str, part: Digest) -> Self {
+    pub fn with_part(&self, name: &str, part: Digest) -> Self {
         let mut parts = self.parts.clone();
         parts.insert(name.into(), part);
-        Self::new(id, parts)
+        Self { digest: Self::digest_with_part(self.digest, name, part), parts }
+    }
+
+    /// The digest of that key. A gate works it out, and has only the digests to go by.
+    pub fn digest_with_part(digest: Digest, name: &str, part: Digest) -> Digest {
+        Encoder::new("extended fingerprint").digest(&digest).bytes(name).digest(&part).finish()
     }
 
     /// The name of the part that holds a variable.

@@ -38,7 +38,7 @@ pub(super) fn compile_checks_of(package: &str) -> TargetId {
 }
 
 impl FullResult {
-    fn add(&mut self, FinishedCheck { check, result }: FinishedCheck) {
+    fn add(&mut self, FinishedCheck { check, result, .. }: FinishedCheck) {
         let result = result.unwrap_or_else(|| Status::NotRun.into());
         self.is_incomplete |= result.status == Status::NotRun;
         let failed = result.tests.into_iter().filter(|test| test.status == Status::Failed);

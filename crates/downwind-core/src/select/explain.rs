@@ -67,6 +67,16 @@ impl ChangeTrace {
         Self { change: self.change.clone(), route: Some(Arc::new(route)) }
     }
 
+    /// The trace with other names for the packages on its way.
+    #[must_use]
+    pub fn renamed(&self, rename: impl Fn(&str) -> String) -> Self {
+        let hops: Vec<&Hop> = self.hops().collect();
+        hops.into_iter().rev().fold(Self::direct(self.change.clone()), |trace, hop| {
+            let label = hop.label.as_deref().map(|label| rename(label).into());
+            trace.behind(Hop { label, ..hop.clone() })
+        })
+    }
+
     /// The edges from the target to the input.
     pub fn hops(&self) -> impl Iterator<Item = &Hop> {
         std::iter::successors(self.route.as_deref(), |route| route.rest.as_deref())

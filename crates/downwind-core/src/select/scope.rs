@@ -26,7 +26,8 @@ pub fn matching<'a>(
 ) -> Result<MatchedTargets<'a>, PatternError> {
     let targets = snapshot.targets();
     let unit_names = snapshot.units().iter().map(|placed| &*placed.unit.name);
-    let names = targets.iter().map(|target| &*target.id).chain(unit_names);
+    let of_tasks = snapshot.tasks().iter().flat_map(|task| &task.targets);
+    let names = targets.iter().chain(of_tasks).map(|target| &*target.id).chain(unit_names);
     let globs = NamePatterns::new(patterns)?;
     if let Some(pattern) = globs.unmatched(names.clone()) {
         let nearest = nearest_name(pattern, names).map(str::to_owned);
@@ -37,10 +38,14 @@ pub fn matching<'a>(
         snapshot.units().iter().filter(|placed| is_named(&placed.unit.name)).collect();
     let is_wanted =
         |id: &TargetId| is_named(id) || units.iter().any(|unit| unit.members.contains(id));
-    let targets = targets.iter().filter(|target| is_wanted(&target.id)).collect();
+    let targets: Vec<&Target> = targets.iter().filter(|target| is_wanted(&target.id)).collect();
     let compile_checks =
         snapshot.compile_checks().iter().filter(|check| is_wanted(&check.suite.target)).collect();
     let mut tasks: Vec<&Target> = snapshot.tasks().iter().flat_map(|task| &task.targets).collect();
-    tasks.retain(|target| is_wanted(&target.id) || snapshot.target(&target.id).is_none());
+    // A task for the whole repository goes with any target.
+    let has_targets = !targets.is_empty() || !units.is_empty();
+    tasks.retain(|target| {
+        is_wanted(&target.id) || has_targets && snapshot.target(&target.id).is_none()
+    });
     Ok(MatchedTargets { targets, units, compile_checks, tasks })
 }

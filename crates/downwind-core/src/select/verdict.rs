@@ -104,6 +104,17 @@ impl Verdict {
         }
     }
 
+    /// The verdict with other names for the packages in its reasons.
+    #[must_use]
+    pub fn renamed(&self, rename: impl Fn(&str) -> String) -> Self {
+        let Self::Affected(reasons) = self else { return self.clone() };
+        let renamed = |reason: &Reason| match reason {
+            Reason::InputChanged(trace) => Reason::InputChanged(trace.renamed(&rename)),
+            other => other.clone(),
+        };
+        Self::Affected(reasons.iter().map(renamed).collect())
+    }
+
     /// The nearest change among the inputs of the target `id`.
     pub fn nearest_change(&self, id: &str) -> NearestChange {
         let text = |path: &RepoPath| Some(path.to_text().into_owned());

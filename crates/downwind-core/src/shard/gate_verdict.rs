@@ -1,6 +1,8 @@
 //! Whether the results of a plan's shards add up to a pass. Whatever is not shown to pass is red.
 
+use super::part_greens::part_greens;
 use downwind_schema::ids::CheckId;
+use downwind_schema::parts::SuitePart;
 use downwind_schema::plan_file::{FinishedCheck, PlanFile, PlannedCheck, Shard, ShardResult};
 use downwind_schema::records::{Ending, ResultState, StoredResult};
 use downwind_schema::results::Status;
@@ -125,21 +127,19 @@ impl<'a> GateVerdict<'a> {
                 Some(&finished) => {
                     let check =
                         PlannedCheck { reason: planned.reason.clone(), ..finished.check.clone() };
-                    FinishedCheck { check, result: finished.result.clone() }
+                    FinishedCheck { check, ..finished.clone() }
                 }
-                None => {
-                    FinishedCheck { check: planned.clone(), result: Some(Status::NotRun.into()) }
-                }
+                None => FinishedCheck::new(planned.clone(), Some(Status::NotRun.into())),
             })
         };
         // What is skipped is in no group.
         let skipped = if self.group.is_none() { &self.plan.skipped[..] } else { &[] };
-        let skipped =
-            skipped.iter().map(|check| FinishedCheck { check: check.clone(), result: None });
+        let skipped = skipped.iter().map(|check| FinishedCheck::new(check.clone(), None));
         // A shard also runs the checks whose inputs it has changed. The worst result stands.
         let results = self.shards.iter().filter_map(|verdict| verdict.result);
         let mut worst: HashMap<&CheckId, &FinishedCheck> = HashMap::default();
-        for finished in results.flat_map(|result| &result.checks) {
+        let reported = results.flat_map(|result| &result.checks);
+        for finished in reported.filter(|finished| finished.check.part.is_none()) {
             let known = worst.entry(&finished.check.id).or_insert(finished);
             if status_of(finished) > status_of(known) {
                 *known = finished;
@@ -153,8 +153,14 @@ impl<'a> GateVerdict<'a> {
         })
     }
 
-    /// What this shows about the whole commit. Lost results show nothing.
-    pub fn commit_result(&self) -> Option<StoredResult> {
+    /// The greens that the gate, in `scope`, can give the suites which have run in parts.
+    pub fn part_greens(&self, scope: &str) -> Vec<StoredResult> {
+        let checks: Vec<FinishedCheck> = self.checks().collect();
+        if self.flaw.is_some() { Vec::new() } else { part_greens(&checks, scope) }
+    }
+
+    /// What this shows about the whole commit, for each workspace. Lost results show nothing.
+    pub fn commit_results(&self) -> Vec<StoredResult> {
         let is_whole_pass = || {
             self.passed()
                 && self.group.is_none()
@@ -166,9 +172,11 @@ impl<'a> GateVerdict<'a> {
         } else if is_whole_pass() {
             ResultState::Green
         } else {
-            return None;
+            return Vec::new();
         };
-        Some(StoredResult { state, ..self.plan.commit_result.clone()? })
+        let of_listed = self.plan.workspaces.iter().flat_map(|listed| &listed.commit_result);
+        let pending = self.plan.commit_result.iter().chain(of_listed);
+        pending.map(|result| StoredResult { state, ..result.clone() }).collect()
     }
 }
 
@@ -243,9 +251,21 @@ fn flaw(plan: &PlanFile) -> Option<&'static str> {
         Some("the plan leaves out a check that has no proof")
     } else if !plan.shards.iter().map(|shard| shard.index).eq(1..=plan.shards.len()) {
         Some("the plan has lost a shard")
+    } else if !has_whole_suites(plan) {
+        Some("the plan has lost a part of a suite")
     } else {
         None
     }
+}
+
+fn has_whole_suites(plan: &PlanFile) -> bool {
+    let mut suites = HashMap::<&CheckId, Vec<&SuitePart>>::default();
+    for check in plan.checks() {
+        if let Some(part) = &check.part {
+            suites.entry(&check.id).or_default().push(part);
+        }
+    }
+    suites.values().all(|parts| SuitePart::are_whole(parts))
 }
 
 /// `None`, which is the least, if it was skipped.

@@ -1,5 +1,7 @@
 //! Splits the checks that are to run over CI jobs.
 
+use super::pieces::{self, Divisibility, Piece, PieceSize};
+use downwind_schema::ids::CheckId;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::time::Duration;
 
@@ -21,6 +23,10 @@ pub struct ShardPolicy {
     pub duration: Option<Duration>,
     /// How many jobs the CI system allows.
     pub most_jobs: Option<usize>,
+    /// Whether all checks of a target stay in one shard, however long that then takes.
+    pub keeps_targets_whole: bool,
+    /// Whether a shard's failure is to stop the others.
+    pub fails_fast: bool,
     /// What may share a shard.
     pub group_by: GroupBy,
     /// The runner of each group that has its own.
@@ -38,6 +44,8 @@ pub struct ShardHints<'a> {
     pub target_info: &'a dyn Fn(&str) -> TargetInfo,
     /// A target's place in an order in which those that share a build are neighbours.
     pub rank: &'a dyn Fn(&str) -> usize,
+    /// How finely a check can be divided from the others of its target.
+    pub divisibility: &'a dyn Fn(&CheckId) -> Divisibility,
 }
 
 /// Each group needs a job, and the CI system does not allow that many.
@@ -48,7 +56,7 @@ pub struct TooManyGroups {
     most: usize,
 }
 
-/// The checks of one target in one group. They share a build, so they are never divided.
+/// The checks of one target in one group. They share a build, so they stay together if they can.
 struct TargetBatch {
     target: TargetId,
     ms: u64,
@@ -56,13 +64,13 @@ struct TargetBatch {
 }
 
 impl ShardPolicy {
-    /// Puts every check into exactly one shard. No shard is empty, and each group has at least one.
+    /// Puts every test into exactly one shard. No shard is empty, and each group has at least one.
     pub fn split(
         &self,
         checks: Vec<PlannedCheck>,
         hints: ShardHints<'_>,
     ) -> Result<Vec<Shard>, TooManyGroups> {
-        let groups = self.batches(checks, hints);
+        let groups = self.with_long_batches_divided(self.batches(checks, hints), hints);
         if let Some(most) = self.most_jobs.filter(|&most| groups.len() > most) {
             return Err(TooManyGroups { groups: groups.len(), most });
         }
@@ -75,20 +83,53 @@ impl ShardPolicy {
         {
             for mut bin in balance::split(&weights, count) {
                 bin.sort_by(|&a, &b| batches[a].target.cmp(&batches[b].target));
+                let mut targets: Vec<TargetId> =
+                    bin.iter().map(|&at| batches[at].target.clone()).collect();
+                targets.dedup();
+                let checks = bin.iter().flat_map(|&at| std::mem::take(&mut batches[at].checks));
                 shards.push(Shard {
                     index: shards.len() + 1,
                     runner: self.runners.get(&group).or(self.runner.as_ref()).cloned(),
                     group: group.clone(),
                     estimate_ms: bin.iter().map(|&at| weights[at]).sum(),
-                    targets: bin.iter().map(|&at| batches[at].target.clone()).collect(),
-                    checks: bin
-                        .iter()
-                        .flat_map(|&at| std::mem::take(&mut batches[at].checks))
-                        .collect(),
+                    targets,
+                    checks: pieces::joined(checks),
                 });
             }
         }
+        pieces::number_parts(&mut shards);
         Ok(shards)
+    }
+
+    fn with_long_batches_divided(
+        &self,
+        groups: BTreeMap<String, Vec<TargetBatch>>,
+        hints: ShardHints<'_>,
+    ) -> BTreeMap<String, Vec<TargetBatch>> {
+        let most = self.most_shards();
+        if self.keeps_targets_whole || most == 1 {
+            return groups;
+        }
+        let total: u64 = groups.values().flatten().map(|batch| batch.ms).sum();
+        let limit = self.duration.map_or(0, |limit| limit.as_millis() as u64);
+        let size = PieceSize { ms: limit.max(total / most as u64), most };
+        let divided = |TargetBatch { target, ms, checks }| {
+            let whole = Piece { ms, checks };
+            let pieces = whole.divided(size, hints.times, hints.divisibility);
+            let pieces = pieces.unwrap_or_else(|| vec![whole]).into_iter();
+            pieces.map(move |Piece { ms, checks }| TargetBatch {
+                target: target.clone(),
+                ms,
+                checks,
+            })
+        };
+        let of_group = |batches: Vec<TargetBatch>| batches.into_iter().flat_map(divided).collect();
+        groups.into_iter().map(|(group, batches)| (group, of_group(batches))).collect()
+    }
+
+    fn most_shards(&self) -> usize {
+        let unstated = if self.duration.is_some() { usize::MAX } else { 1 };
+        self.shards.unwrap_or(unstated).min(self.most_jobs.unwrap_or(usize::MAX)).max(1)
     }
 
     /// The batches of each group, in the order of their builds.
@@ -135,8 +176,7 @@ impl ShardPolicy {
             None => weights.len(),
         };
         let wanted: Vec<_> = groups.iter().map(wanted).collect();
-        let unstated = if self.duration.is_some() { usize::MAX } else { 1 };
-        let total = self.shards.unwrap_or(unstated).min(self.most_jobs.unwrap_or(usize::MAX));
+        let total = self.most_shards();
         let sizes = |weights: &Vec<u64>| (weights.iter().sum(), weights.iter().copied().max());
         let sizes: Vec<(u64, Option<u64>)> = groups.iter().map(sizes).collect();
         // Another shard is no help to a group that waits for one long target.

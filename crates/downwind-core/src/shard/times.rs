@@ -1,5 +1,6 @@
 //! How long checks have taken. The time of a target's build is that of compiling it.
 
+use super::test_times::TestTimes;
 use std::borrow::Borrow;
 
 use downwind_schema::ids::{CheckId, SuiteName, TargetId};
@@ -19,6 +20,7 @@ pub struct Times {
     targets: HashMap<TargetId, u64>,
     /// The median over the targets on record.
     guess: u64,
+    tests: TestTimes,
 }
 
 impl Times {
@@ -36,7 +38,18 @@ impl Times {
         let middle = totals.len() / 2;
         let guess =
             if totals.is_empty() { FIRST_GUESS_MS } else { *totals.select_nth_unstable(middle).1 };
-        Self { checks, targets, guess }
+        Self { checks, targets, guess, tests: TestTimes::default() }
+    }
+
+    /// Adds the times of single tests. They alone know how long a suite takes that runs in parts.
+    #[must_use]
+    pub fn with_tests(mut self, tests: TestTimes) -> Self {
+        self.checks.extend(tests.totals().map(|(id, ms)| (id.clone(), ms.min(LONGEST_MS))));
+        Self { tests, ..self }
+    }
+
+    pub(super) fn of_tests(&self) -> &TestTimes {
+        &self.tests
     }
 
     /// Whether no time is on record.

@@ -53,6 +53,14 @@ impl StepGraph {
         self.steps.get(id)
     }
 
+    /// The steps that have run a check: its own, or those of its parts if shards have shared it.
+    pub fn runs_of<'s>(&'s self, id: &StepId) -> Vec<(&'s StepId, &'s Step)> {
+        let Some((id, step)) = self.steps.get_key_value(id) else { return Vec::new() };
+        let parts = step.after.iter().filter(|earlier| earlier.is_of_run());
+        let parts: Vec<_> = parts.filter_map(|part| self.steps.get_key_value(part)).collect();
+        if parts.is_empty() { vec![(id, step)] } else { parts }
+    }
+
     /// Whether no step has a record.
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty()
@@ -132,8 +140,7 @@ fn digest_of(
     if let Some(own) = &step.hole {
         return Err(hole(own.clone()));
     }
-    let mut encoder = Encoder::new("step");
-    encoder.bytes(id.as_str()).digest(&step.inputs_digest()).number(step.nodes.len() as u64);
+    let mut encoder = own_digest(id, step);
     for key in &step.nodes {
         let node = declared.find(key).ok_or(Gap::Unrecorded)?;
         if let Some(unmodelled) = declared.unmodelled(node) {
@@ -145,4 +152,19 @@ fn digest_of(
         encoder.digest(earlier.get(id).ok_or(Gap::Unrecorded)?.as_ref().map_err(Gap::clone)?);
     }
     Ok(encoder.finish())
+}
+
+/// The digest that a graph gives the step of a suite which has run in parts, from those of the parts.
+pub fn digest_of_parts(id: &StepId, parts: &BTreeMap<StepId, Digest>) -> Digest {
+    let mut encoder = own_digest(id, &Step::default());
+    for digest in parts.values() {
+        encoder.digest(digest);
+    }
+    encoder.finish()
+}
+
+fn own_digest(id: &StepId, step: &Step) -> Encoder {
+    let mut encoder = Encoder::new("step");
+    encoder.bytes(id.as_str()).digest(&step.inputs_digest()).number(step.nodes.len() as u64);
+    encoder
 }

@@ -7,6 +7,6 @@ mod graph;
 mod inputs;
 mod records;
 
-pub use graph::{Gap, StepGraph};
+pub use graph::{Gap, StepGraph, digest_of_parts};
 pub use inputs::{ABSENT, InputSet, InputStates, Step, short_state};
 pub use records::{InputProbe, StepRecords, StepRow, StepStore};

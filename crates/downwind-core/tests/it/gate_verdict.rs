@@ -48,13 +48,11 @@ fn passed() -> Files {
         store_timeout_ms: None,
         key_parts: Default::default(),
         full_run_ms: None,
+        workspaces: Vec::new(),
     };
     let result = |shard: &Shard| ShardResult {
         ending: Ending::Passed,
-        checks: vec![FinishedCheck {
-            check: shard.checks[0].clone(),
-            result: Some(Status::Passed.into()),
-        }],
+        checks: vec![FinishedCheck::new(shard.checks[0].clone(), Some(Status::Passed.into()))],
         ..ShardResult::unfinished(&plan, shard.index, at(1))
     };
     Files { results: plan.shards.iter().map(result).collect(), plan }
@@ -64,7 +62,7 @@ fn verdict_after(change: impl Fn(&mut Files)) -> (bool, Option<ResultState>) {
     let mut files = passed();
     change(&mut files);
     let verdict = GateVerdict::of(&files.plan, &files.results, None, &GateJob::default());
-    (verdict.passed(), verdict.commit_result().map(|stored_result| stored_result.state))
+    (verdict.passed(), verdict.commit_results().pop().map(|stored_result| stored_result.state))
 }
 
 #[test]
@@ -82,9 +80,7 @@ fn whatever_is_not_shown_to_pass_is_red() {
         |files| files.results[1].checks[0].check.id.target = "another".into(),
         |files| files.results[1].checks[0].result = Some(Status::NotRun.into()),
         |files| files.results[1].checks[0].result = None,
-        |files| {
-            files.results[1].checks.push(FinishedCheck { check: check("more", true), result: None })
-        },
+        |files| files.results[1].checks.push(FinishedCheck::new(check("more", true), None)),
         |files| files.results.insert(0, ShardResult::unfinished(&files.plan, 2, at(1))),
         |files| files.plan.skipped[0].proof = None,
         |files| files.plan.skipped[0].cause = check("", true).cause,
@@ -110,7 +106,7 @@ fn a_plan_gives_each_shard_its_own_checks_and_their_reasons() {
 fn a_shard_may_skip_only_on_a_proof() {
     let skipped = |change: fn(&mut PlannedCheck)| {
         verdict_after(|files| {
-            files.results[1].checks[0] = FinishedCheck { check: check("2", false), result: None };
+            files.results[1].checks[0] = FinishedCheck::new(check("2", false), None);
             change(&mut files.results[1].checks[0].check);
         })
     };
@@ -135,7 +131,7 @@ fn only_a_whole_and_clean_pass_vouches_for_the_commit() {
     let of_group = |group| GateVerdict::of(&plan, &results[..1], Some(group), &GateJob::default());
     assert!(
         of_group("1").passed()
-            && of_group("1").commit_result().is_none()
+            && of_group("1").commit_results().is_empty()
             && !of_group("2").passed()
     );
     assert!(
@@ -211,7 +207,7 @@ fn a_retry_that_skips_what_failed_does_not_clear_the_failure() {
     let status = after_two_attempts(|failure, pass| {
         failure.attempt = Some(1);
         pass.attempt = Some(2);
-        pass.checks[0] = FinishedCheck { check: check("1", false), result: None };
+        pass.checks[0] = FinishedCheck::new(check("1", false), None);
     });
     assert_eq!(status, ShardStatus::Failed);
 }

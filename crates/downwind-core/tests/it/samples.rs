@@ -58,6 +58,8 @@ pub fn verdict(is_affected: bool) -> Verdict {
 pub fn planned(id: CheckId, runs: bool) -> PlannedCheck {
     PlannedCheck {
         id,
+        workspace: None,
+        part: None,
         cause: runs.then_some(Cause::NoGreen),
         proof: (!runs).then_some(ProofKind::Unchanged),
         unchecked: false,

@@ -1,5 +1,6 @@
 //! Work for a build system, and what came of it.
 
+use downwind_schema::parts::SuitePart;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
@@ -72,6 +73,8 @@ pub struct Job<'a> {
     pub watch: Option<JobWatch<'a>>,
     /// What to run.
     pub suites: &'a [Suite],
+    /// The suites of which only some tests are to run. Running more of them is no error.
+    pub parts: &'a BTreeMap<Suite, SuitePart>,
     /// The targets that are most likely to fail. They go first, where that builds nothing twice.
     pub first: &'a BTreeSet<TargetId>,
     /// How many milliseconds a suite took when it last ran.

@@ -7,7 +7,7 @@ mod task;
 mod workspace;
 
 pub use job::{Job, JobReport, JobWatch, Purpose, RunMode, Stop};
-pub use plugin::{Backend, Location, choose_backend};
+pub use plugin::{Backend, Location, Tool, choose_backend};
 pub use services::Services;
 pub use task::{TaskCall, TaskOutcome};
 pub use workspace::{

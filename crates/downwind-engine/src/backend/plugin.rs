@@ -1,5 +1,6 @@
 //! A build system before it has a workspace: how it is found, configured and opened.
 
+use downwind_schema::path::RepoPath;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -23,6 +24,21 @@ pub trait Backend {
 
     /// Whether a folder holds a file that marks one of its workspaces.
     fn recognises(&self, folder: &Path) -> bool;
+
+    /// Whether an id or a pattern can be one of its own, in a folder that has another build system too.
+    fn can_name(&self, _name: &str) -> bool {
+        true
+    }
+
+    /// The top folder of each of its workspaces in the repository.
+    fn top_folders(&self, _repository: &dyn Repository) -> Result<Vec<RepoPath>, Failure> {
+        Ok(Vec::new())
+    }
+
+    /// What a CI job must install for the workspaces in these folders, and in which versions.
+    fn tools(&self, _folders: &[PathBuf]) -> Result<Vec<Tool>, Failure> {
+        Ok(Vec::new())
+    }
 
     /// Whether its tool caches test results, so that `--via cache` means this build system.
     fn has_result_cache(&self) -> bool {
@@ -70,6 +86,15 @@ pub trait Backend {
     fn run_as_helper(&self) -> Option<ExitCode> {
         None
     }
+}
+
+/// A program that CI jobs need.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tool {
+    /// As its installer knows it.
+    pub name: &'static str,
+    /// The one on this machine. `None` if a file of the repository pins it.
+    pub version: Option<String>,
 }
 
 /// Where a workspace is.

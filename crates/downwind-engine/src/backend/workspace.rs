@@ -35,6 +35,11 @@ pub trait Workspace {
         targets: &[&Target],
     ) -> Result<Vec<Suite>, Failure>;
 
+    /// Whether a job can run a part of this suite.
+    fn can_split(&self, _head: &Revision, _unit: &Unit, _suite: &Suite) -> bool {
+        false
+    }
+
     /// What a plan can group a target by.
     fn target_info(&self, selected: &Selected, target: &Target) -> TargetInfo;
 
@@ -63,12 +68,9 @@ pub trait Workspace {
     /// Builds and runs suites, in the working tree. There is at least one.
     fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure>;
 
-    /// Removes from the build's outputs what the next build would not use.
-    fn trim(&self, _head: &Revision) -> Result<Trimmed, Failure> {
-        Err(Failure::usage(
-            "this build system has no folder of outputs to trim",
-            "keep its outputs in its own cache",
-        ))
+    /// Removes from the build's outputs what the next build would not use. `None` if they are in no such folder.
+    fn trim(&self, _head: &Revision) -> Result<Option<Trimmed>, Failure> {
+        Ok(None)
     }
 
     /// What makes the workspace build or test more than it must.

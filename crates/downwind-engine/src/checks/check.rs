@@ -1,5 +1,8 @@
 //! One thing that runs or is skipped.
 
+use downwind_core::select::NearestChange;
+use downwind_schema::parts::SuitePart;
+use downwind_schema::steps::StepId;
 use std::sync::Arc;
 
 use downwind_core::graph::Unit;
@@ -12,8 +15,12 @@ use crate::backend::Purpose;
 /// A suite of tests, a compile check, a command or a part of a task, before anything is decided about it.
 #[derive(Clone, Debug)]
 pub struct Check {
-    /// Its name, which also tells its kind.
+    /// Its name in its workspace, which also tells its kind.
     pub id: CheckId,
+    /// Its name as users and records have it.
+    pub full_id: CheckId,
+    /// The position of its workspace, if config lists some.
+    pub workspace: Option<usize>,
     /// What selection found for its target.
     pub verdict: Verdict,
     /// What an earlier pass of it can be found by.
@@ -71,6 +78,28 @@ impl KeySubject {
 }
 
 impl Check {
+    /// The nearest change among its inputs. If that is in its own target, the full id names it.
+    pub(crate) fn nearest_change(&self) -> NearestChange {
+        let mut change = self.verdict.nearest_change(&self.id.target);
+        if change.owner.as_deref() == Some(&*self.id.target) {
+            change.owner = Some(self.full_id.target.to_string());
+        }
+        change
+    }
+
+    /// Which of its tests to run, if other shards have the rest.
+    pub(crate) fn part(&self) -> Option<&SuitePart> {
+        self.planned.as_ref()?.part.as_ref()
+    }
+
+    /// The step that a run of it here is recorded as.
+    pub(crate) fn step(&self) -> StepId {
+        match self.part() {
+            Some(part) => StepId::of_part(&self.id, part.index, part.count),
+            None => StepId::of_check(&self.id),
+        }
+    }
+
     /// `None` if it has no fingerprint of downwind's.
     pub(crate) fn key_subject(&self) -> Option<&KeySubject> {
         match &self.reuse {

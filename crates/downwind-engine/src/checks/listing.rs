@@ -127,6 +127,17 @@ impl Listing<'_> {
             Evidence::Graphs if unit.is_exempt() || id.is_build_command() => Reuse::Never(subject),
             Evidence::Graphs => Reuse::ByKey(subject),
         };
-        Some(Check { id, verdict, reuse, is_watched, needs: None, planned: None })
+        let config = self.context.config;
+        let full_id = config.prefix().qualify_check(&id);
+        Some(Check {
+            id,
+            full_id,
+            workspace: config.position(),
+            verdict,
+            reuse,
+            is_watched,
+            needs: None,
+            planned: None,
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! Turns the file's values into settings, and blames a line for each that cannot be used.
 
+use super::listing::ListedFolder;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,6 +45,8 @@ impl Checker<'_> {
         let mut config = Config {
             folder: self.folder.clone(),
             digest: self.text.meaning()?,
+            workspaces: self.workspaces(&file.workspaces)?,
+            build_system: file.build_system.clone(),
             inert: self.globs(&file.inert)?,
             global_inputs: self.globs(&file.global_inputs)?,
             units: units.collect::<Result<_, _>>()?,
@@ -68,6 +71,37 @@ impl Checker<'_> {
         };
         self.add_packages(file, &mut config)?;
         Ok(config)
+    }
+
+    fn workspaces(&self, texts: &[Spanned<String>]) -> Result<Vec<ListedFolder>, Failure> {
+        let mut listed: Vec<ListedFolder> = Vec::new();
+        for text in texts {
+            let refuse = |cause, fix| Err(self.text.refuse(text.span(), cause, fix));
+            let Some(folder) =
+                self.folder.join(text.get_ref()).filter(|_| !text.get_ref().is_empty())
+            else {
+                return refuse(
+                    "this is no folder in the repository",
+                    "write a path from this file's folder, such as `.` or `fuzz`",
+                );
+            };
+            let name = if folder == *self.folder {
+                ".".to_owned()
+            } else {
+                folder.spelt_from(self.folder)
+            };
+            if listed.iter().any(|other| other.folder == folder) {
+                return refuse("this folder is listed twice", "remove one of the two");
+            } else if !listed.is_empty() && ["unit", "task"].contains(&&*name) {
+                return refuse(
+                    "the ids in this folder would look like those of units or tasks",
+                    "list it first, or rename it",
+                );
+            }
+            let prefix = if listed.is_empty() { String::new() } else { format!("{name}:") };
+            listed.push(ListedFolder { folder, prefix: prefix.into(), text: text.clone() });
+        }
+        Ok(listed)
     }
 
     fn add_packages(&self, file: &File, config: &mut Config) -> Result<(), Failure> {
@@ -111,6 +145,8 @@ impl Checker<'_> {
             shards: table.shards.map(usize::from),
             duration: self.duration(&table.shard_duration)?,
             most_jobs: None,
+            keeps_targets_whole: table.split_crates == Some(false),
+            fails_fast: table.fail_fast,
             group_by: table.group_by.as_ref().map(group_by).transpose()?.unwrap_or_default(),
             runners: table.runners.clone(),
             runner: table.runner.clone(),

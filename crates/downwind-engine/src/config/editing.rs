@@ -11,9 +11,9 @@ use super::settings::{CONFIG_FILE, Config};
 use super::text::ConfigText;
 use crate::failure::Failure;
 
-/// The text at `path`, with the values that `fresh` has under `[trust]`. A branch that the user
-/// named stays, and so does all else, comments included.
-pub fn with_trust_of(path: &Path, fresh: &str, backend_keys: &[&str]) -> Result<String, Failure> {
+/// The text at `path`, with the values that `fresh` has under `[trust]`, and with its workspaces and
+/// tasks if the user has none. A branch that the user named stays, and so does all else, comments included.
+pub fn merged_with(path: &Path, fresh: &str, backend_keys: &[&str]) -> Result<String, Failure> {
     let text = ConfigText::read(path, CONFIG_FILE.to_owned())?;
     text.parse::<File>(|key| !backend_keys.contains(&key), backend_keys)?;
     let mut own = editable(text.content())?;
@@ -24,7 +24,19 @@ pub fn with_trust_of(path: &Path, fresh: &str, backend_keys: &[&str]) -> Result<
             trust[key] = value.clone();
         }
     }
-    Ok(text.with_own_endings(own.to_string()))
+    for key in ["build_system", "workspaces"] {
+        if let Some(value) = fresh.get(key).filter(|_| !own.contains_key(key)) {
+            own[key] = value.clone();
+        }
+    }
+    let mut merged = own.to_string();
+    // A table keeps its place in its own document, so these are added as text.
+    if let Some(tasks) = fresh.get("tasks").filter(|_| !own.contains_key("tasks")) {
+        let mut added = DocumentMut::new();
+        added["tasks"] = tasks.clone();
+        merged += &added.to_string();
+    }
+    Ok(text.with_own_endings(merged))
 }
 
 /// The config's text, with these added to the `learned` table of each crate.
@@ -46,6 +58,7 @@ pub(crate) fn with_learned_inputs(
             LearnedKind::Variable(_) => continue,
         };
         let Some(value) = value else { continue };
+        let package = &config.prefix().qualify(package);
         let mut table = document.as_item_mut();
         for name in ["crates", package, "learned"] {
             let is_inline = table.is_inline_table();

@@ -14,6 +14,12 @@ type List = Vec<Spanned<String>>;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
+    /// The folders of [several workspaces](workspaces.md) that are selected, planned and gated as one
+    #[schemars(with = "Vec<String>")]
+    pub(super) workspaces: List,
+    /// As `--build-system`
+    #[schemars(with = "Option<String>")]
+    pub(super) build_system: Option<Spanned<String>>,
     /// Files that affect no test, unless a source or config names them
     #[schemars(with = "Vec<String>")]
     pub(super) inert: List,
@@ -115,6 +121,10 @@ pub(super) struct PlanTable {
     /// As `--group-by`
     #[schemars(with = "Option<String>")]
     pub(super) group_by: Option<Spanned<String>>,
+    /// Whether a crate that takes longer than a shard should is [split over several](ci.md#splitting-a-crate); by default `true`
+    pub(super) split_crates: Option<bool>,
+    /// Whether a shard's failure stops the others, in the generated pipelines
+    pub(super) fail_fast: bool,
     /// The runner label of shards
     pub(super) runner: Option<String>,
     /// A label for each group that has its own

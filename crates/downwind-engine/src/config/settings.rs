@@ -1,5 +1,7 @@
 //! The user's config, checked.
 
+use super::listing::{ListedFolder, Membership, split_name};
+use downwind_schema::ids::IdPrefix;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -34,6 +36,12 @@ pub struct Config {
     pub folder: RepoPath,
     /// Stands for the file's keys and values.
     pub digest: Digest,
+    /// The folders of the workspaces, if it lists any.
+    pub workspaces: Vec<ListedFolder>,
+    /// The one among those that it has been narrowed to. Its names are then that workspace's own.
+    pub membership: Option<Membership>,
+    /// The name of the build system to use.
+    pub build_system: Option<Spanned<String>>,
     /// Files that affect no test unless something names them.
     pub inert: PathGlobs,
     /// Files that affect every test.
@@ -44,6 +52,8 @@ pub struct Config {
     pub tasks: Vec<Arc<Unit>>,
     /// What is declared about single packages, by name.
     pub packages: BTreeMap<String, DeclaredInputs>,
+    /// The same for the packages of other workspaces, which this one may depend on.
+    pub packages_elsewhere: BTreeMap<String, DeclaredInputs>,
     /// The inputs that runs have shown, as far as the file has them.
     pub learned_inputs: BTreeSet<LearnedInput>,
     /// The file and line at which each package is named, for messages.
@@ -110,6 +120,32 @@ impl Config {
         self.text.refuse(value.span(), cause, fix)
     }
 
+    /// What stands before the ids of the workspace's targets.
+    pub fn prefix(&self) -> IdPrefix {
+        self.membership.as_ref().map(|own| own.listed.prefix.clone()).unwrap_or_default()
+    }
+
+    /// The workspace's place among those that config lists.
+    pub fn position(&self) -> Option<usize> {
+        self.membership.as_ref().map(|own| own.position)
+    }
+
+    /// An id or a pattern without the workspace's prefix. `None` if it is another workspace's.
+    pub fn own_name<'n>(&self, name: &'n str) -> Option<&'n str> {
+        let (prefix, rest) = split_name(&self.workspaces, name);
+        let is_configs = self.prefix().qualify(name) == name && prefix.is_empty();
+        (prefix == self.prefix() || is_configs).then_some(rest)
+    }
+
+    /// Whether the innermost listed folder that holds a file is that of another workspace.
+    pub(crate) fn is_elsewhere(&self, path: &RepoPath) -> bool {
+        let Some(own) = &self.membership else { return false };
+        let folders = self.workspaces.iter().map(|listed| &listed.folder);
+        let holders = folders.filter(|folder| path.is_within(folder));
+        let nearest = holders.max_by_key(|folder| folder.as_bytes().len());
+        nearest.is_some_and(|folder| *folder != own.listed.folder)
+    }
+
     /// Has each task that names a toolchain choose that through this variable.
     pub fn choose_toolchains_by(&mut self, variable: &str) {
         for unit in self.tasks.iter_mut().map(Arc::make_mut) {
@@ -122,4 +158,14 @@ impl Config {
     pub fn counts_variable(&self, name: &str) -> bool {
         !self.ignored_variables.matches(name) || self.declared_variables.matches(name)
     }
+}
+
+/// Those of a store's learned inputs that are the workspace's, with its own names.
+pub(crate) fn own_learned_inputs(
+    config: &Config,
+    stored: Vec<LearnedInput>,
+) -> impl Iterator<Item = LearnedInput> {
+    stored.into_iter().filter_map(|LearnedInput { package, input }| {
+        Some(LearnedInput { package: config.own_name(&package)?.to_owned(), input })
+    })
 }

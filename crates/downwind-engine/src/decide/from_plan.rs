@@ -9,16 +9,17 @@ use crate::request::Assignment;
 /// Keeps those of the checks that are the shard's, each with what the plan says of it.
 pub(super) fn keep_assigned(
     assignment: &Assignment,
+    workspace: Option<usize>,
     units: &mut Vec<UnitChecks>,
 ) -> Result<(), Failure> {
     for unit in units.iter_mut() {
         for check in &mut unit.checks {
-            check.planned = assignment.check(&check.id).cloned();
+            check.planned = assignment.check(&check.full_id).cloned();
         }
         unit.checks.retain(|check| check.planned.is_some());
     }
     units.retain(|unit| !unit.checks.is_empty());
-    assignment.verify_count(units.iter().map(|unit| unit.checks.len()).sum())
+    assignment.verify_count(workspace, units.iter().map(|unit| unit.checks.len()).sum())
 }
 
 /// The plan's decision, where a shard cannot make it again: it has no base to find a proof by, and

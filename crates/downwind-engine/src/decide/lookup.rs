@@ -47,7 +47,8 @@ pub(crate) fn red_targets(context: &Context<'_>) -> BTreeSet<String> {
         Lookup::Unavailable => Vec::new(),
     };
     let undelivered = store.undelivered_failures().iter().map(|failure| failure.target.clone());
-    stored.into_iter().chain(undelivered).collect()
+    let all = stored.into_iter().chain(undelivered);
+    all.filter_map(|target| Some(context.config.own_name(&target)?.to_owned())).collect()
 }
 
 /// The rules for greens in this run. A shard has no base, so its plan's outcome counts.

@@ -1,6 +1,7 @@
 //! A check may leave a file that another one looks for. If the first were skipped, the second
 //! would find nothing on a fresh checkout, and elsewhere what any earlier run has left. So both run.
 
+use downwind_core::step::StepGraph;
 use std::collections::BTreeSet;
 
 use downwind_core::decide::Decision;
@@ -25,7 +26,8 @@ pub(crate) fn run_writers_of_missing_files<'s>(
     let mut writers = BTreeSet::new();
     let mut readers = BTreeSet::new();
     for writer in plan.checks.iter().filter(|check| matches!(check.decision, Decision::Skip(_))) {
-        let left = steps.graph.get(&StepId::of_check(writer.id())).into_iter();
+        let left =
+            steps.graph.runs_of(&StepId::of_check(writer.id())).into_iter().map(|(_, step)| step);
         // What an earlier run's checks have left in the build's output is hidden from this one's.
         let is_missing = |(place, path): &(Place, RepoPath)| {
             let on_disk = repository.root().join(downwind_os::path_of_bytes(path.as_bytes()));
@@ -44,9 +46,10 @@ pub(crate) fn run_writers_of_missing_files<'s>(
         }
         for other in plan.checks.iter().filter(|other| other.id() != writer.id()) {
             let id = StepId::of_check(other.id());
-            let step = seen(&id).or_else(|| steps.graph.get(&id));
+            let recorded = || steps.graph.runs_of(&id).into_iter().map(|(_, step)| step).collect();
+            let runs: Vec<&Step> = seen(&id).map_or_else(recorded, |step| vec![step]);
             let looks = |step: &Step| inputs.iter().any(|input| step.state_of(input).is_some());
-            if other.result.is_none() && step.is_some_and(looks) {
+            if other.result.is_none() && runs.into_iter().any(looks) {
                 writers.insert(writer.id().clone());
                 readers.insert(other.id().clone());
             }
@@ -59,4 +62,18 @@ pub(crate) fn run_writers_of_missing_files<'s>(
         }
     }
     readers
+}
+
+/// Whether one of these checks looks for a file that another of them leaves.
+pub(crate) fn share_a_file(graph: &StepGraph, checks: &[&CheckId]) -> bool {
+    let runs =
+        |id: &CheckId| graph.runs_of(&StepId::of_check(id)).into_iter().map(|(_, step)| step);
+    checks.iter().any(|writer| {
+        let left = runs(writer).flat_map(Step::left_files);
+        let inputs: Vec<Input> =
+            left.flat_map(|(place, path)| Input::showing(place, &path)).collect();
+        let mut others =
+            checks.iter().filter(|other| *other != writer).flat_map(|other| runs(other));
+        others.any(|step| inputs.iter().any(|input| step.state_of(input).is_some()))
+    })
 }

@@ -55,7 +55,9 @@ pub fn missing_pass<'a>(
         (_, Some(key)) => (key, ResultKey::Source(id, key.digest)),
         (_, None) => return MissingPass::NoneOnRecord,
     };
-    let Lookup::Found(Some(pass)) = context.store().last_green(result_key) else {
+    let Lookup::Found(Some(pass)) =
+        context.store().last_green(result_key, &context.config.prefix())
+    else {
         return MissingPass::NoneOnRecord;
     };
     let mut parts = key.differences(&pass.parts);

@@ -26,7 +26,7 @@ use from_plan::keep_assigned;
 
 pub(crate) use from_plan::planned_decision;
 pub(crate) use lookup::{StoredResults, red_targets, trust_for};
-pub(crate) use missing_files::run_writers_of_missing_files;
+pub(crate) use missing_files::{run_writers_of_missing_files, share_a_file};
 pub use missing_pass::{MissingPass, missing_pass};
 pub(crate) use outside_shard::readers_outside_shard;
 pub(crate) use plan::UnitOutcome;
@@ -38,7 +38,7 @@ pub use summary::CheckSummary;
 pub(crate) fn decide(context: &Context<'_>, selected: &Selected) -> Result<Plan, Failure> {
     let mut units = list_checks(context, selected)?;
     if let Some(assignment) = context.assignment() {
-        keep_assigned(assignment, &mut units)?;
+        keep_assigned(assignment, context.config.position(), &mut units)?;
     }
 
     let mut keys = needed_keys(context, selected, &units);

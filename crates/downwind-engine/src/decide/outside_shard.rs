@@ -24,7 +24,7 @@ pub(crate) fn readers_outside_shard(
     };
     let mut units = list_checks(context, selected)?;
     for unit in &mut units {
-        unit.checks.retain(|check| check.is_watched && assignment.check(&check.id).is_none());
+        unit.checks.retain(|check| check.is_watched && assignment.check(&check.full_id).is_none());
     }
     let mut keys = unit_keys(context, selected, &units, &|_| true);
     let inputs: HashSet<Input> =

@@ -1,5 +1,6 @@
 //! What is decided for every check, and what then comes of it.
 
+use downwind_schema::parts::PartPass;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -69,6 +70,8 @@ pub struct DecidedCheck {
     pub built: Option<Built>,
     /// What happened, once it has run.
     pub result: Option<SuiteResult>,
+    /// What the gate needs, if it is a part of a suite that has passed.
+    pub(crate) part_pass: Option<Box<PartPass>>,
     /// `None` if its decision needed no fingerprint.
     pub(crate) key: Option<Result<CheckKey, NoKeyReason>>,
     /// The fingerprint that it was decided at, if its run has given it another.
@@ -98,11 +101,11 @@ impl Plan {
         self.units.iter().flat_map(|unit| &unit.checks)
     }
 
-    /// The checks of one kind, by target.
+    /// The checks of one kind, by the full id of their target.
     pub fn by_target(&self, kind: CheckKind) -> BTreeMap<&str, Vec<&DecidedCheck>> {
         let mut targets: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for check in self.checks().filter(|check| check.id().kind() == kind) {
-            targets.entry(&check.id().target).or_default().push(check);
+            targets.entry(&check.check.full_id.target).or_default().push(check);
         }
         targets
     }
@@ -114,7 +117,8 @@ impl Plan {
                 && checks.iter().any(|check| check.check.verdict.is_affected())
         };
         let targets = self.by_target(CheckKind::Test).into_iter();
-        targets.filter(|(_, checks)| is_proven(checks)).map(|(id, _)| id.into()).collect()
+        let proven = targets.filter(|(_, checks)| is_proven(checks));
+        proven.filter_map(|(_, checks)| Some(checks.first()?.id().target.clone())).collect()
     }
 }
 
@@ -148,10 +152,19 @@ impl UnitPlan {
 impl DecidedCheck {
     fn new(key: Option<Result<CheckKey, NoKeyReason>>, check: Check) -> Self {
         let decision = Decision::run(Cause::NoGreen);
-        Self { check, decision, earlier: None, built: None, result: None, key, former_key: None }
+        Self {
+            check,
+            decision,
+            earlier: None,
+            built: None,
+            result: None,
+            part_pass: None,
+            key,
+            former_key: None,
+        }
     }
 
-    /// Its name.
+    /// Its name in its workspace.
     pub fn id(&self) -> &CheckId {
         &self.check.id
     }
@@ -245,10 +258,12 @@ impl DecidedCheck {
             Some(planned) => {
                 NearestChange { file: planned.changed.clone(), owner: planned.changed_in.clone() }
             }
-            None => self.check.verdict.nearest_change(&self.id().target),
+            None => self.check.nearest_change(),
         };
         let check = PlannedCheck {
-            id: self.id().clone(),
+            id: self.check.full_id.clone(),
+            workspace: self.check.workspace,
+            part: self.check.part().cloned(),
             cause: self.decision.cause(),
             proof: self.decision.proof_kind(),
             unchecked: matches!(self.decision, Decision::Capped { .. }),
@@ -264,6 +279,10 @@ impl DecidedCheck {
             link: self.earlier.as_ref().and_then(|earlier| earlier.link.clone()),
         };
         let not_run = self.runs().then(|| Status::NotRun.into());
-        FinishedCheck { check, result: self.result.clone().or(not_run) }
+        FinishedCheck {
+            check,
+            result: self.result.clone().or(not_run),
+            part_pass: self.part_pass.clone(),
+        }
     }
 }

@@ -5,6 +5,7 @@ mod history;
 mod learned;
 mod variables;
 
+use crate::config::own_learned_inputs;
 use downwind_schema::doctor::Diagnosis;
 
 use crate::backend::{EvidenceSource, Examination, Modelling};
@@ -57,7 +58,11 @@ pub fn diagnose(context: &Context<'_>, request: DoctorRequest) -> Result<Diagnos
     })?;
 
     if let Some(selected) = &selected {
-        let missing = missing_from_config(history.learned_inputs, config, &selected.snapshot);
+        let missing = missing_from_config(
+            own_learned_inputs(config, history.learned_inputs).collect(),
+            config,
+            &selected.snapshot,
+        );
         if !missing.is_empty() && request.fix {
             write_into_config(&missing, config, &mut diagnosis)?;
         } else if !missing.is_empty() {

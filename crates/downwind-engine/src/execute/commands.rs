@@ -1,5 +1,6 @@
 //! Runs the `test`, `build` and `smoke` commands of a unit.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
@@ -142,6 +143,7 @@ impl CommandRun<'_> {
                 mode: RunMode::Run,
                 suites: &[Suite { target: target.clone(), name: SuiteName::BUILD.into() }],
                 first: &BTreeSet::new(),
+                parts: &BTreeMap::new(),
                 steps: None,
                 deadline: self.deadline,
                 on_failure: &|_| {},

@@ -1,5 +1,6 @@
 //! Hands suites to the build system.
 
+use downwind_schema::parts::SuitePart;
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -20,6 +21,7 @@ pub(crate) struct JobSpec<'a> {
     pub(crate) purpose: Purpose<'a>,
     pub(crate) mode: RunMode,
     pub(crate) suites: &'a [Suite],
+    pub(crate) parts: &'a BTreeMap<Suite, SuitePart>,
     pub(crate) first: &'a BTreeSet<TargetId>,
     pub(crate) steps: Option<&'a UnitSteps>,
     pub(crate) deadline: Option<Instant>,
@@ -46,12 +48,9 @@ pub(crate) fn with_job<T>(
     let mut needed: BTreeMap<TargetId, BTreeSet<StepId>> = BTreeMap::new();
     for suite in spec.suites {
         let id = StepId::of_run(&suite.target, &suite.name);
-        needed.entry(suite.target.clone()).or_default().extend(
-            spec.steps
-                .and_then(|steps| steps.graph.get(&id))
-                .into_iter()
-                .flat_map(|step| step.after.clone()),
-        );
+        let runs = spec.steps.map(|steps| steps.graph.runs_of(&id)).unwrap_or_default();
+        let earlier = runs.into_iter().flat_map(|(_, step)| step.after.clone());
+        needed.entry(suite.target.clone()).or_default().extend(earlier);
         if is_unwatchable(context, spec.steps, &id) {
             unwatchable.insert(suite.clone());
         }
@@ -69,6 +68,7 @@ pub(crate) fn with_job<T>(
             needed: &needed,
         }),
         suites: spec.suites,
+        parts: spec.parts,
         first: spec.first,
         recorded_ms: &|suite| {
             context.times().of_check(&CheckId::new(&spec.unit.name, suite.clone()))
@@ -93,8 +93,10 @@ pub(super) fn is_unwatchable(
     let Some(steps) = steps else { return false };
     let is_recent =
         |at| context.now().duration_since(at).unsigned_abs() < context.options().trust.ttl;
-    steps.graph.get(id).and_then(|step| step.hole.as_ref()).is_some_and(|hole| hole.is_unwatchable)
-        && steps.records.written_at(id).is_some_and(is_recent)
+    steps.graph.runs_of(id).into_iter().any(|(id, step)| {
+        step.hole.as_ref().is_some_and(|hole| hole.is_unwatchable)
+            && steps.records.written_at(id).is_some_and(is_recent)
+    })
 }
 
 /// When a unit that starts now must end.

@@ -10,6 +10,7 @@ mod reads;
 mod tasks;
 mod unit;
 
+use downwind_schema::ids::IdPrefix;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
@@ -110,7 +111,7 @@ impl Execution<'_> {
 
     /// Gives whether the unit has run, which it does not once the run is to end.
     fn run(&mut self, unit: &mut UnitPlan) -> bool {
-        if self.runner.recorder.ending(self.executed.error.is_none()) != Ending::Passed {
+        if self.runner.recorder.log.ending(self.executed.error.is_none()) != Ending::Passed {
             return false;
         }
         match self.runner.run(unit) {
@@ -137,7 +138,7 @@ impl Execution<'_> {
 
     fn log<'c>(&mut self, checks: impl Iterator<Item = &'c DecidedCheck>) {
         let new = checks.filter(|check| self.logged.insert(check.id().clone()));
-        self.runner.recorder.checks(new.map(DecidedCheck::finished));
+        self.runner.recorder.log.checks(new.map(DecidedCheck::finished));
     }
 }
 
@@ -147,9 +148,33 @@ impl Executed {
         self.error.is_none() && self.units.iter().all(|unit| !unit.failed)
     }
 
+    /// With the ids that users see.
+    pub(crate) fn qualified(mut self, prefix: &IdPrefix) -> Self {
+        for blamed in self.units.iter_mut().flat_map(|unit| &mut unit.blamed) {
+            *blamed = prefix.qualify(blamed);
+        }
+        self
+    }
+
+    /// Adds what came of another workspace. Units of the same name become one.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        for record in other.units {
+            match self.units.iter_mut().find(|known| known.name == record.name) {
+                Some(known) => known.absorb(record),
+                None => self.units.push(record),
+            }
+        }
+        self.add_share(other.built);
+        self.error = self.error.take().or(other.error);
+    }
+
     fn add(&mut self, outcome: UnitOutcome) {
         self.units.push(outcome.record);
-        if let Some(share) = outcome.built {
+        self.add_share(outcome.built);
+    }
+
+    fn add_share(&mut self, built: Option<BuiltShare>) {
+        if let Some(share) = built {
             let sum = self.built.get_or_insert_default();
             sum.packages += share.packages;
             sum.total += share.total;
@@ -176,9 +201,11 @@ fn announce_missing_greens(context: &Context<'_>, plan: &Plan) {
 
 /// The names of the parts in which a shard's fingerprints differ from those of its plan.
 fn parts_unlike_plans(context: &Context<'_>, plan: &Plan) -> BTreeSet<String> {
+    let position = context.config.position();
+    let key_parts = context.assignment().map(|shard| shard.plan().workspace(position).key_parts);
     let mut names = BTreeSet::new();
     for check in plan.checks().filter(|check| check.differs_from_plan()) {
-        let planned = context.assignment().and_then(|it| it.plan().key_parts.get(&check.id().unit));
+        let planned = key_parts.as_ref().and_then(|parts| parts.get(&check.id().unit));
         let Some((planned, own)) = planned.zip(check.check_key()) else { continue };
         let own = own.declared.abbreviated();
         // The plan has only the parts that are alike for all of the unit's checks.

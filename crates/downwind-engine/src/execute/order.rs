@@ -33,7 +33,7 @@ pub(super) fn likely_failures(context: &Context<'_>, plan: &UnitPlan) -> BTreeSe
     let failed: BTreeSet<TargetId> =
         targets.into_iter().filter(|target| reds.contains(&***target)).cloned().collect();
     let holds_change = |check: &&&DecidedCheck| {
-        check.finished().check.changed_in.as_deref() == Some(&*check.id().target)
+        check.finished().check.changed_in.as_deref() == Some(&*check.check.full_id.target)
     };
     let changed: BTreeSet<TargetId> =
         pending.iter().filter(holds_change).map(|check| check.id().target.clone()).collect();

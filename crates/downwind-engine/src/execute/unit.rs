@@ -1,5 +1,6 @@
 //! Runs one unit: first its suites, then its commands. Each is recorded as soon as it has ended.
 
+use crate::record::keep_part_passes;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -128,12 +129,17 @@ impl UnitRunner<'_> {
             context.emit(Event::UnitStarted(&unit.name));
         }
         let mode = if plan.is_traced { RunMode::Trace } else { RunMode::Run };
+        let parts = plan
+            .checks
+            .iter()
+            .filter_map(|check| Some((check.id().to_suite(), check.check.part()?.clone())));
         let on_failure = &|suite: &Suite| reds.report([suite]);
         let spec = JobSpec {
             unit,
             purpose,
             mode,
             suites: &suites,
+            parts: &parts.collect(),
             first: &likely_failures(context, plan),
             steps: plan.steps.as_ref(),
             deadline,
@@ -243,7 +249,8 @@ impl UnitRunner<'_> {
             report: &ran.report,
             revoked: &ran.revoked,
         };
-        record_results(self.context, self.recorder, job);
+        let greens_of_parts = record_results(self.context, self.recorder, job);
+        keep_part_passes(self.context, self.recorder, self.selected, plan, greens_of_parts);
     }
 
     /// A cache has keys of its own, so with that evidence no file of the checkout matters here.

@@ -214,7 +214,10 @@ impl<'a> DeclaredFiles<'a> {
         declared.extend(self.invalidators.iter().map(|&(_, file)| file));
         let is_accounted_for = |file: FileId| {
             let path = &self.tree[file].path;
-            declared.contains(&file) || inert::is_inert(path) || self.config.inert.matches(path)
+            declared.contains(&file)
+                || inert::is_inert(path)
+                || self.config.inert.matches(path)
+                || self.config.is_elsewhere(path)
         };
         unowned.iter().copied().filter(|&file| !is_accounted_for(file)).collect()
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use downwind_core::key::{Key, NoKeyReason, READS_PART, TREE_PART};
 use downwind_core::step::{Gap, StepGraph, StepRecords, StepStore};
 use downwind_schema::digest::Digest;
-use downwind_schema::ids::{CheckId, CheckKind, UnitName};
+use downwind_schema::ids::{CheckKind, UnitName};
 use downwind_schema::records::StoredResult;
 use downwind_schema::steps::StepId;
 
@@ -31,18 +31,9 @@ pub(crate) struct CheckKey {
 
 impl CheckKey {
     /// `reads` is the digest of the check's step, and `tree` that of the working tree.
-    pub(crate) fn watched(
-        check: &CheckId,
-        declared: Arc<Key>,
-        reads: Result<Digest, Gap>,
-        tree: Digest,
-    ) -> Self {
+    pub(crate) fn watched(declared: Arc<Key>, reads: Result<Digest, Gap>, tree: Digest) -> Self {
         let (name, part) = reads.as_ref().map_or((TREE_PART, tree), |&reads| (READS_PART, reads));
-        Self {
-            whole: Arc::new(declared.with_part(&check.target, name, part)),
-            declared,
-            gap: reads.err(),
-        }
+        Self { whole: Arc::new(declared.with_part(name, part)), declared, gap: reads.err() }
     }
 }
 
@@ -59,7 +50,7 @@ pub(crate) fn check_key(
         }
         let reads =
             keys.steps.as_ref().map(|steps| steps.graph.digest(&StepId::of_check(&check.id)));
-        CheckKey::watched(&check.id, declared, reads.unwrap_or(Err(Gap::Unrecorded)), tree)
+        CheckKey::watched(declared, reads.unwrap_or(Err(Gap::Unrecorded)), tree)
     }))
 }
 

@@ -25,6 +25,13 @@ pub enum Event<'a> {
     BuildSystem(&'a str),
     /// A base was named, and the evidence is a cache, which needs none.
     BaseIgnored,
+    /// The work on one of several workspaces begins. Until the next, ids are its own.
+    WorkspaceStarted {
+        /// Its folder, as config has it.
+        folder: &'a str,
+        /// The name of its build system.
+        build_system: &'a str,
+    },
     /// The selection is made.
     Selected {
         /// What it has found.

@@ -10,7 +10,8 @@ use downwind_schema::plan_file::FinishedCheck;
 use downwind_schema::records::{ResultState, StoredResult};
 use downwind_schema::results::Status;
 
-use super::recorder::{Recorder, RunClock};
+use super::recorder::Recorder;
+use super::run_log::RunClock;
 use crate::context::Context;
 use crate::decide::UnitPlan;
 use crate::ports::{Event, Events};
@@ -56,8 +57,8 @@ impl<'a> EarlyReds<'a> {
         Self {
             unreported: Mutex::new(unreported),
             prepared_at: Instant::now(),
-            run: recorder.start.run.clone(),
-            clock: &recorder.clock,
+            run: recorder.log.start.run.clone(),
+            clock: &recorder.log.clock,
             store: context.store().worker(),
             events: &*context.services.events,
         }

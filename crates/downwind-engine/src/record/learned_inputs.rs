@@ -20,6 +20,10 @@ pub(crate) fn record_learned_inputs(
     if !for_config.is_empty() {
         context.emit(Event::InputsLearned(&for_config));
     }
-    context.store().append(new.iter().cloned().map(Record::Input).collect());
+    let stored = |learned: &LearnedInput| {
+        let package = context.config.prefix().qualify(&learned.package);
+        Record::Input(LearnedInput { package, input: learned.input.clone() })
+    };
+    context.store().append(new.iter().map(stored).collect());
     known.extend(new);
 }

@@ -42,11 +42,17 @@ impl<'a> CheckOutcome<'a> {
     }
 }
 
-/// Stores a red for each failure, and a green for each pass that can be verified.
+/// Stores a red for each failure, and a green for each pass that can be verified. It gives the greens
+/// of parts of suites instead of storing them.
 #[tracing::instrument(level = "info", name = "record", skip_all)]
-pub(crate) fn record_results(context: &Context<'_>, recorder: &Recorder<'_>, job: FinishedJob<'_>) {
+pub(crate) fn record_results(
+    context: &Context<'_>,
+    recorder: &Recorder<'_>,
+    job: FinishedJob<'_>,
+) -> BTreeMap<CheckId, StoredResult> {
+    let mut greens_of_parts = BTreeMap::new();
     if job.checks.iter().all(|check| check.check.key_subject().is_none()) {
-        return;
+        return greens_of_parts;
     }
     // Later runs will have the learned inputs in their graph, and so look at other keys.
     let amended = (!job.new_inputs.is_empty()).then(|| {
@@ -94,7 +100,12 @@ pub(crate) fn record_results(context: &Context<'_>, recorder: &Recorder<'_>, job
             (Some(keys), Some(subject)) => keys.get(subject).and_then(|key| key.as_deref().ok()),
             _ => check.key(),
         };
-        results.extend(writer.at_source_keys(&outcome, key));
+        let mut at_source_keys = writer.at_source_keys(&outcome, key);
+        if check.check.part().is_some() && outcome.state() == ResultState::Green {
+            greens_of_parts.extend(at_source_keys.pop().map(|green| (check.id().clone(), green)));
+            continue;
+        }
+        results.extend(at_source_keys);
         if context.observer().is_some()
             && writer.concerns_reads(&outcome)
             && let Ok(factory) = &*factory
@@ -107,6 +118,7 @@ pub(crate) fn record_results(context: &Context<'_>, recorder: &Recorder<'_>, job
     }
     results.extend(of_binaries);
     recorder.write(results);
+    greens_of_parts
 }
 
 /// Where nothing was traced, a failure is stored at the key of its binary only to revoke

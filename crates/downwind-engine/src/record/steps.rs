@@ -34,16 +34,18 @@ pub(crate) fn record_steps(
         .iter_mut()
         .filter(|check| finished.contains(check.id()) && check.key().is_some())
         .collect();
-    let roots: Vec<StepId> = checks
-        .iter()
-        .filter(|check| has_ended(check))
-        .map(|check| StepId::of_check(check.id()))
-        .collect();
-
-    let seen = StepGraph::new(seen.clone(), declared);
+    let roots: Vec<StepId> =
+        checks.iter().filter(|check| has_ended(check)).map(|check| check.check.step()).collect();
+    let mut seen = seen.clone();
+    // What one part has used says nothing of the suite's other tests.
+    for check in checks.iter().filter(|check| check.check.part().is_some()) {
+        let step = seen.remove(&StepId::of_check(check.id()));
+        seen.extend(step.map(|step| (check.check.step(), step)));
+    }
+    let seen = StepGraph::new(seen, declared);
     // A test that fails reads more, if only to report that. Its record would hide the earlier passes.
     let failed = checks.iter().filter(|check| check.status() == Status::Failed);
-    let failed: BTreeSet<StepId> = failed.map(|check| StepId::of_check(check.id())).collect();
+    let failed: BTreeSet<StepId> = failed.map(|check| check.check.step()).collect();
     let is_kept = |(id, step): &(&StepId, &Step)| {
         !failed.contains(id) || step.hole.as_ref().is_some_and(|hole| hole.is_unwatchable)
     };
@@ -59,12 +61,12 @@ pub(crate) fn record_steps(
         );
     }
     steps.graph = std::mem::take(&mut steps.graph).with(updated, declared);
-    recorder.write_steps(&plan.unit.name, steps.records.own_scope(), rows);
+    recorder.write(recorder.step_results(&plan.unit.name, steps.records.own_scope(), rows));
 
     let tree = selected.head.tree.digest();
     for check in checks.iter_mut().filter(|check| check.check.is_watched && has_ended(check)) {
         let Some(old) = check.check_key().cloned() else { continue };
-        let id = StepId::of_check(check.id());
+        let id = check.check.step();
         // The records of earlier runs say nothing about a step that this job has not watched. The
         // builds that a command is declared to depend on are no part of its own job.
         let is_seen = match check.id().kind() {
@@ -77,7 +79,7 @@ pub(crate) fn record_steps(
             .graph
             .digest(&id)
             .and_then(|reads| if is_seen { Ok(reads) } else { Err(Gap::Unrecorded) });
-        let new = CheckKey::watched(check.id(), old.declared, reads, tree);
+        let new = CheckKey::watched(old.declared, reads, tree);
         check.former_key = Some(old.whole.digest);
         check.key = Some(Ok(new));
     }
@@ -91,7 +93,7 @@ fn report_holes<'c>(context: &Context<'_>, checks: impl Iterator<Item = &'c Deci
     let mut by_hole: BTreeMap<(&Hole, Option<&StepId>), Vec<&CheckId>> = BTreeMap::new();
     for check in checks {
         if let Some(Gap::Hole(step, hole)) = check.gap() {
-            let other = Some(step).filter(|step| **step != StepId::of_check(check.id()));
+            let other = Some(step).filter(|step| !step.is_of_run());
             by_hole.entry((hole, other)).or_default().push(check.id());
         }
     }

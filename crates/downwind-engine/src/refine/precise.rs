@@ -1,5 +1,6 @@
 //! Decides test binaries by what they are and what they read, and not by their sources.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
@@ -61,6 +62,7 @@ impl PreciseDecider<'_> {
             mode: RunMode::BuildOnly,
             suites: &checks.iter().map(|check| check.id().to_suite()).collect::<Vec<_>>(),
             first: &BTreeSet::new(),
+            parts: &BTreeMap::new(),
             steps,
             deadline: deadline_of(unit),
             // What does not build now is built again when it runs, and fails then.

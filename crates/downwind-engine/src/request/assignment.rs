@@ -106,7 +106,7 @@ impl Assignment {
     }
 
     /// The plan's proofs hold only for what it was made from.
-    pub(crate) fn verify(&self, start: &RunStart, toolchain: Digest) -> Result<(), Failure> {
+    pub(crate) fn verify_files(&self, start: &RunStart) -> Result<(), Failure> {
         let planned = &self.plan.origin;
         let own = &start.origin;
         let name = |origin: &Origin| format!("{:.10}", origin.commit.as_deref().unwrap_or("none"));
@@ -125,20 +125,38 @@ impl Assignment {
                     .to_owned(),
                 "compare `git status` in both jobs, and have git ignore what only one of them writes",
             )
-        } else if self.plan.toolchain != toolchain {
-            (
-                "the toolchain differs from the one that the plan was made with".to_owned(),
-                "pin it for all jobs, and make one plan for each platform",
-            )
         } else {
             return Ok(());
         };
         Err(Failure::usage(cause, fix))
     }
 
-    /// It is an error if `found` of the shard's checks exist here, and that is not all of them.
-    pub(crate) fn verify_count(&self, found: usize) -> Result<(), Failure> {
-        match self.positions.len().saturating_sub(found) {
+    pub(crate) fn verify_toolchain(
+        &self,
+        workspace: Option<usize>,
+        own: Digest,
+    ) -> Result<(), Failure> {
+        if self.plan.workspace(workspace).toolchain == own {
+            return Ok(());
+        }
+        Err(Failure::usage(
+            "the toolchain differs from the one that the plan was made with",
+            "pin it for all jobs, and make one plan for each platform",
+        ))
+    }
+
+    /// How many of the shard's checks are in one workspace.
+    pub(crate) fn count_in(&self, workspace: Option<usize>) -> usize {
+        self.shard().checks.iter().filter(|check| check.workspace == workspace).count()
+    }
+
+    /// It is an error if `found` of the shard's checks exist in a workspace, and that is not all of them.
+    pub(crate) fn verify_count(
+        &self,
+        workspace: Option<usize>,
+        found: usize,
+    ) -> Result<(), Failure> {
+        match self.count_in(workspace).saturating_sub(found) {
             0 => Ok(()),
             lost => Err(Failure::usage(
                 format!("{lost} of the checks that the plan gives this shard do not exist here"),

@@ -29,7 +29,11 @@ pub(super) fn select_by_cache(
     let probe = match context.assignment() {
         // The plan has asked the cache, and gives this shard only what is to run.
         Some(assignment) => {
-            let targets = assignment.shard().targets.iter().cloned();
+            let checks = assignment.shard().checks.iter();
+            let own = checks.filter(|check| check.workspace == context.config.position());
+            let targets: BTreeSet<&str> =
+                own.filter_map(|check| context.config.own_name(&check.id.target)).collect();
+            let targets = targets.into_iter().map(Into::into);
             Probe { answers: targets.map(CacheAnswer::none).collect(), ..Probe::default() }
         }
         None => cache.probe()?,

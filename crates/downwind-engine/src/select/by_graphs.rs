@@ -1,5 +1,6 @@
 //! Selects by comparing the graphs of the head and the base.
 
+use crate::config::own_learned_inputs;
 use std::collections::BTreeSet;
 
 use downwind_core::graph::Snapshot;
@@ -166,7 +167,7 @@ fn stored_learned_inputs(context: &Context<'_>) -> BTreeSet<LearnedInput> {
         return BTreeSet::new();
     }
     match context.store().learned_inputs() {
-        Lookup::Found(inputs) => inputs.into_iter().collect(),
+        Lookup::Found(inputs) => own_learned_inputs(context.config, inputs).collect(),
         // The graphs then have what config and the sources show, as before anything was learned.
         Lookup::Unavailable => BTreeSet::new(),
     }

@@ -7,21 +7,17 @@ mod revisions;
 
 pub(crate) use by_reads::RecordedReads;
 
-use downwind_schema::abridge::abridged_list;
 use downwind_schema::decisions::InputEvidence;
 
 use crate::backend::{EvidenceSource, Modelling};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::options::requested_tasks;
-use crate::request::{Usage, Work};
+use crate::request::Usage;
 use crate::selected::Selected;
 use by_cache::select_by_cache;
 use by_graphs::Comparison;
 use by_reads::select_by_reads;
-
-/// How many tasks an error names.
-const MOST_NAMED: usize = 10;
 
 /// Selects by the workspace's evidence, with at most `max_reasons` reasons for each target.
 ///
@@ -60,16 +56,6 @@ pub(crate) fn select_by_scan(context: &Context<'_>) -> Result<Selected, Failure>
 
 /// It is an error if a task that was asked for cannot run.
 fn check_tasks(context: &Context<'_>) -> Result<(), Failure> {
-    let known = || context.config.tasks.iter().filter_map(|unit| unit.name.task());
-    if let Work::Tasks(names) = &context.request.work {
-        let fix = "add one to downwind.toml, as `[tasks.NAME]` with `run = \"COMMAND {packages}\"`";
-        if known().next().is_none() {
-            return Err(Failure::usage("the config has no task", fix));
-        } else if let Some(name) = names.iter().find(|name| known().all(|task| task != *name)) {
-            let fix = format!("its tasks are {}", abridged_list(known(), MOST_NAMED));
-            return Err(Failure::usage(format!("the config has no task `{name}`"), fix));
-        }
-    }
     let has_tasks = requested_tasks(context.request, context.config).next().is_some();
     if has_tasks && context.graph_source().is_err() {
         let fix = "use `--via graph`, or give `plan` and `why` the flag `--no-tasks`";

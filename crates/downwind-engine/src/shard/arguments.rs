@@ -1,12 +1,13 @@
 //! The arguments that a plan hands on to its shards.
 
+use super::split::Planning;
+use downwind_schema::plan_file::PlannedWorkspace;
 use std::path::Path;
 use std::sync::Arc;
 
 use downwind_schema::ids::CheckKind;
 use downwind_schema::plan_file::PlanArguments;
 
-use crate::backend::EvidenceSource;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::ports::Event;
@@ -14,8 +15,12 @@ use crate::repository::with_real_folder;
 use crate::request::{Assignment, Request, ToolCall, Work};
 
 /// What each shard must repeat. A plan is passed around, so it keeps no credentials.
-pub(crate) fn plan_arguments(context: &Context<'_>, named_config: Option<&Path>) -> PlanArguments {
-    let request = context.request;
+pub(crate) fn plan_arguments(
+    context: &Context<'_>,
+    first: &PlannedWorkspace,
+    planning: Planning<'_>,
+) -> PlanArguments {
+    let Planning { request, named_config, .. } = planning;
     let options = context.options();
     let place = |path: &Path| Some(context.repository().ok()?.inside(path)?.to_text().into_owned());
     let args = downwind_os::redact_arguments(&request.tool.args);
@@ -25,7 +30,7 @@ pub(crate) fn plan_arguments(context: &Context<'_>, named_config: Option<&Path>)
     }
     PlanArguments {
         build_system: context.backend.to_owned(),
-        via_cache: matches!(context.workspace.evidence(), EvidenceSource::Cache(_)),
+        via_cache: first.via_cache,
         folder: place(&request.folder).unwrap_or_default(),
         config: named_config.and_then(with_real_folder).and_then(|path| place(&path)),
         config_digest: context.config.digest,
@@ -38,7 +43,7 @@ pub(crate) fn plan_arguments(context: &Context<'_>, named_config: Option<&Path>)
         configurations: request.configurations.clone(),
         shadow: options.trust.shadow,
         no_cache: options.trust.no_cache,
-        precise: request.precise && context.observer().is_some(),
+        precise: first.precise,
         hermetic: request.hermetic,
         // The id of a pipeline tells a leftover plan better, where there is one.
         reported_commit: match options.origin.pipeline {

@@ -6,4 +6,4 @@ mod split;
 pub(crate) use arguments::plan_arguments;
 pub use arguments::shard_request;
 pub use split::Planning;
-pub(crate) use split::{Split, split};
+pub(crate) use split::{Decided, Split, split};

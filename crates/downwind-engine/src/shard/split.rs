@@ -1,29 +1,39 @@
 //! From decisions to the shards that other jobs run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use downwind_core::graph::{Snapshot, TargetInfo};
 use downwind_core::select::{Reason, Verdict};
-use downwind_core::shard::{ShardHints, ShardPolicy, Times, build_order};
-use downwind_schema::ids::TargetId;
+use downwind_core::shard::{Divisibility, ShardHints, ShardPolicy, Times, build_order};
+use downwind_schema::ids::{CheckId, CheckKind, TargetId};
 use downwind_schema::plan_file::{PlannedCheck, Shard, by_target};
-use foldhash::HashMap;
 
 use crate::context::Context;
-use crate::decide::Plan;
+use crate::decide::{DecidedCheck, Plan, share_a_file};
 use crate::failure::Failure;
+use crate::request::Request;
 use crate::selected::Selected;
+use crate::storage::{GuardedStore, read_test_times};
 
 /// How to write a plan.
 #[derive(Clone, Copy)]
 pub struct Planning<'a> {
+    /// What the user has asked of all workspaces together.
+    pub request: &'a Request,
     /// How to split it.
     pub policy: &'a ShardPolicy,
     /// The config file, if an argument has named one.
     pub named_config: Option<&'a Path>,
     /// Puts into words why a target is affected.
     pub describe: &'a dyn Fn(&str, &Reason) -> String,
+}
+
+/// One workspace, with a decision for each of its checks.
+pub(crate) struct Decided<'a> {
+    pub(crate) context: &'a Context<'a>,
+    pub(crate) selected: Selected,
+    pub(crate) plan: Plan,
 }
 
 /// A plan's checks, sorted into those that each job runs and those that none does.
@@ -34,45 +44,113 @@ pub(crate) struct Split {
     pub(crate) full_run_ms: Option<u64>,
 }
 
-/// Puts every check that is to run into one shard, by the times on record.
+/// A target of one of the workspaces.
+struct Located<'a> {
+    workspace: &'a Decided<'a>,
+    /// Its id there.
+    id: &'a TargetId,
+    rank: usize,
+}
+
+/// Puts every check that is to run into a shard, by the times on record.
 #[tracing::instrument(level = "info", skip_all)]
 pub(crate) fn split(
-    context: &Context<'_>,
-    selected: &Selected,
-    plan: &Plan,
+    store: &GuardedStore,
+    workspaces: &[Decided<'_>],
     planning: Planning<'_>,
 ) -> Result<Split, Failure> {
-    // A package has a verdict as a target and one for its compile checks. The first says more.
-    let verdicts: HashMap<&TargetId, &Verdict> =
-        selected.verdicts().rev().map(|(target, verdict)| (&target.id, verdict)).collect();
-    let (mut running, skipped): (Vec<_>, Vec<_>) =
-        plan.checks().map(|check| check.finished().check).partition(PlannedCheck::runs);
-    for check in &mut running {
-        let target = &check.id.target;
-        let first_reason = verdicts.get(target).and_then(|verdict| verdict.reasons().first());
-        check.reason = first_reason.map(|reason| (planning.describe)(target, reason));
-    }
-
-    let snapshot = &selected.snapshot;
-    let target_info = |id: &str| match snapshot.target(id) {
-        Some(target) => context.workspace.target_info(selected, target),
-        None => commands_info(snapshot, id),
+    let all = workspaces.iter().flat_map(|workspace| workspace.planned_checks(planning));
+    let (running, skipped): (Vec<_>, Vec<_>) = all.partition(PlannedCheck::runs);
+    let targets = locate_targets(workspaces);
+    let target_info = |id: &str| targets.get(id).map(Located::info).unwrap_or_default();
+    let rank = |id: &str| targets.get(id).map_or(usize::MAX, |target| target.rank);
+    let divisibility = |id: &CheckId| {
+        targets.get(&*id.target).map_or(Divisibility::WithTarget, |target| target.divisibility(id))
     };
-    let order = build_order(snapshot);
-    let rank = |id: &str| snapshot.target(id).map_or(usize::MAX, |target| order[target.node]);
-    let times = if running.is_empty() { &Times::new(Vec::new()) } else { context.times() };
+
+    let times = &if running.is_empty() {
+        Times::new(Vec::new())
+    } else {
+        Times::new(store.timings().to_vec()).with_tests(read_test_times(store))
+    };
     let checks_of_targets = by_target(running.iter().chain(&skipped), |check| check).into_values();
     let full_run_ms =
         (!times.is_empty()).then(|| checks_of_targets.map(|checks| times.estimate(&checks)).sum());
-    let hints = ShardHints { times, target_info: &target_info, rank: &rank };
+
+    let hints =
+        ShardHints { times, target_info: &target_info, rank: &rank, divisibility: &divisibility };
     let shards = planning.policy.split(running, hints).map_err(|error| {
         Failure::usage(error.to_string(), "group by a shorter prefix, or list the groups")
     })?;
-
     let mut groups =
         planning.policy.group_by.names(skipped.iter().map(|check| &check.id), &target_info);
     groups.extend(shards.iter().map(|shard| shard.group.clone()));
     Ok(Split { groups, shards, skipped, full_run_ms })
+}
+
+/// By their full ids. Each workspace's ranks come after those of the one before.
+fn locate_targets<'a>(workspaces: &'a [Decided<'a>]) -> HashMap<&'a str, Located<'a>> {
+    let mut targets = HashMap::new();
+    let mut first_rank = 0;
+    for workspace in workspaces {
+        let snapshot = &workspace.selected.snapshot;
+        let order = build_order(snapshot);
+        for DecidedCheck { check, .. } in workspace.plan.checks() {
+            let id = &check.id.target;
+            let rank =
+                snapshot.target(id).map_or(usize::MAX, |target| first_rank + order[target.node]);
+            targets.insert(&*check.full_id.target, Located { workspace, id, rank });
+        }
+        first_rank += order.len();
+    }
+    targets
+}
+
+impl Decided<'_> {
+    /// Each that is to run has its reason.
+    fn planned_checks(&self, planning: Planning<'_>) -> Vec<PlannedCheck> {
+        // A package has a verdict as a target and one for its compile checks. The first says more.
+        let verdicts: HashMap<&TargetId, &Verdict> =
+            self.selected.verdicts().rev().map(|(target, verdict)| (&target.id, verdict)).collect();
+        let planned = |check: &DecidedCheck| {
+            let target = &check.id().target;
+            let verdict = verdicts.get(target).filter(|_| check.runs());
+            let first_reason = verdict.and_then(|verdict| verdict.reasons().first());
+            let reason = first_reason.map(|reason| (planning.describe)(target, reason));
+            PlannedCheck { reason, ..check.finished().check }
+        };
+        self.plan.checks().map(planned).collect()
+    }
+}
+
+impl Located<'_> {
+    fn info(&self) -> TargetInfo {
+        let Decided { context, selected, .. } = self.workspace;
+        match selected.snapshot.target(self.id) {
+            Some(target) => context.workspace.target_info(selected, target),
+            None => commands_info(&selected.snapshot, self.id),
+        }
+    }
+
+    /// `check` is one of the target's.
+    fn divisibility(&self, check: &CheckId) -> Divisibility {
+        let Decided { context, selected, plan } = self.workspace;
+        let Some(unit) = plan.units.iter().find(|unit| unit.unit.name == check.unit) else {
+            return Divisibility::WithTarget;
+        };
+        let ids = unit.checks.iter().map(DecidedCheck::id);
+        let own: Vec<&CheckId> = ids.filter(|id| id.target == *self.id).collect();
+        let is_tied = unit.steps.as_ref().is_some_and(|steps| share_a_file(&steps.graph, &own));
+        let suite = CheckId { target: self.id.clone(), ..check.clone() }.to_suite();
+        match check.kind() {
+            CheckKind::Command => Divisibility::WithTarget,
+            _ if is_tied => Divisibility::WithTarget,
+            CheckKind::Test if context.workspace.can_split(&selected.head, &unit.unit, &suite) => {
+                Divisibility::ByTest
+            }
+            CheckKind::Test | CheckKind::Compile | CheckKind::Task => Divisibility::BySuite,
+        }
+    }
 }
 
 fn commands_info(snapshot: &Snapshot, id: &str) -> TargetInfo {

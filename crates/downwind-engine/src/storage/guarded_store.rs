@@ -1,6 +1,8 @@
 //! A store whose failures are no errors, and for which no wait outlasts a limit.
 
+use downwind_schema::ids::IdPrefix;
 use std::cell::Cell;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -49,6 +51,8 @@ pub struct GuardedStore {
     signal_deadline: Cell<Option<Instant>>,
     has_failed: Cell<bool>,
     is_read_only: Cell<bool>,
+    /// Fetched on first use.
+    timings: OnceCell<Vec<Timing>>,
     events: Arc<dyn Events>,
     signals: Arc<dyn Signals>,
 }
@@ -70,6 +74,7 @@ impl GuardedStore {
             signal_deadline: Cell::new(None),
             has_failed: Cell::new(false),
             is_read_only: Cell::new(false),
+            timings: OnceCell::new(),
             events,
             signals,
         }
@@ -134,8 +139,12 @@ impl GuardedStore {
     }
 
     /// The newest green of a key's target and unit, at any digest.
-    pub(crate) fn last_green(&self, like: ResultKey<'_>) -> Lookup<Option<StoredResult>> {
-        let target = like.target();
+    pub(crate) fn last_green(
+        &self,
+        like: ResultKey<'_>,
+        prefix: &IdPrefix,
+    ) -> Lookup<Option<StoredResult>> {
+        let target = prefix.qualify(&like.target());
         let unit = like.unit();
         self.read(move |store| store.last_green(&target, &unit))
     }
@@ -149,8 +158,14 @@ impl GuardedStore {
         self.read(move |store| store.starts(&scope, since))
     }
 
-    pub(crate) fn timings(&self) -> Lookup<Vec<Timing>> {
-        self.read(|store| store.timings())
+    /// There are none if the store cannot be asked. Every target then gets the same guess.
+    pub(crate) fn timings(&self) -> &[Timing] {
+        self.timings.get_or_init(|| {
+            match self.may_hold_records().then(|| self.read(|store| store.timings())) {
+                Some(Lookup::Found(timings)) => timings,
+                Some(Lookup::Unavailable) | None => Vec::new(),
+            }
+        })
     }
 
     /// The cached data at a key.

@@ -52,18 +52,20 @@ impl Variables {
             .map(|(name, value)| (name.to_string_lossy().into_owned(), value.clone()));
         let of_unit = unit.env.iter().map(|(name, value)| (name.clone(), value.into()));
         let values: BTreeMap<String, OsString> = inherited.chain(of_unit).collect();
-        let counts = |name: &str| {
+        let counts = |name: &str, value: &OsString| {
             let is_plumbing = OWN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
                 || SHELL_VARIABLES.contains(&name)
                 || OWN_VARIABLES.contains(&name)
-                || name == TEMPORARY_FOLDER;
+                || name == TEMPORARY_FOLDER
+// Only the jobs that build have it, and what it serves is what the compiler would make.
+|| name == "RUSTC_WRAPPER" && Path::new(value).ends_with("sccache");
             config.declared_variables.matches(name) || !is_plumbing && config.counts_variable(name)
         };
         let digest = |(name, value): (&String, &OsString)| {
             let pieces = without_checkout(value.as_encoded_bytes(), checkout);
             (name.clone(), Encoder::new("variable").bytes(name).list(&pieces).finish())
         };
-        let digests = values.iter().filter(|(name, _)| counts(name)).map(digest).collect();
+        let digests = values.iter().filter(|(name, value)| counts(name, value)).map(digest).collect();
         Self { values, digests }
     }
 

@@ -39,7 +39,7 @@ fn the_start_is_recorded_before_any_result_is_looked_up() {
 }
 
 #[test]
-fn a_run_records_every_decision_and_its_end() {
+fn a_run_records_what_ran_and_only_counts_what_it_skipped() {
     let fixture = Fixture::new().scanning();
     fixture.repo.append("app/code", "FAIL");
     fixture.test();
@@ -50,15 +50,15 @@ fn a_run_records_every_decision_and_its_end() {
             Record::Check(check) => {
                 checks.push((check.target, check.result.map(|result| result.status)))
             }
-            Record::End(end) => endings.push(end.ending),
+            Record::End(end) => {
+                endings.push((end.ending, end.skipped[&ProofKind::Unchanged].checks))
+            }
             _ => {}
         }
     }
     checks.sort();
-    let expected =
-        [("app".into(), Some(Status::Failed)), ("core".into(), None), ("other".into(), None)];
-    assert_eq!(checks, expected);
-    assert_eq!(endings, [Ending::Failed]);
+    assert_eq!(checks, [("app".into(), Some(Status::Failed))]);
+    assert_eq!(endings, [(Ending::Failed, 2)]);
 }
 
 #[test]

@@ -20,8 +20,14 @@ use crate::fixture::{Fixture, NOTHING, Run, StoreFault, fail};
 fn plan(fixture: &Fixture, shards: usize) -> PlanFile {
     let policy = ShardPolicy { shards: Some(shards), ..ShardPolicy::default() };
     let describe = &|target: &str, _: &_| format!("{target} is affected");
-    let planning = Planning { policy: &policy, named_config: None, describe };
-    fixture.with_context(|context| pipeline::plan(context, planning)).unwrap().1
+    let planned = fixture.with_workspaces(|workspaces| {
+        let request = workspaces.first.request;
+        pipeline::plan(
+            workspaces,
+            Planning { request, policy: &policy, named_config: None, describe },
+        )
+    });
+    planned.unwrap().1
 }
 
 /// One attempt at a shard, in which the target `failing` fails.

@@ -310,7 +310,7 @@ pub fn an_export_moves_everything_in_and_out(backend: &dyn Backend) {
     for _ in 0..2 {
         import(store, &mut &include_bytes!("../formats/1.jsonl")[..], "export").unwrap();
     }
-    assert_eq!(export(store, &mut text, "export").unwrap(), 7);
+    assert_eq!(export(store, None, &mut text, "export").unwrap(), 7);
     import(&mut *scratch.connect(), &mut &text[..], "export").unwrap();
     assert_holds(&mut *scratch.connect(), &everything());
 }

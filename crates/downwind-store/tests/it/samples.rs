@@ -111,6 +111,7 @@ pub fn history(run: &str, at: i64) -> Vec<Record> {
             part: None,
         }),
         Record::Check(CheckRecord {
+            is_part: false,
             run: run.clone(),
             at,
             unit: "api".into(),
@@ -125,6 +126,7 @@ pub fn history(run: &str, at: i64) -> Vec<Record> {
             result: Some(SuiteResult { status: Status::Failed, ms: 4, tests: vec![test] }),
         }),
         Record::End(RunEnd {
+            skipped: Default::default(),
             run,
             at,
             origin,

@@ -10,7 +10,7 @@ fn exported() -> String {
     let mut text = Vec::new();
     let store = &mut *scratch.connect();
     store.append(&everything()).unwrap();
-    assert_eq!(export(store, &mut text, "export").unwrap(), 7);
+    assert_eq!(export(store, None, &mut text, "export").unwrap(), 7);
     String::from_utf8(text).unwrap()
 }
 

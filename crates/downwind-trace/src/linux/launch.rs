@@ -38,8 +38,12 @@ impl Launch for Execution<'_> {
         self.arguments.get_or_init(|| self.list(1).into_iter().map(OsString::from_vec).collect())
     }
 
+    fn variables(&self) -> &[Vec<u8>] {
+        self.variables.get_or_init(|| self.list(2))
+    }
+
     fn variable(&self, name: &str) -> Option<OsString> {
-        let entries = self.variables.get_or_init(|| self.list(2));
+        let entries = self.variables();
         let mut values = entries.iter().filter_map(|entry| entry.strip_prefix(name.as_bytes()));
         values
             .find_map(|rest| rest.strip_prefix(b"="))

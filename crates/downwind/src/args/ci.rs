@@ -114,9 +114,12 @@ pub(crate) struct InitArgs {
     /// The branch that everything is merged into [default: the remote's default, main or master]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) branch: Option<String>,
-    /// The shell command that installs downwind in a job [default: none; the runners have it]
+    /// The shell command that installs downwind. Its result is cached [default: none; the runners have it]
     #[arg(long, value_name = "CMD", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) install: Option<String>,
+    /// Install downwind with its GitHub Action instead, from this copy of its repository
+    #[arg(long, value_name = "OWNER/NAME@REF", conflicts_with = "install", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) action: Option<String>,
     /// Write the files below this folder, instead of into the repository
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,

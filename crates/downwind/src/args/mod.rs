@@ -110,6 +110,12 @@ impl Global {
         canonical_folder(self.folder.as_deref().unwrap_or(Path::new(".")))
     }
 
+    /// The config file that `--config` names.
+    pub(crate) fn config_file(&self) -> Result<Option<PathBuf>, Failure> {
+        let here = self.starting_folder()?;
+        Ok(self.config.as_ref().map(|path| here.join(path)))
+    }
+
     /// A request that has only what these options say, and `args` for the build tool.
     pub(crate) fn request(&self, patterns: &[String], args: &[String]) -> Result<Request, Failure> {
         let folder = self.starting_folder()?;

@@ -40,6 +40,9 @@ pub(crate) enum StoreCommand {
         /// Where to; `-` is standard output
         #[arg(default_value = "-")]
         file: PathBuf,
+        /// Leave out those from before this: an age such as `30d`, a date in UTC, or a time
+        #[arg(long, value_name = "WHEN")]
+        since: Option<String>,
     },
     /// Merge an export into the store
     #[command(after_help = "Example:\n  downwind store import results.jsonl --store results.db")]

@@ -18,7 +18,8 @@ pub(crate) fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Failure
         ..global.request(&args.patterns, &args.args)?
     };
     let wanted = DoctorRequest { fix: args.fix, no_build: args.no_build };
-    let found = Setup::new(global, request)?.with_context(|context| diagnose(context, wanted))?;
+    let found = Setup::of_nearest(global, request)?
+        .with_workspaces(|workspaces| diagnose(&workspaces.first, wanted))?;
     match args.format {
         Format::Text => print(&diagnosis::text(&found))?,
         Format::Json => print_json(&Versioned::new(found))?,

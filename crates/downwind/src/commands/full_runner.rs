@@ -60,8 +60,15 @@ impl<'a> ScratchRunner<'a> {
     fn test(&self, request: Request) -> Result<FullRun, Failure> {
         let mut setup = Setup::new(&self.global, request)?;
         setup.services.cache_folder.clone_from(&self.context.services.cache_folder);
-        let run = setup.with_context(pipeline::test)?;
-        Ok(roll_up(run.plan.checks().map(DecidedCheck::finished)))
+        setup.found.keep_nearest(&setup.request.folder);
+        let run = setup.with_workspaces(pipeline::test)?;
+        // The selection that this is held against has the workspace's own ids.
+        let with_own_id = |check: &DecidedCheck| {
+            let mut finished = check.finished();
+            finished.check.id = check.id().clone();
+            finished
+        };
+        Ok(roll_up(run.plan.checks().map(with_own_id)))
     }
 }
 
@@ -69,7 +76,11 @@ impl FullRunner for ScratchRunner<'_> {
     fn run(&mut self, tree: Arc<Tree>) -> Result<FullRun, Failure> {
         let lacking = self.untracked.iter().filter(|path| !tree.contains(path));
         let borrowed: Vec<RepoPath> = lacking.chain(&self.context.config.file).cloned().collect();
-        let request = full_run_request(self.context, &self.isolation, &tree);
+        let mut request = full_run_request(self.context, &self.isolation, &tree);
+        let prefix = self.context.config.prefix();
+        for name in request.patterns.iter_mut().chain(&mut request.excluded) {
+            *name = prefix.qualify(name);
+        }
         self.copy.show(self.context.repository()?, tree, &borrowed)?;
         match self.test(request) {
             Err(failure) if downwind_os::interrupted().is_none() => {

@@ -37,13 +37,19 @@ pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
     if let Some(system) = system {
         shard_arguments::verify_reach_shards(system, &args.selection.args)?;
     }
-    let named_config = global.config.as_ref().map(|path| here.join(path));
+    let named_config = global.config_file()?;
 
-    let mut plan = Setup::new(global, request)?.with_context(|context| {
+    let setup = Setup::new(global, request)?;
+    let mut plan = setup.with_workspaces(|workspaces| {
+        let context = &workspaces.first;
         let policy = &shard_policy(args, &context.config.shards);
-        let planning =
-            Planning { policy, named_config: named_config.as_deref(), describe: &reason::brief };
-        let (selected, plan) = pipeline::plan(context, planning)?;
+        let planning = Planning {
+            request: &setup.request,
+            policy,
+            named_config: named_config.as_deref(),
+            describe: &reason::brief,
+        };
+        let (selected, plan) = pipeline::plan(workspaces, planning)?;
         for group in policy.runners.keys().filter(|group| !plan.groups.contains(*group)) {
             say(format_args!(
                 "warning: a runner is named for {group:?}, which is no group of this plan"
@@ -59,7 +65,8 @@ pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
     let document = json_line(&plan::document(&plan))?;
     let output = match system.zip(name) {
         Some((system, name)) => {
-            downwind_ci::pipeline(system, &plan::jobs(&plan), &name.to_string_lossy())? + "\n"
+            let jobs = plan::jobs(&plan, setup.found.first.config.shards.fails_fast);
+            downwind_ci::pipeline(system, &jobs, &name.to_string_lossy())? + "\n"
         }
         None => document.clone(),
     };

@@ -21,8 +21,9 @@ pub(crate) fn replay(global: &Global, args: &ReplayArgs) -> Result<Exit, Failure
         against: Some(Against::Nothing),
         ..global.request(&args.patterns, &args.args)?
     };
-    let setup = Setup::new(global, request)?;
-    let replayed = setup.with_context(|context| {
+    let setup = Setup::of_nearest(global, request)?;
+    let replayed = setup.with_workspaces(|workspaces| {
+        let context = &workspaces.first;
         let commits = commits_to_replay(context.repository()?, &args.head, args.commits as usize)?;
         let count = commits.len() - 1;
         if count < args.commits as usize {
@@ -36,9 +37,13 @@ pub(crate) fn replay(global: &Global, args: &ReplayArgs) -> Result<Exit, Failure
         let runner = runner.as_mut().map(|runner| runner as &mut dyn FullRunner);
         // The tests' output would break up a bar.
         let progress = Progress::new("Replayed", count, !args.verify);
-        downwind_engine::replay::replay(setup.backend, context, &commits, runner, &|| {
-            progress.advance()
-        })
+        downwind_engine::replay::replay(
+            setup.found.first.backend,
+            context,
+            &commits,
+            runner,
+            &|| progress.advance(),
+        )
     })?;
 
     if downwind_os::interrupted().is_some() {

@@ -89,10 +89,10 @@ fn run(
     let mut setup = Setup::new(global, request)?;
     setup.services.events =
         Arc::new(FailureWriter { file: file.clone(), next: setup.services.events });
-    setup.with_context(|context| {
-        let run = pipeline::test(context)?;
+    setup.with_workspaces(|workspaces| {
+        let run = pipeline::test(workspaces)?;
         say(tested::summary(&run));
-        let document = json_line(&json::tested(&run, &context.config.folder))?;
+        let document = json_line(&json::tested(&run, &workspaces.first.config.folder))?;
         let checks = run.plan.checks().map(|check| redact_finished(check.finished())).collect();
         Ok((
             document,

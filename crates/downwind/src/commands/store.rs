@@ -1,5 +1,6 @@
 //! `downwind store`.
 
+use crate::clock::parse_moment;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::Path;
@@ -51,7 +52,7 @@ pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Fai
             let _wait = Wait::new("Pruning");
             let before = |age| now.checked_sub(age).unwrap_or(Timestamp::MIN);
             // Without config, nothing says which greens have expired.
-            let ttl = setup.map_or(*keep, |setup| setup.config.trust.ttl);
+            let ttl = setup.map_or(*keep, |setup| setup.found.first.config.trust.ttl);
             let removed = store.prune(before(ttl), before(*keep))?;
             say(format_args!("Removed {}", counted(removed, "record")));
         }
@@ -62,9 +63,11 @@ pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Fai
             let removed = store.forget(&|target| *all || names.matches(target))?;
             say(format_args!("Removed {}", counted(removed, "green")));
         }
-        StoreCommand::Export { file } => {
+        StoreCommand::Export { file, since } => {
+            let now = clock()?();
+            let since = since.as_deref().map(|text| parse_moment(text, now)).transpose()?;
             refuse_own_file(&address, &here.join(file))?;
-            say(format_args!("Exported {}", counted(export(store, &here, file)?, "record")))
+            say(format_args!("Exported {}", counted(export(store, since, &here, file)?, "record")))
         }
         StoreCommand::Import { file } => {
             say(format_args!("Imported {}", counted(import(store, &here, file)?, "record")))
@@ -109,13 +112,28 @@ fn refuse_own_file(address: &Address, file: &Path) -> Result<(), Failure> {
     }
 }
 
-fn export(store: &mut dyn Store, here: &Path, file: &Path) -> Result<u64, Failure> {
+fn export(
+    store: &mut dyn Store,
+    since: Option<Timestamp>,
+    here: &Path,
+    file: &Path,
+) -> Result<u64, Failure> {
     if file == Path::new("-") {
-        return downwind_store::export(store, &mut BufWriter::new(Stdout), "standard output");
+        return downwind_store::export(
+            store,
+            since,
+            &mut BufWriter::new(Stdout),
+            "standard output",
+        );
     }
     let _wait = Wait::new("Exporting");
     text_file::write_with(&here.join(file), |temporary| {
-        downwind_store::export(store, &mut BufWriter::new(temporary), &file.to_string_lossy())
+        downwind_store::export(
+            store,
+            since,
+            &mut BufWriter::new(temporary),
+            &file.to_string_lossy(),
+        )
     })
 }
 

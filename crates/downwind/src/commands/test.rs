@@ -12,8 +12,9 @@ use crate::setup::{Setup, leave_to_exit};
 use crate::statuses;
 
 pub(crate) fn test(global: &Global, request: Request, format: Format) -> Result<Exit, Failure> {
-    Setup::new(global, request)?.with_context(|context| {
-        let run = pipeline::test(context)?;
+    Setup::new(global, request)?.with_workspaces(|workspaces| {
+        let context = &workspaces.first;
+        let run = pipeline::test(workspaces)?;
         say(tested::summary(&run));
         statuses::post(
             context,

@@ -23,8 +23,8 @@ pub(crate) fn cache_diff(global: &Global, args: &CacheDiffArgs) -> Result<Exit, 
         precise: args.mode == Mode::Precise,
         ..global.request(&args.patterns, &args.bazel_flag)?
     };
-    let setup = Setup::new(global, request)?;
-    let selected = setup.with_context(pipeline::affected)?;
+    let setup = Setup::of_nearest(global, request)?;
+    let selected = setup.with_workspaces(|workspaces| pipeline::affected(&workspaces.first))?;
     let labels = selected.affected().map(|(target, _)| target.id.to_string());
     match (args.command(), args.output) {
         (Some(command), _) => {

@@ -23,7 +23,7 @@ pub(crate) fn by_target(context: &Context<'_>, plan: &Plan) -> BTreeMap<String, 
     for (target, checks) in kinds.into_iter().flat_map(|kind| plan.by_target(kind)) {
         let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for check in checks {
-            let sentence = (subject(check.id()), decision(context, plan, check));
+            let sentence = (subject(&check.check.full_id), decision(context, plan, check));
             alike.entry(sentence).or_default().push(&check.id().suite);
         }
         let lines = targets.entry(target.to_owned()).or_default();
@@ -92,7 +92,7 @@ fn decision(context: &Context<'_>, plan: &Plan, check: &DecidedCheck) -> (&'stat
 /// Why no pass of a check counts, and what would change that.
 pub(super) fn hole(check: &DecidedCheck) -> Option<String> {
     let Gap::Hole(step, hole) = check.gap()? else { return None };
-    Some(hole_in(Some(step).filter(|step| **step != StepId::of_check(check.id())), hole))
+    Some(hole_in(Some(step).filter(|step| !step.is_of_run()), hole))
 }
 
 /// `step` is the one with the hole, unless that is the check's own.

@@ -36,6 +36,9 @@ impl Events for Terminal {
 fn message(event: Event<'_>) -> String {
     match event {
         Event::BuildSystem(line) => line.to_owned(),
+        Event::WorkspaceStarted { folder, build_system } => {
+            format!("In the {build_system} workspace {}:", folder.escape_debug())
+        }
         Event::BaseIgnored => {
             "note: `--base` has no effect here, since the cache is the baseline".to_owned()
         }

@@ -16,7 +16,10 @@ pub(crate) fn of_selection(
     decisions: &BTreeMap<String, Vec<String>>,
 ) -> String {
     let mut text = String::new();
-    for (target, verdict) in selected.selection.verdicts.iter().chain(&selected.units) {
+    // The tasks of a target are explained with it.
+    let tasks = selected.tasks.iter().filter(|_| selected.selection.verdicts.is_empty());
+    for (target, verdict) in selected.selection.verdicts.iter().chain(&selected.units).chain(tasks)
+    {
         text += &of_verdict(&target.id, verdict, config_folder);
         let configurations = selected.selection.configurations.get(&target.id);
         text.extend(

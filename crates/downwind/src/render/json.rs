@@ -14,6 +14,7 @@ use downwind_schema::ids::{CheckKind, UnitName};
 use downwind_schema::path::RepoPath;
 use downwind_schema::records::{Ending, UnitRecord};
 use downwind_schema::results::Status;
+use std::collections::BTreeSet;
 
 use super::decision::hole;
 use super::tested::is_worth_showing;
@@ -51,11 +52,14 @@ pub(crate) fn tested<'a>(
     let targets = verdicts.filter_map(|(target, verdict)| {
         Some(target_entry(selected, target, verdict, &suites.remove(&*target.id)?))
     });
+    // Every workspace has the units that config does not name.
+    let mut names = BTreeSet::new();
+    let units = plan.units.iter().filter(|unit| names.insert(&unit.unit.name));
     let body = TestedBody {
         run: &tested.run,
         succeeded: tested.ending == Ending::Passed,
         targets: targets.collect(),
-        units: plan.units.iter().filter_map(|unit| unit_entry(tested, unit)).collect(),
+        units: units.filter_map(|unit| unit_entry(tested, unit)).collect(),
         gates: plan
             .by_target(CheckKind::Compile)
             .into_values()
@@ -146,7 +150,7 @@ fn unit_entry<'a>(tested: &'a Tested, plan: &'a UnitPlan) -> Option<UnitEntry<'a
 }
 
 fn check_entry(check: &DecidedCheck) -> CheckEntry<'_> {
-    let id = check.id();
+    let id = &check.check.full_id;
     CheckEntry {
         id: &id.target,
         name: &id.suite,

@@ -85,7 +85,7 @@ fn suite(finished: &FinishedCheck) -> TestSuite {
     suite
 }
 
-fn whole(FinishedCheck { check, result }: &FinishedCheck) -> TestCase {
+fn whole(FinishedCheck { check, result, .. }: &FinishedCheck) -> TestCase {
     if let Some(result) = result {
         return case(&TestResult {
             ms: Some(result.ms),

@@ -61,7 +61,7 @@ fn joined(mut object: Value, more: Value) -> Value {
     object
 }
 
-pub(crate) fn jobs(plan: &PlanFile) -> Vec<Job> {
+pub(crate) fn jobs(plan: &PlanFile, fails_fast: bool) -> Vec<Job> {
     let job = |shard: &Shard| Job {
         shard: shard.index,
         group: shard.group.clone(),
@@ -71,6 +71,7 @@ pub(crate) fn jobs(plan: &PlanFile) -> Vec<Job> {
             targets => format!("{} targets", targets.len()),
         },
         runner: shard.runner.clone(),
+        fails_fast,
     };
     plan.shards.iter().map(job).collect()
 }

@@ -3,12 +3,15 @@
 mod signals;
 mod store;
 
+use crate::output::say;
+use downwind_engine::context::Workspaces;
+use downwind_engine::workspaces::{Finder, Found, FoundWorkspace};
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use downwind_ci::CurrentJob;
-use downwind_engine::backend::{Backend, Location, Services, choose_backend};
-use downwind_engine::config::{Config, ConfigSearch};
+use downwind_engine::backend::Services;
 use downwind_engine::context::Context;
 use downwind_engine::failure::Failure;
 use downwind_engine::ports::Environment;
@@ -17,7 +20,7 @@ use downwind_engine::request::Request;
 use downwind_git::Git;
 
 use crate::args::{Global, PLAN_FILE, canonical_folder};
-use crate::backends::{bazel_name, config_keys};
+use crate::backends::bazel_name;
 use crate::clock::clock;
 use crate::render::events::Terminal;
 use crate::toolchain;
@@ -26,12 +29,11 @@ use store::{repository_cache_folder, user_cache_folder};
 
 pub(crate) use store::{ChosenStore, named_store};
 
-/// A workspace that has been found, with its config and all that the engine needs around it.
+/// The workspaces of a command, with all that the engine needs around them.
 pub(crate) struct Setup {
-    pub(crate) backend: &'static dyn Backend,
-    pub(crate) location: Location,
+    pub(crate) found: Found,
+    /// What the user has asked of all of them together.
     pub(crate) request: Request,
-    pub(crate) config: Config,
     pub(crate) store: ChosenStore,
     pub(crate) services: Services,
 }
@@ -41,30 +43,24 @@ impl Setup {
     pub(crate) fn new(global: &Global, request: Request) -> Result<Self, Failure> {
         let request = Request { folder: canonical_folder(&request.folder)?, ..request };
         let process_limits = downwind_os::process_limits();
-        let backend = backend_for(global, &request)?;
-        if let Some(toolchain) = &request.tool.toolchain {
-            toolchain::switch_to(backend, toolchain)?;
-        }
         let git = Git::open(&request.folder);
-        let repository = git.as_ref().map(|git| git as &dyn Repository);
-        let location = backend.locate(&request, repository)?;
-        let mut config = load_config(global, &location, repository.ok())?;
-        if let Some(variable) = backend.toolchain_variable() {
-            config.choose_toolchains_by(variable);
+        let config_file = global.config_file()?;
+        let found = finder(global, config_file.as_deref(), git.as_ref()).find(request.clone())?;
+        if let Some(toolchain) = &request.tool.toolchain {
+            toolchain::switch_to(found.first.backend, toolchain)?;
         }
 
         let store = ChosenStore::new(global, git.as_ref())?;
         let cache_folder = git.as_ref().ok().and_then(repository_cache_folder);
         let repository = git.map(|git| {
-            let written =
-                own_files(global, &request, &store).chain(location.outputs.iter().cloned());
+            let written = own_files(global, &request, &store).chain(found.outputs.iter().cloned());
             let written = written.filter_map(|path| git.inside(&path)).collect();
-            Box::new(git.without_untracked(written, location.generated_names.clone())) as Box<_>
+            Box::new(git.without_untracked(written, found.generated_names.clone())) as Box<_>
         });
         let events = Arc::new(Terminal { shows_selection: !request.is_for_history });
         let services = Services {
             repository,
-            store: store.guarded(config.store_timeout, events.clone()),
+            store: store.guarded(found.first.config.store_timeout, events.clone()),
             ci: Box::new(CurrentJob::new(environment())),
             environment: environment(),
             process_limits,
@@ -73,22 +69,51 @@ impl Setup {
             clock: Box::new(clock()?),
             cache_folder,
         };
-        Ok(Self { backend, location, request, config, store, services })
+        Ok(Self { found, request, store, services })
     }
 
-    /// Opens the workspace, lends it to `work`, and closes it.
-    pub(crate) fn with_context<T>(
+    /// For a command that examines one workspace at a time.
+    pub(crate) fn of_nearest(global: &Global, request: Request) -> Result<Self, Failure> {
+        let mut setup = Self::new(global, request)?;
+        if setup.found.keep_nearest(&setup.request.folder)
+            && let Some(own) = &setup.found.first.config.membership
+        {
+            say(format_args!(
+                "note: this covers only the workspace {}; `-C FOLDER` and `--build-system` name another",
+                own.listed.text.get_ref()
+            ));
+        }
+        Ok(setup)
+    }
+
+    /// Opens the workspaces, lends them to `work`, and closes them.
+    pub(crate) fn with_workspaces<T>(
         &self,
-        work: impl FnOnce(&Context<'_>) -> Result<T, Failure>,
+        work: impl FnOnce(&Workspaces<'_>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let Self { backend, location, request, config, services, .. } = self;
-        let context = Context::open(*backend, location, request, config, services)?;
-        let result = work(&context);
-        context.close();
-        if !request.is_for_history {
-            leave_to_exit(context);
+        let Found { first, others, passed_over, .. } = &self.found;
+        if let Some(other) = passed_over {
+            say(format_args!(
+                "note: this is for {}, and leaves out the {other} workspace in the same folder; choose with \
+                 `--build-system` or `build_system` in downwind.toml, or take both with `workspaces = [\".\"]`",
+                first.backend.name()
+            ));
+        }
+        let workspaces = Workspaces {
+            first: self.open(first)?,
+            others: others.iter().map(|other| self.open(other)).collect::<Result<_, _>>()?,
+        };
+        let result = work(&workspaces);
+        workspaces.iter().for_each(Context::close);
+        if !self.request.is_for_history {
+            leave_to_exit(workspaces);
         }
         result
+    }
+
+    fn open<'a>(&'a self, found: &'a FoundWorkspace) -> Result<Context<'a>, Failure> {
+        let FoundWorkspace { backend, location, request, config } = found;
+        Context::open(*backend, location, request, config, &self.services)
     }
 }
 
@@ -102,34 +127,18 @@ pub(crate) fn environment() -> Environment {
     std::env::vars_os().collect()
 }
 
-pub(crate) fn backend_for(
-    global: &Global,
-    request: &Request,
-) -> Result<&'static dyn Backend, Failure> {
-    let implied = global.bazel.as_ref().map(|_| bazel_name());
-    let named = global.build_system.as_deref().or(implied);
-    choose_backend(global.backends, named, request).ok_or_else(|| {
-        let cause = format!("this program has no build system {:?}", named.unwrap_or_default());
-        Failure::usage(cause, "`--help` lists them under `--build-system`")
-    })
-}
-
-fn load_config(
-    global: &Global,
-    location: &Location,
-    repository: Option<&dyn Repository>,
-) -> Result<Config, Failure> {
-    let here = global.starting_folder()?;
-    let named = global.config.as_ref().map(|path| here.join(path));
-    let search = ConfigSearch {
-        repository,
-        workspace: &location.root,
-        named: named.as_deref(),
-        backend_keys: &config_keys(global.backends),
-    };
-    let config = search.load()?;
-    global.backends.iter().try_for_each(|backend| backend.check_config(&config))?;
-    Ok(config)
+pub(crate) fn finder<'a>(
+    global: &'a Global,
+    config_file: Option<&'a Path>,
+    git: Result<&'a Git, &'a Failure>,
+) -> Finder<'a> {
+    Finder {
+        backends: global.backends,
+        named: global.build_system.as_deref(),
+        implied: global.bazel.as_ref().map(|_| bazel_name()),
+        repository: git.map(|git| git as &dyn Repository),
+        config_file,
+    }
 }
 
 /// What downwind itself may write in the checkout. None of it is an input, or a change.

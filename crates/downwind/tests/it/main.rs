@@ -65,3 +65,4 @@ mod trust;
 mod units;
 mod watching;
 mod widening;
+mod workspaces;

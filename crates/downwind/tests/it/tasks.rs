@@ -164,6 +164,7 @@ fn a_task_for_the_whole_repository_is_one_check() {
     assert_runs(&repo, &[]);
     repo.append(A_LIB, "pub  fn g() {}");
     run(&repo).assert_code(1).assert_result("task:fmt", "failed");
+    repo.why("task:fmt").assert_stdout_has("The task runs (fmt): it is red");
 }
 
 #[test]
@@ -197,4 +198,48 @@ fn a_plan_has_the_tasks_and_its_gate_fails_with_them() {
     gate("").assert_code(1).assert_stderr_has("Shard 1 failed: other");
     gate("--no-tasks").assert_success();
     repo.why("other").assert_stdout_has("For other, the task runs (clippy): it is red");
+}
+
+/// The crate `a` needs the feature `x` of `c`, and leaves it to `b` to turn that on.
+fn lending(manifest_of_b: &str) -> Workspace {
+    let c = Crate::lib("c").feature("x", &[]).code("#[cfg(feature = \"x\")] pub fn x() {}");
+    Workspace::new()
+        .published(c)
+        .with(Crate::lib("a").manifest("[dependencies]\nc = '1'").code("pub use c::x;"))
+        .with(Crate::lib("b").manifest(manifest_of_b))
+}
+
+#[test]
+fn a_crate_runs_when_another_stops_lending_it_a_feature_that_only_the_task_has() {
+    let workspace = lending("[dependencies]\nc = '1'\n[features]\nfull = ['c/x']");
+    let repo = passed(workspace, "[tasks.check]\nrun = 'cargo check --all-features'");
+    repo.replace("crates/b/Cargo.toml", "['c/x']", "[]");
+    run(&repo).assert_code(1).assert_result("a", "failed");
+}
+
+#[test]
+fn the_config_of_the_folder_that_cargo_is_called_in_counts() {
+    let workspace = Workspace::new().with(Crate::lib("a").code("fn unused() {}"));
+    let repo = passed(workspace, "[tasks.check]\nrun = 'cd crates/a && cargo check'");
+    repo.write("crates/a/.cargo/config.toml", "build.rustflags = ['-Dwarnings']");
+    run(&repo).assert_code(1);
+}
+
+#[test]
+fn a_stale_lockfile_runs_a_task_that_forbids_one() {
+    let repo = passed(chain(), "[tasks.check]\nrun = 'cargo check --locked'\ncrates = ['other']");
+    repo.replace("crates/b/Cargo.toml", "1.0.0", "1.0.1");
+    run(&repo).assert_code(1);
+}
+
+#[test]
+fn a_script_runs_again_when_the_command_sets_another_value_for_it() {
+    let script = r#"println!("cargo::rerun-if-changed=build.rs");
+        assert_ne!(std::env::var("BACKEND").unwrap(), "gone");"#;
+    let workspace = Workspace::new()
+        .with(Crate::lib("a").build_script(script))
+        .file("check.sh", "export BACKEND=one\ncargo check \"$@\"");
+    let repo = passed(workspace, "[tasks.check]\nrun = 'sh check.sh'");
+    repo.replace("check.sh", "one", "gone");
+    run(&repo).assert_code(1);
 }

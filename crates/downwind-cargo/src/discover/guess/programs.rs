@@ -17,7 +17,7 @@ pub(in crate::discover) fn find(
     if source.is_standalone_script() {
         return;
     }
-    let declared = inventory.settings.crates.get(&krate.package.name);
+    let declared = inventory.settings.declared(&krate.package.name, krate.package.is_member);
     let declares_programs = declared.is_some_and(|declared| declared.depends_on.is_some());
     for start in source.facts.starts.iter().chain(&started_by_alias(inventory, krate, source)) {
         let role = source.role_at(start.place);

@@ -91,8 +91,9 @@ impl<'a> InputLearner<'a> {
         let own = [Some(node), self.node(package, Part::Library)];
         let coverage = LazyCell::new(|| self.ownership.coverage(node, StoredInputs::Followed));
         // Declared inputs replace the folders that a build script names, as they do a widening.
-        let is_declared =
-            settings.crates.get(&package.name).is_some_and(|declared| declared.inputs.is_some());
+        let is_declared = settings
+            .declared(&package.name, package.is_member)
+            .is_some_and(|declared| declared.inputs.is_some());
         let is_lacking = |path: &RepoPath| match self.tree.find(path) {
             Some(file) => {
                 !own.iter()

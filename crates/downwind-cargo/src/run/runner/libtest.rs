@@ -61,13 +61,11 @@ pub(crate) fn run_suites(
     let left_out = all.filter(|name| !wanted.contains_key(name));
     let mut command = call.cargo("test");
     command.args(&call.selectors.tests);
-    run(
-        call,
-        command,
-        &Shims::new(targets, left_out.collect(), call.is_unlocked())?,
-        &wanted,
-        roles,
-    )
+    let parts = wanted
+        .iter()
+        .filter_map(|(name, suite)| Some((name.clone(), call.job.parts.get(suite)?.clone())));
+    let shims = Shims::new(targets, left_out.collect(), parts.collect(), call.is_unlocked())?;
+    run(call, command, &shims, &wanted, roles)
 }
 
 fn rustdoc(call: &BuildCall<'_>) -> ShimTarget {
@@ -107,7 +105,8 @@ fn for_doctests<'s>(
         .iter()
         .map(|package| package.name.clone())
         .filter(|name| !wanted.contains_key(name));
-    let shims = Shims::new(vec![rustdoc(call)], left_out.collect(), call.is_unlocked())?;
+    let shims =
+        Shims::new(vec![rustdoc(call)], left_out.collect(), BTreeMap::new(), call.is_unlocked())?;
     let mut command = call.cargo("test");
     command.arg("--doc");
     Ok((command, shims, wanted))

@@ -5,6 +5,7 @@ pub(super) mod libtest;
 mod line;
 pub(super) mod nextest;
 mod nextest_status;
+mod parts;
 pub(super) mod report;
 pub(super) mod shim;
 mod transcript;

@@ -1,5 +1,6 @@
 //! Runs test binaries in one cargo-nextest call, and reads its JUnit report.
 
+use downwind_schema::parts::SuitePart;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
@@ -27,7 +28,7 @@ use crate::run::suite;
 use crate::tool;
 
 /// Keeps each filter far below the system's limit on one argument, and nextest's on nesting.
-const BINARIES_PER_FILTER: usize = 100;
+const TERMS_PER_FILTER: usize = 100;
 
 /// The exit codes with which nextest refuses a call, whatever the code under test is.
 const REFUSALS: [i32; 6] = [
@@ -80,15 +81,33 @@ pub(crate) fn run<'s>(
     let _ = std::fs::remove_file(junit);
 
     let args = call.args;
-    let filters = filters(built, suites, &args.filtersets);
-    let command = |subcommand: &str, options: &[String]| {
+    let with_filters = |subcommand: &str, options: &[String], filters: &[String]| {
         let mut command = call.nextest(subcommand);
         command.arg(format!("--profile={}", config.profile));
         command.args(args.nextest_config.iter().map(|path| format!("--config-file={path}")));
-        command.args(options).args(&call.selectors.tests).args(&args.test_choice).args(&filters);
+        command.args(options).args(&call.selectors.tests).args(&args.test_choice).args(filters);
         command.args(&args.names).arg("--").args(&args.harness);
         command
     };
+    let as_json = ["--message-format=json".to_owned()];
+    let mut names = BTreeMap::new();
+    let split: Vec<&Suite> =
+        suites.iter().copied().filter(|suite| call.job.parts.contains_key(suite)).collect();
+    if !split.is_empty() {
+        let mut listing =
+            with_filters("list", &as_json, &filters(built, &split, &names, &args.filtersets));
+        // Without a list, all of their tests run.
+        names.extend(
+            call.reports
+                .note(&mut listing, list)
+                .map(|listing| listing.names_in(call.job.parts))
+                .unwrap_or_default(),
+        );
+    }
+    let filters = filters(built, suites, &names, &args.filtersets);
+    let command =
+        |subcommand: &str, options: &[String]| with_filters(subcommand, options, &filters);
+
     let mut options = [&args.runner[..], &args.stop_early].concat();
     options.push(format!("--tool-config-file=downwind:{}", own_config.display()));
     if args.stop_early.is_empty() {
@@ -127,7 +146,7 @@ pub(crate) fn run<'s>(
     let listing = if succeeded && unlisted.is_empty() {
         None
     } else {
-        call.reports.note(&mut command("list", &["--message-format=json".to_owned()]), list)
+        call.reports.note(&mut command("list", &as_json), list)
     };
     unlisted.retain(|suite| {
         listing.as_ref().is_none_or(|listing| listing.has_no_tests(&suite::binary_id(suite)))
@@ -183,20 +202,34 @@ fn stream(
     downwind_os::overhear_stderr(command, read_status, |command| call.stream(command, roles))?
 }
 
-/// The `-E` arguments that run only `suites`, within the user's own. nextest takes their union.
-fn filters(built: &Built<'_>, suites: &[&Suite], own: &[String]) -> Vec<String> {
+/// The `-E` arguments that run only `suites`, within the user's own. nextest takes their union. Of a
+/// suite that is in `names`, only those tests run.
+fn filters(
+    built: &Built<'_>,
+    suites: &[&Suite],
+    names: &BTreeMap<Suite, Vec<String>>,
+    own: &[String],
+) -> Vec<String> {
     let own = own.iter().map(|filter| format!("({filter})")).collect::<Vec<_>>().join(" | ");
     let within_own = if own.is_empty() { String::new() } else { format!(" & ({own})") };
-    if suites.len() == built.executables.len() {
+    if suites.len() == built.executables.len() && names.is_empty() {
         return if own.is_empty() { Vec::new() } else { vec![format!("--filterset={own}")] };
     }
-    let ids: Vec<_> = suites
-        .iter()
-        .map(|suite| format!("binary_id(={})", escape(&suite::binary_id(suite))))
-        .collect();
-    ids.chunks(BINARIES_PER_FILTER)
-        .map(|ids| format!("--filterset=({}){within_own}", ids.join(" | ")))
-        .collect()
+    let binary = |suite: &Suite| format!("binary_id(={})", escape(&suite::binary_id(suite)));
+    let whole = suites.iter().filter(|suite| !names.contains_key(suite));
+    let whole: Vec<String> = whole.map(|suite| binary(suite)).collect();
+    let mut sets: Vec<String> = whole.chunks(TERMS_PER_FILTER).map(|ids| ids.join(" | ")).collect();
+    for (suite, names) in names {
+        let tests = names.iter().map(|name| format!("test(={})", escape(name)));
+        // With no filter at all, every test would run.
+        let tests: Vec<String> = tests.chain(["none()".to_owned()]).collect();
+        sets.extend(
+            tests
+                .chunks(TERMS_PER_FILTER)
+                .map(|tests| format!("{} & ({})", binary(suite), tests.join(" | "))),
+        );
+    }
+    sets.into_iter().map(|set| format!("--filterset=({set}){within_own}")).collect()
 }
 
 fn escape(name: &str) -> String {
@@ -208,6 +241,21 @@ fn list(command: &mut Command) -> Option<Listing> {
 }
 
 impl Listing {
+    /// The names of the tests in each of these parts whose binary is listed.
+    fn names_in(&self, parts: &BTreeMap<Suite, SuitePart>) -> BTreeMap<Suite, Vec<String>> {
+        let of_part = |(suite, part): (&Suite, &SuitePart)| {
+            let listed = self.0.rust_suites.get(&RustBinaryId::new(&suite::binary_id(suite)));
+            let listed =
+                listed.filter(|listed| listed.status == RustTestSuiteStatusSummary::LISTED)?;
+            let names = listed.test_cases.keys().map(|name| name.as_str());
+            Some((
+                suite.clone(),
+                names.filter(|name| part.holds(name)).map(str::to_owned).collect(),
+            ))
+        };
+        parts.iter().filter_map(of_part).collect()
+    }
+
     /// It is false of a binary that a filter leaves out.
     fn has_no_tests(&self, binary: &str) -> bool {
         self.0.rust_suites.get(&RustBinaryId::new(binary)).is_some_and(|listed| {

@@ -3,6 +3,8 @@
 //!
 //! Each shim is a link to downwind in a scratch folder, which also holds its config and results.
 
+use super::parts;
+use downwind_schema::parts::SuitePart;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -48,6 +50,8 @@ struct ShimConfig {
     shims: Vec<ShimTarget>,
     /// The file names of test binaries, or the packages of doctests.
     left_out: BTreeSet<String>,
+    /// The test binaries of which only some tests are to run, by their file names.
+    parts: BTreeMap<String, SuitePart>,
     /// downwind has unlocked Cargo, which the tests must not notice.
     is_unlocked: bool,
 }
@@ -89,6 +93,7 @@ impl Shims {
     pub(crate) fn new(
         shims: Vec<ShimTarget>,
         left_out: BTreeSet<String>,
+        parts: BTreeMap<String, SuitePart>,
         is_unlocked: bool,
     ) -> Result<Self, Error> {
         // Cargo splits a runner's path at spaces.
@@ -97,7 +102,7 @@ impl Shims {
             temporary = "/tmp".into();
         }
         let folder = ScratchFolder::new_in(&temporary)?;
-        let shims = Self { folder, config: ShimConfig { shims, left_out, is_unlocked } };
+        let shims = Self { folder, config: ShimConfig { shims, left_out, parts, is_unlocked } };
         fs::create_dir(shims.folder.path().join(RESULTS))?;
         fs::create_dir(shims.folder.path().join(FAILURES))?;
         fs::write(
@@ -192,6 +197,12 @@ fn stand_in(folder: &Path, position: usize, arguments: &[OsString]) -> Result<Ex
         return Ok(ExitCode::SUCCESS);
     }
 
+    let mut arguments = arguments.to_vec();
+    if let Some(part) = config.parts.get(&suite) {
+        arguments.extend(parts::for_libtest(part, real_command(&config, shim, &arguments[..1])?));
+        command = real_command(&config, shim, &arguments)?;
+    }
+    let arguments = &arguments[..];
     let list_flag =
         OsString::from(if shim.variable == RUSTDOC { "--test-args=--list" } else { "--list" });
     let run = Arc::new(SuiteRun {

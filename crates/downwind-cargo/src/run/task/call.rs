@@ -41,8 +41,9 @@ pub(crate) fn watch_task(
     let script = definition.task.as_ref().map_or("", |task| &task.script);
     let mut is_first_try = true;
     loop {
-        let known = KnownUnits::prepare(&context, watcher, script);
-        let (ended, traces) = downwind_trace::trace(&watcher.scope(), &TaskRoles, || call.run());
+        let known = KnownUnits::prepare(&context, watcher);
+        let roles = TaskRoles::default();
+        let (ended, traces) = downwind_trace::trace(&watcher.scope(), &roles, || call.run());
         let Ok(traces) = traces else { return Ok(ended.into()) };
         if let Some(cause) = traces.disturbance {
             return Ok(TaskOutcome {
@@ -52,7 +53,7 @@ pub(crate) fn watch_task(
             });
         }
         let (mut steps, products) = steps_of(&context, watcher, &traces);
-        let units = known.review(&traces, &mut steps, &definition.name);
+        let units = known.review(&traces, &mut steps, &roles.set_variables(), &definition.name);
         if units.has_removed_stale && is_first_try && ended.is_ok() {
             (job.progress)("Running the task again, without outputs from unknown sources");
             is_first_try = false;

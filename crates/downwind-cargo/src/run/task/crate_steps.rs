@@ -222,9 +222,10 @@ impl<'a> CrateSteps<'a> {
         own.extend(by_owner.into_iter().map(|(name, states)| (name, Step::new(states, None))));
         for name in [Part::Cargo.name(), Part::Settled.name()] {
             let step = traced.remove(&name).unwrap_or_default();
-            let foreign =
-                step.own.states().iter().filter(|(input, _)| self.is_of_other_workspace(input));
-            common.extend(foreign.map(|(input, state)| (input.clone(), *state)));
+            let inputs = step.own.states().iter();
+            let kept = inputs
+                .filter(|(input, _)| self.is_setting(input) || self.is_of_other_workspace(input));
+            common.extend(kept.map(|(input, state)| (input.clone(), *state)));
         }
         Step::new(common, command.hole)
     }
@@ -247,7 +248,19 @@ impl<'a> CrateSteps<'a> {
         (is_own && self.named.iter().any(|id| **id == *package.name)).then_some(package)
     }
 
-    /// The graph has this workspace's manifests by their meaning, and those of no other.
+    /// Whether it is a manifest, a lockfile or config that Cargo has used. The graph has those only by what
+    /// they mean for the tests, and a command may call Cargo with any features, flags and folder.
+    fn is_setting(&self, input: &Input) -> bool {
+        let Some(InputKind::Path(Place::Checkout, look, name)) = input.kind() else { return false };
+        let Some(path) = RepoPath::root().join(&name) else { return false };
+        let is_searched_for = path.file_name().starts_with(b"rust-toolchain")
+            || path.file_name() == b".cargo"
+            || path.parent().file_name() == b".cargo" && path.file_name().starts_with(b"config");
+        let is_tracked = self.context.job.snapshot.tree().contains(&path);
+        is_searched_for || look == Look::Content && is_tracked && !name.ends_with(b".rs")
+    }
+
+    /// The graph has the targets of this workspace's packages, and those of no other.
     fn is_of_other_workspace(&self, input: &Input) -> bool {
         let Some(InputKind::Path(Place::Checkout, _, name)) = input.kind() else { return false };
         let Some(path) = RepoPath::root().join(&name) else { return false };

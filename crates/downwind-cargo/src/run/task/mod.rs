@@ -7,6 +7,7 @@ mod call;
 mod companions;
 mod crate_steps;
 mod roles;
+mod set_variables;
 mod unit_log;
 mod units;
 

@@ -1,7 +1,10 @@
 //! Divides the processes of a task's command into steps.
 
+use super::set_variables::SetVariables;
 use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use downwind_trace::{Launch, Role, Steps};
 
@@ -66,16 +69,29 @@ impl<'n> Part<'n> {
     }
 }
 
-pub(super) struct TaskRoles;
+#[derive(Default)]
+pub(super) struct TaskRoles {
+    set_variables: Mutex<SetVariables>,
+}
+
+impl TaskRoles {
+    pub(super) fn set_variables(&self) -> MutexGuard<'_, SetVariables> {
+        self.set_variables.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 impl Steps for TaskRoles {
-    fn role(&self, _: &dyn Launch) -> Option<Role> {
+    fn role(&self, launch: &dyn Launch) -> Option<Role> {
+        self.set_variables().note_start(launch.variables());
         Some(Role::Step(Part::Command.name()))
     }
 
     fn inner_step(&self, outer: &str, launch: &dyn Launch) -> Option<String> {
         match Part::of(outer) {
-            Part::Command | Part::Cargo if is_building_cargo(launch) => Some(Part::Cargo.name()),
+            Part::Command | Part::Cargo if is_building_cargo(launch) => {
+                self.set_variables().note_cargo(launch.variables());
+                Some(Part::Cargo.name())
+            }
             Part::Cargo => Some(child_of_cargo(launch).unwrap_or_else(|| Part::Command.name())),
             _ => None,
         }
@@ -85,12 +101,21 @@ impl Steps for TaskRoles {
 /// rustup's proxy has Cargo's name only among its arguments.
 fn is_building_cargo(launch: &dyn Launch) -> bool {
     let Some((own_name, arguments)) = launch.arguments().split_first() else { return false };
-    let mut words = arguments.iter().filter_map(|word| word.to_str());
+
     Path::new(own_name).ends_with("cargo")
         && matches!(layout::file_name(launch.program()), "cargo" | "rustup")
-        && words
-            .find(|word| !word.starts_with(['-', '+']))
-            .is_some_and(|word| !READ_MANIFESTS.contains(&word))
+        && subcommand(arguments).is_some_and(|word| !READ_MANIFESTS.contains(&word))
+}
+
+fn subcommand(arguments: &[OsString]) -> Option<&str> {
+    let mut words = arguments.iter().filter_map(|word| word.to_str());
+    loop {
+        match words.next()? {
+            "--color" | "--config" | "--explain" | "-C" | "-Z" => drop(words.next()),
+            option if option.starts_with(['-', '+']) => {}
+            word => return Some(word),
+        }
+    }
 }
 
 /// `None` for a subcommand, and for the program of `cargo run`.

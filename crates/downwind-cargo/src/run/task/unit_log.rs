@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use downwind_core::step::{InputProbe, InputSet, InputStates, Step};
 use downwind_schema::digest::{Digest, Encoder};
-use downwind_schema::steps::InputKind;
 use serde::{Deserialize, Serialize};
 
 use crate::outputs::disk;
@@ -33,21 +32,22 @@ struct Entry {
     stamp: LoggedStamp,
     /// Covers what no input shows.
     conditions: Digest,
+    /// Covers the variables that it has read, and that the command has set.
+    set_variables: Option<Digest>,
     own: InputStates,
     shared: Digest,
 }
 
 pub(super) struct UnitLog<'a> {
     context: &'a JobContext<'a>,
-    script: &'a str,
     /// Covers the checkout's path, and the variables that Cargo's config sets.
     environment: Digest,
     file: LogFile,
 }
 
 impl<'a> UnitLog<'a> {
-    /// A log that cannot be read only costs a rebuild. `script` is the task's command.
-    pub(super) fn open(context: &'a JobContext<'a>, script: &'a str) -> Self {
+    /// A log that cannot be read only costs a rebuild.
+    pub(super) fn open(context: &'a JobContext<'a>) -> Self {
         let target = &context.folders.target;
         let text = fs::read(target.join(FILE)).unwrap_or_default();
         let mut file: LogFile = serde_json::from_slice(&text).unwrap_or_default();
@@ -56,7 +56,7 @@ impl<'a> UnitLog<'a> {
             tool_variables::of_build_scripts(&context.folder, &context.unit, &context.config);
         let checkout = context.checkout.as_os_str().as_encoded_bytes();
         let environment = Encoder::new("built in").digest(&variables).bytes(checkout).finish();
-        Self { context, script, environment, file }
+        Self { context, environment, file }
     }
 
     /// The folders of the fingerprints that it knows.
@@ -80,18 +80,24 @@ impl<'a> UnitLog<'a> {
         };
         // A CI system's cache may keep only the whole seconds of a file's time.
         let is_current = (now == entry.stamp || now == (seconds, 0, size))
-            && entry.conditions == self.conditions(unit, &step)
+            && entry.conditions == self.conditions(unit)
             && step.inputs().all(|(input, state)| probe(input) == Some(*state));
         is_current.then_some(step)
     }
 
     /// A step with a hole is left out, and so is built again by the next call.
-    pub(super) fn insert(&mut self, unit: &UnitFolders, step: &Step) {
+    pub(super) fn insert(
+        &mut self,
+        unit: &UnitFolders,
+        step: &Step,
+        set_variables: Option<Digest>,
+    ) {
         let version = unit.hash_file().and_then(|file| FileVersion::at(&file));
         let Some(version) = version.filter(|_| step.hole.is_none()) else { return };
         let entry = Entry {
             stamp: stamp(version),
-            conditions: self.conditions(unit, step),
+            conditions: self.conditions(unit),
+            set_variables,
             own: step.own.states().clone(),
             shared: step.shared.digest(),
         };
@@ -105,23 +111,20 @@ impl<'a> UnitLog<'a> {
         let _ = disk::replace_file(&self.context.folders.target.join(FILE), &self.file);
     }
 
-    /// Cargo sets variables from the manifest, and the command may set some itself.
-    fn conditions(&self, unit: &UnitFolders, step: &Step) -> Digest {
+    /// What [`Self::insert`] was given. The tests set no variable for the units that they build.
+    pub(super) fn set_variables(&self, unit: &UnitFolders) -> Option<Digest> {
+        self.file.units.get(self.key(unit))?.set_variables
+    }
+
+    /// Cargo sets variables from the manifest.
+    fn conditions(&self, unit: &UnitFolders) -> Digest {
         let mut encoder = Encoder::new("conditions");
         encoder.digest(&self.environment);
         let packages = self.context.workspace.packages.iter();
         for package in packages.filter(|package| package.name == unit.package) {
             encoder.digest(&package.variables_digest());
         }
-        let is_set_by_script = |kind: InputKind| match kind {
-            InputKind::Variable(name) => {
-                self.script.contains(&format!("{}=", String::from_utf8_lossy(&name)))
-            }
-            _ => false,
-        };
-        if step.inputs().filter_map(|(input, _)| input.kind()).any(is_set_by_script) {
-            encoder.bytes(self.script);
-        }
+
         encoder.finish()
     }
 

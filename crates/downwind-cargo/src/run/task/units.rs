@@ -3,6 +3,7 @@
 //! A unit that Cargo takes for fresh reads nothing. So before the command starts, each that can be edited
 //! is hidden unless a log has its inputs, and those are the same now.
 
+use super::set_variables::SetVariables;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -53,12 +54,8 @@ pub(super) struct UsedUnits {
 
 impl<'a> KnownUnits<'a> {
     /// Hides what must be built again.
-    pub(super) fn prepare(
-        context: &'a JobContext<'a>,
-        watcher: &Watcher<'_>,
-        script: &'a str,
-    ) -> Self {
-        let log = UnitLog::open(context, script);
+    pub(super) fn prepare(context: &'a JobContext<'a>, watcher: &Watcher<'_>) -> Self {
+        let log = UnitLog::open(context);
         let probe = watcher.remembering();
         let mut of_tests = step_log::current_units(context, &probe);
         let logged: Vec<PathBuf> = log.folders().collect();
@@ -109,6 +106,7 @@ impl<'a> KnownUnits<'a> {
         mut self,
         traces: &Traces,
         steps: &mut BTreeMap<String, Step>,
+        set_variables: &SetVariables,
         task: &str,
     ) -> UsedUnits {
         let of_cargo = traces.steps.get(&Part::Cargo.name()).map(|trace| &trace.seen);
@@ -147,10 +145,13 @@ impl<'a> KnownUnits<'a> {
                 own_step.or_else(|| steps.get(&Part::Package(&unit.package).name()).cloned());
             let step = match watched.filter(|_| is_rebuilt) {
                 Some(step) if !self.holds_leftovers(unit) => {
-                    self.log.insert(unit, &step);
+                    self.log.insert(unit, &step, set_variables.read_by(&step));
                     step
                 }
-                None if !is_rebuilt && let Some(step) = self.current.remove(&unit.fingerprint) => {
+                None if !is_rebuilt
+                    && let Some(step) = self.current.remove(&unit.fingerprint)
+                    && set_variables.read_by(&step) == self.log.set_variables(unit) =>
+                {
                     step
                 }
                 None if !self.can_be_edited(unit)
@@ -158,7 +159,7 @@ impl<'a> KnownUnits<'a> {
                 {
                     // The script of a namesake is logged, so that it is not hidden again.
                     if self.can_be_edited(unit) {
-                        self.log.insert(unit, &Step::default());
+                        self.log.insert(unit, &Step::default(), None);
                     }
                     used.variables.extend(build_reads::of_script(&unit.out_dir).variables);
                     continue;

@@ -1,7 +1,13 @@
+@% set kind = "${{ github.ref == " ~ ("refs/heads/" ~ branch)|expression_literal ~ " && 'trusted' || 'branch' }}" %@
 # Make "downwind gate" the one required check. The other jobs come and go with the plan.
 #
+@% if store %@
 # Every branch gets the same store credentials, and so could write in the default branch's name. To
 # prevent that, give the jobs an `environment` that holds stronger secrets for that branch alone.
+@% else %@
+# The store is kept in the Actions cache. GitHub lets a pull request read its target branch's
+# entries, and shows what it saves to no other branch.
+@% endif %@
 name: downwind
 
 on:
@@ -10,7 +16,7 @@ on:
     types: [opened, synchronize, reopened, edited]
   merge_group:
   push:
-    branches: [@@branch@@]
+    branches: [@{ branch|github_filter }@]
   schedule:
     - cron: "17 3 * * *"
   workflow_dispatch:
@@ -18,10 +24,20 @@ on:
 # A newer run cancels the older one of the same pull request. Any other run is alone in its group.
 concurrency:
   group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.event.pull_request.number || github.run_id }}
-  cancel-in-progress: true
+  # After an edit of the text, the new run waits, and then finds the older one's passes.
+  cancel-in-progress: ${{ github.event.action != 'edited' || github.event.changes.base != null }}
 
 permissions:
   contents: read
+@% if rust %@
+
+env:
+  CARGO_INCREMENTAL: "0"
+  @% if rust.toolchain %@
+  # A shard refuses a plan that was made with another toolchain, and the runners' own changes.
+  RUSTUP_TOOLCHAIN: @{ rust.toolchain|quoted }@
+  @% endif %@
+@% endif %@
 
 # downwind's files stay outside the checkout, where they would count as changes.
 jobs:
@@ -41,21 +57,63 @@ jobs:
           # Every branch and commit, but old files only when they are needed.
           fetch-depth: 0
           filter: blob:none
+          @% if has_submodules %@
+          submodules: recursive
+          @% endif %@
+          @% if has_lfs %@
+          lfs: true
+          @% endif %@
+      @% if action %@
+      - uses: @{ action|quoted }@
+        with:
+          command: ""
+      @% elif install %@
+      # downwind is installed once. Change this key to install it again.
+      - id: installed
+        uses: actions/cache/restore@v5
+        with:
+          path: ${{ runner.temp }}/downwind/bin
+          key: downwind-program-${{ runner.os }}-${{ runner.arch }}-@{ install_digest }@
       - name: Install downwind
-        run: @@install@@
+        if: steps.installed.outputs.cache-hit != 'true'
+        env:
+          # The repository's own toolchain may be too old to build it.
+          RUSTUP_TOOLCHAIN: @{ own_toolchain|quoted }@
+        run: @{ install|without_expressions|yaml_script(10) }@
+      - name: Keep downwind for the other jobs
+        run: |
+          kept=$RUNNER_TEMP/downwind/bin
+          mkdir -p "$kept"
+          [ -x "$kept/downwind" ] || cp "$(command -v downwind)" "$kept/"
+          echo "$kept" >> "$GITHUB_PATH"
+      - uses: actions/cache/save@v5
+        if: steps.installed.outputs.cache-hit != 'true'
+        with:
+          path: ${{ runner.temp }}/downwind/bin
+          key: ${{ steps.installed.outputs.cache-primary-key }}
+      @% endif %@
+      @% include "github-tools.yml" %@
+      @% if not store %@
+      @% include "github-cached-store.yml" %@
+      @% endif %@
       - name: Plan
         id: plan
         env:
-          @@store@@
+          @% include "github-store.yml" %@
           DOWNWIND_FORGE_TOKEN: ${{ github.token }}
-        run: |
-          if [ "$GITHUB_EVENT_NAME" = schedule ]; then set -- --all --no-cache; fi
-          matrix=$(downwind plan "$@" --format github --plan "$RUNNER_TEMP/downwind-plan.json")
-          printf 'matrix=%s\n' "$matrix" >> "$GITHUB_OUTPUT"
+        @% set script %@
+if [ "$GITHUB_EVENT_NAME" = schedule ]; then set -- --all --no-cache; fi
+matrix=$(@{ downwind }@ plan "$@" --format github --plan "$RUNNER_TEMP/downwind/plan.json")
+printf 'matrix=%s\n' "$matrix" >> "$GITHUB_OUTPUT"
+        @% if store %@
+if [ "$GITHUB_EVENT_NAME" = schedule ]; then @{ downwind }@ store prune || true; fi
+        @% endif %@
+        @% endset %@
+        run: @{ script|without_expressions|yaml_script(10) }@
       - uses: actions/upload-artifact@v6
         with:
           name: downwind-plan
-          path: ${{ runner.temp }}/downwind-plan.json
+          path: ${{ runner.temp }}/downwind
           if-no-files-found: error
           overwrite: true
           retention-days: 7
@@ -66,24 +124,63 @@ jobs:
     # GitHub refuses an empty matrix.
     if: fromJSON(needs.plan.outputs.matrix).include[0]
     strategy:
-      fail-fast: false
+      # `fail_fast` under `[plan]` in downwind.toml turns this on.
+      fail-fast: ${{ fromJSON(needs.plan.outputs.matrix).include[0].fail_fast == true }}
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     runs-on: ${{ matrix.runner || 'ubuntu-24.04' }}
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - name: Install downwind
-        run: @@install@@
-      - uses: actions/download-artifact@v7
+          @% if has_submodules %@
+          submodules: recursive
+          @% endif %@
+          @% if has_lfs %@
+          lfs: true
+          @% endif %@
+      @% include "github-downwind.yml" %@
+      @% include "github-tools.yml" %@
+      @% set outputs %@
+      @% for folder in (rust.target_folders if rust else []) %@
+./@{ folder }@
+      @% endfor %@
+      @% if has_bazel %@
+~/.cache/bazel-disk
+      @% endif %@
+      @% endset %@
+      - id: outputs
+        uses: actions/cache/restore@v5
         with:
-          name: downwind-plan
-          path: ${{ runner.temp }}
+          path: @{ outputs|without_expressions|yaml_script(12) }@
+          key: downwind-build-${{ runner.os }}-${{ runner.arch }}-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: |
+            downwind-build-${{ runner.os }}-${{ runner.arch }}-${{ matrix.shard }}-
+            downwind-build-${{ runner.os }}-${{ runner.arch }}-
+      @% if not store %@
+      # A retry repeats only what has not passed.
+      - uses: actions/download-artifact@v7
+        if: github.run_attempt != '1'
+        with:
+          pattern: downwind-results-${{ matrix.shard }}-*
+          path: ${{ runner.temp }}/downwind-attempts
+      @% include "github-records.yml" %@
+      @% endif %@
       - name: Test
         env:
-          @@store@@
+          @% include "github-store.yml" %@
           SHARD: ${{ matrix.shard }}
-        run: downwind test --plan "$RUNNER_TEMP/downwind-plan.json" --shard "$SHARD" --results "$RUNNER_TEMP/downwind-results"
+        run: |
+          @% if not store %@
+          date -u +%FT%TZ > "$RUNNER_TEMP/downwind-start"
+          @% endif %@
+          downwind test --plan "$RUNNER_TEMP/downwind/plan.json" --shard "$SHARD" --results "$RUNNER_TEMP/downwind-results"
+      @% if not store %@
+      - name: Hand the records to the gate
+        if: always()
+        env:
+          @% include "github-store.yml" %@
+        run: downwind store export --since "$(cat "$RUNNER_TEMP/downwind-start")" "$RUNNER_TEMP/downwind-results/records.jsonl"
+      @% endif %@
       - uses: actions/upload-artifact@v6
         if: always()
         with:
@@ -92,6 +189,18 @@ jobs:
           path: ${{ runner.temp }}/downwind-results
           overwrite: true
           retention-days: 7
+      @% if rust %@
+      - name: Trim the build's outputs
+        if: ${{ !cancelled() }}
+        continue-on-error: true
+        run: @{ (downwind ~ " trim")|without_expressions|yaml_script(10) }@
+      @% endif %@
+      - uses: actions/cache/save@v5
+        # Nothing reads what a merge queue saves.
+        if: ${{ !cancelled() && steps.outputs.outcome == 'success' && github.event_name != 'merge_group' }}
+        with:
+          path: @{ outputs|without_expressions|yaml_script(12) }@
+          key: ${{ steps.outputs.outputs.cache-primary-key }}
 
   gate:
     name: downwind gate
@@ -104,26 +213,50 @@ jobs:
         env:
           PLAN: ${{ needs.plan.result }}
         run: test "$PLAN" = success
+      @% if not store %@
+      # The config says how long a pass is kept.
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - name: Install downwind
-        run: @@install@@
-      - uses: actions/download-artifact@v7
-        with:
-          name: downwind-plan
-          path: ${{ runner.temp }}
+      @% endif %@
+      @% include "github-downwind.yml" %@
       - uses: actions/download-artifact@v7
         if: needs.test.result != 'skipped'
         with:
           pattern: downwind-results-*
-          path: ${{ runner.temp }}/downwind-results
+          path: ${{ runner.temp }}/downwind-attempts
+      @% if not store %@
+      # Another run may have saved its store since the plan was made.
+      @% include "github-cached-store.yml" %@
+      @% include "github-records.yml" %@
+      @% endif %@
       - name: Gate
+        id: gate
         env:
-          @@store@@
+          @% include "github-store.yml" %@
         run: >-
-          downwind gate --plan "$RUNNER_TEMP/downwind-plan.json" --results "$RUNNER_TEMP/downwind-results"
+          downwind gate --plan "$RUNNER_TEMP/downwind/plan.json" --results "$RUNNER_TEMP/downwind-attempts"
           --junit "$RUNNER_TEMP/downwind-junit.xml" --summary "$GITHUB_STEP_SUMMARY"
+      @% if not store %@
+      # A red gate saves its store too, since a failure revokes an earlier pass.
+      - name: Prune the store
+        id: prune
+        if: always() && steps.gate.outcome != 'skipped'
+        env:
+          @% include "github-store.yml" %@
+          CACHED: @{ ("${{ runner.temp }}/downwind-store-" ~ kind)|quoted }@
+        @% set script %@
+@{ downwind }@ store prune --keep 30d
+mkdir -p "$CACHED"
+cp "$DOWNWIND_STORE" "$CACHED/store.sqlite"
+        @% endset %@
+        run: @{ script|without_expressions|yaml_script(10) }@
+      - uses: actions/cache/save@v5
+        if: always() && steps.prune.outcome == 'success'
+        with:
+          path: @{ ("${{ runner.temp }}/downwind-store-" ~ kind)|quoted }@
+          key: @{ ("downwind-store-" ~ store_format ~ "-" ~ kind ~ "-${{ github.run_id }}-${{ github.run_attempt }}")|quoted }@
+      @% endif %@
       # A shard that died in a second attempt leaves the result of its first.
       - name: Require that no shard failed
         env:

@@ -4,6 +4,7 @@
 #
 # GitLab keeps the rest in the project's settings:
 # - Merge requests: pipelines must succeed, and skipped pipelines do not count as successful.
+# - CI/CD: use separate caches for protected branches.
 # - Pipeline schedules: add a nightly run of the default branch.
 include:
   - local: .gitlab/downwind.yml
@@ -28,16 +29,15 @@ downwind plan:
   variables:
     GIT_DEPTH: "0"
   script:
-    # The runner may fetch only the commit. A base that is not to be had makes everything run.
+    # The runner may fetch only the commit. If this job cannot fetch, an older base only makes more run.
     - target=${CI_MERGE_REQUEST_TARGET_BRANCH_NAME:-$CI_DEFAULT_BRANCH}
-    - >-
-      git fetch --no-tags origin "+refs/heads/$target:refs/remotes/origin/$target" ||
-      git update-ref -d "refs/remotes/origin/$target" || true
+    - git fetch --no-tags origin "+refs/heads/$target:refs/remotes/origin/$target" || true
     - set --
     - if [ "$CI_PIPELINE_SOURCE" = schedule ]; then set -- --all --no-cache; fi
     # A redirection would put a new file in the checkout before downwind has looked at it.
-    - pipeline=$(downwind plan "$@" --format gitlab --plan downwind-plan.json)
+    - @{ ('pipeline=$(' ~ downwind ~ ' plan "$@" --format gitlab --plan "$PWD/downwind-plan.json")')|yaml_script(6) }@
     - printf '%s\n' "$pipeline" > downwind-pipeline.yml
+    - @{ ('if [ "$CI_PIPELINE_SOURCE" = schedule ]; then ' ~ downwind ~ ' store prune || true; fi')|yaml_script(6) }@
   artifacts:
     paths: [downwind-plan.json, downwind-pipeline.yml]
     expire_in: 1 week

@@ -16,14 +16,19 @@ fn is_untouched(repo: &Repo) -> bool {
 fn init_makes_the_user_choose_a_lasting_store_and_whom_to_trust() {
     let repo = crates("a", "");
     for (args, hint) in [
-        ("", "--share true"),
-        ("--share true", "--store s3://"),
         ("--store s3://results/ci", "--share false"),
         ("--store results.db --share true", "does not outlive"),
         ("--store clickhouse+https://me:s3cret@db.test/ci --share true", "holds credentials"),
     ] {
         let run = repo.downwind(format!("init --ci github {args}"));
         assert!(!run.assert_code(2).assert_stderr_has(hint).stderr.contains("s3cret"));
+    }
+    for system in ["gitlab", "buildkite"] {
+        let run = repo.downwind(format!("init --ci {system}"));
+        run.assert_code(2)
+            .assert_stderr_has("cache")
+            .assert_stderr_has("--store s3://")
+            .assert_stderr_has("--share true");
     }
     assert!(is_untouched(&repo));
 }
@@ -40,7 +45,7 @@ fn the_config_that_init_writes_plans_in_shadow_mode() {
         assert!(repo.read(file).contains("s3://results/ci"));
         repo.commit_to_base();
         repo.test_with("--all").assert_code(0);
-        let plan = Planned::new(&repo, "--base main").plan;
+        let plan = Planned::new(&repo, "--base main --no-tasks").plan;
         assert_eq!(plan["shards"][0]["checks"][0]["cause"], "shadow");
     }
 }
@@ -59,7 +64,9 @@ fn init_keeps_the_users_config_and_replaces_no_pipeline_unasked() {
 
     repo.downwind(format!("init --ci github {CHOICES} --force")).assert_success();
     let config = repo.read("downwind.toml");
-    for part in ["branch = 'stable'", "# ours\n[units.api]", "shadow = true", "share = true"] {
+    for part in
+        ["branch = 'stable'", "# ours\n[units.api]", "shadow = true", "share = true", "[tasks.fmt]"]
+    {
         assert!(config.contains(part), "{part} in {config}");
     }
     repo.downwind("plan").assert_success();
@@ -73,4 +80,25 @@ fn init_does_not_guess_the_default_branch() {
     repo.downwind(&*init).assert_code(2).assert_stderr_has("--branch NAME");
     repo.downwind(format!("{init} --branch trunk")).assert_success();
     assert!(repo.read(WORKFLOW).contains("branches: [\"trunk\"]"));
+}
+
+#[test]
+fn init_finds_the_workspaces_and_what_they_need() {
+    let alone = "[package]\nname = 'x'\nversion = '1.0.0'\n[lib]\npath = 'lib.rs'\n[workspace]";
+    let repo = Workspace::new().with(switched("a")).below("rust").unverified().build();
+    for folder in ["fuzz", "crates/a/tests/fixtures/app"] {
+        repo.write(format!("{folder}/Cargo.toml"), alone);
+        repo.write(format!("{folder}/lib.rs"), "");
+    }
+    repo.write(".config/nextest.toml", "");
+    repo.write(".gitattributes", "*.png filter=lfs\n");
+    repo.commit();
+    repo.at("crates/a").downwind("init --ci github").assert_success();
+
+    let top = repo.at(repo.git("rev-parse --show-toplevel"));
+    let workflow = top.read(WORKFLOW);
+    for part in ["downwind -C './rust' plan", "./rust/fuzz/target", "get.nexte.st", "lfs: true"] {
+        assert!(workflow.contains(part), "{part} in {workflow}");
+    }
+    top.downwind("-C rust affected --all").assert_lines(&["a", "fuzz:x"]);
 }

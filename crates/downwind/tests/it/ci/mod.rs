@@ -4,7 +4,9 @@ pub mod by_graph;
 mod end_to_end;
 mod events;
 mod gate;
+mod github;
 mod init;
+mod parts;
 mod plans;
 mod scopes;
 mod shards;
@@ -77,7 +79,7 @@ impl Planned {
     }
 
     #[track_caller]
-    fn run_all(&self, repo: &Repo) -> &Self {
+    pub fn run_all(&self, repo: &Repo) -> &Self {
         for shard in 1..=self.shards().len() {
             self.run(repo, shard).assert_success();
         }

@@ -122,3 +122,22 @@ fn the_artifacts_that_gitlab_brings_into_a_shards_checkout_are_no_change() {
     repo.write("downwind-pipeline.yml", pipeline);
     repo.downwind("test --plan downwind-plan.json --shard 1").assert_success();
 }
+
+#[test]
+fn a_cargo_home_in_the_checkout_is_no_change_and_no_input() {
+    let a = switched("a").manifest("[dependencies]\nthird = '1'");
+    let repo =
+        trusting(Workspace::new().published(downwind_testkit::Crate::lib("third")).with(a), "")
+            .build();
+    let in_job = || {
+        let job = repo.cloned("");
+        let copy = ["-c", "mkdir .cargo && cp \"$CARGO_HOME/config.toml\" .cargo"];
+        downwind_testkit::Run::of(job.command("sh").args(copy)).assert_success();
+        job.with_env("CARGO_HOME", job.path(".cargo"))
+            .with_env("DOWNWIND_STORE", repo.path("../store"))
+    };
+    let planned = Planned::new(&in_job(), "--all");
+    let run = planned.run(&in_job(), 1);
+    assert!(!run.assert_success().stderr.contains("warning"), "{run}");
+    assert_eq!(Planned::new(&in_job(), "--all").shards(), [""; 0]);
+}

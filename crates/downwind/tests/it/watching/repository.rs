@@ -64,3 +64,10 @@ fn a_test_that_looks_into_the_git_folder_runs_again_in_a_linked_worktree() {
         super::passed([super::testing("a", r#"assert!(Path::new("../../.git").is_dir());"#)]);
     repo.worktree().test().assert_code(1).assert_result("a", "failed");
 }
+
+#[test]
+fn a_ref_that_is_read_as_a_file_counts_as_one() {
+    let repo = passed([testing("a", r#"fs::read("../../.git/refs/heads/main").unwrap();"#)]);
+    repo.git("pack-refs --all");
+    assert_caught(&repo);
+}

@@ -3,6 +3,9 @@
 //! A shard whose store was down leaves its failures only in its result. Until they are delivered,
 //! an older green at the same key would skip the check.
 
+use crate::storage::update_test_times;
+use downwind_core::shard::TestTimes;
+use downwind_schema::plan_file::FinishedCheck;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
@@ -24,7 +27,10 @@ pub struct GateResults<'a> {
     plan: &'a PlanFile,
     scope: &'a str,
     reds: Vec<Red<'a>>,
-    commit: Option<StoredResult>,
+    commits: Vec<StoredResult>,
+    /// Those of the suites that have run in parts.
+    greens: Vec<StoredResult>,
+    checks: Vec<FinishedCheck>,
     now: Timestamp,
 }
 
@@ -45,13 +51,15 @@ impl<'a> GateResults<'a> {
         let plan = verdict.plan;
         let scope = job_scope(&plan.origin.scope, own_scope);
         let reds = reds(verdict, scope, now);
-        let commit = verdict
-            .commit_result()
-            .map(|result| StoredResult { scope: scope.to_owned(), ..result });
-        if reds.is_empty() && commit.is_none() {
+        let in_scope = |result| StoredResult { scope: scope.to_owned(), ..result };
+        let commits: Vec<StoredResult> =
+            verdict.commit_results().into_iter().map(in_scope).collect();
+        let greens = verdict.part_greens(scope);
+        let checks: Vec<FinishedCheck> = verdict.checks().collect();
+        if reds.is_empty() && commits.is_empty() && !TestTimes::is_outdated_by(&checks) {
             return None;
         }
-        Some(Self { plan, scope, reds, commit, now })
+        Some(Self { plan, scope, reds, commits, greens, checks, now })
     }
 
     /// Writes them.
@@ -60,10 +68,13 @@ impl<'a> GateResults<'a> {
         if !self.reds.is_empty() {
             store.append(self.reds.into_iter().map(|red| Record::Result(red.result)).collect());
         }
-        if let Some(result) = self.commit {
+        let dated = |result: StoredResult| {
             let at = if result.state == ResultState::Green { result.at } else { self.now };
-            store.append(vec![Record::Result(StoredResult { at, ..result })]);
-        }
+            StoredResult { at, ..result }
+        };
+        let results = self.greens.into_iter().chain(self.commits.into_iter().map(dated));
+        store.append(results.map(Record::Result).collect());
+        update_test_times(store, &self.checks, self.now);
     }
 
     /// A retry may have recorded a pass although its result has not reached this gate.
@@ -87,7 +98,7 @@ impl<'a> GateResults<'a> {
                 attempt_of_run.insert(start.run, attempt);
             }
         }
-        // A plan gives each check to one shard, so the key and the suite tell the shard.
+        // Only a check that a plan gives to one shard leaves a pass, so the key and the suite tell the shard.
         let mut passing_attempts = HashMap::new();
         for result in stored {
             if let Some(&attempt) = attempt_of_run.get(&result.run)
