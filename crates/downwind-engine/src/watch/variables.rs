@@ -65,7 +65,8 @@ impl Variables {
             let pieces = without_checkout(value.as_encoded_bytes(), checkout);
             (name.clone(), Encoder::new("variable").bytes(name).list(&pieces).finish())
         };
-        let digests = values.iter().filter(|(name, value)| counts(name, value)).map(digest).collect();
+        let digests =
+            values.iter().filter(|(name, value)| counts(name, value)).map(digest).collect();
         Self { values, digests }
     }
 
