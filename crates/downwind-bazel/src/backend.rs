@@ -118,6 +118,7 @@ impl Backend for BazelBackend {
             universe: if request.all_kinds { Universe::All } else { Universe::Tests },
             configurations: configurations(&table, &request.configurations)?,
             inert: config.inert.clone(),
+            is_for_any_platform: request.usage == Usage::Listing && !request.is_for_history,
         };
         if let Some(unit) = config.units.iter().find(|unit| !unit.args.is_empty()) {
             return Err(Failure::usage(

@@ -16,6 +16,8 @@ pub(crate) enum Error {
     NoCache,
     #[error("Bazel cannot load the targets:\n{0}")]
     Loading(String),
+    #[error("Bazel finds no targets:\n{0}")]
+    NoTargets(String),
     #[error("Bazel cannot build the targets together:\n{0}")]
     Conflict(String),
     #[error("the cache cannot be read: {0}")]
@@ -32,8 +34,12 @@ pub(crate) enum Error {
     Oversized(downwind_core::repo::limits::Excess),
     #[error("{0}")]
     Unsupported(String),
-    #[error("Bazel cannot load every branch of the tests' `select`s:\n{0}")]
-    OtherBranches(String),
+    #[error("Bazel cannot analyse the targets:\n{0}")]
+    Analysis(String),
+    #[error("`cquery` has {0} in another configuration than `bazel test`")]
+    OtherConfiguration(String),
+    #[error("this is Bazel {0}, and downwind needs Bazel 7 or later")]
+    TooOld(String),
     #[error("an rc file adds target patterns to `bazel test`, and so `cquery` cannot run")]
     PatternsInRc,
     #[error("Bazel answered from the {what} {}, and not from {}", answered.display(), meant.display())]
@@ -72,7 +78,11 @@ impl From<Error> for Failure {
             Error::Process(downwind_os::Error::NotFound { .. }) => {
                 (Usage, "install Bazel, or name it with `--bazel PATH`")
             }
-            Error::Loading(_) | Error::Conflict(_) => {
+            Error::TooOld(_) => (
+                Usage,
+                "name a later version in .bazelversion, or another program with `--bazel PATH`",
+            ),
+            Error::Loading(_) | Error::NoTargets(_) | Error::Analysis(_) | Error::Conflict(_) => {
                 (Unavailable, "fix this first; `bazel build --nobuild` must accept the patterns")
             }
             Error::Cache(_) => (Unavailable, "check the cache's address and credentials"),
@@ -89,9 +99,9 @@ impl From<Error> for Failure {
                 (Unavailable, "name fewer targets, or select with `--via cache`")
             }
             Error::Unsupported(_) => (Unavailable, "select with `--via cache` instead"),
-            Error::OtherBranches(_) => (
+            Error::OtherConfiguration(_) => (
                 Unavailable,
-                "declare the configurations that you test, under `[bazel.configurations]` in downwind.toml",
+                "take the flags that change the build out of the `cquery` lines of rc files, and out of what a wrapper adds to `cquery` alone",
             ),
             Error::PatternsInRc => {
                 (Unavailable, "move the patterns to `args` under `[bazel]` in downwind.toml")

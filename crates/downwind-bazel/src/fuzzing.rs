@@ -15,6 +15,7 @@ use crate::graph::reach;
 use crate::graph::snapshot_assembler::{NamedModel, SnapshotAssembler};
 use crate::model::graph::{Model, Root, Sources, Vertex};
 use crate::query::layout::{DiskLayout, WorkTree};
+use crate::query::server_reads::ServerReads;
 use crate::query::stream::Stream;
 use crate::query::target::TargetReader;
 use crate::query::wire;
@@ -45,7 +46,7 @@ pub fn samples() -> Vec<Vec<u8>> {
     };
     let tags =
         wire::AttributeValue { string_list_value: vec!["manual".into()], ..Default::default() };
-    let name = wire::AttributeName { name: "tags".into() };
+    let name = wire::AttributeHeader { name: "tags".into(), is_explicit: true, selects: None };
     let rule = wire::Rule {
         name: "@@m+//a:b".into(),
         rule_class: "toolchain".into(),
@@ -60,7 +61,7 @@ pub fn samples() -> Vec<Vec<u8>> {
         wire::Target { rule: Some(rule), ..Default::default() }.encode_length_delimited_to_vec(),
         "try-import %workspace%/'a b' # c\nbuild:ci --x=\"1\" \\\n --y".into(),
         "module(name = r'a', v = \"\"\"\\\"\"\"\") # c\nregister_toolchains('//a')".into(),
-        r#"{"//a:b": "Rule#1~2"}"#.into(),
+        r#"{"//a:b": "Rule#1~2"}"#.into(), "FILE:[/w]/[a]\n    PACKAGE:a\n\nACTION_ENVIRONMENT_VARIABLE:CC\n    REPOSITORY_DIRECTORY:@@r\n".into(),
     ]
 }
 
@@ -74,6 +75,7 @@ pub fn check(bytes: &[u8]) {
     let _ = HashFile::parse(bytes);
     let _ = rc::meaning(bytes);
     let _ = rc::imports(bytes);
+    let _ = ServerReads::of_dump(bytes);
     let _ = attributes::meaning(bytes);
     let _ = starlark::meaning(bytes);
     let _ = starlark::meaning_of_calls(bytes, "module");
@@ -90,7 +92,13 @@ fn check_model(model: &Model) {
             id: ObjectId::Sha1([content; 20]),
         };
         let tree = &Arc::new(Tree::new(vec![entry(CHANGED, content), entry(SAME, 0)]));
-        let assembler = SnapshotAssembler { tree, workspace, changed: Some(changed) };
+        let assembler = SnapshotAssembler {
+            tree,
+            workspace,
+            changed: Some(changed),
+            changed_rc: None,
+            has_all_branches: true,
+        };
         assembler.graph(&[NamedModel { name: None, model, needed }], Vec::new()).build(tree.clone())
     };
     let affected = |base: &Snapshot, head: &Snapshot| {
@@ -111,7 +119,8 @@ fn labels_in(answer: &[u8], first_read: usize) -> Option<Vec<Arc<str>>> {
     let root = Path::new("/checkout");
     let tree = &Tree::default();
     let workspace = &RepoPath::root();
-    let work_tree = WorkTree { root, tree, workspace, beside: None, hashes_untracked: false };
+    let work_tree =
+        WorkTree { root, tree, workspace, beside: None, lender: None, hashes_untracked: false };
     let layout =
         &DiskLayout::with_folders(work_tree, "/output".into(), "/install".into(), Vec::new());
     let mut stream = Stream::default();

@@ -85,10 +85,15 @@ pub(crate) static PLATFORM: Rule = Rule::global(
     Recognised::Found("A platform that is in use, or a call of `register_execution_platforms`"),
 );
 
-pub(crate) static BAZELRC: Rule = Rule::global(
-    "bazelrc",
-    Recognised::Found("An rc file or a file that it imports, comments and spacing aside"),
-);
+pub(crate) static BAZELRC: Rule = Rule {
+    fallback: Fallback::Broaden,
+    ..Rule::followed(
+        "bazelrc",
+        "An rc file, or a file that it imports",
+        "The options that Bazel really uses, and the configuration of each target",
+        "the tests whose configuration or repositories change; all, for an option that acts elsewhere",
+    )
+};
 
 pub(crate) static BAZEL_VERSION: Rule = Rule::global(
     "bazel-version",

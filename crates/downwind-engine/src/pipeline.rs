@@ -13,15 +13,16 @@
 use crate::backend::Trimmed;
 use crate::config::Membership;
 use crate::context::Workspaces;
+use crate::decide::Overview;
 use crate::record::RunLog;
+use crate::select::{FileUsers, users_of_file};
 use crate::shard::Decided;
 use crate::storage::update_test_times;
+use downwind_schema::path::RepoPath;
 use downwind_schema::plan_file::PlannedWorkspace;
-use std::collections::BTreeSet;
 
-use downwind_schema::decisions::{Cause, InputEvidence, Outcome};
+use downwind_schema::decisions::{InputEvidence, Outcome};
 use downwind_schema::documents::BuiltShare;
-use downwind_schema::ids::TargetId;
 use downwind_schema::plan_file::{FinishedCheck, PlanFile, SCHEMA};
 use downwind_schema::records::{Ending, RunStart, UnitRecord};
 
@@ -134,7 +135,7 @@ fn test_workspace(
     let mut plan = refine(context, &selected, plan)?;
     let commit_result = pending_commit_result(context, &recorder, &selected);
     carry_passes(context, &recorder, &selected, &mut plan);
-    announce_missing_passes(context, &plan);
+    announce_decisions(context, &selected, &plan, false);
     // Each unit's reds and greens are recorded as it ends, so that they outlive a later crash.
     let executed = execute(context, &selected, &mut plan, &recorder);
     if let Some(pending) = commit_result {
@@ -174,10 +175,10 @@ pub fn plan(
     }
     let Split { groups, shards, skipped, full_run_ms } =
         log.end_on_error(split(first.store(), &decided, planning))?;
-    log.checks(skipped.iter().map(|check| FinishedCheck::new(check.clone(), None)));
+    log.checks(skipped.iter().map(|check| (FinishedCheck::new(check.clone(), None), None)));
     let units = decided.iter().flat_map(|workspace| &workspace.plan.units);
     let builds = units.filter_map(|unit| Some(unit.early_build.as_ref()?.record.clone()));
-    log.end(Ending::Passed, builds.collect());
+    log.end_plan(builds.collect(), shards.len());
 
     let outcomes = decided.iter().map(|workspace| workspace.selected.selection.outcome);
     let store_timeout = Some(first.config.store_timeout).filter(|limit| *limit != STORE_TIMEOUT);
@@ -215,7 +216,7 @@ fn plan_workspace<'a>(
     let mut plan = refine(context, &selected, plan)?;
     let commit_result = pending_commit_result(context, &recorder, &selected);
     carry_passes(context, &recorder, &selected, &mut plan);
-    announce_missing_passes(context, &plan);
+    announce_decisions(context, &selected, &plan, true);
     let key_parts =
         plan.units.iter().filter_map(|unit| Some((unit.unit.name.clone(), unit.shared_parts()?)));
     let planned = PlannedWorkspace {
@@ -233,8 +234,10 @@ fn plan_workspace<'a>(
 fn select_to_run(context: &Context<'_>) -> Result<Selected, Failure> {
     announce_workspace(context);
     let selected = select(context, FEW_REASONS)?;
-    announce(context, &selected);
-    context.request.check_outcome(selected.selection.outcome)?;
+    context
+        .request
+        .check_outcome(selected.selection.outcome)
+        .inspect_err(|_| announce(context, &selected))?;
 
     Ok(selected)
 }
@@ -281,6 +284,12 @@ pub fn why(context: &Context<'_>) -> Result<(Selected, Option<Plan>), Failure> {
     Ok((selected, Some(plan)))
 }
 
+/// The targets that have a file of the working tree among their inputs.
+pub fn why_file(context: &Context<'_>, path: &RepoPath) -> Result<FileUsers, Failure> {
+    announce_workspace(context);
+    users_of_file(context, path)
+}
+
 /// Removes from each workspace's outputs what its next build would not use.
 pub fn trim(workspaces: &Workspaces<'_>) -> Result<Vec<Trimmed>, Failure> {
     let head = workspaces.first.repository()?.head(None)?;
@@ -315,24 +324,15 @@ fn announce(context: &Context<'_>, selected: &Selected) {
     }
 }
 
-/// Says why targets run that the selection has given no reason for.
-fn announce_missing_passes(context: &Context<'_>, plan: &Plan) {
-    if context.evidence() == InputEvidence::Scanned || context.assignment().is_some() {
-        return;
-    }
-    let lacks_pass = |check: &DecidedCheck| check.decision.cause() == Some(Cause::NoGreen);
-    let is_everything = plan
-        .checks()
-        .all(|check| lacks_pass(check) && (check.gap().is_some() || !check.check.is_watched));
-    let affected: BTreeSet<&TargetId> = plan
-        .checks()
-        .filter(|check| check.check.verdict.is_affected())
-        .map(|check| &check.id().target)
-        .collect();
-    let lacking = plan.checks().filter(|check| lacks_pass(check)).map(|check| &check.id().target);
-    let targets: BTreeSet<&TargetId> =
-        lacking.filter(|target| !affected.contains(target)).collect();
-    if !targets.is_empty() || is_everything && plan.checks().any(|check| check.check.is_watched) {
-        context.emit(Event::NoPass { targets: &targets, is_everything });
+/// A shard only does as its plan says.
+fn announce_decisions(context: &Context<'_>, selected: &Selected, plan: &Plan, is_plan: bool) {
+    if context.assignment().is_none() {
+        let overview = &Overview::of(context, plan);
+        context.emit(Event::Decided {
+            selected,
+            config_folder: &context.config.folder,
+            overview,
+            is_plan,
+        });
     }
 }

@@ -148,6 +148,8 @@ impl Selected {
         let qualify = |id: TargetId| TargetId::from(prefix.qualify(&id));
         let configurations = std::mem::take(&mut selection.configurations).into_iter();
         selection.configurations = configurations.map(|(id, names)| (qualify(id), names)).collect();
+        selection.only_other_branches =
+            std::mem::take(&mut selection.only_other_branches).into_iter().map(qualify).collect();
         self.scanned = self.scanned.into_iter().map(qualify).collect();
         self.left_out = self.left_out.into_iter().map(qualify).collect();
         self
@@ -168,6 +170,7 @@ impl Selected {
         }
         selection.verdicts.extend(other.selection.verdicts);
         selection.configurations.extend(other.selection.configurations);
+        selection.only_other_branches.extend(other.selection.only_other_branches);
         self.units.extend(other.units);
         self.compile_checks.extend(other.compile_checks);
         self.tasks.extend(other.tasks);

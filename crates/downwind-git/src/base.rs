@@ -26,6 +26,17 @@ pub(crate) fn find(
     Ok((NamedCommit { name: tip.name, commit }, deepener.steps_taken() > 0))
 }
 
+/// The commit that `name` stands for, and whether history was fetched.
+pub(crate) fn find_exact(
+    repository: &GitFolder,
+    name: &str,
+    head: ObjectId,
+) -> Result<(NamedCommit, bool)> {
+    let mut deepener = Deepener::new(repository);
+    let commit = resolve(repository, name, head, &mut deepener)?;
+    Ok((commit, deepener.steps_taken() > 0))
+}
+
 fn resolve(
     repository: &GitFolder,
     name: &str,

@@ -16,6 +16,7 @@ use downwind_schema::path::RepoPath;
 use crate::discover::discover;
 use crate::disk::Listing;
 use crate::repository::GitFolder;
+use crate::shared_history;
 use crate::submodules::Submodules;
 use crate::untracked::{self, Exclusions};
 use crate::{base, blobs, commit, error, index, names, worktree};
@@ -61,6 +62,15 @@ impl Git {
 
     fn latest(&self) -> MutexGuard<'_, Latest> {
         self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn commit_of_checkout(&self) -> Result<ObjectId, Failure> {
+        self.checked_out().ok_or_else(|| {
+            error::unavailable(
+                "this branch has no commits yet, so there is nothing to compare with",
+                "make a first commit",
+            )
+        })
     }
 
     fn list_working_tree(&self, repository: &GitFolder) -> Result<Arc<Listing>, Failure> {
@@ -179,15 +189,20 @@ impl Repository for Git {
     fn base(&self, name: Option<&str>, head: Option<&str>) -> Result<Base, Failure> {
         let head = match head {
             Some(name) => names::head(&self.repository, name)?,
-            None => self.checked_out().ok_or_else(|| {
-                error::unavailable(
-                    "this branch has no commits yet, so there is nothing to compare with",
-                    "make a first commit",
-                )
-            })?,
+            None => self.commit_of_checkout()?,
         };
         let (base, deepened) = base::find(&self.repository, name, head)?;
         Ok(Base { name: base.name, revision: self.revision(base.commit)?, deepened })
+    }
+
+    fn exact_base(&self, name: &str) -> Result<Base, Failure> {
+        let (base, deepened) =
+            base::find_exact(&self.repository, name, self.commit_of_checkout()?)?;
+        Ok(Base { name: base.name, revision: self.revision(base.commit)?, deepened })
+    }
+
+    fn share_history(&self, folder: &Path, commit: Option<ObjectId>) -> Result<(), Failure> {
+        shared_history::init(&self.repository, folder, commit)
     }
 
     fn first_parents(&self, commit: ObjectId, most: usize) -> Result<Vec<ObjectId>, Failure> {

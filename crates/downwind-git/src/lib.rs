@@ -24,6 +24,7 @@ mod repository;
 mod scratch_repo;
 mod shallow;
 mod shallow_file;
+mod shared_history;
 mod state;
 mod state_reads;
 mod submodules;

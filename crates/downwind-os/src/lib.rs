@@ -21,6 +21,7 @@ mod overhear;
 mod parallel;
 mod process_table;
 mod redact;
+mod relay;
 mod run;
 mod scratch;
 mod shell;
@@ -46,6 +47,7 @@ pub use redact::{
     fits_redacted_arguments, hide_arguments, hide_variable, redact, redact_arguments, redact_link,
     redact_output,
 };
+pub use relay::{LineFilter, Relay};
 pub use run::{Listener, Stdout, capture, capture_chunks, listen_with, replace_process, stream};
 pub use scratch::ScratchFolder;
 pub use shell::{SHELL, shell_script};

@@ -19,6 +19,8 @@ pub enum Stdout<'a> {
     Inherit,
     /// To downwind's standard error, which keeps standard output free for data.
     ToStderr,
+    /// To a [`Relay`](crate::Relay).
+    Relayed(Stdio),
     /// To a function, one line at a time, without the `\n`. A line of many megabytes comes in parts.
     Lines(&'a mut dyn FnMut(&[u8])),
     /// To a function, as it arrives.
@@ -78,8 +80,9 @@ pub fn stream(
     timeout: Option<Duration>,
 ) -> Result<ExitStatus, Error> {
     let shares_stdout = matches!(stdout, Stdout::Inherit);
-    command.stdout(match stdout {
+    command.stdout(match &mut stdout {
         Stdout::Inherit => Stdio::inherit(),
+        Stdout::Relayed(input) => std::mem::replace(input, Stdio::null()),
         Stdout::ToStderr => io::stderr().into(),
         Stdout::Lines(_) | Stdout::Chunks(_) => Stdio::piped(),
     });
@@ -87,7 +90,7 @@ pub fn stream(
     let mut deliver = |chunk: &[u8]| match &mut stdout {
         Stdout::Lines(receive) => split_lines(chunk, &mut line, receive),
         Stdout::Chunks(receive) => receive(chunk),
-        Stdout::Inherit | Stdout::ToStderr => {}
+        Stdout::Inherit | Stdout::ToStderr | Stdout::Relayed(_) => {}
     };
     let job = ChildIo {
         stdin: &[],

@@ -3,6 +3,7 @@
 use downwind_schema::records::SkippedTotal;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use downwind_schema::decisions::ProofKind;
 use downwind_schema::records::Ending;
@@ -56,6 +57,8 @@ pub(crate) struct Day {
     pub(crate) day: Date,
     /// By outcome.
     pub(crate) ms: BTreeMap<&'static str, u64>,
+    /// How long the tests that its runs skipped would have taken.
+    pub(crate) saved_ms: u64,
 }
 
 /// Means over the jobs in which a check has failed.
@@ -110,6 +113,12 @@ pub(crate) struct Sccache {
     pub(crate) units_without_telemetry: u64,
 }
 
+impl Day {
+    pub(crate) fn spent_ms(&self) -> u64 {
+        self.ms.values().copied().fold(0, u64::saturating_add)
+    }
+}
+
 impl Saved {
     pub(crate) fn ms(&self) -> u64 {
         self.selection.ms.saturating_add(self.greens.ms).saturating_add(self.remote_hits.ms)
@@ -130,17 +139,21 @@ struct CiRun {
     lane: Option<Id>,
     day: Date,
     ms: u64,
+    /// The shards that have begun.
+    shards: BTreeSet<usize>,
 }
 
 pub(crate) fn of(history: &History) -> Cost {
     let mut by_outcome = [Total::default(); OUTCOMES.len()];
     let mut by_lane = BTreeMap::<_, Total>::new();
-    let mut by_day = BTreeMap::<_, [u64; OUTCOMES.len()]>::new();
-    for CiRun { outcome, lane, day, ms } in ci_runs(history).into_values() {
+    let mut by_day = BTreeMap::<_, ([u64; OUTCOMES.len()], u64)>::new();
+    let (saved, saved_by_run) = saved(history);
+    for (id, CiRun { outcome, lane, day, ms, .. }) in ci_runs(history) {
         by_outcome[outcome].add(ms);
         by_lane.entry(lane.map(|id| history.text(id))).or_default().add(ms);
-        let spent = &mut by_day.entry(day).or_default()[outcome];
-        *spent = spent.saturating_add(ms);
+        let (spent, saved_ms) = by_day.entry(day).or_default();
+        spent[outcome] = spent[outcome].saturating_add(ms);
+        *saved_ms = saved_ms.saturating_add(saved_by_run.get(&id).copied().unwrap_or(0));
     }
     let spent = |(name, total): (Option<&str>, Total)| Spent {
         name: name.map(str::to_owned),
@@ -152,7 +165,8 @@ pub(crate) fn of(history: &History) -> Cost {
         list
     };
     let builds = &history.builds;
-    let day = |(day, ms)| Day { day, ms: OUTCOMES.into_iter().zip(ms).collect() };
+    let day =
+        |(day, (ms, saved_ms))| Day { day, ms: OUTCOMES.into_iter().zip(ms).collect(), saved_ms };
     let (first_party, third_party) =
         crates(history).into_iter().partition(|package| package.version.is_none());
     let units_without_telemetry = builds.without_telemetry;
@@ -165,7 +179,7 @@ pub(crate) fn of(history: &History) -> Cost {
         ),
         by_day: by_day.into_iter().map(day).collect(),
         failures: failures(history),
-        saved: saved(history),
+        saved,
         first_party,
         third_party,
         files: sources(history, |row| row.changed),
@@ -198,6 +212,15 @@ fn ci_runs(history: &History) -> HashMap<Id, CiRun> {
         whole.lane = whole.lane.into_iter().chain(run.lane).min_by_key(|&lane| history.text(lane));
         whole.day = whole.day.min(day);
         whole.ms = whole.ms.saturating_add(ms);
+        whole.shards.extend(run.shard);
+    }
+    // A plan has passed only once all its shards have.
+    for (&id, whole) in &mut ci_runs {
+        if whole.outcome == GREEN
+            && history.runs[id as usize].shards.is_some_and(|planned| whole.shards.len() < planned)
+        {
+            whole.outcome = UNFINISHED;
+        }
     }
     ci_runs
 }
@@ -214,8 +237,9 @@ fn failures(history: &History) -> Option<Failures> {
     Some(Failures { first_after_ms: first.mean()?, ended_after_ms: whole.mean()? })
 }
 
-/// A skipped build saves nothing here, since the plain tool may have found it compiled too.
-fn saved(history: &History) -> Saved {
+/// In all, and by plan or run. A skipped build saves nothing here,
+/// since the plain tool may have found it compiled too.
+fn saved(history: &History) -> (Saved, HashMap<Id, u64>) {
     let mut passes = HashMap::<Id, Total>::default();
     for row in history.rows.iter().filter(|row| row.has_passed()) {
         let ms = if history.is_of_build(row) { 0 } else { row.ms };
@@ -228,11 +252,12 @@ fn saved(history: &History) -> Saved {
         let usual = passes.get(&row.suite).and_then(|total| total.mean());
         let total =
             SkippedTotal { checks: 1, unmeasured: usual.is_none().into(), ms: usual.unwrap_or(0) };
-        Some((row.proof?, total))
+        Some((row.run, row.proof?, total))
     });
-    for (proof, total) in
-        of_rows.chain(history.skipped.iter().map(|&(_, proof, total)| (proof, total)))
-    {
+    let mut by_run = HashMap::<Id, u64>::default();
+    for (run, proof, total) in of_rows.chain(history.skipped.iter().copied()) {
+        let of_run = by_run.entry(history.plan_or_run(run)).or_default();
+        *of_run = of_run.saturating_add(total.ms);
         let skipped = match proof {
             ProofKind::Unchanged => &mut saved.selection,
             ProofKind::Green => &mut saved.greens,
@@ -242,7 +267,7 @@ fn saved(history: &History) -> Saved {
         skipped.unmeasured = skipped.unmeasured.saturating_add(total.unmeasured);
         skipped.ms = skipped.ms.saturating_add(total.ms);
     }
-    saved
+    (saved, by_run)
 }
 
 /// The slowest in all first.

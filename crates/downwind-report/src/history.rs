@@ -61,6 +61,10 @@ pub(crate) struct Run {
     pub(crate) link: Option<Id>,
     /// The run that planned it, if it is a shard.
     pub(crate) plan: Option<Id>,
+    /// Its number, if it is a shard.
+    pub(crate) shard: Option<usize>,
+    /// How many shards it has, if it is a plan.
+    pub(crate) shards: Option<usize>,
     pub(crate) is_shadow: bool,
     /// It skips on no green.
     pub(crate) is_full: bool,
@@ -182,9 +186,9 @@ impl History {
         let id = self.run_named(&start.run) as usize;
         let origin = start.origin;
         let is_full = start.no_cache || origin.lane.as_deref() == Some(NIGHTLY);
-        let plan = match start.part {
-            Some(RunPart::Shard { plan, .. }) => Some(self.run_named(&plan)),
-            _ => None,
+        let (plan, shard) = match start.part {
+            Some(RunPart::Shard { plan, index, .. }) => (Some(self.run_named(&plan)), Some(index)),
+            _ => (None, None),
         };
         let [commit, base, lane, link] =
             [origin.commit, start.base, origin.lane, origin.link].map(|text| self.optional(text));
@@ -194,7 +198,7 @@ impl History {
         let at = Some(start.at);
         let is_shadow = start.shadow;
         self.runs[id] =
-            Run { at, state, base, lane, link, plan, is_shadow, is_full, ..self.runs[id] };
+            Run { at, state, base, lane, link, plan, shard, is_shadow, is_full, ..self.runs[id] };
     }
 
     fn add_check(&mut self, check: CheckRecord) {
@@ -238,6 +242,7 @@ impl History {
         run.end = Some((end.ending, end.ms));
         run.first_failure_ms = end.first_failure_ms;
         run.lane = lane;
+        run.shards = end.shards;
         let began = *run.at.get_or_insert(end.at.checked_sub(length).unwrap_or(end.at));
         if !self.window.holds(began) {
             return;

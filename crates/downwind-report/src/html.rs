@@ -10,6 +10,9 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const OPEN_ROWS: usize = 12;
 /// A longer chart has several days in each column.
 const MOST_COLUMNS: usize = 92;
+/// The parts of a column, from the bottom up.
+const LAYERS: [&str; 6] =
+    [OUTCOMES[0], OUTCOMES[1], OUTCOMES[2], OUTCOMES[3], OUTCOMES[4], "saved"];
 
 impl Page<'_> {
     /// Every name in it is escaped.
@@ -89,17 +92,17 @@ fn cell(cell: &Cell) -> Markup {
     }
 }
 
-/// Runner time, stacked by outcome.
+/// Runner time, stacked by outcome, and above it what running everything would have added.
 fn chart(days: &[Day]) -> Markup {
     let Some((first, last)) = days.first().zip(days.last()) else { return Markup::default() };
     let number = |day: &Day| (day.day.duration_since(first.day).as_hours() / 24) as usize;
     let span = (number(last) + 1).div_ceil(MOST_COLUMNS);
-    let mut columns = vec![(None, [0_u64; OUTCOMES.len()]); number(last) / span + 1];
+    let mut columns = vec![(None, [0_u64; LAYERS.len()]); number(last) / span + 1];
     for day in days {
         let (start, times) = &mut columns[number(day) / span];
         start.get_or_insert(day.day);
-        for (sum, outcome) in times.iter_mut().zip(OUTCOMES) {
-            *sum = sum.saturating_add(day.ms[outcome]);
+        for (sum, layer) in times.iter_mut().zip(LAYERS) {
+            *sum = sum.saturating_add(day.ms.get(layer).copied().unwrap_or(day.saved_ms));
         }
     }
     let total = |times: &[u64]| times.iter().copied().fold(0, u64::saturating_add);
@@ -111,14 +114,14 @@ fn chart(days: &[Day]) -> Markup {
         figure {
             figcaption {
                 span { "Runner time per " (period) ", up to " (time(highest)) }
-                span { @for outcome in &OUTCOMES[..4] { span.key.(outcome) { (outcome) } } }
+                span { @for layer in LAYERS.iter().filter(|layer| **layer != "unfinished") { span.key.(layer) { (caption(layer)) } } }
             }
             svg.days viewBox=(format!("0 0 {width} 100")) preserveAspectRatio="none" role="img" aria-label="Runner time by day and outcome" {
                 @for (position, (start, times)) in columns.iter().enumerate() {
-                    @for (level, outcome) in OUTCOMES.iter().enumerate().filter(|(level, _)| times[*level] > 0) {
+                    @for (level, outcome) in LAYERS.iter().enumerate().filter(|(level, _)| times[*level] > 0) {
                         @let top = 100.0 - percent(total(&times[..=level]), highest);
                         rect.(outcome) x=(format!("{position}.1")) width="0.8" y=(format!("{top:.2}")) height=(format!("{:.2}", percent(times[level], highest))) {
-                            title { (start.unwrap_or_default()) ": " (time(times[level])) " " (outcome) }
+                            title { (start.unwrap_or_default()) ": " (time(times[level])) " " (caption(outcome)) }
                         }
                     }
                 }
@@ -128,5 +131,14 @@ fn chart(days: &[Day]) -> Markup {
                 @if columns.len() > 3 { span { (last.day) } }
             }
         }
+    }
+}
+
+fn caption(layer: &str) -> &str {
+    match layer {
+        "green" => "passed",
+        "red" => "failed",
+        "saved" => "saved by skipping",
+        other => other,
     }
 }

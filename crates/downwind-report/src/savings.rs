@@ -28,8 +28,8 @@ pub(crate) fn largest(audit: &Audit, flakes: &Flakes, cost: &Cost) -> Vec<Saving
         saving(
             "red-runs",
             spent(RED).saturating_sub(flakes.red_ms),
-            "Runs that ended red",
-            "Stop them sooner: pass `--fail-fast`, put compile gates first, and run `downwind test` before a push.",
+            "Runs that failed",
+            "Stop them sooner: set `fail_fast` under `[plan]`, and run `downwind test` before a push.",
         ),
         saving(
             "flaky-tests",
@@ -73,7 +73,7 @@ pub(crate) fn largest(audit: &Audit, flakes: &Flakes, cost: &Cost) -> Vec<Saving
             "fan-out",
             file.ms() - file.ms() / file.targets * file.runs,
             &format!("Other targets' work after changes to {}", file.name),
-            "Try `--mode precise`, and let `downwind doctor` look for a wide watch or a widened crate.",
+            "Try `--mode precise`; `downwind doctor` ranks the causes.",
         )
     }));
     savings.retain(|saving| saving.ms > 0);

@@ -1,5 +1,10 @@
 //! A report in words and tables.
 
+use std::collections::BTreeMap;
+
+use downwind_schema::ids::UnitName;
+use jiff::civil::Date;
+
 use crate::audit::{Audit, DecisionKind, Differed, FalseSkip, Readiness, Verdict};
 use crate::cost::{Cost, Crate, OUTCOMES, RED, Skipped, Source, Spent};
 use crate::flakes::{Flake, Flakes};
@@ -7,6 +12,9 @@ use crate::page::Block::{Days, Heading, Paragraph, Subheading};
 use crate::page::Cell::{Count, Time};
 use crate::page::{Block, Cell, Page, Table, Tone, counted, share, some_of, time};
 use crate::report::Report;
+
+/// In percent.
+const LOOSEST_BOUND: f64 = 10.0;
 
 impl Report {
     /// The report in words and tables.
@@ -18,25 +26,58 @@ impl Report {
             .savings
             .iter()
             .map(|saving| [Time(saving.ms), Cell::text(&saving.what), Cell::text(saving.how)]);
-        let mut blocks = audit_blocks(audit);
-        blocks.extend(flake_blocks(flakes).into_iter().chain(time_blocks(cost)));
-        blocks.extend(build_blocks(cost).into_iter().chain([
-            Heading("Largest savings on offer"),
-            Table::block(&["At most", "Spent on", "To save it"], savings, "None stands out."),
-        ]));
+        let mut blocks = trend_blocks(cost);
+        blocks.extend([
+            Heading("What to fix next"),
+            Table::block(
+                &["Saves at most", "Spent on", "To save it"],
+                savings,
+                "Nothing stands out.",
+            ),
+        ]);
+        blocks.extend(audit_blocks(audit).into_iter().chain(flake_blocks(flakes)));
+        blocks.extend(time_blocks(cost).into_iter().chain(build_blocks(cost)));
         Page {
             title: "downwind report",
             subtitle: counted(self.runs, "run") + &ends.collect::<String>(),
             figures: vec![
                 ("Runner time", time(cost.ms)),
-                ("In red runs", share(cost.by_outcome[RED].ms, cost.ms)),
-                ("Saved (estimate)", time(cost.saved.ms())),
+                ("Running everything (estimate)", time(cost.ms.saturating_add(cost.saved.ms()))),
+                ("In failed runs", share(cost.by_outcome[RED].ms, cost.ms)),
                 ("Unexplained false skips", audit.unexplained.to_string()),
                 ("Flaky tests", flakes.tests.len().to_string()),
             ],
             blocks,
         }
     }
+}
+
+/// The time of whole runs against that of running everything, week by week.
+fn trend_blocks(cost: &Cost) -> Vec<Block<'_>> {
+    let mut weeks = BTreeMap::<_, (u64, u64)>::new();
+    for day in &cost.by_day {
+        let monday = day
+            .day
+            .saturating_sub(jiff::Span::new().days(day.day.weekday().to_monday_zero_offset()));
+        let (spent, saved) = weeks.entry(monday).or_default();
+        *spent = spent.saturating_add(day.spent_ms());
+        *saved = saved.saturating_add(day.saved_ms);
+    }
+    let row = |(monday, (spent, saved)): (Date, (u64, u64))| {
+        let everything = spent.saturating_add(saved);
+        [
+            Cell::text(monday.to_string()),
+            Time(spent),
+            Time(everything),
+            Cell::share(saved, everything),
+        ]
+    };
+    vec![
+        Heading("Time against running everything"),
+        Days(&cost.by_day),
+        Table::block(&["Week of", "Spent", "Everything", "Saved"], weeks.into_iter().rev().map(row), "No run is on record."),
+        Paragraph("The estimate adds what each skipped test took when it last ran. It adds no compiling, so the true saving is larger.".to_owned()),
+    ]
 }
 
 fn kind_name(kind: DecisionKind) -> &'static str {
@@ -66,7 +107,7 @@ fn audit_blocks<'a>(audit: &Audit) -> Vec<Block<'a>> {
         Table::block(
             &["Run", "Kind", "Suite", "Failed", "Finding"],
             audit.false_skips.iter().map(false_skip),
-            "Nothing that had a proof has failed.",
+            "Nothing that could have been skipped has failed.",
         ),
     ];
     let all: u64 = audit.rows.iter().map(|row| row.false_skips).sum();
@@ -81,6 +122,10 @@ fn verdict<'a>(verdict: &Verdict, unexplained: u64) -> Block<'a> {
     let Verdict { changes, changes_needed, tolerance_percent, confidence_percent, .. } = *verdict;
     let evidence = match changes {
         0 => "Shadow mode has verified no skip.".to_owned(),
+        // A bound that is far above any tolerance says nothing.
+        _ if verdict.upper_bound_percent > LOOSEST_BOUND.max(tolerance_percent) => {
+            format!("Shadow mode has verified the skips of {}.", counted(changes, "change"))
+        }
         _ => format!(
             "Shadow mode has verified the skips of {}, so with {confidence_percent}% confidence at most {:.2}% of changes have a false skip.",
             counted(changes, "change"),
@@ -89,6 +134,10 @@ fn verdict<'a>(verdict: &Verdict, unexplained: u64) -> Block<'a> {
     };
     let (tone, text) = match verdict.status {
         Readiness::Ready => (Tone::Good, format!("Ready to go live. {evidence}")),
+        Readiness::NotEnoughEvidence if changes == 0 => (
+            Tone::Open,
+            "No skip has been found wrong. `--shadow` would check every one.".to_owned(),
+        ),
         Readiness::NotEnoughEvidence => (
             Tone::Open,
             format!(
@@ -185,30 +234,37 @@ fn time_blocks(cost: &Cost) -> Vec<Block<'_>> {
     let saved = |(name, skipped): (&str, &Skipped)| {
         [Cell::text(name), Count(skipped.suites), Count(skipped.unmeasured), Time(skipped.ms)]
     };
-    let mut proofs = vec![("selection", &cost.saved.selection), ("greens", &cost.saved.greens)];
+    let mut proofs =
+        vec![("as in the base", &cost.saved.selection), ("passed before", &cost.saved.greens)];
     if cost.saved.remote_hits.suites > 0 {
         proofs.push(("Bazel's cache", &cost.saved.remote_hits));
     }
     let plain = |spent| row(spent, "plain");
     let mut blocks = vec![
         Heading("Cost"),
-        Days(&cost.by_day),
         Table::block(
             &["Outcome", "Runs", "Time", "Share"],
             outcomes.map(|(spent, name)| row(spent, name)),
             "",
         ),
-        Table::block(
+    ];
+    if cost.by_lane.iter().any(|lane| lane.name.is_some()) {
+        blocks.push(Table::block(
             &["Lane", "Runs", "Time", "Share"],
             cost.by_lane.iter().map(plain),
-            "No run is on record.",
-        ),
-        Table::block(
-            &["Unit", "Jobs", "Time", "Share"],
+            "",
+        ));
+    }
+    let is_users = |unit: &Spent| {
+        ![Some(UnitName::CATCH_ALL), Some(UnitName::COMPILE_CHECKS)].contains(&unit.name.as_deref())
+    };
+    if cost.by_unit.iter().any(is_users) {
+        blocks.push(Table::block(
+            &["Unit or task", "Jobs", "Time", "Share"],
             cost.by_unit.iter().map(plain),
-            "No unit has run.",
-        ),
-    ];
+            "",
+        ));
+    }
     blocks.extend(cost.failures.as_ref().map(|failures| {
         Paragraph(format!(
             "A job that fails shows its first failure after {} on average, and ends after {}.",
@@ -219,7 +275,7 @@ fn time_blocks(cost: &Cost) -> Vec<Block<'_>> {
     blocks.extend([
         Subheading("Test time saved (estimate)"),
         Paragraph(format!(
-            "Skipping has saved {} of the whole runs' time, compiling included. Each skipped suite counts as the mean time of its passes.",
+            "Skipping has saved {} of the whole runs' time, compiling included.",
             share(cost.saved.ms(), cost.ms.saturating_add(cost.saved.ms()))
         )),
         Table::block(

@@ -51,17 +51,19 @@ impl Finding {
         self
     }
 
-    /// A variable that is in the fingerprints of these targets, and never has the same value twice.
-    pub fn varying_variable(name: &str, evidence: String, targets: &BTreeSet<String>) -> Self {
-        let summary = format!("the variable {name} keeps greens from matching");
+    /// A variable that is an input, and seldom has the same value twice.
+    pub fn varying_variable(name: &str) -> Self {
+        let summary = format!("the variable {name} keeps changing, so earlier passes do not count");
         let fix = format!(
-            "if it decides no test, add `{name}` to `ignore_env` under `[trust]`; else give it a fixed value for tests"
+            "if it decides no test, put `ignore_env = [{name:?}]` under `[trust]` in downwind.toml; else give it a fixed value for tests"
         );
         Self::new("varying-variable", name, summary, fix)
-            .with_evidence([
-                evidence,
-                format!("it is in the fingerprints of {}", Self::some_of(targets)),
-            ])
+    }
+
+    /// Adds the targets that it makes run.
+    #[must_use]
+    pub fn with_targets(self, targets: &BTreeSet<String>) -> Self {
+        self.with_evidence([format!("it is an input of {}", Self::some_of(targets))])
             .with_figure("targets", targets.len())
     }
 

@@ -106,6 +106,9 @@ pub struct AffectedEntry<'a> {
     /// The declared configurations in which it is affected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub configurations: Option<&'a Vec<Arc<str>>>,
+    /// Present if the change reaches it only through branches of a `select` that are not taken here.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_other_branches: bool,
 }
 
 /// Why a target is affected.

@@ -13,6 +13,7 @@ use crate::learned::LearnedInput;
 use crate::reads::{Observed, Reads};
 use crate::results::{Status, SuiteResult};
 use crate::steps::StoredStep;
+use crate::steps::{Hole, Input};
 
 /// The version of stored records, in a store and in an export.
 pub const FORMAT: u32 = 1;
@@ -83,6 +84,9 @@ pub struct StoredResult {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub step: Option<Box<StoredStep>>,
+    /// The first few tests that failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_tests: Vec<String>,
 }
 
 /// Where and on what a run took place.
@@ -195,6 +199,19 @@ pub struct CheckRecord {
     /// Only some of the suite's tests were to run, and other shards had the rest.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_part: bool,
+    /// What kept its earlier passes from counting, apart from a changed file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mismatch: Option<Mismatch>,
+}
+
+/// Why the earlier passes of a check were of no use.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mismatch {
+    /// This input differed, and no file of the checkout did.
+    Input(Input),
+    /// Not all that it uses could be watched.
+    Hole(Hole),
 }
 
 /// How long a suite took when it last ran.
@@ -231,6 +248,9 @@ pub struct RunEnd {
     /// The checks that were skipped, which have no records of their own.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub skipped: BTreeMap<ProofKind, SkippedTotal>,
+    /// How many shards it has left the work to, if it only planned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<usize>,
 }
 
 /// The checks that one run has skipped on one kind of proof.

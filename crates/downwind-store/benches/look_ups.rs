@@ -49,6 +49,7 @@ fn green(number: usize) -> Record {
         parts: parts.map(|part| (part.into(), format!("{:.12}", key(number)))).into(),
         observed: None,
         step: None,
+        failed_tests: Vec::new(),
     })
 }
 

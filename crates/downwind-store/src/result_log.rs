@@ -203,6 +203,7 @@ mod tests {
             parts: BTreeMap::new(),
             observed: None,
             step: None,
+            failed_tests: Vec::new(),
         }
     }
 

@@ -37,6 +37,8 @@ pub enum Expected {
     Mapped(&'static [&'static str]),
     /// Exactly these, although this build tool may find nothing to do again.
     MappedUnseen(&'static [&'static str]),
+    /// Every target, each for a change to its own inputs.
+    MappedToAll,
     /// Every target, by the mutation's rule.
     BroadenedToAll,
     /// These targets, by the mutation's rule and under this boundary.
@@ -104,6 +106,7 @@ impl<M: Mutant> Mutation<M> {
     fn misclassified(&self, selection: &Selection) -> Option<String> {
         let (outcome, boundary, ids) = match self.expected {
             Expected::Mapped(ids) | Expected::MappedUnseen(ids) => ("mapped", None, Some(ids)),
+            Expected::MappedToAll => ("mapped", None, None),
             Expected::BroadenedToAll => ("broadened", Some("all"), None),
             Expected::Broadened(boundary, ids) => ("broadened", Some(boundary), Some(ids)),
             Expected::Unknown => ("unknown", None, None),

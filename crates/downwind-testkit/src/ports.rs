@@ -25,7 +25,9 @@ impl RecordedEvents {
 
 impl Events for RecordedEvents {
     fn emit(&self, event: Event<'_>) {
-        if !matches!(event, Event::Selected { .. } | Event::Explaining(_)) {
+        if let Event::Decided { overview, .. } = event {
+            self.0.lock().unwrap().extend(overview.is_first_run.then(|| "FirstRun".to_owned()));
+        } else if !matches!(event, Event::Selected { .. } | Event::Explaining(_)) {
             self.0.lock().unwrap().push(format!("{event:?}"));
         }
     }

@@ -36,6 +36,9 @@ pub struct Affected {
     /// The declared configurations in which it is affected.
     #[serde(default)]
     pub configurations: Vec<String>,
+    /// Whether the change reaches it only through branches that are not taken.
+    #[serde(default)]
+    pub only_other_branches: bool,
 }
 
 /// One cause of a target's selection.

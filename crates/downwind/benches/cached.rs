@@ -113,6 +113,7 @@ fn fill(store: &mut dyn Store, greens: &[StoredResult], count: usize) {
         let StoredResult { at, unit, target, suite, .. } = green.clone();
         let check = CheckRecord {
             is_part: false,
+            mismatch: None,
             run: run.clone(),
             at,
             unit,

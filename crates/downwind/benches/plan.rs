@@ -88,6 +88,7 @@ impl CacheMisses {
         let record = |(answer, &ms): (&CacheAnswer, &u64)| {
             Record::Check(CheckRecord {
                 is_part: false,
+                mismatch: None,
                 run: "earlier".into(),
                 at: Timestamp::now(),
                 unit: "default".into(),

@@ -64,8 +64,8 @@ pub fn run(backends: Backends) -> ExitCode {
 fn dispatch(Cli { global, command }: &Cli) -> Result<Exit, Failure> {
     match command {
         Command::Affected(args) => commands::affected(global, args),
-        Command::Test(args) => match args.shard.plan.as_ref().zip(args.shard.shard) {
-            Some((plan, index)) => commands::shard(global, args, plan, index),
+        Command::Test(args) => match args.shard.shard {
+            Some(index) => commands::shard(global, args, index),
             None => commands::test(global, args.request(global)?, args.format),
         },
         Command::Run(args) => commands::test(global, args.request(global)?, args.format),

@@ -10,6 +10,7 @@ use downwind_schema::path::RepoPath;
 use super::grpc_log::{LogSummary, TEST_MNEMONIC};
 use crate::client::events::wire::{Configured, TestResult};
 use crate::client::events::{Events, FailedAction, NO_STRATEGY, TargetEvents};
+use crate::client::messages::analysis_error;
 use crate::client::messages::one_line;
 use crate::client::options::Options;
 
@@ -104,12 +105,8 @@ fn failure(action: &FailedAction) -> Obstacle {
 
 /// What is wrong with a target apart from its actions.
 fn breakage(id: &Arc<str>, target: &TargetEvents, events: &Events) -> Option<Obstacle> {
-    let message = match (&target.unanalysed, &target.unbuilt) {
-        (Some(culprits), _) => {
-            let mut messages =
-                culprits.iter().filter_map(|culprit| events.analysis_errors.get(&culprit.label));
-            messages.next().map_or("its analysis failed", String::as_str)
-        }
+    let message = match (analysis_error(target, events), &target.unbuilt) {
+        (Some(message), _) => message,
         // The validation aspect names neither the action that was denied nor a reason.
         (None, Some(message)) if target.blockers.is_empty() && message.is_empty() => {
             return Some(obstacle(ObstacleKind::Unexplained, id, "", ""));

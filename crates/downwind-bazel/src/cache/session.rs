@@ -40,6 +40,7 @@ impl Session {
     /// Runs the tests of a job, each as a target with one suite.
     pub fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure> {
         let Self { bazel, preflight } = self;
+        let _lockfile = LockfileGuard::unless_module(&bazel.folder);
         let mut report = JobReport { succeeded: true, ..JobReport::default() };
         TestInvocation { bazel, preflight, suite: &PLAIN_SUITE.into(), builds_all: false }
             .run(job, &mut report)?;

@@ -7,6 +7,7 @@ use downwind_schema::digest::Digest;
 use super::cache_address::CacheAddress;
 use super::events::wire::Flag;
 use super::options::Options;
+use crate::client::version;
 
 /// Bazel's own tags for an option that can change an action.
 const KEY_EFFECTS: [&str; 5] = [
@@ -138,7 +139,7 @@ pub(crate) fn key_options(options: &Options, version: &str) -> BTreeMap<String, 
 
 /// The variables that actions take from the client although no option names them.
 pub(crate) fn inherited_by_default(options: &Options, version: &str) -> Vec<&'static str> {
-    let major = version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    let major = version::major(version);
     let is_strict = options
         .switch("incompatible_strict_action_env")
         .unwrap_or(major.is_none_or(|major| major >= FIRST_STRICT_VERSION));

@@ -7,9 +7,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::syntax::starlark;
 use crate::workspace_root::workspace_of;
 
-const MODULE: &str = "MODULE.bazel";
+/// The name of the file that makes a workspace a module.
+pub(crate) const MODULE: &str = "MODULE.bazel";
 /// The name of the lockfile.
 pub(crate) const LOCKFILE: &str = "MODULE.bazel.lock";
 
@@ -34,10 +36,23 @@ impl LockfileGuard {
         Some(Self { module: fs::read(workspace.join(MODULE)).ok(), workspace, content, modified })
     }
 
+    /// For a call that may update a lockfile as the user's own would. It only keeps Bazel 7 from turning
+    /// a workspace that has no module into one.
+    pub(crate) fn unless_module(folder: &Path) -> Option<Self> {
+        let has_module = workspace_of(folder)?.join(MODULE).exists();
+        if has_module { None } else { Self::new(folder) }
+    }
+
     fn restore(&self) -> std::io::Result<()> {
+        let module = self.workspace.join(MODULE);
+        let is_stub = |text: Vec<u8>| !text.is_empty() && starlark::meaning(&text).is_none();
+        // Bazel 7 writes a module that holds only a comment where there is none.
+        if self.module.is_none() && fs::read(&module).is_ok_and(is_stub) {
+            fs::remove_file(&module)?;
+        }
         let path = self.workspace.join(LOCKFILE);
         // If the module changed too, the user is at work, and the new lockfile may be theirs.
-        let is_edited = fs::read(self.workspace.join(MODULE)).ok() != self.module;
+        let is_edited = fs::read(module).ok() != self.module;
         if is_edited || fs::read(&path).ok() == self.content {
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! Bazel's error messages, cut down to what is safe to show and store.
 
 use super::events::Events;
+use crate::client::events::TargetEvents;
 
 /// Bazel quotes an option that it cannot parse, and the value may be a credential.
 pub(crate) fn without_secrets(line: &str) -> String {
@@ -20,6 +21,13 @@ pub(crate) fn one_line(message: &str) -> String {
     let gist = message.split(": error executing").next().unwrap_or_default();
     let words = gist.split_whitespace().collect::<Vec<_>>().join(" ");
     without_secrets(&words).chars().take(MOST_CHARACTERS).collect()
+}
+
+/// Bazel's message, if the target has failed analysis.
+pub(crate) fn analysis_error<'e>(target: &TargetEvents, events: &'e Events) -> Option<&'e str> {
+    let culprits = target.unanalysed.as_ref()?.iter();
+    let mut messages = culprits.filter_map(|culprit| events.analysis_errors.get(&culprit.label));
+    Some(messages.next().map_or("its analysis failed", String::as_str))
 }
 
 /// Bazel's message, if a test depends on a package that does not load.

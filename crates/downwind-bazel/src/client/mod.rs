@@ -15,3 +15,4 @@ pub(crate) mod output_base;
 pub(crate) mod preflight;
 pub(crate) mod test_invocation;
 mod test_results;
+pub(crate) mod version;

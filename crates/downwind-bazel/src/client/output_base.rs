@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{fs, io};
 
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::{scratch_failure, scratch_root};
 use downwind_os::{ScratchFolder, Stdout};
 
 use super::bazel::Bazel;
+use crate::syntax::rc;
 
 /// Ends the server if downwind is killed before it can.
 const SHORT_LIFE: &str = "--max_idle_secs=120";
@@ -30,6 +32,21 @@ impl OutputBase {
         let output_base = format!("--output_base={}", top.join("output").display());
         bazel.startup_options.extend([output_base, SHORT_LIFE.to_owned()]);
         Ok(Self { bazel, top, _folder: folder })
+    }
+
+    /// Moves the startup options from `first` on into the rc file of the workspace, which must be a copy.
+    /// The name of the command then stays the first argument, where a wrapper may look for it.
+    pub(crate) fn move_options_to_rc(&mut self, first: usize, workspace: &Path) -> io::Result<()> {
+        let path = workspace.join(".bazelrc");
+        let mut text = fs::read(&path).unwrap_or_default();
+        for option in &self.bazel.startup_options[first..] {
+            text.extend(format!("\n\nstartup {}", rc::quoted(option)).bytes());
+        }
+        // It may be a link, whose target is not the copy's to change.
+        let _ = fs::remove_file(&path);
+        fs::write(path, text)?;
+        self.bazel.startup_options.truncate(first);
+        Ok(())
     }
 
     /// Makes the call one for a copy of the checkout, and gives the empty folder for that.

@@ -2,7 +2,6 @@
 //! server of the checkout, or from a scratch copy.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -11,19 +10,19 @@ use downwind_engine::backend::Services;
 use downwind_engine::failure::Failure;
 use downwind_engine::repository::{Checkout, Revision};
 use downwind_schema::digest::Digest;
-use downwind_schema::path::RepoPath;
 
-use super::model_keys::{key_by_call, key_by_identity};
-use super::scratch::ScratchCopy;
 use super::setup::{GraphSetup, Variant};
 use crate::client::bazel::Bazel;
+use crate::client::lockfile::LOCKFILE;
 use crate::client::lockfile::LockfileGuard;
+use crate::client::lockfile::MODULE;
 use crate::error::Error;
-use crate::model::cache::ModelCache;
+use crate::graph::scratch_modeller::HeadModel;
+use crate::graph::scratch_modeller::ScratchModeller;
+use crate::graph::stored_models::StoredModels;
 use crate::model::graph::{Model, plain_edits};
 use crate::model::graph_query::query_model;
-use crate::model::preconditions::{Machine, Precondition};
-use crate::model::rc_files;
+use crate::workspace_root::WORKSPACE_FILES;
 
 /// One for each [`Variant`].
 pub(super) type Models = Vec<Arc<Model>>;
@@ -35,17 +34,29 @@ struct Recent {
     models: Models,
 }
 
-/// A tree, with its scratch copy once that is needed.
+/// A revision, with what can model it if the store cannot.
 struct TreeToModel<'a> {
-    tree: &'a Tree,
+    revision: &'a Revision,
     digest: Digest,
-    scratch: Option<ScratchCopy>,
+    scratch: ScratchModeller<'a>,
 }
 
 impl<'a> TreeToModel<'a> {
-    fn new(revision: &'a Revision) -> Self {
-        Self { tree: &revision.tree, digest: revision.tree.digest(), scratch: None }
+    fn new(setup: &'a GraphSetup<'a>, revision: &'a Revision) -> Self {
+        Self {
+            revision,
+            digest: revision.tree.digest(),
+            scratch: ScratchModeller::new(setup, revision),
+        }
     }
+}
+
+/// Which options the base has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum BaseOptions {
+    AsHead,
+    /// Those that its own rc files give, which are not the head's.
+    Own,
 }
 
 /// Where the models of a head may come from.
@@ -61,14 +72,18 @@ pub(super) enum Freshness<'a> {
 pub(super) struct ModelFinder<'a> {
     setup: Rc<GraphSetup<'a>>,
     services: &'a Services,
-    model_cache: ModelCache<'a>,
+    store: StoredModels<'a>,
     recent: RefCell<Option<Recent>>,
 }
 
 impl<'a> ModelFinder<'a> {
     pub(super) fn new(setup: Rc<GraphSetup<'a>>, services: &'a Services) -> Self {
-        let model_cache = ModelCache { store: &services.store, clock: &services.clock };
-        Self { setup, services, model_cache, recent: RefCell::default() }
+        Self {
+            store: StoredModels::new(setup.clone(), services),
+            setup,
+            services,
+            recent: RefCell::default(),
+        }
     }
 
     /// The models that were last used for a head. There are none before the first.
@@ -83,26 +98,26 @@ impl<'a> ModelFinder<'a> {
         freshness: Freshness<'_>,
     ) -> Result<Models, Failure> {
         let recent = self.recent.borrow().clone();
-        let mut wanted = TreeToModel::new(head);
+        let mut wanted = TreeToModel::new(&self.setup, head);
         let mut models = Vec::new();
         for (position, variant) in self.setup.variants.iter().enumerate() {
             let remembered = recent.as_ref().and_then(|Recent { tree, models }| {
                 let model = &models[position];
                 let is_usable = matches!(freshness, Freshness::Any(_))
-                    || model.is_fresh && model.preconditions.hold(self.machine())
+                    || model.is_fresh && model.preconditions.hold(self.setup.machine())
                     || model.evidence_lost.is_some();
                 (is_usable && self.serves(model, tree, &head.tree)).then(|| model.clone())
             });
             let stored = || match freshness {
                 // A sparse checkout has fewer targets than its tree.
                 Freshness::Any(base) if head.checkout != Checkout::Sparse => {
-                    self.stored(variant, &wanted, head.checkout, base).map(Arc::new)
+                    self.stored(variant, &wanted, base).map(Arc::new)
                 }
                 _ => None,
             };
             models.push(match remembered.or_else(stored) {
                 Some(model) => model,
-                None => Arc::new(self.ask_for_head(variant, head, &mut wanted)?),
+                None => Arc::new(self.ask_for_head(variant, &mut wanted)?),
             });
         }
         self.recent.replace(Some(Recent { tree: head.tree.clone(), models: models.clone() }));
@@ -136,83 +151,99 @@ impl<'a> ModelFinder<'a> {
         base: &Revision,
         head: &Revision,
         of_head: &Models,
+        options: BaseOptions,
     ) -> Result<Models, Failure> {
         let mut wanted = None;
         let mut models = Vec::new();
-        for (variant, of_head) in self.setup.variants.iter().zip(of_head) {
-            let is_served = self.serves(of_head, &head.tree, &base.tree);
-            if is_served && !of_head.is_fresh {
-                models.push(of_head.clone());
+        for (variant, model) in self.setup.variants.iter().zip(of_head) {
+            let is_served = self.serves(model, &head.tree, &base.tree);
+            if is_served && !model.is_fresh {
+                models.push(model.clone());
                 continue;
             }
-            let wanted = wanted.get_or_insert_with(|| TreeToModel::new(base));
+            let wanted = wanted.get_or_insert_with(|| TreeToModel::new(&self.setup, base));
             if is_served {
-                self.put_pointers(variant, wanted, of_head);
-                models.push(of_head.clone());
+                self.store.point_to(&variant.bazel, &wanted.digest, model);
+                models.push(model.clone());
                 continue;
             }
-            // A test that the model lacks counts as new, so one of another universe is sound too.
-            let whole = variant.with_every_target();
-            let find = |bazel: &Bazel| {
-                let key = key_by_identity(&self.setup, bazel, &wanted.digest, of_head);
-                self.model_cache.find(&key, |_| true)
-            };
-            let model = match find(&variant.bazel).or_else(|| find(&whole.bazel)) {
-                Some(model) => model,
-                None => match self.ask_in_scratch(variant, wanted, Some(of_head)) {
-                    // The patterns may name a package or a target that is new.
-                    Err(_) if whole.bazel.args != variant.bazel.args => {
-                        self.ask_in_scratch(&whole, wanted, Some(of_head))
-                    }
-                    model => model,
-                }?,
-            };
-            if let Some(evidence_lost) = model.evidence_lost {
+            let of_base =
+                self.base_model(variant, wanted, HeadModel { tree: &head.tree, model }, options)?;
+            if let Some(evidence_lost) = of_base.evidence_lost {
                 return Err(evidence_lost);
             }
-            if model.identity != of_head.identity && (model.is_wrapped || of_head.is_wrapped) {
+            let is_wrapped = of_base.is_wrapped || model.is_wrapped;
+            if options == BaseOptions::AsHead && of_base.options != model.options && is_wrapped {
                 return Err(Error::OtherOptions.into());
             }
-            models.push(Arc::new(model));
+            models.push(Arc::new(of_base));
         }
         Ok(models)
+    }
+
+    fn base_model(
+        &self,
+        variant: &Variant,
+        base: &mut TreeToModel<'_>,
+        head: HeadModel<'_>,
+        options: BaseOptions,
+    ) -> Result<Model, Failure> {
+        let has_workspace = |tree: &Tree| {
+            WORKSPACE_FILES.iter().any(|name| tree.contains(&self.setup.workspace.child(name)))
+        };
+        if has_workspace(head.tree) && !has_workspace(&base.revision.tree) {
+            return Ok(head.model.emptied());
+        }
+        // A test that the model lacks counts as new, so one of another universe is sound too.
+        let whole = variant.with_every_target();
+        let find = |bazel: &Bazel| match options {
+            BaseOptions::AsHead => self.store.by_options(bazel, &base.digest, head.model),
+            BaseOptions::Own => self
+                .by_call(bazel, &base.digest, Checkout::Absent)
+                .filter(|model| !model.is_wrapped),
+        };
+        if let Some(model) = find(&variant.bazel).or_else(|| find(&whole.bazel)) {
+            return Ok(model);
+        }
+        let model = match self.ask_in_scratch(variant, base, Some(head)) {
+            // The patterns may name a package or a target that is new.
+            Err(_) if whole.bazel.args != variant.bazel.args => {
+                self.ask_in_scratch(&whole, base, Some(head))
+            }
+            model => model,
+        };
+        Ok(model?.unwrap_or_else(|| head.model.emptied()))
     }
 
     fn serves(&self, model: &Model, own: &Tree, other: &Tree) -> bool {
         model.serves(own, other, &self.setup.settings.inert)
     }
 
-    fn machine(&self) -> Machine<'_> {
-        Machine { checkout: self.setup.repository.root(), program: &self.setup.bazel.program }
+    /// The model of a scratch copy lacks ignored files, and so cannot stand for a checkout.
+    fn by_call(&self, bazel: &Bazel, tree: &Digest, checkout: Checkout) -> Option<Model> {
+        let of_checkout = self.store.by_call(bazel, tree, false);
+        match checkout {
+            Checkout::Absent => of_checkout.or_else(|| self.store.by_call(bazel, tree, true)),
+            // What a wrapper reads outside the tree is in no precondition.
+            _ => of_checkout.filter(|model| !model.is_wrapped),
+        }
     }
 
-    /// A model that can be used without starting Bazel. The model of a scratch copy lacks ignored
-    /// files, and so cannot stand for a checkout.
+    /// A model of the head that can be used without starting Bazel.
     fn stored(
         &self,
         variant: &Variant,
         head: &TreeToModel<'_>,
-        checkout: Checkout,
         base: Option<&Revision>,
     ) -> Option<Model> {
-        let find = |tree: &Digest| {
-            let by_call = |is_of_a_copy| {
-                let key = key_by_call(&self.setup, &variant.bazel, tree, is_of_a_copy);
-                self.model_cache.find(&key, |preconditions| preconditions.hold(self.machine()))
-            };
-            match checkout {
-                Checkout::Absent => by_call(false).or_else(|| by_call(true)),
-                // What a wrapper reads outside the tree is in no precondition.
-                _ => by_call(false).filter(|model| !model.is_wrapped),
-            }
-        };
-        find(&head.digest).or_else(|| {
-            let base = base.filter(|base| plain_edits(&base.tree, head.tree).is_some())?;
-            let model = find(&base.tree.digest())?;
-            if !self.serves(&model, &base.tree, head.tree) {
+        let Revision { tree, checkout, .. } = head.revision;
+        self.by_call(&variant.bazel, &head.digest, *checkout).or_else(|| {
+            let base = base.filter(|base| plain_edits(&base.tree, tree).is_some())?;
+            let model = self.by_call(&variant.bazel, &base.tree.digest(), *checkout)?;
+            if !self.serves(&model, &base.tree, tree) {
                 return None;
             }
-            self.put_pointers(variant, head, &model);
+            self.store.point_to(&variant.bazel, &head.digest, &model);
             Some(model)
         })
     }
@@ -220,9 +251,9 @@ impl<'a> ModelFinder<'a> {
     fn ask_for_head(
         &self,
         variant: &Variant,
-        head: &Revision,
         wanted: &mut TreeToModel<'_>,
     ) -> Result<Model, Failure> {
+        let head = wanted.revision;
         let working = match head.checkout {
             Checkout::Absent => self.setup.repository.head(None).ok(),
             _ => Some(head.clone()),
@@ -232,99 +263,46 @@ impl<'a> ModelFinder<'a> {
                 && (working.checkout == Checkout::Full || working.checkout == head.checkout)
         };
         let Some(working) = working.filter(is_head) else {
-            return self.ask_in_scratch(variant, wanted, None);
+            return Ok(self.ask_in_scratch(variant, wanted, None)?.unwrap_or_default());
         };
         self.services.progress(&format!("Asking Bazel for the graph{}", variant.suffix()));
         let lockfile = LockfileGuard::new(&self.setup.bazel.folder);
         let mut model = query_model(
             &variant.bazel,
-            self.setup.work_tree(wanted.tree, None),
+            self.setup.work_tree(&head.tree, None),
             self.setup.scope(),
         )?;
         drop(lockfile);
-        let is_intact = |now: Revision| self.serves(&model, wanted.tree, &now.tree);
+        let restored = [MODULE, LOCKFILE].map(|name| self.setup.workspace.child(name));
+        model.preconditions.renew(&restored, self.setup.machine());
+        let is_intact =
+            |now: Revision| now.tree == head.tree || self.serves(&model, &head.tree, &now.tree);
         if model.evidence_lost.is_none() && !self.setup.repository.head(None).is_ok_and(is_intact) {
             model.evidence_lost = Some(Error::Edited.into());
         }
         model.is_fresh = true;
         if working.checkout == Checkout::Full && working.evidence_lost.is_none() {
-            self.keep(variant, wanted, &mut model);
+            self.store.keep(&variant.bazel, &wanted.digest, &mut model);
         }
         Ok(model)
     }
 
+    /// `None` for a base that has no targets.
     fn ask_in_scratch(
         &self,
         variant: &Variant,
         wanted: &mut TreeToModel<'_>,
-        of_head: Option<&Model>,
-    ) -> Result<Model, Failure> {
-        let side = if of_head.is_some() { "base" } else { "head" };
+        head: Option<HeadModel<'_>>,
+    ) -> Result<Option<Model>, Failure> {
+        let side = if head.is_some() { "base" } else { "head" };
         self.services.progress(&format!(
             "Asking Bazel for the graph of the {side}{}, in a scratch copy",
             variant.suffix()
         ));
-        let scratch = match wanted.scratch.take() {
-            Some(scratch) => scratch,
-            None => ScratchCopy::new(
-                self.setup.repository,
-                wanted.tree,
-                &self.setup.bazel,
-                &self.borrowed(wanted.tree, of_head)?,
-            )?,
-        };
-        let bazel = Bazel { args: variant.bazel.args.clone(), ..scratch.output.bazel.clone() };
-        let model = query_model(
-            &bazel,
-            self.setup.work_tree(wanted.tree, Some(&scratch)),
-            self.setup.scope(),
-        );
-        wanted.scratch = Some(scratch);
-        let mut model = Model { is_of_a_copy: true, ..model? };
-        self.keep(variant, wanted, &mut model);
+        let mut model = wanted.scratch.model(variant, head)?;
+        if let Some(model) = &mut model {
+            self.store.keep(&variant.bazel, &wanted.digest, model);
+        }
         Ok(model)
-    }
-
-    /// The ignored files of the checkout that a copy of `tree` needs, such as a `user.bazelrc`.
-    fn borrowed(&self, tree: &Tree, of_head: Option<&Model>) -> Result<Vec<RepoPath>, Failure> {
-        let root = self.setup.repository.root();
-        let working = self.setup.repository.head(None)?.tree;
-        let rc_files = rc_files::find(
-            &self.setup.bazel,
-            &self.setup.repository.on_disk(&self.setup.workspace),
-            std::iter::empty(),
-        );
-        let inside = |path: &PathBuf| {
-            RepoPath::root().join(path.strip_prefix(root).ok()?.as_os_str().as_encoded_bytes())
-        };
-        let preconditions = of_head.iter().flat_map(|model| model.preconditions.iter());
-        let read = preconditions.filter_map(|precondition| match precondition {
-            Precondition::InCheckout(path) => Some(path.clone()),
-            _ => None,
-        });
-        let is_ignored = |path: &RepoPath| {
-            let has = |tree: &Tree| {
-                tree.contains(path) || path.ancestors().any(|folder| tree.get(&folder).is_some())
-            };
-            !has(tree) && !has(&working)
-        };
-        Ok(rc_files.iter().filter_map(inside).chain(read).filter(is_ignored).collect())
-    }
-
-    fn keep(&self, variant: &Variant, wanted: &TreeToModel<'_>, model: &mut Model) {
-        if model.evidence_lost.is_none() {
-            self.model_cache.put(model);
-            self.put_pointers(variant, wanted, model);
-        }
-    }
-
-    fn put_pointers(&self, variant: &Variant, wanted: &TreeToModel<'_>, model: &Model) {
-        let bazel = &variant.bazel;
-        let tree = &wanted.digest;
-        self.model_cache.put_pointer(&key_by_identity(&self.setup, bazel, tree, model), model);
-        if !model.has_floating_version {
-            self.model_cache
-                .put_pointer(&key_by_call(&self.setup, bazel, tree, model.is_of_a_copy), model);
-        }
     }
 }

@@ -1,10 +1,13 @@
 //! Applies the invalidator registry: the inputs whose change selects every target.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use downwind_core::graph::{Boundary, Invalidator, Rule};
 use downwind_core::repo::{Destination, Entry, Links, Tree};
 use downwind_engine::failure::Failure;
+use downwind_engine::repository::read_links;
 use downwind_engine::repository::{Repository, read_file};
 use downwind_schema::digest::Digest;
 use downwind_schema::path::RepoPath;
@@ -17,6 +20,9 @@ use crate::syntax::{attributes, rc, starlark};
 /// No edge leads to a platform that is registered and not chosen, yet its order can matter.
 const EXECUTION_PLATFORMS: &str = "register_execution_platforms";
 
+/// The part of an rc file that no model has.
+pub(super) const STARTUP_OPTIONS: &str = "its startup options";
+
 /// Finds the invalidators among the files of one tree. It needs no model of that tree, since a
 /// change in which files are invalidators is also a change to one of them.
 pub(crate) struct InvalidatorFinder<'a> {
@@ -26,7 +32,35 @@ pub(crate) struct InvalidatorFinder<'a> {
     pub(crate) links: &'a Links,
     /// For a comparison, the files that differ. No other needs to be read.
     pub(crate) changed: Option<&'a HashSet<&'a RepoPath>>,
+    pub(crate) found: FileInvalidators,
+}
+
+/// What the files of one tree mean for every target.
+#[derive(Default)]
+pub(crate) struct FileInvalidators {
     pub(crate) invalidators: Vec<Invalidator>,
+    /// The meaning of each rc file. It counts through the options that Bazel makes of it.
+    pub(crate) rc_files: BTreeMap<RepoPath, Digest>,
+}
+
+/// The invalidators of a revision, by the files that some models name.
+pub(super) fn of_files(
+    repository: &dyn Repository,
+    tree: &Arc<Tree>,
+    models: &[Arc<Model>],
+    changed: Option<&HashSet<&RepoPath>>,
+) -> Result<FileInvalidators, Failure> {
+    let links = &read_links(repository, tree)?;
+    let mut finder = InvalidatorFinder {
+        repository: Some(repository),
+        tree,
+        links,
+        changed,
+        found: FileInvalidators::default(),
+    };
+    models.iter().try_for_each(|model| finder.add_files_of(model))?;
+    finder.add_git_attributes()?;
+    Ok(finder.found)
 }
 
 impl InvalidatorFinder<'_> {
@@ -60,7 +94,12 @@ impl InvalidatorFinder<'_> {
             let text = self.read(entry)?;
             let calls = |function| starlark::meaning_of_calls(&text, function);
             match role {
-                InvalidatorRole::Rc => self.add(rule, entry, None, rc::meaning(&text)),
+                InvalidatorRole::Rc => {
+                    self.found
+                        .rc_files
+                        .extend(rc::meaning(&text).map(|meaning| (entry.path.clone(), meaning)));
+                    self.add(rule, entry, Some(STARTUP_OPTIONS), rc::meaning_of_startup(&text));
+                }
                 InvalidatorRole::Workspace => {
                     self.add(rule, entry, Some("its name"), calls("workspace"))
                 }
@@ -88,7 +127,7 @@ impl InvalidatorFinder<'_> {
     }
 
     /// git's attributes decide what a checkout makes of a file's content.
-    pub(crate) fn add_git_attributes(&mut self) -> Result<(), Failure> {
+    fn add_git_attributes(&mut self) -> Result<(), Failure> {
         for entry in self.tree.entries() {
             if entry.path.file_name() == b".gitattributes" && self.is_wanted(entry) {
                 let meaning = attributes::meaning(&self.read(entry)?);
@@ -115,7 +154,8 @@ impl InvalidatorFinder<'_> {
         digest: Option<Digest>,
     ) {
         let detail = detail.map(str::to_owned);
-        self.invalidators
+        self.found
+            .invalidators
             .extend(digest.map(|digest| global(rule, entry.path.clone(), detail, digest)));
     }
 }
@@ -139,7 +179,7 @@ pub(crate) fn of_graph(
     platforms.chain(names).collect()
 }
 
-fn global(
+pub(super) fn global(
     rule: &'static Rule,
     path: RepoPath,
     detail: Option<String>,

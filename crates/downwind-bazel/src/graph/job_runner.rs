@@ -6,6 +6,7 @@ use downwind_schema::ids::Suite;
 use super::finder::ModelFinder;
 use super::setup::GraphSetup;
 use crate::client::bazel::Bazel;
+use crate::client::lockfile::LockfileGuard;
 use crate::client::preflight::Preflight;
 use crate::client::test_invocation::{TestInvocation, stop_for};
 use crate::error::Error;
@@ -19,6 +20,7 @@ pub(super) struct JobRunner<'a> {
 
 impl JobRunner<'_> {
     pub(super) fn run(&self, job: &Job<'_>) -> Result<JobReport, Error> {
+        let _lockfile = LockfileGuard::unless_module(&self.setup.bazel.folder);
         let mut report = JobReport { succeeded: true, ..JobReport::default() };
         for position in 0..self.setup.variants.len() {
             if let Err(error) = self.run_variant(position, job, &mut report) {
@@ -76,6 +78,6 @@ impl JobRunner<'_> {
         };
         let layout =
             DiskLayout::new(self.setup.work_tree(&job.head.tree, None), &preflight.options)?;
-        Ok(model.identity_under(preflight, &layout) != model.identity)
+        Ok(model.options_under(preflight, &layout) != model.options)
     }
 }

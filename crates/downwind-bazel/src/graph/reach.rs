@@ -16,7 +16,7 @@ pub(crate) fn of_changes(model: &Model, changed: &HashSet<&RepoPath>) -> Vec<boo
     };
     let mut edges = Vec::new();
     for (user, vertex) in model.vertices.iter().enumerate() {
-        edges.extend(vertex.deps.iter().map(|&dep| (dep as usize, user)));
+        edges.extend(vertex.edges().map(|&dep| (dep as usize, user)));
     }
     edges.sort_unstable();
     let mut reaches: Vec<_> = model.vertices.iter().map(is_start).collect();

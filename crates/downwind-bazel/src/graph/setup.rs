@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use downwind_core::repo::{PathGlobs, Tree};
 use downwind_engine::repository::Repository;
+use downwind_engine::repository::Revision;
 use downwind_schema::ids::SuiteName;
 use downwind_schema::path::RepoPath;
 
 use super::scratch::ScratchCopy;
 use crate::client::bazel::Bazel;
 use crate::client::test_invocation::PLAIN_SUITE;
+use crate::graph::snapshot_assembler::NamedModel;
+use crate::graph::snapshot_assembler::SnapshotAssembler;
+use crate::model::graph::Model;
+use crate::model::preconditions::Machine;
 use crate::model::scope::{ModelScope, Universe};
 use crate::query::layout::WorkTree;
 
@@ -18,7 +23,9 @@ use crate::query::layout::WorkTree;
 pub(crate) struct GraphSettings {
     /// Which of the targets that the patterns name are candidates.
     pub(crate) universe: Universe,
-    /// With none, every branch of every `select` counts.
+    /// Whether the answer may be used on other platforms. Unless configurations are declared, every
+    /// branch of every `select` then counts.
+    pub(crate) is_for_any_platform: bool,
     pub(crate) configurations: Vec<Configuration>,
     /// Files that no repository rule reads without Bazel's knowledge.
     pub(crate) inert: PathGlobs,
@@ -86,8 +93,34 @@ impl<'a> GraphSetup<'a> {
     }
 
     pub(super) fn scope(&self) -> ModelScope {
-        let has_all_branches = self.settings.configurations.is_empty();
+        let has_all_branches =
+            self.settings.is_for_any_platform && self.settings.configurations.is_empty();
         ModelScope { universe: self.settings.universe, has_all_branches }
+    }
+
+    pub(super) fn machine(&self) -> Machine<'_> {
+        Machine { checkout: self.repository.root(), program: &self.bazel.program }
+    }
+
+    /// One model for each variant, with its name.
+    pub(super) fn named<'m>(&'m self, models: &'m [Arc<Model>]) -> Vec<NamedModel<'m>> {
+        let named = |(variant, model): (&'m Variant, &'m Arc<Model>)| NamedModel {
+            name: variant.name.as_ref(),
+            model,
+            needed: None,
+        };
+        self.variants.iter().zip(models).map(named).collect()
+    }
+
+    /// For a revision that is compared with no other.
+    pub(super) fn assembler<'s>(&'s self, revision: &'s Revision) -> SnapshotAssembler<'s> {
+        SnapshotAssembler {
+            tree: &revision.tree,
+            workspace: &self.workspace,
+            changed: None,
+            changed_rc: None,
+            has_all_branches: self.scope().has_all_branches,
+        }
     }
 
     /// Where `tree` is on disk: in the scratch copy if there is one, or else in the checkout.
@@ -101,6 +134,13 @@ impl<'a> GraphSetup<'a> {
             Some(scratch) => (scratch.root.as_path(), Some(checkout)),
             None => (checkout, None),
         };
-        WorkTree { root, tree, workspace: &self.workspace, beside, hashes_untracked: false }
+        WorkTree {
+            root,
+            tree,
+            workspace: &self.workspace,
+            beside,
+            lender: None,
+            hashes_untracked: false,
+        }
     }
 }

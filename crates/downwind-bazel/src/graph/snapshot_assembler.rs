@@ -34,6 +34,10 @@ pub(crate) struct SnapshotAssembler<'a> {
     pub(crate) workspace: &'a RepoPath,
     /// For a comparison, the files that differ. They only decide which file a change is blamed on.
     pub(crate) changed: Option<&'a HashSet<&'a RepoPath>>,
+    /// An rc file among them, which is blamed where a target's configuration differs.
+    pub(crate) changed_rc: Option<&'a RepoPath>,
+    /// Whether the branches that are not taken count, as far as a model has them.
+    pub(crate) has_all_branches: bool,
 }
 
 /// What the vertices of one model share.
@@ -59,7 +63,9 @@ impl SnapshotAssembler<'_> {
         let mut identity = Encoder::new("bazel snapshot");
         identity.number(FORMAT.into()).number(RULES_VERSION.into());
         for &named in models {
-            identity.list(named.name.map(|name| &**name).as_slice()).digest(&named.model.identity);
+            identity
+                .list(named.name.map(|name| &**name).as_slice())
+                .digest(&named.model.options.digest());
             self.add_model(&mut builder, named);
         }
         builder.notes.dedup();
@@ -102,6 +108,11 @@ impl SnapshotAssembler<'_> {
             for dep in laid_out(&vertex.deps) {
                 builder.link(node, dep, EdgeKind::Dependency);
             }
+            if self.has_all_branches {
+                for branches in laid_out(vertex.other_branches.as_slice()) {
+                    builder.link(node, branches, EdgeKind::OtherBranch);
+                }
+            }
         }
         for root in &model.roots {
             let node = add_target(builder, name, &root.label);
@@ -109,6 +120,9 @@ impl SnapshotAssembler<'_> {
                 builder[node].origin = builder[part].origin.clone();
                 builder.link(node, part, EdgeKind::Part);
             }
+            builder[node]
+                .facts
+                .extend(self.changed_rc.map(|rc_file| configuration_fact(model, root, rc_file)));
             builder[node].unmodelled = model
                 .evidence_lost
                 .as_ref()
@@ -204,6 +218,18 @@ impl SnapshotAssembler<'_> {
             .iter()
             .flatten()
             .filter(|path| self.changed.is_some_and(|changed| changed.contains(path)))
+    }
+}
+
+/// It only says why the root's vertices have other names.
+fn configuration_fact(model: &Model, root: &Root, rc_file: &RepoPath) -> Fact {
+    let mut checksums: Vec<&str> =
+        root.vertices.iter().map(|&index| &*model.vertices[index as usize].configuration).collect();
+    checksums.sort_unstable();
+    Fact {
+        name: "its configuration".into(),
+        path: rc_file.clone(),
+        digest: Encoder::new("configurations").list(&checksums).finish(),
     }
 }
 

@@ -3,34 +3,30 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use downwind_core::graph::{Invalidator, SnapshotBuilder, Target, TargetInfo, Unit};
-use downwind_core::select::changed_invalidators;
+use downwind_core::graph::{SnapshotBuilder, Target, TargetInfo, Unit};
 use downwind_engine::backend::{
     EvidenceSource, Examination, GraphRequest, GraphSource, Graphs, Isolation, Job, JobReport,
     KeyEnvironment, Modelling, Purpose, Services, Workspace,
 };
 use downwind_engine::failure::Failure;
-use downwind_engine::repository::{Revision, read_links};
+use downwind_engine::repository::Revision;
 use downwind_engine::request::ToolCall;
 use downwind_engine::selected::Selected;
 use downwind_schema::digest::Digest;
 use downwind_schema::doctor::Diagnosis;
 use downwind_schema::ids::{Suite, SuiteName};
 use downwind_schema::learned::LearnedInput;
-use downwind_schema::path::RepoPath;
-use foldhash::HashSet;
 
 use super::finder::{Freshness, ModelFinder, Models};
-use super::invalidators::InvalidatorFinder;
 use super::job_runner::JobRunner;
-use super::reach;
 use super::setup::{GraphSetup, Variant};
-use super::snapshot_assembler::{NamedModel, SnapshotAssembler};
+use super::snapshot_assembler::SnapshotAssembler;
 use crate::cache::session::Session;
 use crate::client::output_base::OutputBase;
 use crate::error::Error;
+use crate::graph::comparison::Comparison;
+use crate::graph::invalidators;
 use crate::label::Label;
 
 /// A Bazel workspace in a repository, selected by its target graph.
@@ -39,94 +35,10 @@ pub(crate) struct GraphWorkspace<'a> {
     finder: ModelFinder<'a>,
 }
 
-type Changed<'a> = HashSet<&'a RepoPath>;
-
 impl<'a> GraphWorkspace<'a> {
     pub(crate) fn new(setup: GraphSetup<'a>, services: &'a Services) -> Self {
         let setup = Rc::new(setup);
         Self { finder: ModelFinder::new(setup.clone(), services), setup }
-    }
-
-    fn named<'m>(&'m self, models: &'m Models) -> Vec<NamedModel<'m>> {
-        self.setup
-            .variants
-            .iter()
-            .zip(models)
-            .map(|(variant, model)| NamedModel { name: variant.name.as_ref(), model, needed: None })
-            .collect()
-    }
-
-    fn assembler<'d>(
-        &'d self,
-        revision: &'d Revision,
-        changed: Option<&'d Changed<'d>>,
-    ) -> SnapshotAssembler<'d> {
-        SnapshotAssembler { tree: &revision.tree, workspace: &self.setup.workspace, changed }
-    }
-
-    fn invalidators(
-        &self,
-        revision: &Revision,
-        models: &Models,
-        changed: Option<&Changed<'_>>,
-    ) -> Result<Vec<Invalidator>, Failure> {
-        let mut finder = InvalidatorFinder {
-            repository: Some(self.setup.repository),
-            tree: &revision.tree,
-            links: &read_links(self.setup.repository, &revision.tree)?,
-            changed,
-            invalidators: Vec::new(),
-        };
-        models.iter().try_for_each(|model| finder.add_files_of(model))?;
-        finder.add_git_attributes()?;
-        Ok(finder.invalidators)
-    }
-
-    /// The graphs of the head and the base.
-    fn head_and_base(
-        &self,
-        head: &Revision,
-        of_head: &Models,
-        base: &Revision,
-        is_everything_affected: bool,
-    ) -> Result<(SnapshotBuilder, SnapshotBuilder), Failure> {
-        check_evidence(of_head)?;
-        let changes = head.tree.changes_since(&base.tree);
-        let paths: Changed<'_> = changes.into_iter().map(|(path, _)| path).collect();
-        let changed = Some(&paths);
-        let in_head = self.invalidators(head, of_head, changed)?;
-        let in_base = self.invalidators(base, of_head, changed)?;
-        let bare = |revision: &Revision, invalidators: &[Invalidator]| {
-            let mut graph = SnapshotBuilder::default();
-            graph.invalidators = invalidators.to_vec();
-            graph.build(revision.tree.clone())
-        };
-        let is_broadened =
-            !changed_invalidators(&bare(base, &in_base), &bare(head, &in_head)).is_empty();
-        // If everything is selected anyway, the base's own graph could add nothing.
-        let of_base = if is_everything_affected || is_broadened {
-            of_head.clone()
-        } else {
-            self.finder.base_models(base, head, of_head).map_err(|failure| Failure {
-                cause: format!("the base cannot be modelled: {}", failure.cause),
-                ..failure
-            })?
-        };
-        // Where both sides have one model, only what a changed file can reach need be laid out.
-        let reach: Vec<_> = of_head
-            .iter()
-            .zip(&of_base)
-            .map(|(new, old)| Arc::ptr_eq(new, old).then(|| reach::of_changes(new, &paths)))
-            .collect();
-        let [of_head, of_base] = [of_head, &of_base].map(|models| {
-            let named = self.named(models).into_iter().zip(&reach);
-            named
-                .map(|(named, reach)| NamedModel { needed: reach.as_deref(), ..named })
-                .collect::<Vec<_>>()
-        });
-        let head = self.assembler(head, changed);
-        let base = self.assembler(base, changed);
-        Ok(downwind_os::join(|| head.graph(&of_head, in_head), || base.graph(&of_base, in_base)))
     }
 }
 
@@ -191,8 +103,13 @@ impl GraphSource for GraphWorkspace<'_> {
     fn graphs(&self, request: GraphRequest<'_>) -> Result<Graphs, Failure> {
         let GraphRequest { head, base, is_everything_affected, .. } = request;
         let models = self.finder.models_to_compare(head, base)?;
-        let alone = || self.assembler(head, None).graph(&self.named(&models), Vec::new());
-        Ok(match base.map(|base| self.head_and_base(head, &models, base, is_everything_affected)) {
+        let alone = || self.setup.assembler(head).graph(&self.setup.named(&models), Vec::new());
+        let compare = |base| {
+            check_evidence(&models)?;
+            Comparison { setup: &self.setup, head, of_head: &models, base }
+                .graphs(&self.finder, is_everything_affected)
+        };
+        Ok(match base.map(compare) {
             Some(Ok((head, base))) => Graphs { head, base: Ok(Some(base)) },
             Some(Err(failure)) => Graphs { head: alone(), base: Err(failure) },
             None => Graphs { head: alone(), base: Ok(None) },
@@ -207,8 +124,11 @@ impl GraphSource for GraphWorkspace<'_> {
     ) -> Result<SnapshotBuilder, Failure> {
         let models = self.finder.head_models(head, Freshness::Fresh)?;
         check_evidence(&models)?;
-        let invalidators = self.invalidators(head, &models, None)?;
-        Ok(self.assembler(head, None).graph(&self.named(&models), invalidators))
+        let invalidators =
+            invalidators::of_files(self.setup.repository, &head.tree, &models, None)?.invalidators;
+        // A test runs in the configuration at hand, whatever the command lists.
+        let assembler = SnapshotAssembler { has_all_branches: false, ..self.setup.assembler(head) };
+        Ok(assembler.graph(&self.setup.named(&models), invalidators))
     }
 
     fn key_environment(&self, head: &Revision, _: Purpose<'_>) -> Result<KeyEnvironment, Failure> {
@@ -219,7 +139,8 @@ impl GraphSource for GraphWorkspace<'_> {
             );
         }
         let machine = [std::env::consts::OS, std::env::consts::ARCH].join(" ");
-        let options: String = models.iter().map(|model| model.identity.to_string()).collect();
+        let options: String =
+            models.iter().map(|model| model.options.digest().to_string()).collect();
         let parts = [("machine", machine), ("options", options)];
         Ok(KeyEnvironment {
             toolchain: self.toolchain(head)?,

@@ -1,7 +1,7 @@
 //! Joins the answers of `cquery` and `query` into the vertices of a model.
 //!
-//! Source files are folded into the targets that name them, and so is what `query` says about a
-//! target that was analysed. Only what lies down a branch that analysis did not take is left over.
+//! Source files are folded into the targets that name them. The branches that analysis did not take
+//! hang on a vertex of their own, so that the rest has the same digests with or without them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -37,11 +37,13 @@ pub(crate) struct QueryAnswers<'a> {
     pub(crate) lists_sources: bool,
 }
 
-/// A target of one of the two listings.
+/// What becomes a vertex: a target of one of the two listings, or a part of one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum ListedTarget {
     Configured(usize),
     Loaded(usize),
+    /// What a configured target names beyond the branches that it takes.
+    OtherBranches(usize),
 }
 
 pub(crate) struct ModelAssembler<'a> {
@@ -54,8 +56,6 @@ pub(crate) struct ModelAssembler<'a> {
     sources: HashMap<&'a str, Sources>,
     repositories: HashMap<&'a str, Digest>,
     visited_outside: Vec<PathBuf>,
-    /// Whether a vertex has a dependency that does not load.
-    lacks_branch: bool,
 }
 
 impl<'a> ModelAssembler<'a> {
@@ -76,7 +76,6 @@ impl<'a> ModelAssembler<'a> {
             sources: HashMap::default(),
             repositories: HashMap::default(),
             visited_outside: Vec::new(),
-            lacks_branch: false,
         }
     }
 
@@ -150,35 +149,24 @@ impl<'a> ModelAssembler<'a> {
         kept_outside.sort();
         let platforms = self.platforms();
         let own_names = names.of("");
-        let evidence_lost = match &self.answers.loaded.errors {
-            Some(messages) if self.lacks_branch => {
-                Some(Error::OtherBranches(messages.clone()).into())
-            }
-            _ => None,
-        };
-        Ok(Model {
-            vertices,
-            roots,
-            platforms,
-            own_names,
-            kept_outside,
-            evidence_lost,
-            ..Model::default()
-        })
+
+        Ok(Model { vertices, roots, platforms, own_names, kept_outside, ..Model::default() })
     }
 
     fn target(&self, key: ListedTarget) -> &'a QueriedTarget {
         match key {
-            ListedTarget::Configured(index) => &self.answers.configured.targets[index],
+            ListedTarget::Configured(index) | ListedTarget::OtherBranches(index) => {
+                &self.answers.configured.targets[index]
+            }
             ListedTarget::Loaded(index) => &self.answers.loaded.targets[index],
         }
     }
 
     fn position(&mut self, key: ListedTarget) -> u32 {
-        // A file is the same in both listings.
+        // A source file is the same in both listings.
         let target = self.target(key);
         let key = match self.loaded.get(&*target.label) {
-            Some(&index) if target.configuration.is_empty() => ListedTarget::Loaded(index),
+            Some(&index) if target.kind == TargetKind::SourceFile => ListedTarget::Loaded(index),
             _ => key,
         };
         *self.positions.entry(key).or_insert_with(|| {
@@ -188,81 +176,122 @@ impl<'a> ModelAssembler<'a> {
     }
 
     fn vertex(&mut self, key: ListedTarget) -> Result<Vertex, Error> {
-        let QueryAnswers { preflight, loaded, has_all_branches, lists_sources, .. } = self.answers;
         let target = self.target(key);
-        let unconfigured =
-            if has_all_branches { self.loaded.get(&*target.label).copied() } else { None };
-        self.lacks_branch |= unconfigured.is_some_and(|index| loaded.targets[index].lacks_input);
         let mut vertex = Vertex {
             label: target.label.clone(),
-            configuration: target.configuration.clone(),
             kind: target.kind,
             defined_in: target.defined_in.clone(),
-            implementation: target.implementation.clone(),
-            variables: target.variables.clone(),
             ..Vertex::default()
         };
-        let is_stamped = effective_options::is_stamped(preflight, target.stamp)
-            || self.answers.status_readers.contains(&target.label);
-        if is_stamped && matches!(key, ListedTarget::Configured(_)) {
-            vertex.unmodelled =
-                Some(format!("{} is stamped with the status of the workspace", target.label));
-        } else if &*target.rule_kind == "genquery" {
+        let mut definition = Encoder::new("definition");
+        let deps = match key {
+            ListedTarget::Configured(index) => {
+                vertex.configuration = target.configuration.clone();
+                self.describe(target, &mut vertex, &mut definition)?;
+                self.add_configuration(index, &mut vertex, &mut definition);
+                self.answers.configured.deps[index]
+                    .iter()
+                    .copied()
+                    .map(ListedTarget::Configured)
+                    .collect()
+            }
+            ListedTarget::Loaded(index) => {
+                vertex.configuration = "as loaded".into();
+                self.describe(target, &mut vertex, &mut definition)?;
+                vertex.unmodelled = vertex.unmodelled.or(unloaded_input(target));
+                self.answers.loaded.deps[index].iter().copied().map(ListedTarget::Loaded).collect()
+            }
+            ListedTarget::OtherBranches(index) => {
+                vertex.configuration = format!("beyond {}", target.configuration).into();
+                let (as_loaded, deps) =
+                    self.other_branches(index).ok_or_else(|| Error::unlisted(&target.label))?;
+                definition.digest(&as_loaded.definition);
+                vertex.unmodelled = unloaded_input(as_loaded);
+                deps
+            }
+        };
+        self.add_deps(deps, &mut vertex, &mut definition)?;
+        Ok(Vertex { definition: definition.finish(), ..vertex })
+    }
+
+    /// Adds what a target is by itself.
+    fn describe(
+        &mut self,
+        target: &'a QueriedTarget,
+        vertex: &mut Vertex,
+        definition: &mut Encoder,
+    ) -> Result<(), Error> {
+        definition.digest(&target.definition);
+        vertex.implementation = target.implementation.clone();
+        vertex.variables = target.variables.clone();
+        if &*target.rule_kind == "genquery" {
             vertex.unmodelled = Some(format!("{} queries the graph", target.label));
         } else if target.has_unhashed_code {
             vertex.unmodelled = Some(format!("Bazel has no hash of the code of {}", target.label));
         }
-        let mut definition = Encoder::new("definition");
-        definition.digest(&target.definition);
-        definition.digest(
-            &unconfigured.map(|index| loaded.targets[index].definition).unwrap_or_default(),
-        );
-        if let ListedTarget::Configured(index) = key {
-            match self.answers.registrations.pairing(self.answers.configured, index) {
-                Some(pairing) => {
-                    definition.digest(&pairing);
-                }
-                None => {
-                    vertex.unmodelled = Some(format!(
-                        "Bazel does not say how {} finds its toolchains",
-                        target.label
-                    ))
-                }
+        self.fold(target, &mut vertex.sources)
+    }
+
+    /// Adds what only analysis shows.
+    fn add_configuration(&mut self, index: usize, vertex: &mut Vertex, definition: &mut Encoder) {
+        let QueryAnswers { preflight, configured, status_readers, registrations, .. } =
+            self.answers;
+        let QueriedTarget { label, stamp, .. } = &configured.targets[index];
+        if effective_options::is_stamped(preflight, *stamp) || status_readers.contains(label) {
+            vertex.unmodelled =
+                Some(format!("{label} is stamped with the status of the workspace"));
+        }
+        match registrations.pairing(configured, index) {
+            Some(pairing) => {
+                definition.digest(&pairing);
+            }
+            None => {
+                vertex.unmodelled =
+                    Some(format!("Bazel does not say how {label} finds its toolchains"))
             }
         }
-        self.fold(target, &mut vertex.sources)?;
-        for dep in self.deps(key, unconfigured) {
+        if self.other_branches(index).is_some() {
+            vertex.other_branches = Some(self.position(ListedTarget::OtherBranches(index)));
+        }
+    }
+
+    /// A configured target as it was loaded, and the dependencies that analysis has not followed.
+    /// `None` if it has no other branches, or they do not count.
+    fn other_branches(&self, index: usize) -> Option<(&'a QueriedTarget, Vec<ListedTarget>)> {
+        let QueryAnswers { configured, loaded, has_all_branches, .. } = self.answers;
+        let position =
+            *self.loaded.get(&*configured.targets[index].label).filter(|_| has_all_branches)?;
+        let as_loaded = &loaded.targets[position];
+        let taken: HashSet<_> =
+            configured.deps[index].iter().map(|&dep| &configured.targets[dep].label).collect();
+        let untaken = loaded.deps[position]
+            .iter()
+            .filter(|&&dep| !taken.contains(&loaded.targets[dep].label));
+        let untaken: Vec<_> = untaken.copied().map(ListedTarget::Loaded).collect();
+        let has_more =
+            as_loaded.has_select || as_loaded.unloaded_input.is_some() || !untaken.is_empty();
+        has_more.then_some((as_loaded, untaken))
+    }
+
+    fn add_deps(
+        &mut self,
+        mut deps: Vec<ListedTarget>,
+        vertex: &mut Vertex,
+        definition: &mut Encoder,
+    ) -> Result<(), Error> {
+        // Every machine must have the same order.
+        deps.sort_by_key(|&dep| (&self.target(dep).label, &self.target(dep).configuration));
+        for dep in deps {
             let is_source = self.target(dep).kind == TargetKind::SourceFile;
             if is_source {
                 definition.digest(&self.target(dep).definition);
                 self.fold(self.target(dep), &mut vertex.sources)?;
             }
-            if !is_source || lists_sources {
+            if !is_source || self.answers.lists_sources {
                 vertex.deps.push(self.position(dep));
             }
         }
-        Ok(Vertex { definition: definition.finish(), ..vertex })
-    }
-
-    /// The dependencies that analysis found and those of the other branches, sorted so that every
-    /// machine has the same order.
-    fn deps(&self, key: ListedTarget, unconfigured: Option<usize>) -> Vec<ListedTarget> {
-        let QueryAnswers { configured, loaded, .. } = self.answers;
-        let mut deps = match key {
-            ListedTarget::Configured(index) => {
-                configured.deps[index].iter().copied().map(ListedTarget::Configured).collect()
-            }
-            ListedTarget::Loaded(_) => Vec::new(),
-        };
-        let taken: HashSet<_> = deps.iter().map(|&dep| &self.target(dep).label).collect();
-        let named = unconfigured.into_iter().flat_map(|index| &loaded.deps[index]);
-        deps.extend(
-            named
-                .filter(|&&index| !taken.contains(&loaded.targets[index].label))
-                .map(|&index| ListedTarget::Loaded(index)),
-        );
-        deps.sort_by_key(|&dep| (&self.target(dep).label, &self.target(dep).configuration));
-        deps
+        Ok(())
     }
 
     /// Adds what a target brings from its repository: its names, and a source file's content.
@@ -287,4 +316,8 @@ impl<'a> ModelAssembler<'a> {
         }
         Ok(())
     }
+}
+
+fn unloaded_input(target: &QueriedTarget) -> Option<String> {
+    Some(format!("{} names {}, which does not load", target.label, target.unloaded_input.as_ref()?))
 }

@@ -1,10 +1,13 @@
 //! What the effective options mean for a model.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use downwind_schema::digest::{Digest, Encoder};
+use serde::{Deserialize, Serialize};
 
 use super::wrapper;
 use crate::client::events::wire::Flag;
@@ -71,41 +74,127 @@ const LOADING: [&str; 19] = [
     "vendor_dir",
 ];
 
+/// These are part of each configuration's checksum, which the graph has for every target.
+const IN_CONFIGURATION: [&str; 29] = [
+    "action_env",
+    "compilation_mode",
+    "conlyopt",
+    "copt",
+    "cpu",
+    "cxxopt",
+    "define",
+    "dynamic_mode",
+    "extra_toolchains",
+    "features",
+    "host_action_env",
+    "host_compilation_mode",
+    "host_conlyopt",
+    "host_copt",
+    "host_cxxopt",
+    "host_features",
+    "host_linkopt",
+    "java_language_version",
+    "java_runtime_version",
+    "javacopt",
+    "jvmopt",
+    "linkopt",
+    "per_file_copt",
+    "platforms",
+    "run_under",
+    "stamp",
+    "test_arg",
+    "test_env",
+    "test_timeout",
+];
+
+/// These only decide which of the targets are candidates.
+const FILTERS: [&str; 5] = [
+    "build_tag_filters",
+    "test_lang_filters",
+    "test_size_filters",
+    "test_tag_filters",
+    "test_timeout_filters",
+];
+
+/// A digest of Bazel's version and of each option that can change a result, by its name.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct OptionDigests(BTreeMap<String, Digest>);
+
+impl OptionDigests {
+    /// `wrapped` has the variables that a wrapper may have changed. Fingerprints have only the
+    /// values that downwind itself has.
+    pub(super) fn new<'a>(
+        preflight: &'a Preflight,
+        layout: &DiskLayout<'_>,
+        wrapped: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let mut encoders = BTreeMap::new();
+        let mut add = |name: String, value: Option<&str>| {
+            let value = value.map(|value| layout.portable(value.as_bytes()));
+            encoders
+                .entry(name)
+                .or_insert_with(|| Encoder::new("bazel option"))
+                .list(value.as_slice());
+        };
+        add("Bazel's version".to_owned(), Some(&preflight.version));
+        if preflight.options.value("remote_executor").is_some() {
+            add("--remote_executor".to_owned(), None);
+        }
+        let is_lent = |flag: &&Flag| {
+            let folder = flag
+                .option_value
+                .split_once('=')
+                .filter(|_| flag.option_name == "override_repository");
+            let places = folder.zip(layout.work_tree.lender);
+            places.is_some_and(|((_, folder), lender)| Path::new(folder).starts_with(lender))
+        };
+        for flag in significant_flags(preflight).filter(|flag| !is_lent(flag)) {
+            add(format!("--{}", flag.option_name), Some(&flag.option_value));
+        }
+        for (name, value) in wrapper::changed_variables(preflight, wrapped) {
+            add(format!("the variable {name}"), value);
+        }
+        Self(encoders.into_iter().map(|(name, encoder)| (name, encoder.finish())).collect())
+    }
+
+    /// Covers all of them.
+    pub(crate) fn digest(&self) -> Digest {
+        let mut encoder = Encoder::new("bazel options");
+        for (name, digest) in &self.0 {
+            encoder.bytes(name).digest(digest);
+        }
+        encoder.finish()
+    }
+
+    /// An option that differs in `other`, and whose effects the graph does not show.
+    pub(crate) fn unfollowed_difference<'a>(&'a self, other: &'a Self) -> Option<&'a str> {
+        let is_followed = |name: &str| {
+            name.starts_with(['/', '@'])
+                || [&IN_CONFIGURATION[..], &LOADING, &FILTERS]
+                    .iter()
+                    .any(|names| names.contains(&name))
+        };
+        let mut differing = self
+            .0
+            .keys()
+            .chain(other.0.keys())
+            .filter(|name| self.0.get(*name) != other.0.get(*name));
+        differing.find(|name| !name.strip_prefix("--").is_some_and(is_followed)).map(String::as_str)
+    }
+
+    /// Whether some tests that `bazel test` builds may be left out of the run, or the reverse.
+    pub(super) fn has_filter(&self) -> bool {
+        FILTERS.iter().any(|name| self.0.contains_key(&format!("--{name}")))
+    }
+}
+
 fn significant_flags(preflight: &Preflight) -> impl Iterator<Item = &Flag> {
-    let is_harmless =
-        |flag: &Flag| HARMLESS_PREFIXES.iter().any(|prefix| flag.option_name.starts_with(prefix));
+    // `--nobuild` is downwind's own.
+    let is_harmless = |flag: &Flag| {
+        flag.option_name == "build"
+            || HARMLESS_PREFIXES.iter().any(|prefix| flag.option_name.starts_with(prefix))
+    };
     preflight.options.command.iter().filter(move |flag| !is_neutral(flag) && !is_harmless(flag))
-}
-
-/// Covers Bazel's version and every option that can change a result.
-pub(crate) fn identity(preflight: &Preflight, layout: &DiskLayout<'_>) -> Digest {
-    let mut flags: Vec<_> = significant_flags(preflight).collect();
-    // Stable, since the order of one option's values can matter.
-    flags.sort_by_key(|flag| &flag.option_name);
-    let mut encoder = Encoder::new("bazel options");
-    encoder
-        .bytes(&preflight.version)
-        .number(preflight.options.value("remote_executor").is_some().into());
-    for flag in flags {
-        encoder.bytes(&flag.option_name).bytes(layout.portable(flag.option_value.as_bytes()));
-    }
-    encoder.finish()
-}
-
-/// The same, with what a wrapper makes of some variables. Fingerprints have only the values
-/// that downwind itself has.
-pub(super) fn identity_with_wrapper<'a>(
-    preflight: &'a Preflight,
-    layout: &DiskLayout<'_>,
-    variables: impl IntoIterator<Item = &'a str>,
-) -> Digest {
-    let mut encoder = Encoder::new("wrapped bazel");
-    encoder.digest(&identity(preflight, layout));
-    for (name, value) in wrapper::changed_variables(preflight, variables) {
-        let value = value.map(|value| layout.portable(value.as_bytes()));
-        encoder.bytes(name).list(value.as_slice());
-    }
-    encoder.finish()
 }
 
 /// The variables that every action takes from the client.
@@ -145,15 +234,13 @@ pub(crate) fn forbids_reuse(preflight: &Preflight) -> bool {
         || preflight.options.all("runs_per_test").any(|runs| runs != "1")
 }
 
-/// An rc file that makes `query` and `mod`, which skip the `build` lines of the user's, load
-/// what `test` loads. Under `common`, a command passes over the options that it does not know.
-pub(crate) fn loading_rc(preflight: &Preflight) -> String {
+/// The flags that make `query` and `mod`, which skip the `build` lines of rc files, load what `test` loads.
+pub(crate) fn loading_flags(preflight: &Preflight) -> Vec<String> {
     let is_for_loading = |flag: &&Flag| {
         LOADING.contains(&&*flag.option_name)
             || flag.effect_tags.iter().any(|tag| tag == "BUILD_FILE_SEMANTICS")
     };
     let words =
         preflight.options.command.iter().filter(is_for_loading).map(|flag| &flag.combined_form);
-    let words = words.filter(|word| word.starts_with("--") && !word.contains('\n'));
-    words.map(|word| format!("common {}\n", rc::quoted(word))).collect()
+    words.filter(|word| word.starts_with("--")).map(|word| rc::as_common(word)).collect()
 }

@@ -13,14 +13,17 @@ use downwind_schema::path::RepoPath;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::effective_options;
 use super::preconditions::ModelPreconditions;
 use crate::client::preflight::Preflight;
+use crate::model::effective_options::OptionDigests;
+use crate::model::scope::ModelScope;
+use crate::model::scope::Universe;
+use crate::model::server::Server;
 use crate::query::layout::DiskLayout;
 use crate::query::target::TargetKind;
 
 /// Rises with every change to what a model holds, or to how a digest in it is made.
-pub(crate) const FORMAT: u32 = 3;
+pub(crate) const FORMAT: u32 = 4;
 
 /// Files that are never plain sources, whatever Bazel says that it has read.
 const STARLARK_ENDINGS: [&str; 6] = [".bazel", ".bzl", ".bzlmod", ".scl", "BUILD", "WORKSPACE"];
@@ -28,8 +31,8 @@ const STARLARK_ENDINGS: [&str; 6] = [".bazel", ".bzl", ".bzlmod", ".scl", "BUILD
 /// Models are stored with postcard, so the order of fields here and below is part of [`FORMAT`].
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Model {
-    /// Covers Bazel's version and the options that can change a result.
-    pub(crate) identity: Digest,
+    pub(crate) scope: ModelScope,
+    pub(crate) options: OptionDigests,
     pub(crate) version: String,
     pub(crate) vertices: Vec<Vertex>,
     /// The targets of the universe, sorted by label.
@@ -65,6 +68,9 @@ pub(crate) struct Model {
     /// Whether this process had it made in the checkout.
     #[serde(skip)]
     pub(crate) is_fresh: bool,
+    /// What its server has at hand, if this process has asked that.
+    #[serde(skip)]
+    pub(crate) server: Option<Server>,
     /// Why nothing can be proved by it.
     #[serde(skip)]
     pub(crate) evidence_lost: Option<Failure>,
@@ -95,6 +101,8 @@ pub(crate) struct Vertex {
     pub(crate) implementation: Option<(Digest, Option<RepoPath>)>,
     pub(crate) sources: Sources,
     pub(crate) deps: Vec<u32>,
+    /// The vertex that stands for the branches of its `select`s that are not taken.
+    pub(crate) other_branches: Option<u32>,
     /// The variables that it takes from the client.
     pub(crate) variables: Vec<Arc<str>>,
     pub(crate) unmodelled: Option<String>,
@@ -122,7 +130,7 @@ pub(crate) struct Root {
     pub(crate) unmodelled: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Platform {
     pub(crate) label: Arc<str>,
     pub(crate) build_file: Option<RepoPath>,
@@ -145,6 +153,13 @@ impl Sources {
     }
 }
 
+impl Vertex {
+    /// The vertices that it leads to, by any branch.
+    pub(crate) fn edges(&self) -> impl Iterator<Item = &u32> {
+        self.deps.iter().chain(&self.other_branches)
+    }
+}
+
 impl Root {
     pub(crate) fn is_test(&self) -> bool {
         self.rule_kind.ends_with("_test")
@@ -163,12 +178,38 @@ impl Model {
         self.variables.iter().chain(of_vertices).map(|name| &**name)
     }
 
-    /// The identity that it has with the options of a preflight.
-    pub(crate) fn identity_under(&self, preflight: &Preflight, layout: &DiskLayout<'_>) -> Digest {
-        if self.is_wrapped {
-            effective_options::identity_with_wrapper(preflight, layout, self.variables_of_actions())
-        } else {
-            effective_options::identity(preflight, layout)
+    /// The options that it has with those of a preflight.
+    pub(crate) fn options_under(
+        &self,
+        preflight: &Preflight,
+        layout: &DiskLayout<'_>,
+    ) -> OptionDigests {
+        OptionDigests::new(
+            preflight,
+            layout,
+            self.variables_of_actions().filter(|_| self.is_wrapped),
+        )
+    }
+
+    /// The model with the roots of a universe that may be smaller. `None` if only Bazel can tell which those are.
+    pub(crate) fn narrowed_to(mut self, universe: Universe) -> Option<Self> {
+        if universe != self.scope.universe {
+            if self.options.has_filter() || self.roots.iter().any(|root| root.rule_kind.is_empty())
+            {
+                return None;
+            }
+            self.roots.retain(Root::is_test);
+        }
+        Some(self)
+    }
+
+    /// A model with no targets that can be compared with this one.
+    pub(crate) fn emptied(&self) -> Self {
+        Self {
+            options: self.options.clone(),
+            platforms: self.platforms.clone(),
+            own_names: self.own_names,
+            ..Self::default()
         }
     }
 
@@ -208,7 +249,7 @@ impl Model {
     /// Whether every position in it is in range.
     pub(crate) fn is_whole(&self) -> bool {
         let of_roots = self.roots.iter().flat_map(|root| &root.vertices);
-        let of_vertices = self.vertices.iter().flat_map(|vertex| &vertex.deps);
+        let of_vertices = self.vertices.iter().flat_map(Vertex::edges);
         of_roots.chain(of_vertices).all(|&index| (index as usize) < self.vertices.len())
     }
 }

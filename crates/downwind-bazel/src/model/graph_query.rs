@@ -13,12 +13,15 @@ use crate::client::bazel::Bazel;
 use crate::client::events::Events;
 use crate::client::exit;
 use crate::client::invocation::{Invocation, KEEP_STATE, Targets};
+use crate::client::messages::analysis_error;
 use crate::client::messages::loading_error;
+use crate::client::messages::one_line;
 use crate::client::preflight::Preflight;
 use crate::error::Error;
 use crate::label;
 use crate::query::layout::{DiskLayout, WorkTree};
 use crate::query::listing::Listing;
+use crate::query::querier::KEPT_CHECKSUM;
 use crate::query::querier::Querier;
 use crate::query::repository_names::RepositoryNames;
 use crate::query::server_reads::ServerReads;
@@ -44,18 +47,21 @@ pub(crate) fn query_model(
 ) -> Result<Model, Error> {
     wrapper::check_stays_in_copy(bazel, work_tree)?;
     let bazel = &mut bazel.clone();
-    let preflight = Preflight::run(bazel, &[&KEEP_STATE[..], &[scope.universe.flag()]].concat())?;
+    let mut preflight =
+        Preflight::run_with_analysis(bazel, &[&KEEP_STATE[..], &[scope.universe.flag()]].concat())?;
+    let analysis = preflight.analysis.take();
     let layout = DiskLayout::new(work_tree, &preflight.options)?;
     let graph_query = GraphQuery::new(bazel, &preflight, &layout, &[]);
     let mut labels = preflight.candidates.clone();
-    let modelled =
-        graph_query.analyse(&[scope.universe.flag()], Targets::Patterns).and_then(|events| {
-            if !events.targets.keys().eq(&labels) {
-                return Err(Error::TestsChanged);
-            }
-            labels.retain(|label| !events.targets[label].is_incompatible);
-            graph_query.model_of(&labels, &events, scope)
-        });
+    let analysis = analysis
+        .map_or_else(|| graph_query.analyse(&[scope.universe.flag()], Targets::Patterns), Ok);
+    let modelled = analysis.and_then(|events| {
+        if !events.targets.keys().eq(&labels) {
+            return Err(Error::TestsChanged);
+        }
+        labels.retain(|label| !events.targets[label].is_incompatible);
+        graph_query.model_of(&labels, &events, scope)
+    });
     match modelled {
         Err(error @ (Error::Process(_) | Error::Conflict(_))) => Err(error),
         Err(error) => {
@@ -75,8 +81,12 @@ impl<'a> GraphQuery<'a> {
         ignored: &'a [String],
     ) -> Self {
         let reader = TargetReader { layout, ignored };
-        let querier =
-            Querier { bazel, reader, loading_rc: effective_options::loading_rc(preflight) };
+        let querier = Querier {
+            bazel,
+            reader,
+            loading_flags: effective_options::loading_flags(preflight),
+            flags_from_wrapper: preflight.flags_from_wrapper.clone(),
+        };
         Self { bazel, preflight, layout, querier }
     }
 
@@ -142,6 +152,7 @@ impl<'a> GraphQuery<'a> {
             None => Listing::default(),
         };
 
+        check_configurations(&analysed, analysis, &configured)?;
         let answers = QueryAnswers {
             layout: self.layout,
             preflight: self.preflight,
@@ -155,8 +166,8 @@ impl<'a> GraphQuery<'a> {
         };
         let mut assembler = ModelAssembler::new(answers);
         let root = |label: &Arc<str>| {
-            if !is_analysed(&label) {
-                let unmodelled = Some(format!("{label} fails analysis"));
+            if let Some(message) = analysis_error(&analysis.targets[label], analysis) {
+                let unmodelled = Some(format!("{label} fails analysis: {}", one_line(message)));
                 return Ok(Root { label: label.clone(), unmodelled, ..Root::default() });
             }
             if scope.has_all_branches && !assembler.is_loaded(label) {
@@ -167,6 +178,30 @@ impl<'a> GraphQuery<'a> {
         let roots = labels.iter().map(root).collect::<Result<_, _>>()?;
         let mut inputs = self.input_classifier();
         let model = assembler.finish(roots, &mut inputs)?;
-        Ok(inputs.complete(model, ServerReads::ask(self.bazel)?))
+        Ok(inputs.complete(
+            Model { scope, ..model },
+            ServerReads::ask(self.bazel, &self.preflight.version, self.layout)?,
+        ))
     }
+}
+
+/// It is an error if `cquery` has got other options than `test`, since it may then take other branches.
+fn check_configurations(
+    labels: &[&Arc<str>],
+    analysis: &Events,
+    configured: &Listing,
+) -> Result<(), Error> {
+    let checksums: HashSet<&str> =
+        configured.targets.iter().map(|target| &*target.configuration).collect();
+    let is_listed = |checksum: &String| {
+        checksum.get(..KEPT_CHECKSUM).is_none_or(|short| checksums.contains(short))
+    };
+    let is_elsewhere = |label: &&&Arc<str>| {
+        let target = &analysis.targets[**label];
+        !target.is_other_rule && !target.configurations.iter().all(is_listed)
+    };
+    labels
+        .iter()
+        .find(is_elsewhere)
+        .map_or(Ok(()), |label| Err(Error::OtherConfiguration(label.to_string())))
 }

@@ -12,6 +12,7 @@ use super::preconditions::{Machine, ModelPreconditions, Precondition};
 use super::{effective_options, rc_files, wrapper};
 use crate::client::bazel::Bazel;
 use crate::client::preflight::Preflight;
+use crate::model::server::Server;
 use crate::query::layout::DiskLayout;
 use crate::query::server_reads::ServerReads;
 use crate::rules::BAZEL_VERSION;
@@ -89,7 +90,7 @@ impl<'a> InputClassifier<'a> {
         let Self { bazel, preflight, layout, .. } = self;
         let tree = layout.work_tree.tree;
         let workspace = layout.work_tree.on_disk(layout.work_tree.workspace);
-        for file in reads.iter().flat_map(|reads| &reads.files) {
+        for file in reads.iter().flat_map(ServerReads::files) {
             self.add_read(file);
         }
         let variables = reads.iter().flat_map(|reads| &reads.variables);
@@ -130,7 +131,12 @@ impl<'a> InputClassifier<'a> {
         let is_wrapped = wrapper::is_wrapped(bazel, preflight, layout.work_tree, used);
         let model = Model { is_wrapped, ..model };
         Model {
-            identity: model.identity_under(preflight, layout),
+            options: model.options_under(preflight, layout),
+            server: Some(Server::new(
+                layout,
+                &preflight.options,
+                reads.as_ref().filter(|_| knows_reads),
+            )),
             version: preflight.version.clone(),
             forbids_reuse: effective_options::forbids_reuse(preflight),
             invalidator_files: self.invalidator_files.into_iter().collect(),

@@ -66,6 +66,15 @@ impl ModelPreconditions {
         Self(preconditions.into_iter().map(valued).collect())
     }
 
+    /// Takes the present state of some files of the checkout, once what Bazel wrote there is undone.
+    pub(crate) fn renew(&mut self, paths: &[RepoPath], machine: Machine<'_>) {
+        for (precondition, digest) in &mut self.0 {
+            if matches!(precondition, Precondition::InCheckout(path) if paths.contains(path)) {
+                *digest = precondition.digest(machine);
+            }
+        }
+    }
+
     pub(crate) fn hold(&self, machine: Machine<'_>) -> bool {
         self.0.iter().all(|(precondition, digest)| precondition.digest(machine) == *digest)
     }

@@ -4,6 +4,7 @@
 //! read. So what Bazel says through a wrapper holds for one tree only.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::env;
 use std::fs::File;
 use std::io::Read;
@@ -50,7 +51,7 @@ pub(crate) fn is_wrapped<'a>(
     variables: impl IntoIterator<Item = &'a str>,
 ) -> bool {
     let changed = changed_variables(preflight, variables);
-    preflight.has_other_arguments
+    preflight.flags_from_wrapper.is_some()
         || changed.keys().any(|name| !LAUNCHER_VARIABLES.contains(name))
         || preflight.options.variable(HANDED_OVER).is_some()
         || work_tree.on_disk(&work_tree.workspace.child(USUAL_WRAPPER)).is_file()
@@ -84,19 +85,52 @@ pub(crate) fn check_stays_in_copy(bazel: &Bazel, work_tree: WorkTree<'_>) -> Res
     named.map_or(Ok(()), |path| Err(Error::ReachesCheckout(path.to_string())))
 }
 
+/// The files of the checkout that a wrapper may read: those that it names, and that those name.
+pub(crate) fn named_files(bazel: &Bazel, work_tree: WorkTree<'_>) -> BTreeSet<RepoPath> {
+    let mut pending = vec![work_tree.workspace.child(USUAL_WRAPPER)];
+    pending.extend(program_in(work_tree.root, bazel));
+    let mut found = BTreeSet::new();
+    let add_named = |text: &[u8], folder: &RepoPath, pending: &mut Vec<RepoPath>| {
+        for path in path_endings(text) {
+            pending.extend(
+                [folder, work_tree.workspace, &RepoPath::root()]
+                    .iter()
+                    .filter_map(|start| start.join(path)),
+            );
+        }
+    };
+    add_named(&script(bazel), work_tree.workspace, &mut pending);
+    while let Some(path) = pending.pop() {
+        let place = work_tree.on_disk(&path);
+        if place.is_file() && !path.as_bytes().starts_with(b".git/") && found.insert(path.clone()) {
+            let text = beginning(&place);
+            if text.starts_with(b"#!") || path.as_bytes().ends_with(b"sh") {
+                add_named(&text, &path.parent(), &mut pending);
+            }
+        }
+    }
+    found
+}
+
 /// The text of the Bazel program; nothing if it is no script.
 fn script(bazel: &Bazel) -> Vec<u8> {
-    let read = || {
-        let mut file = File::open(bazel.folder.join(locate_program(&bazel.program)?)).ok()?;
-        let mut text = vec![0; 2];
-        file.read_exact(&mut text).ok()?;
-        if text != b"#!" {
-            return None;
-        }
-        file.take(LONGEST_SCRIPT).read_to_end(&mut text).ok()?;
-        Some(text)
-    };
-    read().unwrap_or_default()
+    let text = locate_program(&bazel.program).map(|program| beginning(&bazel.folder.join(program)));
+    text.filter(|text| text.starts_with(b"#!")).unwrap_or_default()
+}
+
+/// Nothing if the file cannot be read.
+fn beginning(path: &Path) -> Vec<u8> {
+    let mut text = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(LONGEST_SCRIPT).read_to_end(&mut text));
+    text
+}
+
+/// Each path in a script, also without its first parts, which may be variables as in `$TOP/ci/flags`.
+fn path_endings(script: &[u8]) -> impl Iterator<Item = &[u8]> {
+    ci_scripts::named_paths(script).flat_map(|word| {
+        let starts = word.find_iter("/").map(|slash| slash + 1);
+        [0].into_iter().chain(starts).map(move |start| &word[start..])
+    })
 }
 
 /// A file of the tree that a script names, apart from those that every launcher looks for.
@@ -105,12 +139,7 @@ fn named_file(script: &[u8], work_tree: WorkTree<'_>) -> Option<RepoPath> {
         let mut usual = WORKSPACE_FILES.iter().chain(BAZEL_VERSION.patterns());
         usual.any(|name| name.as_bytes() == path)
     };
-    // A path may start with a variable, as in `$TOP/ci/flags`.
-    let mut paths = ci_scripts::named_paths(script).flat_map(|word| {
-        let starts = word.find_iter("/").map(|slash| slash + 1);
-        [0].into_iter().chain(starts).map(move |start| &word[start..])
-    });
-    paths.find_map(|path| {
+    path_endings(script).find_map(|path| {
         if is_usual(path) {
             return None;
         }

@@ -20,6 +20,8 @@ pub(crate) struct WorkTree<'a> {
     pub(crate) workspace: &'a RepoPath,
     /// For a scratch copy, the checkout, whose files must play no part.
     pub(crate) beside: Option<&'a Path>,
+    /// For a scratch copy, the output base whose fetched repositories it uses.
+    pub(crate) lender: Option<&'a Path>,
     /// Whether a source that git does not track is hashed like one outside the checkout.
     pub(crate) hashes_untracked: bool,
 }
@@ -71,6 +73,7 @@ impl<'a> DiskLayout<'a> {
             (&*install_base, "%install_base%"),
             (work_tree.root, "%checkout%"),
         ];
+        folders.splice(..0, work_tree.lender.map(|lender| (lender, "%output_base%")));
         if let Some(checkout) = work_tree.beside {
             folders.push((checkout, "%checkout%"));
         }
@@ -95,9 +98,9 @@ impl<'a> DiskLayout<'a> {
 
     /// Whether Bazel itself made what is at a path.
     pub(crate) fn is_made_by_bazel(&self, path: &Path) -> bool {
-        [&self.output_base, &self.install_base]
-            .into_iter()
-            .chain(&self.caches)
+        let own = [&self.output_base, &self.install_base].into_iter().chain(&self.caches);
+        own.map(PathBuf::as_path)
+            .chain(self.work_tree.lender)
             .any(|folder| path.starts_with(folder))
     }
 
@@ -105,6 +108,21 @@ impl<'a> DiskLayout<'a> {
     pub(crate) fn reaches_checkout(&self, path: &Path) -> bool {
         let is_own = path.starts_with(self.work_tree.root) || self.is_made_by_bazel(path);
         !is_own && self.work_tree.beside.is_some_and(|checkout| path.starts_with(checkout))
+    }
+
+    pub(crate) fn output_base(&self) -> &Path {
+        &self.output_base
+    }
+
+    /// The name of the external repository that holds a path.
+    pub(crate) fn repository_of<'p>(&self, path: &'p Path) -> Option<&'p str> {
+        path.strip_prefix(&self.output_base)
+            .ok()?
+            .strip_prefix("external")
+            .ok()?
+            .iter()
+            .next()?
+            .to_str()
     }
 
     /// The top folder of an external repository.

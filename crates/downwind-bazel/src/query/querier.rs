@@ -14,6 +14,7 @@ use super::target::{QueriedTarget, TargetKind, TargetReader};
 use super::wire;
 use crate::client::bazel::Bazel;
 use crate::client::exit;
+use crate::client::invocation::without;
 use crate::client::invocation::{Invocation, KEEP_STATE, Reply, UNREPORTED};
 use crate::error::Error;
 use crate::label::{self, Label};
@@ -63,13 +64,15 @@ const AQUERY: [&str; 2] = ["--noinclude_commandline", "--noinclude_artifacts"];
 const BUILT_IN_REPOSITORY: &str = "bazel_tools";
 
 /// How much of a configuration's checksum tells it from others.
-const KEPT_CHECKSUM: usize = 20;
+pub(crate) const KEPT_CHECKSUM: usize = 20;
 
 pub(crate) struct Querier<'a> {
     pub(crate) bazel: &'a Bazel,
     pub(crate) reader: TargetReader<'a>,
-    /// The text of an rc file that makes `query` and `mod` load what `test` loads.
-    pub(crate) loading_rc: String,
+    /// What makes `query` and `mod` load what `test` loads.
+    pub(crate) loading_flags: Vec<String>,
+    /// The flags that `test` has got, if a wrapper has changed them.
+    pub(crate) flags_from_wrapper: Option<Vec<String>>,
 }
 
 impl Querier<'_> {
@@ -88,7 +91,8 @@ impl Querier<'_> {
                 match positions.get(input) {
                     Some(&dep) => listing.deps[position].push(dep),
                     None if listing.errors.is_none() => return Err(Error::unlisted(input)),
-                    None => target.lacks_input |= !is_built_in(input),
+                    None if is_built_in(input) || self.reader.is_in_no_package(input) => {}
+                    None => target.unloaded_input = Some(input.clone()),
                 }
             }
         }
@@ -170,15 +174,13 @@ impl Querier<'_> {
     /// Runs a command that only loads.
     pub(super) fn load(
         &self,
-        words: &[&str],
+        command: &str,
+        arguments: &[&str],
         stdout: &mut dyn FnMut(&[u8]),
     ) -> Result<Reply, Error> {
-        let invocation = Invocation::new(self.bazel)?;
-        let rc = invocation.file("loading.rc");
-        std::fs::write(&rc, &self.loading_rc)?;
-        let words = words.iter().map(|&word| word.to_owned());
-        let rc = format!("--bazelrc={}", rc.display());
-        invocation.read(&[rc].into_iter().chain(words).collect::<Vec<_>>(), stdout)
+        let mut words = [&[command.to_owned()], &self.loading_flags[..]].concat();
+        words.extend(arguments.iter().map(|&word| word.to_owned()));
+        Invocation::new(self.bazel)?.read(&words, stdout)
     }
 
     fn query(
@@ -190,10 +192,7 @@ impl Querier<'_> {
         let invocation = Invocation::new(self.bazel)?;
         let query_flags = query_flags(&invocation, expression, output)?;
         let query_flags = query_flags.each_ref().map(|flag| &**flag);
-        self.load(
-            &[&["query"], &UNREPORTED[..], &WHOLE_ANSWER, &QUERY, &query_flags].concat(),
-            stdout,
-        )
+        self.load("query", &[&UNREPORTED[..], &WHOLE_ANSWER, &QUERY, &query_flags].concat(), stdout)
     }
 
     fn cquery(
@@ -216,7 +215,12 @@ impl Querier<'_> {
         stdout: &mut dyn FnMut(&[u8]),
     ) -> Result<(), Error> {
         let invocation = Invocation::new(self.bazel)?;
-        let mut words = [&[command.to_owned()], &self.bazel.args.flags[..]].concat();
+        // Many wrappers add their flags to `build` and `test` alone.
+        let user_flags = match &self.flags_from_wrapper {
+            Some(flags) => without(flags, &invocation.flags_added_to(command)?),
+            None => self.bazel.args.flags.clone(),
+        };
+        let mut words = [vec![command.to_owned()], user_flags].concat();
         let own = [&UNREPORTED[..], &WHOLE_ANSWER, &ANALYSIS, flags, &KEEP_STATE].concat();
         words.extend(own.into_iter().map(str::to_owned));
         words.extend(query_flags(&invocation, expression, output)?);

@@ -17,8 +17,8 @@ impl RepositoryNames {
     /// There are none without Bzlmod.
     pub(crate) fn ask(querier: &Querier<'_>) -> Result<Self, Error> {
         let mut text = Vec::new();
-        let words = ["mod", "dump_repo_mapping", ""];
-        let reply = querier.load(&words, &mut |chunk| text.extend(chunk))?;
+        let reply =
+            querier.load("mod", &["dump_repo_mapping", ""], &mut |chunk| text.extend(chunk))?;
         if reply.code() != Some(exit::SUCCESS) {
             return Ok(Self(None));
         }

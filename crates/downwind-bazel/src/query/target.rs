@@ -18,6 +18,27 @@ use crate::text::repaired;
 /// Messages within an attribute nest no deeper than this.
 const DEEPEST: usize = 6;
 
+/// In the order in which Bazel looks for them.
+const BUILD_FILES: [&str; 2] = ["BUILD.bazel", "BUILD"];
+
+/// Some of Bazel's own rules can tell whether an attribute is written out, but none does so for these.
+const COMMON_ATTRIBUTES: [&str; 14] = [
+    "args",
+    "data",
+    "deps",
+    "env",
+    "exec_properties",
+    "features",
+    "flaky",
+    "local",
+    "size",
+    "srcs",
+    "tags",
+    "target_compatible_with",
+    "testonly",
+    "timeout",
+];
+
 /// Stored models and digests hold the number of each variant, so their order must stay.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum TargetKind {
@@ -42,8 +63,9 @@ pub(crate) struct QueriedTarget {
     pub(crate) implementation: Option<(Digest, Option<RepoPath>)>,
     /// What it names, in every branch of every `select`.
     pub(crate) inputs: Vec<Arc<str>>,
-    /// Whether one of those does not load.
-    pub(crate) lacks_input: bool,
+    /// One of those that does not load, and so may be anything.
+    pub(crate) unloaded_input: Option<Arc<str>>,
+    pub(crate) has_select: bool,
     pub(crate) tags: Vec<Arc<str>>,
     pub(crate) size: Option<Arc<str>>,
     pub(crate) variables: Vec<Arc<str>>,
@@ -116,16 +138,19 @@ impl TargetReader<'_> {
             .bytes(&rule.rule_class)
             .list(&rule.default_setting)
             .bytes(file_name(&rule.location));
+        let code_file = rule.definition_stack.first().and_then(|frame| self.file_of(frame));
         for attribute in &rule.attribute {
-            let name = wire::AttributeName::decode(attribute.clone()).ok()?.name;
+            let wire::AttributeHeader { name, is_explicit, selects } =
+                Message::decode(attribute.clone()).ok()?;
+            queried.has_select |= selects.is_some();
             let value = || wire::AttributeValue::decode(&**attribute).ok();
             let list = || Some(value()?.string_list_value.into_iter().map(Arc::from).collect());
             match &*name {
                 // This attribute holds a line number, which any edit above the rule would change.
                 b"generator_location" => continue,
                 b"$rule_implementation_hash" => {
-                    let file = rule.definition_stack.first().and_then(|frame| self.file_of(frame));
-                    queried.implementation = Some((Digest::of("bazel code", attribute), file));
+                    queried.implementation =
+                        Some((Digest::of("bazel code", attribute), code_file.clone()));
                     continue;
                 }
                 b"tags" => queried.tags = list()?,
@@ -138,9 +163,14 @@ impl TargetReader<'_> {
                 b"stamp" => queried.stamp = value()?.int_value,
                 _ => {}
             }
-            if !self.ignored.iter().any(|ignored| ignored.as_bytes() == name) {
-                self.encode(attribute, DEEPEST, &mut encoder);
+            if self.ignored.iter().any(|ignored| ignored.as_bytes() == name) {
+                continue;
             }
+            // A rule of the repository sees only the value.
+            let is_common = || COMMON_ATTRIBUTES.iter().any(|common| common.as_bytes() == name);
+            let only_value_counts = is_explicit && (code_file.is_some() || is_common());
+            let implicit = if only_value_counts { as_if_implicit(attribute) } else { None };
+            self.encode(implicit.as_deref().unwrap_or(attribute), DEEPEST, &mut encoder);
         }
         Some(QueriedTarget { definition: encoder.finish(), ..queried })
     }
@@ -173,10 +203,18 @@ impl TargetReader<'_> {
         Some(work_tree.tree.get(&found)?.path.clone())
     }
 
+    /// Whether a label is in a package that the main repository does not have.
+    pub(super) fn is_in_no_package(&self, label: &str) -> bool {
+        let Label { repository, package, .. } = Label::parse(label);
+        let work_tree = self.layout.work_tree;
+        let folder = work_tree.on_disk(&work_tree.workspace.child(package));
+        repository.is_empty() && BUILD_FILES.iter().all(|name| !folder.join(name).exists())
+    }
+
     fn build_file_of(&self, label: &str) -> Option<RepoPath> {
         let label = Some(Label::parse(label)).filter(|label| label.repository.is_empty())?;
         let folder = self.layout.work_tree.workspace.child(label.package);
-        let candidates = ["BUILD.bazel", "BUILD"].map(|name| folder.child(name));
+        let candidates = BUILD_FILES.map(|name| folder.child(name));
         candidates.into_iter().find(|path| self.layout.work_tree.tree.get(path).is_some())
     }
 }
@@ -187,7 +225,15 @@ fn file_name(location: &str) -> &str {
 }
 
 fn is_build_file(location: &str) -> bool {
-    ["BUILD", "BUILD.bazel"].contains(&file_name(location))
+    BUILD_FILES.contains(&file_name(location))
+}
+
+/// An attribute as Bazel would encode it if the BUILD file left it out.
+fn as_if_implicit(attribute: &[u8]) -> Option<Vec<u8>> {
+    let (_, flag) = fields(attribute)?.into_iter().find(|(tag, _)| *tag == wire::IS_EXPLICIT)?;
+    let mut implicit = attribute.to_vec();
+    implicit[attribute.element_offset(flag.first()?)?] = 0;
+    Some(implicit)
 }
 
 /// The tag and bytes of each field, if `message` is one.

@@ -44,9 +44,9 @@ impl ToolchainRegistrations {
         }
         let loaded = querier.loaded(&label::set(labels))?;
         let positions: HashMap<_, _> =
-            loaded.targets.iter().map(|target| &target.label).zip(0..).collect();
+            loaded.targets.iter().map(|target| without_at(&target.label)).zip(0..).collect();
         let declaration = |label: &Arc<str>| {
-            let index: usize = *positions.get(label)?;
+            let index: usize = *positions.get(without_at(label))?;
             let toolchain = loaded.targets[index].toolchain.clone();
             Some(Declaration { toolchain, digest: loaded.digest_of_closure(index) })
         };
@@ -59,10 +59,11 @@ impl ToolchainRegistrations {
         if !has_several_types(configured, index) {
             return Some(Digest::default());
         }
-        let deps = configured.deps[index].iter().map(|&dep| &configured.targets[dep].label);
+        let deps =
+            configured.deps[index].iter().map(|&dep| without_at(&configured.targets[dep].label));
         let deps: HashSet<_> = deps.collect();
         let is_used = |declaration: &&Declaration| {
-            declaration.toolchain.as_ref().is_none_or(|label| deps.contains(label))
+            declaration.toolchain.as_ref().is_none_or(|label| deps.contains(without_at(label)))
         };
         let used = |list: &Vec<Declaration>| {
             let digests = list.iter().filter(is_used).map(|declaration| &declaration.digest);
@@ -71,6 +72,11 @@ impl ToolchainRegistrations {
         let lists: BTreeSet<_> = self.0.as_ref()?.iter().map(used).collect();
         Some(lists.iter().fold(&mut Encoder::new("pairing"), Encoder::digest).finish())
     }
+}
+
+/// Without Bzlmod, a query writes `@repo` where a dump writes `@@repo`.
+fn without_at(label: &str) -> &str {
+    label.trim_start_matches('@')
 }
 
 fn has_several_types(configured: &Listing, index: usize) -> bool {

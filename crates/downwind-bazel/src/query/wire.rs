@@ -39,10 +39,18 @@ pub(crate) struct Rule {
     pub(crate) definition_stack: Vec<String>,
 }
 
+/// The tag of [`AttributeHeader::is_explicit`].
+pub(crate) const IS_EXPLICIT: u32 = 13;
+
 #[derive(Message)]
-pub(crate) struct AttributeName {
+pub(crate) struct AttributeHeader {
     #[prost(bytes = "bytes", tag = "1")]
     pub(crate) name: prost::bytes::Bytes,
+    /// Whether the BUILD file gives it, be it with the default value.
+    #[prost(bool, tag = "13")]
+    pub(crate) is_explicit: bool,
+    #[prost(bytes = "bytes", optional, tag = "21")]
+    pub(crate) selects: Option<prost::bytes::Bytes>,
 }
 
 #[derive(Message)]

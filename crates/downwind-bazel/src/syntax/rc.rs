@@ -7,10 +7,26 @@ type Line = Vec<Vec<u8>>;
 
 /// Covers the words of every line; `None` if there are none.
 pub(crate) fn meaning(text: &[u8]) -> Option<Digest> {
-    let lines = lines(text);
+    digest(&lines(text))
+}
+
+/// The same for the lines with startup options.
+pub(crate) fn meaning_of_startup(text: &[u8]) -> Option<Digest> {
+    let mut lines = lines(text);
+    lines.retain(|line| line[0].starts_with(b"startup"));
+    digest(&lines)
+}
+
+fn digest(lines: &[Line]) -> Option<Digest> {
     let digest =
         lines.iter().fold(&mut Encoder::new("rc"), |encoder, line| encoder.list(line)).finish();
     (!lines.is_empty()).then_some(digest)
+}
+
+/// A flag that acts as if it stood on a `common` line, so that a command which does not know it
+/// passes over it. Bazel's client hands the lines of rc files to the server in this form.
+pub(crate) fn as_common(flag: &str) -> String {
+    format!("--default_override=0:common={flag}")
 }
 
 /// The paths that it imports, or tries to, as they are written.

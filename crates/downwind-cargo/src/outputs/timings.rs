@@ -6,7 +6,9 @@ use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use bstr::ByteSlice;
 use downwind_os::FileIdentity;
+use downwind_os::Relay;
 use serde::Deserialize;
 
 use super::disk::{self, change_time};
@@ -100,7 +102,7 @@ impl DatedReports {
 
     /// Makes a call, and notes the report that it leaves.
     pub(crate) fn note<T>(&self, command: &mut Command, run: impl FnOnce(&mut Command) -> T) -> T {
-        if self.are_wanted || !command.get_args().any(|argument| argument == TIMINGS) {
+        if !self.is_own(command) {
             return run(command);
         }
         let before = self.list();
@@ -109,6 +111,24 @@ impl DatedReports {
         let first = self.list().difference(&before).next().cloned();
         self.own.borrow_mut().extend(first);
         result
+    }
+
+    /// Has the line left out in which a call names a report that the user has not asked for. It gives
+    /// the relay that must last for the call. Without one, the line is only shown.
+    pub(crate) fn silence(&self, command: &mut Command) -> Option<Relay> {
+        if !self.is_own(command) {
+            return None;
+        }
+        let relay = Relay::start(|line| {
+            line.contains_str(" report saved to ") && line.contains_str("cargo-timing")
+        })
+        .ok()?;
+        command.stderr(relay.input().ok()?);
+        Some(relay)
+    }
+
+    fn is_own(&self, command: &Command) -> bool {
+        !self.are_wanted && command.get_args().any(|argument| argument == TIMINGS)
     }
 
     fn list(&self) -> BTreeSet<PathBuf> {

@@ -4,6 +4,7 @@ use downwind_schema::digest::{Digest, Encoder};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::node::{Edge, EdgeKind};
 use super::node::{Node, NodeId};
 use crate::repo::Tree;
 
@@ -18,21 +19,40 @@ pub(crate) struct NodeDigests {
     pub(crate) unmodelled: Option<NodeId>,
 }
 
+/// Which edges a digest follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Branches {
+    All,
+    /// All but those of the kind [`EdgeKind::OtherBranch`].
+    Taken,
+}
+
+impl Branches {
+    fn edges(self, node: &Node) -> impl Iterator<Item = &Edge> {
+        node.edges
+            .iter()
+            .filter(move |edge| self == Self::All || edge.kind != EdgeKind::OtherBranch)
+    }
+}
+
 /// Nodes on a cycle all reach the same inputs, so they share one digest. No digest depends on the
 /// order in which nodes or edges were added.
-pub(crate) fn digests_of(nodes: &[Node], tree: &Tree) -> Vec<NodeDigests> {
+pub(crate) fn digests_of(nodes: &[Node], tree: &Tree, branches: Branches) -> Vec<NodeDigests> {
     let mut digests: Vec<NodeDigests> = nodes
         .iter()
-        .map(|node| NodeDigests { own: local_digest(node, nodes, tree), ..NodeDigests::default() })
+        .map(|node| NodeDigests {
+            own: local_digest(node, nodes, tree, branches),
+            ..NodeDigests::default()
+        })
         .collect();
-    for component in components_leaves_first(nodes) {
+    for component in components_leaves_first(nodes, branches) {
         let mut parts = Vec::new();
         let mut unmodelled = None;
         for node in component.iter().map(|index| index.index()) {
             parts.push(digests[node].own);
             unmodelled = unmodelled.or(nodes[node].unmodelled.as_ref().map(|_| node));
             // An edge within the component adds only the digest that stands for "not computed yet".
-            for edge in &nodes[node].edges {
+            for edge in branches.edges(&nodes[node]) {
                 parts.push(digests[edge.to].digest);
                 unmodelled = unmodelled.or(digests[edge.to].unmodelled);
             }
@@ -47,7 +67,7 @@ pub(crate) fn digests_of(nodes: &[Node], tree: &Tree) -> Vec<NodeDigests> {
     digests
 }
 
-fn local_digest(node: &Node, nodes: &[Node], tree: &Tree) -> Digest {
+fn local_digest(node: &Node, nodes: &[Node], tree: &Tree, branches: Branches) -> Digest {
     let mut encoder = Encoder::new("node");
     encoder.bytes(&*node.key).number(node.files.len() as u64);
     for &file in &node.files {
@@ -57,18 +77,18 @@ fn local_digest(node: &Node, nodes: &[Node], tree: &Tree) -> Digest {
     for fact in &node.facts {
         encoder.bytes(&*fact.name).digest(&fact.digest);
     }
-    let mut keys: Vec<&str> = node.edges.iter().map(|edge| &*nodes[edge.to].key).collect();
+    let mut keys: Vec<&str> = branches.edges(node).map(|edge| &*nodes[edge.to].key).collect();
     keys.sort_unstable();
     encoder.list(&keys).finish()
 }
 
-fn components_leaves_first(nodes: &[Node]) -> Vec<Vec<NodeIndex>> {
+fn components_leaves_first(nodes: &[Node], branches: Branches) -> Vec<Vec<NodeIndex>> {
     let mut graph = DiGraph::<(), ()>::with_capacity(nodes.len(), nodes.len() * 4);
     for _ in nodes {
         graph.add_node(());
     }
     for (from, node) in nodes.iter().enumerate() {
-        for edge in &node.edges {
+        for edge in branches.edges(node) {
             graph.add_edge(NodeIndex::new(from), NodeIndex::new(edge.to), ());
         }
     }

@@ -65,6 +65,8 @@ pub enum EdgeKind {
     BuildDependency,
     /// It leads from a target to that target as it is built in the named configuration.
     Configuration(Arc<str>),
+    /// It leads to what a target would depend on in other configurations than the one in use.
+    OtherBranch,
     /// Nothing shows that the dependency is absent.
     Assumed(&'static str),
     /// Code starts a program.
@@ -84,6 +86,21 @@ pub enum EdgeKind {
     },
     /// An invalidator counts only for the targets with such an edge.
     Invalidator(&'static Rule),
+}
+
+impl EdgeKind {
+    /// Whether the dependency may not be there at all.
+    pub fn is_guess(&self) -> bool {
+        matches!(self, Self::Assumed(_) | Self::Folder(_) | Self::Starts(_))
+    }
+
+    /// The code that it comes from.
+    pub fn site(&self) -> Option<&Site> {
+        match self {
+            Self::Starts(site) | Self::NamedPath(site) | Self::Folder(site) => Some(site),
+            _ => None,
+        }
+    }
 }
 
 /// A place in a file.

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::compile_check::CompileCheck;
 use super::external::External;
 use super::invalidator::Invalidator;
+use super::merkle::Branches;
 use super::merkle::{self, NodeDigests};
 use super::node::{Edge, EdgeKind, Node, NodeId};
 use super::target::Target;
@@ -84,8 +85,12 @@ impl SnapshotBuilder {
         self.invalidators.dedup_by(|a, b| a.key() == b.key());
         self.unversioned.sort();
         self.unversioned.dedup();
-        let digests = merkle::digests_of(&self.nodes, &tree);
-        Snapshot { identity: self.identity, tree, graph: self, digests }
+        let digests = merkle::digests_of(&self.nodes, &tree, Branches::All);
+        let mut edges = self.nodes.iter().flat_map(|node| &node.edges);
+        let has_other_branches = edges.any(|edge| edge.kind == EdgeKind::OtherBranch);
+        let taken_digests =
+            has_other_branches.then(|| merkle::digests_of(&self.nodes, &tree, Branches::Taken));
+        Snapshot { identity: self.identity, tree, graph: self, digests, taken_digests }
     }
 }
 
@@ -110,6 +115,8 @@ pub struct Snapshot {
     pub(crate) tree: Arc<Tree>,
     pub(crate) graph: SnapshotBuilder,
     pub(crate) digests: Vec<NodeDigests>,
+    /// The same without the branches that are not taken, if there are any.
+    taken_digests: Option<Vec<NodeDigests>>,
 }
 
 impl Snapshot {
@@ -167,6 +174,13 @@ impl Snapshot {
     /// An input of a node that could not be modelled, if there is one.
     pub fn unmodelled(&self, node: NodeId) -> Option<&str> {
         self.graph.nodes[self.digests[node].unmodelled?].unmodelled.as_deref()
+    }
+
+    /// The digest of what a node reaches in the configuration in use. `None` if some of that could
+    /// not be modelled.
+    pub(crate) fn taken_digest(&self, node: NodeId) -> Option<Digest> {
+        let digests = self.taken_digests.as_ref().unwrap_or(&self.digests)[node];
+        digests.unmodelled.is_none().then_some(digests.digest)
     }
 
     /// The inputs that git does not track.

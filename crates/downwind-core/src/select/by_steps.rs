@@ -57,6 +57,17 @@ impl Changes {
         changes
     }
 
+    /// Those of an edit to one file.
+    pub fn of_edit(path: &RepoPath) -> Self {
+        let mut changes = Self::default();
+        changes.add(
+            path,
+            &[Look::Content],
+            &Change { path: path.clone(), difference: Difference::Modified, detail: None },
+        );
+        changes
+    }
+
     /// Adds the nodes that differ between two graphs.
     #[must_use]
     pub fn with_nodes(mut self, base: &Snapshot, head: &Snapshot) -> Self {

@@ -1,10 +1,12 @@
 //! From a changed digest back to the inputs that changed it.
 
+use std::collections::HashSet;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use downwind_schema::path::RepoPath;
 
+use crate::graph::Edge;
 use crate::graph::{EdgeKind, Node, NodeId, Snapshot};
 use crate::repo::{Difference, differences};
 
@@ -83,6 +85,11 @@ impl ChangeTrace {
             .map(|route| &route.hop)
     }
 
+    /// The first edge on the way that rests on a guess.
+    pub fn guess(&self) -> Option<&EdgeKind> {
+        self.hops().map(|hop| &hop.kind).find(|kind| kind.is_guess())
+    }
+
     /// The packages between the target `id` and the input, nearest first.
     pub fn via(&self, id: &str) -> Vec<&str> {
         let labels = self.hops().filter_map(|hop| hop.label.as_deref());
@@ -131,7 +138,7 @@ impl Explainer {
                     let next = (dependent, extended(&trace, kind, &nodes[id]));
                     match kind {
                         EdgeKind::Part => queue.push_front(next),
-                        EdgeKind::Folder(_) => widened.push_back(next),
+                        EdgeKind::Folder(_) | EdgeKind::OtherBranch => widened.push_back(next),
                         _ => queue.push_back(next),
                     }
                 }
@@ -164,9 +171,9 @@ fn own_changes(base: &Snapshot, old: &Node, head: &Snapshot, new: &Node) -> Vec<
         .map(|(path, difference)| trace(path, difference, None))
         .collect();
 
-    let sides =
-        [(head, new, base, old, Difference::Added), (base, old, head, new, Difference::Removed)];
-    for (side, node, other_side, other, difference) in sides {
+    for (node, other, difference) in
+        [(new, old, Difference::Added), (old, new, Difference::Removed)]
+    {
         for fact in &node.facts {
             match other.facts.iter().find(|other| other.name == fact.name) {
                 None => found.push(trace(&fact.path, difference, Some(&fact.name))),
@@ -176,21 +183,55 @@ fn own_changes(base: &Snapshot, old: &Node, head: &Snapshot, new: &Node) -> Vec<
                 Some(_) => {}
             }
         }
-        for edge in &node.edges {
-            let to = &side.nodes()[edge.to];
-            let kept = other_side.find(&to.key).is_some_and(|counterpart| {
-                other.edges.binary_search_by_key(&counterpart, |edge| edge.to).is_ok()
+    }
+    // A node that could not be modelled may lack any edge, so those tell nothing.
+    if old.unmodelled.is_some() || new.unmodelled.is_some() {
+        return found;
+    }
+    let gained = edges_only_in(head, new, base, old);
+    let lost = edges_only_in(base, old, head, new);
+    let labels = |edges: &[(&Edge, &Node)]| -> HashSet<Arc<str>> {
+        edges.iter().filter_map(|(_, to)| to.label.clone()).collect()
+    };
+    let reconfigured = &labels(&gained) & &labels(&lost);
+    let is_reconfigured =
+        |to: &Node| to.label.as_ref().is_some_and(|label| reconfigured.contains(label));
+    for (edges, difference) in [(&gained, Difference::Added), (&lost, Difference::Removed)] {
+        for (edge, to) in edges.iter().filter(|(_, to)| !is_reconfigured(to)) {
+            let gained_or_lost = trace(&to.origin, difference, to.label.as_ref());
+            found.push(match edge.kind {
+                EdgeKind::OtherBranch => extended(
+                    &trace(&to.origin, Difference::Modified, to.label.as_ref()),
+                    &edge.kind,
+                    to,
+                ),
+                _ if to.label.is_none() => extended(&gained_or_lost, &edge.kind, to),
+                _ => gained_or_lost,
             });
-            if !kept {
-                let gained_or_lost = trace(&to.origin, difference, to.label.as_ref());
-                let is_file_set = to.label.is_none();
-                found.push(if is_file_set {
-                    extended(&gained_or_lost, &edge.kind, to)
-                } else {
-                    gained_or_lost
-                });
-            }
         }
     }
+    // An edge to the same package in another configuration is most often a result of the changes above.
+    if found.is_empty() {
+        let moved = gained.iter().filter(|(_, to)| is_reconfigured(to));
+        found.extend(
+            moved.map(|(_, to)| trace(&to.origin, Difference::Modified, to.label.as_ref())),
+        );
+    }
     found
+}
+
+/// The edges of `node` that `other`, its version on the other side, lacks. Each has the node that it leads to.
+fn edges_only_in<'s>(
+    side: &'s Snapshot,
+    node: &'s Node,
+    other_side: &Snapshot,
+    other: &Node,
+) -> Vec<(&'s Edge, &'s Node)> {
+    let is_kept = |to: &Node| {
+        other_side.find(&to.key).is_some_and(|counterpart| {
+            other.edges.binary_search_by_key(&counterpart, |edge| edge.to).is_ok()
+        })
+    };
+    let edges = node.edges.iter().map(|edge| (edge, &side.nodes()[edge.to]));
+    edges.filter(|(_, to)| !is_kept(to)).collect()
 }

@@ -1,6 +1,7 @@
 //! Which targets a change can affect.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use downwind_schema::decisions::Outcome;
@@ -35,6 +36,8 @@ pub struct Selection {
     pub verdicts: Vec<(Target, Verdict)>,
     /// By id, the configurations in which a target is affected, if any are declared.
     pub configurations: BTreeMap<TargetId, Vec<Arc<str>>>,
+    /// The affected targets that no change reaches in the configuration in use.
+    pub only_other_branches: BTreeSet<TargetId>,
 }
 
 impl Selection {
@@ -48,6 +51,7 @@ impl Selection {
             invalidators: Vec::new(),
             verdicts: probe.verdicts().filter_map(verdict).collect(),
             configurations: BTreeMap::new(),
+            only_other_branches: BTreeSet::new(),
         }
     }
 
@@ -110,6 +114,7 @@ fn everything(targets: &[&Target], outcome: Outcome, reason: &Reason) -> Selecti
         invalidators: Vec::new(),
         verdicts,
         configurations: BTreeMap::new(),
+        only_other_branches: BTreeSet::new(),
     }
 }
 
@@ -132,19 +137,36 @@ fn compare(base: &Snapshot, head: &Snapshot, targets: &[&Target], max_reasons: u
             return Verdict::Unaffected(Unaffected::same_as_base(target));
         }
         let old = base.find(&head.nodes()[target.node].key);
-        let unmodelled = head.unmodelled(target.node).or_else(|| base.unmodelled(old?));
+        let at_base = || Some(format!("at the base, {}", base.unmodelled(old?)?));
+        let unmodelled = head.unmodelled(target.node).map(str::to_owned).or_else(at_base);
         let mut reasons = match old {
             Some(_) => explainer.traces(target.node).map(Reason::InputChanged).collect(),
             None => vec![Reason::NewTarget],
         };
         reasons.extend(global.iter().map(|&invalidator| Reason::Invalidator(invalidator.clone())));
-        reasons.extend(unmodelled.map(|unmodelled| Reason::Unmodelled(unmodelled.to_owned())));
+        reasons.extend(unmodelled.map(Reason::Unmodelled));
         Verdict::Affected(reasons)
     };
     let verdicts = targets.iter().map(|&target| (target.clone(), judge(target))).collect();
     let outcome = if invalidators.is_empty() { Outcome::Mapped } else { Outcome::Broadened };
     let configurations = configurations(head, targets, |node| !is_unchanged(node));
-    Selection { outcome, unknown_cause: None, invalidators, verdicts, configurations }
+    let is_only_other_branch = |target: &&&Target| {
+        let old = base.find(&head.nodes()[target.node].key).and_then(|old| base.taken_digest(old));
+        global.is_empty()
+            && !is_unchanged(target.node)
+            && old.is_some()
+            && old == head.taken_digest(target.node)
+    };
+    let only_other_branches =
+        targets.iter().filter(is_only_other_branch).map(|target| target.id.clone()).collect();
+    Selection {
+        outcome,
+        unknown_cause: None,
+        invalidators,
+        verdicts,
+        configurations,
+        only_other_branches,
+    }
 }
 
 /// The inputs that widen a comparison of the two snapshots.

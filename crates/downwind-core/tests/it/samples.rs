@@ -100,5 +100,6 @@ pub fn stored_result(key: Digest, suite: &str, state: ResultState, hours: i64) -
         parts: [].into(),
         observed: None,
         step: None,
+        failed_tests: Vec::new(),
     }
 }

@@ -239,10 +239,12 @@ pub trait ResultCache {
 
 /// What `doctor` asks of a build system.
 pub struct Examination<'a> {
-    /// The working tree with every target selected, if the evidence is graphs.
+    /// The selection for the working tree by the scan, if the evidence is graphs.
     pub selected: Option<&'a Selected>,
     /// Gives the graph for fingerprints, which alone has the variables that sources read.
     pub key_graph: &'a dyn Fn(&Selected) -> Result<Snapshot, Failure>,
+    /// Whether runs go by what tests were seen to use, so that the scan only predicts.
+    pub is_watching: bool,
     /// Whether it may build to find out.
     pub may_build: bool,
     /// Whether to build twice, and see what runs again.

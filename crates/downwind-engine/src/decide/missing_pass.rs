@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 
 use downwind_core::decide::ReadsMatch;
 use downwind_core::key::{READS_PART, ResultKey, TREE_PART};
+use downwind_schema::decisions::Cause;
 use downwind_schema::records::StoredResult;
 use downwind_schema::steps::{Input, StepId};
+use foldhash::HashMap;
 
+use super::plan::UnitPlan;
 use super::plan::{Built, DecidedCheck, Plan};
 use crate::context::Context;
 use crate::storage::Lookup;
@@ -84,4 +87,26 @@ fn changed_inputs(plan: &Plan, check: &DecidedCheck) -> Vec<Input> {
     let mut seen = BTreeSet::new();
     inputs.retain(|input| seen.insert(input.clone()));
     inputs
+}
+
+/// Notes for each check that lacks a pass whether only something outside the checkout is to blame.
+pub(super) fn note_differing_inputs(unit: &mut UnitPlan) {
+    let lacks_pass = |check: &DecidedCheck| check.decision.cause() == Some(Cause::NoGreen);
+    let Some(steps) = unit.steps.as_ref().filter(|_| unit.checks.iter().any(lacks_pass)) else {
+        return;
+    };
+    // For each step, an input that differs in it or before it. One in the checkout comes first.
+    let mut differing: HashMap<&StepId, &Input> = HashMap::default();
+    for (id, step) in steps.graph.in_order() {
+        let inherited = step.after.iter().filter_map(|earlier| differing.get(earlier).copied());
+        let inputs = steps.records.differences(id, step).into_iter().chain(inherited);
+        if let Some(input) = inputs.min_by_key(|input| !input.is_in_checkout()) {
+            differing.insert(id, input);
+        }
+    }
+    for check in unit.checks.iter_mut().filter(|check| lacks_pass(check)) {
+        let input =
+            differing.get(&StepId::of_check(check.id())).filter(|input| !input.is_in_checkout());
+        check.differing_input = input.map(|&input| input.clone());
+    }
 }

@@ -5,6 +5,7 @@ mod lookup;
 mod missing_files;
 mod missing_pass;
 mod outside_shard;
+mod overview;
 mod plan;
 mod summary;
 
@@ -29,6 +30,7 @@ pub(crate) use lookup::{StoredResults, red_targets, trust_for};
 pub(crate) use missing_files::{run_writers_of_missing_files, share_a_file};
 pub use missing_pass::{MissingPass, missing_pass};
 pub(crate) use outside_shard::readers_outside_shard;
+pub use overview::{KindCount, Overview, RunReason, Running};
 pub(crate) use plan::UnitOutcome;
 pub use plan::{Built, DecidedCheck, Plan, UnitPlan};
 pub use summary::CheckSummary;
@@ -65,6 +67,7 @@ pub(crate) fn decide(context: &Context<'_>, selected: &Selected) -> Result<Plan,
     }
 
     for unit_plan in &mut plan.units {
+        missing_pass::note_differing_inputs(unit_plan);
         run_writers_of_missing_files(context, unit_plan, |_| None);
         let UnitPlan { unit, checks, .. } = unit_plan;
         drop_keys_unless_ready(context, unit, checks);

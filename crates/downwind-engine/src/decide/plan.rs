@@ -1,6 +1,9 @@
 //! What is decided for every check, and what then comes of it.
 
 use downwind_schema::parts::PartPass;
+use downwind_schema::records::Mismatch;
+use downwind_schema::steps::Hole;
+use downwind_schema::steps::Input;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -76,6 +79,8 @@ pub struct DecidedCheck {
     pub(crate) key: Option<Result<CheckKey, NoKeyReason>>,
     /// The fingerprint that it was decided at, if its run has given it another.
     pub(crate) former_key: Option<Digest>,
+    /// An input outside the checkout that alone keeps it from matching its last pass.
+    pub(super) differing_input: Option<Input>,
 }
 
 /// What building a check has shown.
@@ -161,6 +166,7 @@ impl DecidedCheck {
             part_pass: None,
             key,
             former_key: None,
+            differing_input: None,
         }
     }
 
@@ -180,6 +186,20 @@ impl DecidedCheck {
     /// `NotRun` until there is a result.
     pub fn status(&self) -> Status {
         self.result.as_ref().map_or(Status::NotRun, |result| result.status)
+    }
+
+    /// The names of its tests that have failed.
+    pub fn failed_tests(&self) -> impl Iterator<Item = &str> {
+        let tests = self.result.iter().flat_map(|result| &result.tests);
+        tests.filter(|test| test.status == Status::Failed).map(|test| &*test.name)
+    }
+
+    /// What has kept its earlier passes from counting, or will keep this one from it.
+    pub(crate) fn mismatch(&self) -> Option<Mismatch> {
+        match self.gap() {
+            Some(Gap::Hole(_, hole)) => Some(Mismatch::Hole(Hole::clone(hole))),
+            _ => self.differing_input.clone().map(Mismatch::Input),
+        }
     }
 
     /// Its fingerprint, if it has one.

@@ -3,16 +3,21 @@
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::records::{Record, RunStart};
 
+use super::run_causes::RunCauses;
 use super::variables::VariableHistory;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::repository::Repository;
+
+/// How far back the causes of runs count.
+pub(super) const DAYS: i64 = 30;
 
 /// What `doctor` takes from the store.
 #[derive(Default)]
 pub(super) struct StoreHistory {
     pub(super) learned_inputs: Vec<LearnedInput>,
     pub(super) variables: VariableHistory,
+    pub(super) causes: RunCauses,
     /// The newest run that filled the build tool's cache on the default branch, or else on any.
     pub(super) baseline: Option<RunStart>,
 }
@@ -38,6 +43,11 @@ impl StoreHistory {
                     if history.baseline.as_ref().is_none_or(|best| rank(&start) > rank(best)) {
                         history.baseline = Some(start);
                     }
+                }
+                Record::Check(check)
+                    if context.now().duration_since(check.at).as_hours() < 24 * DAYS =>
+                {
+                    history.causes.add(check)
                 }
                 Record::Start(_) | Record::Check(_) | Record::End(_) => {}
             }

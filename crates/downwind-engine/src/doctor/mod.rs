@@ -3,9 +3,12 @@
 mod baseline;
 mod history;
 mod learned;
+mod run_causes;
+mod selection;
 mod variables;
 
 use crate::config::own_learned_inputs;
+use downwind_schema::decisions::InputEvidence;
 use downwind_schema::doctor::Diagnosis;
 
 use crate::backend::{EvidenceSource, Examination, Modelling};
@@ -37,7 +40,11 @@ pub fn diagnose(context: &Context<'_>, request: DoctorRequest) -> Result<Diagnos
             Some(format!("the store was not examined: {}", failure.cause)),
         ),
     };
-    let varying = history.variables.findings(&|name| config.counts_variable(name));
+    let counts = |name: &str| config.counts_variable(name);
+    let mut measured = Diagnosis::default();
+    history.causes.report(history::DAYS, &counts, &mut measured);
+    let is_measured = |name: &str| measured.findings.iter().any(|finding| finding.subject == name);
+    let varying = history.variables.findings(&|name| counts(name) && !is_measured(name));
     let selected = match context.workspace.evidence() {
         EvidenceSource::Graphs(_) => Some(select_by_scan(context)?),
         EvidenceSource::Cache(_) => None,
@@ -49,15 +56,22 @@ pub fn diagnose(context: &Context<'_>, request: DoctorRequest) -> Result<Diagnos
             load_key_graph(context, &selected.head, &selected.learned_inputs, Modelling::Complete)
         },
         may_build: !request.no_build && !request.fix,
+        is_watching: context.evidence() == InputEvidence::Observed,
         has_experiment: context.request.usage == Usage::Diagnosis { has_experiment: true },
         // The records say more about a variable than a source can.
         counts_variable: &|name| {
-            config.counts_variable(name) && varying.iter().all(|finding| finding.subject != name)
+            counts(name)
+                && !is_measured(name)
+                && varying.iter().all(|finding| finding.subject != name)
         },
         progress: &|line| context.services.progress(line),
     })?;
 
     if let Some(selected) = &selected {
+        // Without a default branch there is no change to speak of.
+        if selected.base.is_some() {
+            diagnosis.findings.splice(..0, selection::findings(selected, &config.folder));
+        }
         let missing = missing_from_config(
             own_learned_inputs(config, history.learned_inputs).collect(),
             config,
@@ -75,6 +89,9 @@ pub fn diagnose(context: &Context<'_>, request: DoctorRequest) -> Result<Diagnos
         compare_with_baseline(history.baseline.as_ref(), &options, &mut diagnosis);
     }
     diagnosis.findings.extend(varying);
+    // What has a measured cost comes first.
+    diagnosis.findings.splice(..0, measured.findings);
+    diagnosis.facts.extend(measured.facts);
     diagnosis.notes.splice(0..0, store_note);
     Ok(diagnosis)
 }

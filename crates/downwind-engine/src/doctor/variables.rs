@@ -44,10 +44,11 @@ impl VariableHistory {
         };
         let finding = |(name, values): (&String, &Values)| {
             let count = values.commits.len();
-            let evidence = format!(
-                "it has had {count} values in stored fingerprints, and none at two commits"
-            );
-            Finding::varying_variable(name, evidence, &values.targets).with_figure("values", count)
+            let evidence = format!("it has had {count} values on record, and none at two commits");
+            Finding::varying_variable(name)
+                .with_evidence([evidence])
+                .with_targets(&values.targets)
+                .with_figure("values", count)
         };
         self.0.iter().filter(varies).map(finding).collect()
     }

@@ -138,7 +138,7 @@ impl Execution<'_> {
 
     fn log<'c>(&mut self, checks: impl Iterator<Item = &'c DecidedCheck>) {
         let new = checks.filter(|check| self.logged.insert(check.id().clone()));
-        self.runner.recorder.log.checks(new.map(DecidedCheck::finished));
+        self.runner.recorder.log.checks(new.map(|check| (check.finished(), check.mismatch())));
     }
 }
 

@@ -9,6 +9,7 @@ use downwind_schema::path::RepoPath;
 use downwind_schema::plan_file::FinishedCheck;
 use downwind_schema::steps::{Hole, StepId};
 
+use crate::decide::Overview;
 use crate::failure::Failure;
 use crate::selected::Selected;
 
@@ -32,7 +33,7 @@ pub enum Event<'a> {
         /// The name of its build system.
         build_system: &'a str,
     },
-    /// The selection is made.
+    /// The selection is made, and nothing is to run.
     Selected {
         /// What it has found.
         selected: &'a Selected,
@@ -40,6 +41,17 @@ pub enum Event<'a> {
         config_folder: &'a RepoPath,
         /// It is the answer, and recorded reads were to be used for it where there are any.
         is_prediction: bool,
+    },
+    /// It is decided what runs.
+    Decided {
+        /// The selection.
+        selected: &'a Selected,
+        /// What the paths in config are relative to.
+        config_folder: &'a RepoPath,
+        /// The decisions.
+        overview: &'a Overview<'a>,
+        /// Whether other jobs will do the work.
+        is_plan: bool,
     },
     /// The selection that `why` is to explain is made.
     Explaining(&'a Selected),
@@ -56,13 +68,7 @@ pub enum Event<'a> {
     CannotTrace(&'a str),
     /// Nothing can be watched here, for this reason, so no pass will count for later runs.
     CannotWatch(&'a str),
-    /// Some targets run although nothing calls for them, since no pass of them is on record.
-    NoPass {
-        /// Which ones.
-        targets: &'a BTreeSet<&'a TargetId>,
-        /// Whether no check at all has a pass.
-        is_everything: bool,
-    },
+
     /// The watch of some checks has a hole in it, so their passes will not count for later runs.
     HoleInWatch {
         /// Which ones.

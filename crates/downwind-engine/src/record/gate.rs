@@ -143,6 +143,7 @@ fn reds<'a>(verdict: &GateVerdict<'a>, scope: &str, now: Timestamp) -> Vec<Red<'
                 parts: BTreeMap::new(),
                 observed: None,
                 step: None,
+                failed_tests: Vec::new(),
             });
             reds.extend(results.map(|result| Red { result, attempt: failure.attempt }));
         }

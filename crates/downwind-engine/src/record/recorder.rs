@@ -34,6 +34,7 @@ impl Recorder<'_> {
             parts: BTreeMap::new(),
             observed: None,
             step: None,
+            failed_tests: Vec::new(),
         }
     }
 
@@ -60,6 +61,7 @@ impl Recorder<'_> {
             parts: BTreeMap::new(),
             observed: None,
             step: Some(Box::new(step)),
+            failed_tests: Vec::new(),
         };
         rows.into_iter().map(result).collect()
     }

@@ -19,6 +19,9 @@ use crate::graphs::load_key_graph;
 use crate::keys::{KeyFactory, key_graph, no_key, source_keys};
 use crate::storage::Lookup;
 
+/// How many names a stored failure has.
+const MOST_FAILED_TESTS: usize = 10;
+
 /// What a check leaves at its keys.
 enum CheckOutcome<'a> {
     Pass(VerifiedPass<'a>),
@@ -146,7 +149,13 @@ impl ResultWriter<'_> {
     fn at_source_keys(&self, outcome: &CheckOutcome<'_>, key: Option<&Key>) -> Vec<StoredResult> {
         let check = outcome.check();
         let state = outcome.state();
-        let result = |digest| self.recorder.result(ResultKey::Source(check.id(), digest), state);
+        let failed_tests =
+            check.failed_tests().take(MOST_FAILED_TESTS).map(downwind_os::redact_output);
+        let failed_tests: Vec<String> = failed_tests.collect();
+        let result = |digest| StoredResult {
+            failed_tests: failed_tests.clone(),
+            ..self.recorder.result(ResultKey::Source(check.id(), digest), state)
+        };
         let mut results = Vec::new();
         if let Some(key) = key
             && !self.may_have_run_stale_program(outcome)

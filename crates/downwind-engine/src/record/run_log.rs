@@ -1,6 +1,7 @@
 //! Writes the history of one run: its start, its checks and its end. All its workspaces share it.
 
 use downwind_schema::ids::CheckId;
+use downwind_schema::records::Mismatch;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -101,6 +102,15 @@ impl<'a> RunLog<'a> {
     }
 
     pub(crate) fn end(&self, ending: Ending, units: Vec<UnitRecord>) {
+        self.append_end(ending, units, None);
+    }
+
+    /// The same for a plan that leaves its work to this many shards.
+    pub(crate) fn end_plan(&self, units: Vec<UnitRecord>, shards: usize) {
+        self.append_end(Ending::Passed, units, Some(shards));
+    }
+
+    fn append_end(&self, ending: Ending, units: Vec<UnitRecord>, shards: Option<usize>) {
         self.context.store().append(vec![Record::End(RunEnd {
             run: self.start.run.clone(),
             at: self.context.now(),
@@ -110,19 +120,20 @@ impl<'a> RunLog<'a> {
             first_failure_ms: self.first_failure_ms(),
             units,
             skipped: self.skipped_totals(),
+            shards,
         })]);
     }
 
     /// Records what was decided for some checks, beside what happened. Those that are skipped are only counted.
-    pub(crate) fn checks(&self, checks: impl Iterator<Item = FinishedCheck>) {
+    pub(crate) fn checks(&self, checks: impl Iterator<Item = (FinishedCheck, Option<Mismatch>)>) {
         let mut logged = Vec::new();
-        for finished in checks {
+        for (finished, mismatch) in checks {
             match finished.check.proof.filter(|_| finished.check.cause.is_none()) {
                 Some(proof) => self.skipped.borrow_mut().push((finished.check.id, proof)),
-                None => logged.push(finished),
+                None => logged.push((finished, mismatch)),
             }
         }
-        let record = |FinishedCheck { check, result, .. }| {
+        let record = |(FinishedCheck { check, result, .. }, mismatch)| {
             Record::Check(CheckRecord {
                 run: self.start.run.clone(),
                 at: self.start.at,
@@ -131,6 +142,7 @@ impl<'a> RunLog<'a> {
                 suite: check.id.suite.to_string(),
                 key: check.key,
                 is_part: check.part.is_some(),
+                mismatch,
                 proof: check.proof,
                 cause: check.cause,
                 earlier_run: check.earlier_run,

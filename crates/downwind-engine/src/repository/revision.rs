@@ -26,6 +26,13 @@ pub trait Repository: Sync {
     /// The merge base of `name`, or of the default branch, and the head.
     fn base(&self, name: Option<&str>, head: Option<&str>) -> Result<Base, Failure>;
 
+    /// The revision `name` as a base, whether or not the head descends from it.
+    fn exact_base(&self, name: &str) -> Result<Base, Failure>;
+
+    /// Makes a folder that holds the files of `commit` a repository of its own, with this one's
+    /// history and names. The scripts there can then ask about it.
+    fn share_history(&self, folder: &Path, commit: Option<ObjectId>) -> Result<(), Failure>;
+
     /// A commit and its first parents, newest first, as far as the clone has them.
     fn first_parents(&self, commit: ObjectId, most: usize) -> Result<Vec<ObjectId>, Failure>;
 

@@ -122,8 +122,10 @@ pub struct ToolCall {
 pub enum Against {
     /// The default branch.
     DefaultBranch,
-    /// A named revision.
+    /// The merge base of a named revision and the head.
     Revision(String),
+    /// A named revision itself.
+    Exactly(String),
     /// The branch that the head is to be merged into, as the remote has it, or the default branch.
     /// Whatever else is in a CI job's checkout, the head's own commit is no base.
     Target(Option<String>),

@@ -22,7 +22,7 @@ pub(super) fn select_by_cache(
     cache: &dyn ResultCache,
 ) -> Result<Selected, Failure> {
     check_head_is_checked_out(context)?;
-    if let Some(Against::Revision(_)) = context.request.against {
+    if let Some(Against::Revision(_) | Against::Exactly(_)) = context.request.against {
         context.emit(Event::BaseIgnored);
     }
     let head = head(context);

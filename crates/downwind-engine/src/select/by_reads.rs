@@ -27,10 +27,10 @@ use crate::storage::Lookup;
 #[derive(Default)]
 pub(crate) struct RecordedReads {
     tree: Arc<Tree>,
-    steps: BTreeMap<UnitName, StepGraph>,
+    pub(super) steps: BTreeMap<UnitName, StepGraph>,
     /// The checks that have passed with their inputs as they are now. Only that shows a record to
     /// be whole: after an edit, a step may read more.
-    current: HashSet<CheckId>,
+    pub(super) current: HashSet<CheckId>,
 }
 
 impl RecordedReads {
@@ -49,7 +49,7 @@ impl RecordedReads {
     }
 
     /// It leaves the keys in the selection, for the next stage.
-    fn load(context: &Context<'_>, selected: &Selected, units: &[UnitChecks]) -> Self {
+    pub(super) fn load(context: &Context<'_>, selected: &Selected, units: &[UnitChecks]) -> Self {
         let is_for_listing = context.request.usage == Usage::Listing && !context.request.precise;
         let keys =
             unit_keys(context, selected, units, &|check| check.is_watched || !is_for_listing);

@@ -1,10 +1,13 @@
 //! The first stage: finds the targets that the change can affect.
 
 mod by_cache;
+mod by_file;
 mod by_graphs;
 mod by_reads;
 mod revisions;
 
+pub use by_file::FileUsers;
+pub(crate) use by_file::users_of_file;
 pub(crate) use by_reads::RecordedReads;
 
 use downwind_schema::decisions::InputEvidence;

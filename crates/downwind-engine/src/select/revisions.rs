@@ -88,6 +88,7 @@ fn find_base(
             repository.base(None, head).map(Some)
         }
         Against::Revision(name) => repository.base(Some(name), head).map(Some),
+        Against::Exactly(name) => repository.exact_base(name).map(Some),
         // A checkout can hold an old local branch of the same name, or a tag `origin/NAME`.
         Against::Target(Some(name)) | Against::Passed(Some(name)) => {
             match repository.base(Some(&format!("refs/remotes/origin/{name}")), head) {

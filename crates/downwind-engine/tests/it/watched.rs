@@ -27,7 +27,7 @@ fn being_equal_to_the_base_is_no_proof_by_itself() {
     for fixture in [Fixture::new(), observing()] {
         let first = fixture.test();
         assert_eq!(first.ran(), ALL);
-        first.assert_told("NoPass");
+        first.assert_told("FirstRun");
         assert_eq!(fixture.test().skipped_on("app"), Some(ProofKind::Unchanged));
     }
 }

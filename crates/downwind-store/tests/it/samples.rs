@@ -58,6 +58,7 @@ pub fn stored_result(target: &str, number: u8, state: ResultState, at: i64) -> S
         parts: [("inputs".into(), "0123456789ab".into())].into(),
         observed: None,
         step: None,
+        failed_tests: Vec::new(),
     }
 }
 
@@ -112,6 +113,7 @@ pub fn history(run: &str, at: i64) -> Vec<Record> {
         }),
         Record::Check(CheckRecord {
             is_part: false,
+            mismatch: None,
             run: run.clone(),
             at,
             unit: "api".into(),
@@ -127,6 +129,7 @@ pub fn history(run: &str, at: i64) -> Vec<Record> {
         }),
         Record::End(RunEnd {
             skipped: Default::default(),
+            shards: None,
             run,
             at,
             origin,

@@ -59,6 +59,8 @@ pub(crate) enum BazelDiffCommand {
         after_help = "Example:\n  downwind bazel-diff get-impacted-targets -sh start.json -fh final.json"
     )]
     GetImpactedTargets(ImpactedArgs),
+    #[command(external_subcommand)]
+    Other(Vec<String>),
 }
 
 /// Lets a flag take `=true` or `=false` too.

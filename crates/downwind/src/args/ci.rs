@@ -35,9 +35,9 @@ pub(crate) struct PlanArgs {
     /// What to print
     #[arg(long, default_value = "json")]
     pub(crate) format: PlanFormat,
-    /// Write the plan to this file [default: downwind-plan.json, unless the format is `json`]
-    #[arg(long, value_name = "FILE")]
-    pub(crate) plan: Option<PathBuf>,
+    /// Write the plan to this file, where shards and the gate look for it
+    #[arg(long, value_name = "FILE", default_value = PLAN_FILE)]
+    pub(crate) plan: PathBuf,
     #[command(flatten)]
     pub(crate) work: WorkArgs,
     #[command(flatten)]
@@ -72,14 +72,14 @@ impl PlanFormat {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Shards")]
 pub(crate) struct ShardArgs {
-    /// Run one shard of this plan, with the selection and arguments that it was made with
+    /// Run one shard of this plan, with the selection and arguments that it was made with [default: downwind-plan.json]
     #[arg(long, value_name = "FILE", requires = "shard")]
     pub(crate) plan: Option<PathBuf>,
     /// Which one, counted from 1
-    #[arg(long, value_name = "I", requires = "plan")]
+    #[arg(long, value_name = "I")]
     pub(crate) shard: Option<usize>,
     /// Write shard-I.json and the JUnit report shard-I.xml here [default: downwind-results]
-    #[arg(long, value_name = "DIR", requires = "plan")]
+    #[arg(long, value_name = "DIR", requires = "shard")]
     pub(crate) results: Option<PathBuf>,
 }
 

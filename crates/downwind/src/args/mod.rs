@@ -65,7 +65,7 @@ pub(crate) struct Global {
     /// Give Bazel this startup option; can be repeated
     #[arg(long, global = true, value_name = "FLAG", allow_hyphen_values = true)]
     pub(crate) bazel_startup_flag: Vec<String>,
-    /// Log how long each stage takes; with `-vv`, also each decision and each program that is started
+    /// List every target with its cause, and log how long each stage takes; with `-vv`, also each decision and each program that is started
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub(crate) verbose: u8,
     /// What `+TOOLCHAIN` has named.
@@ -172,7 +172,7 @@ pub(crate) enum Command {
     /// It keeps what downwind's latest builds have used, the workspace's own outputs included.
     #[command(after_help = "Example:\n  downwind trim")]
     Trim(TrimArgs),
-    /// Explain why a target runs or is skipped
+    /// Explain why a target runs or is skipped, or what uses a file
     ///
     /// It runs no test, only the `ready` commands of units.
     #[command(after_help = "Example:\n  downwind why api --base origin/main")]

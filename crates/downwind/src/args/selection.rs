@@ -11,7 +11,7 @@ use super::{Global, ShardArgs};
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Trust")]
 pub(crate) struct TrustArgs {
-    /// Skip nothing on a green or a cache hit. Results are still recorded
+    /// Skip nothing on an earlier pass or a cache hit. Results are still recorded
     #[arg(long, env = "DOWNWIND_NO_CACHE", value_parser = FalseyValueParser::new())]
     pub(crate) no_cache: bool,
     /// Decide as usual, record that, and then run everything
@@ -137,8 +137,8 @@ pub(crate) enum Format {
 
 #[derive(Args)]
 pub(crate) struct WhyArgs {
-    /// The targets to explain; `*` matches any part of a name
-    #[arg(required_unless_present = "package", value_name = "TARGET")]
+    /// The targets to explain, where `*` matches any part of a name, or files whose users to list
+    #[arg(required_unless_present = "package", value_name = "TARGET|FILE")]
     pub(crate) patterns: Vec<String>,
     #[command(flatten)]
     pub(crate) work: WorkArgs,
@@ -154,6 +154,9 @@ pub(crate) struct SelectionArgs {
     /// Compare with the merge base of REV and the head [default: what the CI event names, or the default branch]
     #[arg(long, value_name = "REV", conflicts_with = "all")]
     pub(crate) base: Option<String>,
+    /// Compare with `--base` itself, and not with the merge base
+    #[arg(long, requires = "base")]
+    pub(crate) exact_base: bool,
     /// Make every target a candidate
     #[arg(long)]
     pub(crate) all: bool,
@@ -201,6 +204,8 @@ impl SelectionArgs {
         Request {
             against: if self.all {
                 Some(Against::Nothing)
+            } else if self.exact_base {
+                self.base.clone().map(Against::Exactly)
             } else {
                 self.base.clone().map(Against::Revision)
             },

@@ -2,7 +2,7 @@
 
 use downwind_engine::doctor::{DoctorRequest, diagnose};
 use downwind_engine::failure::Failure;
-use downwind_engine::request::{Against, Request, Usage};
+use downwind_engine::request::{Request, Usage};
 use downwind_schema::documents::Versioned;
 
 use crate::args::{DoctorArgs, Format, Global};
@@ -14,7 +14,7 @@ use crate::setup::Setup;
 pub(crate) fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Failure> {
     let request = Request {
         usage: Usage::Diagnosis { has_experiment: args.experiment },
-        against: Some(Against::Nothing),
+
         ..global.request(&args.patterns, &args.args)?
     };
     let wanted = DoctorRequest { fix: args.fix, no_build: args.no_build };

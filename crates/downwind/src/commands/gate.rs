@@ -121,7 +121,9 @@ fn remember(global: &Global, here: &Path, verdict: &GateVerdict<'_>) -> Result<(
     let store = ChosenStore::new(global, Git::open(here).as_ref())?;
     if store.address.is_ok() {
         let limit = verdict.plan.store_timeout_ms.map_or(STORE_TIMEOUT, Duration::from_millis);
-        results.deliver(&store.guarded(limit, Arc::new(Terminal { shows_selection: false })));
+        results.deliver(
+            &store.guarded(limit, Arc::new(Terminal { shows_selection: false, is_verbose: false })),
+        );
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use downwind_engine::request::{Request, Usage};
 use downwind_engine::shard::Planning;
 use downwind_engine::text_file::{remove, write_whole};
 
-use crate::args::{Global, PLAN_FILE, PlanArgs};
+use crate::args::{Global, PlanArgs};
 use crate::exit::Exit;
 use crate::output::{json_line, print, say};
 use crate::plan_files::read_plan;
@@ -22,12 +22,9 @@ use crate::{shard_arguments, statuses};
 pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
     let here = global.starting_folder()?;
     let system = args.format.system();
-    let name = args.plan.as_deref().or(system.map(|_| Path::new(PLAN_FILE)));
-    let path = name.map(|name| here.join(name));
-    if let Some(path) = &path {
-        clear(path)?;
-    }
-    let global = &Global { own_files: path.iter().cloned().collect(), ..global.clone() };
+    let path = here.join(&args.plan);
+    clear(&path)?;
+    let global = &Global { own_files: vec![path.clone()], ..global.clone() };
     let request = Request {
         usage: Usage::Testing,
         work: args.work.work(),
@@ -63,16 +60,14 @@ pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<Exit, Failure> {
     say(plan::summary(&plan));
 
     let document = json_line(&plan::document(&plan))?;
-    let output = match system.zip(name) {
-        Some((system, name)) => {
+    let output = match system {
+        Some(system) => {
             let jobs = plan::jobs(&plan, setup.found.first.config.shards.fails_fast);
-            downwind_ci::pipeline(system, &jobs, &name.to_string_lossy())? + "\n"
+            downwind_ci::pipeline(system, &jobs, &args.plan.to_string_lossy())? + "\n"
         }
         None => document.clone(),
     };
-    if let Some(path) = &path {
-        write_whole(path, &document)?;
-    }
+    write_whole(&path, &document)?;
     print(&output)?;
     Ok(Exit::Done)
 }

@@ -13,6 +13,7 @@ use downwind_git::Git;
 use downwind_os::redact_output;
 use downwind_schema::plan_file::{PlanArguments, ShardResult};
 
+use crate::args::PLAN_FILE;
 use crate::args::{Format, Global, Mode, RESULTS_FOLDER, SelectionArgs, TargetKind, TestArgs, Via};
 use crate::clock::clock;
 use crate::environment::variable;
@@ -25,14 +26,9 @@ use crate::result_file::{FailureWriter, ResultFile};
 use crate::setup::Setup;
 use crate::shard_arguments;
 
-pub(crate) fn shard(
-    global: &Global,
-    args: &TestArgs,
-    plan_file: &Path,
-    index: usize,
-) -> Result<Exit, Failure> {
+pub(crate) fn shard(global: &Global, args: &TestArgs, index: usize) -> Result<Exit, Failure> {
     let here = global.starting_folder()?;
-    let plan_file = here.join(plan_file);
+    let plan_file = here.join(args.shard.plan.as_deref().unwrap_or(Path::new(PLAN_FILE)));
     let plan = read_plan(&plan_file)?;
     let ci_run = downwind_ci::context(&variable).pipeline;
     let assignment = Assignment::new(plan, index)?;

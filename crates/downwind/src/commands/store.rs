@@ -25,6 +25,12 @@ use crate::setup::{Setup, named_store};
 
 pub(crate) fn store(global: &Global, command: &StoreCommand) -> Result<Exit, Failure> {
     let here = global.starting_folder()?;
+    // Opening the store would create it.
+    if let StoreCommand::Import { file } = command
+        && file != Path::new("-")
+    {
+        here.join(file).metadata().map_err(|error| unusable(file, &error))?;
+    }
     let (address, setup) = address_and_setup(global)?;
     let stand_in = match (absence(global, &address), command) {
         (None, _) | (_, StoreCommand::Import { .. }) => None,

@@ -1,9 +1,14 @@
 //! `downwind why`.
 
+use std::path::Path;
+
 use downwind_engine::context::Context;
+use downwind_engine::context::Workspaces;
 use downwind_engine::failure::Failure;
 use downwind_engine::pipeline;
+use downwind_engine::repository::with_real_folder;
 use downwind_engine::request::{Request, Usage};
+use downwind_engine::select::FileUsers;
 use downwind_engine::selected::{Evidence, Selected};
 
 use crate::args::{Global, WhyArgs};
@@ -13,16 +18,49 @@ use crate::render::{decision, explanation, probe_text};
 use crate::setup::Setup;
 
 pub(crate) fn why(global: &Global, args: &WhyArgs) -> Result<Exit, Failure> {
+    let here = global.starting_folder()?;
+    let (files, patterns): (Vec<String>, Vec<String>) =
+        args.patterns.iter().cloned().partition(|word| names_file(&here, word));
+    let has_targets = !patterns.is_empty() || !args.selection.package.is_empty();
     let request = Request {
         usage: Usage::Explaining,
         work: args.work.work(),
-        ..global.request(&args.patterns, &args.selection.args)?
+        ..global.request(&patterns, &args.selection.args)?
     };
     let request = args.trust.apply_to(args.selection.apply_to(request));
     Setup::new(global, request)?.with_workspaces(|workspaces| {
-        workspaces.iter().try_for_each(explain)?;
+        for file in &files {
+            explain_file(workspaces, &here.join(file))?;
+        }
+        if has_targets {
+            workspaces.iter().try_for_each(explain)?;
+        }
         Ok(Exit::Done)
     })
+}
+
+/// A word that could be the name of a crate means the crate. `./` makes it a file.
+fn names_file(here: &Path, word: &str) -> bool {
+    here.join(word).is_file()
+        && word.contains(|character: char| "/.".contains(character) || character.is_uppercase())
+}
+
+fn explain_file(workspaces: &Workspaces<'_>, file: &Path) -> Result<(), Failure> {
+    let repository = workspaces.first.repository()?;
+    let path =
+        with_real_folder(file).and_then(|file| repository.inside(&file)).ok_or_else(|| {
+            Failure::usage(
+                format!("{} is outside the repository", file.display()),
+                "name a target, or a file of the checkout",
+            )
+        })?;
+    let mut all = FileUsers::default();
+    for context in workspaces.iter() {
+        let users = pipeline::why_file(context, &path)?;
+        all.known.extend(users.known);
+        all.guessed.extend(users.guessed);
+    }
+    print(&explanation::of_file(&path, &all))
 }
 
 fn explain(context: &Context<'_>) -> Result<(), Failure> {

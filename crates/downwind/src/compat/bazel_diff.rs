@@ -8,22 +8,47 @@ use downwind_bazel::bazel_diff::{
 };
 use downwind_core::repo::limits::{self, Limit};
 use downwind_engine::failure::Failure;
+use downwind_engine::failure::FailureKind;
 use downwind_engine::repository::Repository;
 use downwind_engine::text_file;
 use downwind_git::Git;
 
 use crate::args::bazel_diff::{BazelDiffCommand, GenerateArgs, ImpactedArgs};
 use crate::args::{Global, program_path};
+use crate::exit;
 use crate::exit::Exit;
 use crate::output::{print, say};
 
 pub(crate) fn bazel_diff(global: &Global, command: &BazelDiffCommand) -> Result<Exit, Failure> {
     let here = global.starting_folder()?;
-    match command {
+    let done = match command {
         BazelDiffCommand::GenerateHashes(args) => generate(global, &here, args),
         BazelDiffCommand::GetImpactedTargets(args) => compare(&here, args),
-    }?;
-    Ok(Exit::Done)
+        BazelDiffCommand::Other(words) => {
+            Err(absent_command(words.first().map_or("", String::as_str)))
+        }
+    };
+    match done {
+        // That tool exits with 1 whenever Bazel cannot answer, and scripts test for it.
+        Err(failure) if failure.kind == FailureKind::Unavailable => {
+            exit::report(&failure);
+            Ok(Exit::Failed)
+        }
+        done => done.map(|()| Exit::Done),
+    }
+}
+
+fn absent_command(name: &str) -> Failure {
+    let fix = match name {
+        "warmup" | "fingerprint" => {
+            "run `downwind affected --base HEAD --store URL` on the default branch instead; it stores the graph, and any runner with that store takes it as its base"
+        }
+        "serve" => {
+            "run `downwind affected --base A --head B --store URL` instead; it needs no service, since graphs are kept in the store"
+        }
+        _ => "its commands are `generate-hashes` and `get-impacted-targets`",
+    };
+    Failure::usage(format!("`downwind bazel-diff` has no command `{}`", name.escape_debug()), fix)
 }
 
 fn generate(global: &Global, here: &Path, args: &GenerateArgs) -> Result<(), Failure> {

@@ -36,7 +36,7 @@ pub(crate) fn by_target(context: &Context<'_>, plan: &Plan) -> BTreeMap<String, 
 
 fn subject(id: &CheckId) -> String {
     match id.kind() {
-        CheckKind::Compile => format!("The gate of {}", id.target),
+        CheckKind::Compile => format!("The binary build of {}", id.target),
         CheckKind::Task if *id.target == *id.unit => "The task".to_owned(),
         CheckKind::Task => format!("For {}, the task", id.target),
         CheckKind::Test if id.unit != UnitName::CATCH_ALL => {
@@ -59,34 +59,39 @@ fn decision(context: &Context<'_>, plan: &Plan, check: &DecidedCheck) -> (&'stat
         Decision::Skip(proof)
             if check.earlier.is_some() && context.evidence() == InputEvidence::Observed =>
         {
-            return ("is skipped", format!("it is {}, and passed in {earlier}", proof.kind()));
+            return ("is skipped", format!("it is as in the base, and passed in {earlier}"));
         }
         Decision::Skip(proof) => return ("is skipped", format!("it is {}", proof.kind())),
         Decision::Run { cause, .. } => cause,
     };
     let why = match cause {
-        Cause::Red => format!("it is red, having failed in {earlier}"),
-        Cause::Flaky => format!("it is flaky, having needed a retry in {earlier}"),
+        Cause::Red => format!("it failed with these inputs in {earlier}{}", failed_tests(check)),
+        Cause::Flaky => format!("it needed a retry in {earlier}"),
         Cause::NoKey if let Some(hole) = hole(check) => {
             format!("not all that it uses can be watched: {hole}")
         }
         Cause::NoKey => {
             let reason = check.no_key_reason().map(ToString::to_string).unwrap_or_default();
-            format!("it has no fingerprint: {reason}")
+            format!("its inputs cannot be known: {reason}")
         }
         Cause::NoGreen => no_green(missing_pass(context, plan, check)),
         Cause::NoHit => "the cache holds no pass for it".to_owned(),
-        Cause::Expired => format!("its green has expired; it passed in {earlier}"),
-        Cause::Exempt => "it never skips on a green".to_owned(),
-        Cause::NoCache => format!("greens are turned off; it passed in {earlier}"),
-        Cause::Unknown => format!("no green counts on an unknown outcome; it passed in {earlier}"),
-        Cause::Recheck => format!("it is among this week's rechecks; it passed in {earlier}"),
-        Cause::Shadow => {
-            let proof = check.decision.proof_kind().map_or("", ProofKind::name);
-            format!("this is shadow mode; it would be skipped as {proof}")
-        }
+        Cause::Expired => format!("its last pass is too old; that was in {earlier}"),
+        Cause::Exempt => "it is never skipped on an earlier pass".to_owned(),
+        Cause::NoCache => format!("earlier passes are turned off; it passed in {earlier}"),
+        Cause::Unknown => format!(
+            "no pass counts, since the changes could not be followed; it passed in {earlier}"
+        ),
+        Cause::Recheck => format!("it is among this week's spot checks; it passed in {earlier}"),
+        Cause::Shadow => "this is shadow mode; otherwise it would be skipped".to_owned(),
     };
     ("runs", why)
+}
+
+/// The lines that name the tests of a stored failure.
+fn failed_tests(check: &DecidedCheck) -> String {
+    let names = check.earlier.iter().flat_map(|earlier| &earlier.failed_tests);
+    names.map(|name| format!("\n  failed: {}", name.escape_debug())).collect()
 }
 
 /// Why no pass of a check counts, and what would change that.
@@ -117,10 +122,10 @@ fn green(check: &DecidedCheck, earlier: &str) -> String {
     }
     match check.blind_spot() {
         Some(cause) => format!(
-            "it is green, having passed in {earlier}; it is keyed on its sources, since {}",
+            "it passed with these inputs in {earlier}; it is judged by its sources, since {}",
             cause.escape_debug()
         ),
-        None => format!("it is green, having passed in {earlier}"),
+        None => format!("it passed with these inputs in {earlier}"),
     }
 }
 
@@ -137,19 +142,18 @@ fn no_green(missing: MissingPass<'_>) -> String {
             "it did not build, or its sources were written meanwhile".to_owned()
         }
         MissingPass::NoneOnRecord => "no pass is on record".to_owned(),
-        MissingPass::NoneAtKey => "no pass is on record at this fingerprint".to_owned(),
+        MissingPass::NoneAtKey => "no pass is on record with these inputs".to_owned(),
         MissingPass::Untrusted(pass) => {
-            format!("it passed in {}, but this run does not read that scope's greens", run(&pass))
+            format!(
+                "it passed in {}, but this run does not trust the passes of that branch",
+                run(&pass)
+            )
         }
         MissingPass::BinaryDiffers(pass) => {
             format!("rebuilt, and the binary differs from that of {}", run(&pass))
         }
         MissingPass::PartsDiffer(pass, parts) => {
-            format!(
-                "the fingerprint differs in {} from the last green, of {}",
-                parts.join(", "),
-                run(&pass)
-            )
+            format!("it differs in {} from its last pass, in {}", parts.join(", "), run(&pass))
         }
     }
 }

@@ -5,11 +5,14 @@ use downwind_engine::ports::{Event, Events};
 use downwind_schema::abridge::abridged_list;
 use downwind_schema::doctor::Finding;
 use downwind_schema::ids::CheckId;
+use downwind_schema::ids::UnitName;
 use downwind_schema::learned::LearnedInput;
 
 use super::decision::hole_in;
+use super::overview;
+use super::selection;
+use super::selection::Style;
 use super::words::unit_name;
-use super::{probe_text, selection};
 use crate::output::say;
 
 /// How many targets or suites a message names.
@@ -19,21 +22,24 @@ const MOST_NAMED: usize = 10;
 pub(crate) struct Terminal {
     /// False where a selection is only a step towards something else.
     pub(crate) shows_selection: bool,
+    /// Whether lists of targets are given whole.
+    pub(crate) is_verbose: bool,
 }
 
 impl Events for Terminal {
     fn emit(&self, event: Event<'_>) {
-        if matches!(event, Event::Selected { .. }) && !self.shows_selection {
+        if matches!(event, Event::Selected { .. } | Event::Decided { .. }) && !self.shows_selection
+        {
             return;
         }
-        let message = message(event);
+        let message = message(event, self.is_verbose);
         if !message.is_empty() {
             say(message);
         }
     }
 }
 
-fn message(event: Event<'_>) -> String {
+fn message(event: Event<'_>, is_whole: bool) -> String {
     match event {
         Event::BuildSystem(line) => line.to_owned(),
         Event::WorkspaceStarted { folder, build_system } => {
@@ -42,20 +48,21 @@ fn message(event: Event<'_>) -> String {
         Event::BaseIgnored => {
             "note: `--base` has no effect here, since the cache is the baseline".to_owned()
         }
-        Event::Selected { selected, config_folder, is_prediction } => match selected.probe() {
-            Some(probe) => probe_text::selection(probe),
-            None => selection::summary(selected, config_folder, is_prediction),
-        },
-        Event::Explaining(selected) => match selected.probe() {
-            Some(probe) => probe_text::note_lines(probe).join("\n"),
-            None => selection::context(selected).join("\n"),
-        },
+        Event::Selected { selected, config_folder, is_prediction } => {
+            selection::summary(selected, is_prediction, Style { config_folder, is_whole })
+        }
+        Event::Decided { selected, config_folder, overview, is_plan } => {
+            overview::text(selected, overview, is_plan, Style { config_folder, is_whole })
+        }
+        Event::Explaining(selected) => selection::context(selected).join("\n"),
         Event::NoKey(reason) => {
-            format!("note: some targets have no fingerprint, and leave no green: {reason}")
+            format!(
+                "note: the inputs of some targets cannot be known, so their passes will not count: {reason}"
+            )
         }
         Event::KeysDifferFromPlan(parts) => format!(
-            "note: fingerprints here differ from the plan's{}{}, so later plans will find neither \
-             these greens nor that the commit passed; give both jobs the same runner, image and variables",
+            "note: the inputs here differ from the plan's{}{}, so later plans will find neither \
+             these passes nor that the commit passed; give both jobs the same runner, image and variables",
             if parts.is_empty() { "" } else { " in " },
             abridged_list(parts, MOST_NAMED)
         ),
@@ -69,23 +76,13 @@ fn message(event: Event<'_>) -> String {
         }
         Event::CannotTrace(obstacle) => {
             format!(
-                "note: tests keep their source keys, since their reads cannot be seen: {obstacle}"
+                "note: tests are judged by their sources and not their binaries, since their reads cannot be seen: {obstacle}"
             )
         }
         Event::CannotWatch(cause) => format!(
             "warning: nothing can be watched here, so no pass will count for later runs: {cause}\n  \
              hint: `--evidence scanned` skips on a scan of the sources instead"
         ),
-        Event::NoPass { is_everything: true, .. } => {
-            "Everything runs once, since the store has no pass of any of it under these arguments"
-                .to_owned()
-        }
-        Event::NoPass { targets, .. } => {
-            format!(
-                "Also running, for lack of a pass on the same inputs: {}",
-                abridged_list(targets, MOST_NAMED)
-            )
-        }
         Event::HoleInWatch { checks, step, hole } => {
             format!(
                 "note: {} will run again next time: {}",
@@ -110,6 +107,8 @@ fn message(event: Event<'_>) -> String {
         }
         // The test runner has said so itself.
         Event::ChecksFailed { .. } => String::new(),
+        // Only a unit that config names means something to the user.
+        Event::UnitStarted(unit) if *unit == UnitName::CATCH_ALL => String::new(),
         Event::UnitStarted(unit) => format!("Testing the unit {unit}"),
         Event::TaskStarted { unit, targets, is_rerun } => {
             let task = unit.task().unwrap_or_default();
@@ -137,7 +136,7 @@ fn message(event: Event<'_>) -> String {
         Event::ReadsIncomplete { suites, cause } => {
             let names = suites.iter().map(|suite| format!("{} ({})", suite.target, suite.name));
             format!(
-                "note: {} keeps its source key, since not all its reads are known: {}",
+                "note: {} is judged by its sources and not its binary, since not all its reads are known: {}",
                 abridged_list(names, MOST_NAMED),
                 cause.escape_debug()
             )
@@ -149,13 +148,13 @@ fn message(event: Event<'_>) -> String {
             )
         }
         Event::InputsChanged { targets, needs_service } => format!(
-            "warning: inputs{} changed during the run, so no green is recorded for {}",
+            "warning: inputs{} changed during the run, so no pass is recorded for {}",
             if needs_service { " or the service" } else { "" },
             abridged_list(targets, MOST_NAMED)
         ),
         Event::PassUnverified { targets, reason } => {
             format!(
-                "warning: no green is recorded for {}: {reason}",
+                "warning: no pass is recorded for {}: {reason}",
                 abridged_list(targets, MOST_NAMED)
             )
         }
@@ -171,7 +170,7 @@ fn message(event: Event<'_>) -> String {
             Finding::some_of(targets)
         ),
         Event::FailuresUndelivered { targets, is_kept: false } => format!(
-            "warning: the failures of {} could be neither stored nor kept; remove their greens with \
+            "warning: the failures of {} could be neither stored nor kept; remove their passes with \
              `downwind store forget`",
             Finding::some_of(targets)
         ),

@@ -1,9 +1,11 @@
 //! The whole way from a target to what changed, for `why`.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use downwind_core::graph::EdgeKind;
 use downwind_core::select::{ChangeTrace, Hop, Reason, Verdict};
+use downwind_engine::select::FileUsers;
 use downwind_engine::selected::Selected;
 use downwind_schema::path::RepoPath;
 
@@ -60,11 +62,12 @@ fn steps(id: &str, trace: &ChangeTrace) -> Vec<String> {
         steps.extend(match kind {
             EdgeKind::Part => label.as_deref().filter(|label| *label != from).map(|label| format!("that includes {label}")),
             EdgeKind::Configuration(name) => Some(format!("in the configuration {name}")),
-            EdgeKind::Dependency => Some(format!("{from} depends on {to}")),
+            EdgeKind::OtherBranch => Some(format!("in a branch of {from} that is not taken here")),
+EdgeKind::Dependency => Some(format!("{from} depends on {to}")),
             EdgeKind::DevDependency => Some(format!("{from} has a dev-dependency on {to}")),
             EdgeKind::BuildDependency => Some(format!("{from} has a build-dependency on {to}")),
             EdgeKind::Assumed(why) => Some(format!("{from} may depend on it: {why}")),
-            EdgeKind::Starts(site) => Some(format!("{site} starts a program of the workspace")),
+            EdgeKind::Starts(site) => Some(format!("{site} may start a program of the workspace")),
             EdgeKind::NamedPath(site) => Some(format!("{site} names {to}")),
             EdgeKind::Folder(site) => {
                 let area = if origin.is_root() { "the repository".to_owned() } else { to };
@@ -78,4 +81,23 @@ fn steps(id: &str, trace: &ChangeTrace) -> Vec<String> {
         from = label.as_deref().unwrap_or(from);
     }
     steps
+}
+
+/// Which targets have a file among their inputs.
+pub(crate) fn of_file(path: &RepoPath, FileUsers { known, guessed }: &FileUsers) -> String {
+    let lines =
+        |ids: &BTreeSet<String>| ids.iter().map(|id| format!("  {id}\n")).collect::<String>();
+    let mut text = String::new();
+    if !known.is_empty() {
+        text += &format!("{path} is an input of:\n{}", lines(known));
+    }
+    if !guessed.is_empty() {
+        text +=
+            &format!("By a scan of the sources, {path} may be an input of:\n{}", lines(guessed));
+    }
+    if text.is_empty() {
+        format!("{path} is an input of no target, so an edit to it runs nothing\n")
+    } else {
+        text
+    }
 }

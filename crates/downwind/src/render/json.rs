@@ -29,6 +29,7 @@ pub(crate) fn affected<'a>(
         reasons: reason_entries(&target.id, reasons),
         evidence: selected.evidence_for(&target.id),
         configurations: selected.selection.configurations.get(&target.id),
+        only_other_branches: selected.selection.only_other_branches.contains(&target.id),
     };
     let units = selected.units.iter().filter(|(_, verdict)| verdict.is_affected());
     let body = AffectedBody {
@@ -120,7 +121,8 @@ fn target_entry<'a>(
         Evidence::Graphs => entry.suites = checks.iter().copied().map(check_entry).collect(),
         // A cached test is its target's only suite.
         Evidence::Cache(_) => {
-            entry.failed_tests = Some(checks.iter().copied().flat_map(failed_tests).collect());
+            entry.failed_tests =
+                Some(checks.iter().copied().flat_map(DecidedCheck::failed_tests).collect());
         }
     }
     entry
@@ -161,13 +163,8 @@ fn check_entry(check: &DecidedCheck) -> CheckEntry<'_> {
         same_reads: check.same_reads(),
         unwatched: hole(check),
         earlier_run: check.earlier.as_ref().map(|earlier| &*earlier.run),
-        failed_tests: failed_tests(check).collect(),
+        failed_tests: check.failed_tests().collect(),
     }
-}
-
-fn failed_tests(check: &DecidedCheck) -> impl Iterator<Item = &str> {
-    let tests = check.result.iter().flat_map(|result| &result.tests);
-    tests.filter(|test| test.status == Status::Failed).map(|test| &*test.name)
 }
 
 fn decision_entry(summary: CheckSummary) -> DecisionEntry {

@@ -2,21 +2,25 @@
 //!
 //! Every name from the repository is in a code span, where Markdown reads nothing.
 
+use downwind_core::shard::GroupBy;
 use downwind_core::shard::{GateVerdict, ShardVerdict};
 use downwind_schema::abridge::abridged;
 use downwind_schema::decisions::{Cause, Outcome, ProofKind};
+use downwind_schema::ids::CheckKind;
 use downwind_schema::ids::UnitName;
 use downwind_schema::plan_file::{FinishedCheck, PlannedCheck, by_target};
 use downwind_schema::results::Status;
+use downwind_schema::results::TestResult;
 
 use super::gate::{groups, refusal, status_text, tally};
-use super::plan::duration;
+use super::words::duration;
 use super::words::word;
 
 /// With these limits, a summary fits the megabyte that GitHub and Buildkite take.
-const MOST_ITEMS: usize = 200;
+const MOST_ITEMS: usize = 150;
 const MOST_CHARACTERS: usize = 200;
 const MOST_TESTS: usize = 3;
+const MOST_LINES: usize = 3;
 
 /// What comes before the summary of one of several plans.
 pub(crate) fn plan_title(name: &str) -> String {
@@ -40,7 +44,10 @@ pub(crate) fn summary(verdict: &GateVerdict<'_>) -> String {
             format!("Compared with {}.\n", code(&format!("{base:.10}")))
         }
         (Some(base), Outcome::Broadened) => {
-            format!("Compared with {}, and broadened.\n", code(&format!("{base:.10}")))
+            format!(
+                "Compared with {}. A change counts for more targets than depend on it.\n",
+                code(&format!("{base:.10}"))
+            )
         }
         (None, _) => "No base commit was used.\n".to_owned(),
     };
@@ -59,7 +66,17 @@ pub(crate) fn summary(verdict: &GateVerdict<'_>) -> String {
     let failed = ran.iter().filter(|finished| finished.status() == Some(Status::Failed));
     text += &section("Failed", failed.map(|finished| failure(finished)).collect());
     let ran = by_target(ran.into_iter(), |finished| &finished.check);
-    text += &section("Ran", ran.iter().map(|(id, checks)| run(id, checks)).collect());
+    let has_begun = |checks: &[&FinishedCheck]| {
+        checks
+            .iter()
+            .any(|finished| finished.status().is_some_and(|status| status != Status::NotRun))
+    };
+    let (begun, owed): (Vec<_>, Vec<_>) = ran.iter().partition(|(_, checks)| has_begun(checks));
+    text += &section(
+        "Should have run, and left no result",
+        owed.iter().map(|(id, _)| code(id)).collect(),
+    );
+    text += &section("Ran", begun.iter().map(|(id, checks)| run(id, checks)).collect());
 
     let (unchecked, skipped): (Vec<_>, Vec<_>) =
         skipped.into_iter().map(|finished| &finished.check).partition(|check| check.unchecked);
@@ -76,7 +93,11 @@ pub(crate) fn summary(verdict: &GateVerdict<'_>) -> String {
     };
     text += &section("Skipped", skipped.iter().map(skip).collect());
     let over_cap = |check: &&PlannedCheck| {
-        format!("{} of {}: over the cap on gates", code(&check.id.suite), code(&check.id.target))
+        format!(
+            "{} of {}: left out by `max` under `[gates]`",
+            code(&check.id.suite),
+            code(&check.id.target)
+        )
     };
     text + &section("Unchecked", unchecked.iter().map(over_cap).collect())
 }
@@ -98,18 +119,42 @@ fn shard(outcome: &ShardVerdict<'_>) -> String {
         (None, None) => String::new(),
     };
     let index = outcome.shard.index;
-    let group = code(&outcome.shard.group);
-    format!("Shard {index} ({group}) {}{detail}", status_text(outcome))
+    let group = match &*outcome.shard.group {
+        GroupBy::WHOLE => String::new(),
+        group => format!(" ({})", code(group)),
+    };
+    format!("Shard {index}{group} {}{detail}", status_text(outcome))
 }
 
 fn failure(finished: &FinishedCheck) -> String {
     let id = &finished.check.id;
     let tests = finished.result.iter().flat_map(|result| &result.tests);
     let failed: Vec<_> = tests.filter(|test| test.status == Status::Failed).collect();
-    let names: String =
-        failed.iter().take(MOST_TESTS).map(|test| format!(" {}", code(&test.name))).collect();
-    let more = if failed.len() > MOST_TESTS { " …" } else { "" };
-    format!("{} ({}){names}{more}", code(&id.target), code(&id.suite))
+    let line = |test: &&TestResult| match test.output.as_deref().and_then(message) {
+        Some(message) => format!("\n  - {}: {}", code(&test.name), code(&message)),
+        None => format!("\n  - {}", code(&test.name)),
+    };
+    let lines =
+        abridged(failed.iter().map(line), MOST_TESTS, |count| format!("\n  - and {count} more"));
+    let remark = if id.is_build_of_tests() || id.kind() == CheckKind::Compile {
+        ": it does not build"
+    } else {
+        ""
+    };
+    format!("{} ({}){remark}{}", code(&id.target), code(&id.suite), lines.concat())
+}
+
+/// The lines of a test's output that say why it failed: those of its panic, or else the last.
+fn message(output: &str) -> Option<String> {
+    let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let Some(start) = lines.iter().rposition(|line| line.contains(" panicked at ")) else {
+        return lines.last().map(|&line| line.to_owned());
+    };
+    let is_message =
+        |line: &&&str| !line.starts_with("note: ") && !line.starts_with("stack backtrace");
+    let (_, place) = lines[start].split_once(" panicked at ")?;
+    let rest = lines[start + 1..].iter().take_while(is_message).take(MOST_LINES);
+    Some([&place].into_iter().chain(rest).copied().collect::<Vec<_>>().join(" "))
 }
 
 fn run(id: &str, checks: &[&FinishedCheck]) -> String {
@@ -117,12 +162,12 @@ fn run(id: &str, checks: &[&FinishedCheck]) -> String {
     let cause = match checks.iter().filter_map(|finished| finished.check.cause).min() {
         Some(Cause::Red) => "; it had failed before",
         Some(Cause::Flaky) => "; it had needed a retry",
-        Some(Cause::Expired) => "; its green had expired",
-        Some(Cause::NoKey) => "; it has no fingerprint",
-        Some(Cause::Exempt) => "; it never skips on a green",
+        Some(Cause::Expired) => "; its last pass was too old",
+        Some(Cause::NoKey) => "; not all its inputs can be known",
+        Some(Cause::Exempt) => "; it is never skipped on an earlier pass",
         Some(Cause::NoCache) => "; earlier passes were turned off",
         Some(Cause::Unknown) => "; earlier passes do not count on an unknown outcome",
-        Some(Cause::Recheck) => "; it was one of this week's rechecks",
+        Some(Cause::Recheck) => "; it was one of this week's spot checks",
         Some(Cause::Shadow) => "; it would have been skipped, but for shadow mode",
         Some(Cause::NoGreen | Cause::NoHit) | None => "",
     };
@@ -134,7 +179,7 @@ fn run(id: &str, checks: &[&FinishedCheck]) -> String {
 fn proof(checks: &[&PlannedCheck]) -> String {
     match PlannedCheck::proof_for_all(checks) {
         Some(ProofKind::Unchanged) => "unchanged since the base".to_owned(),
-        Some(ProofKind::RemoteHit) => "remote-hit, since Bazel's cache holds its pass".to_owned(),
+        Some(ProofKind::RemoteHit) => "Bazel's cache holds its pass".to_owned(),
         Some(ProofKind::Green) => {
             let green = checks.iter().filter(|check| check.proof == Some(ProofKind::Green));
             let latest = green.max_by_key(|check| &check.earlier_run);
@@ -142,8 +187,8 @@ fn proof(checks: &[&PlannedCheck]) -> String {
                 code(latest.and_then(|check| check.earlier_run.as_deref()).unwrap_or("unknown"));
             match latest.and_then(|check| check.link.as_deref()).filter(|link| is_plain_link(link))
             {
-                Some(link) => format!("green, having passed in [run {run}](<{link}>)"),
-                None => format!("green, having passed in run {run}"),
+                Some(link) => format!("passed with these inputs in [run {run}](<{link}>)"),
+                None => format!("passed with these inputs in run {run}"),
             }
         }
         None => code("no proof"),

@@ -1,5 +1,6 @@
 //! Turns events, decisions and results into text and JSON.
 
+mod causes;
 pub(crate) mod decision;
 pub(crate) mod diagnosis;
 pub(crate) mod events;
@@ -9,10 +10,11 @@ pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod manual;
 pub(crate) mod markdown;
+mod overview;
 pub(crate) mod plan;
 pub(crate) mod probe_text;
 pub(crate) mod reason;
 pub(crate) mod schema;
-pub(crate) mod selection;
+mod selection;
 pub(crate) mod tested;
 mod words;

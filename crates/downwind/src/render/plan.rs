@@ -1,7 +1,5 @@
 //! A plan and its shards' results, as text, JSON and jobs.
 
-use std::collections::BTreeMap;
-
 use downwind_ci::Job;
 use downwind_core::shard::GroupBy;
 use downwind_report::counted;
@@ -12,7 +10,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::words::{MOST_TARGETS, breakdown, cut};
+use super::words::duration;
+use super::words::{MOST_TARGETS, cut};
 use crate::redaction::redact_tested;
 
 #[derive(Serialize, JsonSchema)]
@@ -87,18 +86,18 @@ pub(crate) fn summary(plan: &PlanFile) -> String {
             duration(full_run)
         ));
     }
-    let targets = targets(plan);
-    let mut proofs = BTreeMap::new();
-    for proof in targets.iter().filter_map(|target| target.proof) {
-        *proofs.entry(proof.name()).or_default() += 1;
+    if plan.full_run_ms.is_none() && plan.shards.len() > 1 {
+        lines.push(
+            "No times are on record yet, so the split is by the number of targets".to_owned(),
+        );
     }
-    let skipped: usize = proofs.values().sum();
+    let targets = targets(plan);
+    let skipped = targets.iter().filter(|target| target.proof.is_some()).count();
     lines.push(format!(
-        "Planned {} of {} targets in {}, {skipped} skipped{}",
+        "Planned {} of {} targets in {}, {skipped} skipped",
         targets.len() - skipped,
         targets.len(),
-        counted(plan.shards.len() as u64, "shard"),
-        breakdown(proofs.into_iter())
+        counted(plan.shards.len() as u64, "shard")
     ));
     lines.join("\n")
 }
@@ -109,13 +108,10 @@ pub(crate) fn shard(plan: &PlanFile, shard: &Shard) -> String {
         group => format!(" ({})", group.escape_debug()),
     };
     let targets = counted(shard.targets.len() as u64, "target");
-    let time = duration(shard.estimate_ms);
-    format!("Shard {} of {}{group}: {targets}, about {time}", shard.index, plan.shards.len())
-}
-
-pub(super) fn duration(ms: u64) -> String {
-    match ms.div_ceil(1000) {
-        seconds @ ..120 => format!("{seconds} s"),
-        seconds => format!("{} min", seconds.div_ceil(60)),
-    }
+    // With no times on record, the estimate is only a default.
+    let time = plan
+        .full_run_ms
+        .map(|_| format!(", about {}", duration(shard.estimate_ms)))
+        .unwrap_or_default();
+    format!("Shard {} of {}{group}: {targets}{time}", shard.index, plan.shards.len())
 }

@@ -1,8 +1,9 @@
 //! What is printed for people about a probe of the cache.
 
-use downwind_core::select::{MassMiss, Probe, Reason, Verdict};
+use downwind_core::select::{MassMiss, Probe, Verdict};
 use downwind_engine::decide::Plan;
 use downwind_schema::decisions::Cause;
+use downwind_schema::documents::Lookups;
 use downwind_schema::ids::CheckKind;
 
 use super::reason;
@@ -30,37 +31,15 @@ pub(crate) fn notes(probe: &Probe) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn note_lines(probe: &Probe) -> Vec<String> {
-    notes(probe).iter().map(|note| format!("note: {note}")).collect()
-}
-
-pub(crate) fn selection(probe: &Probe) -> String {
-    let affected: Vec<_> = probe.affected().collect();
-    let mut lines = Vec::new();
-    match &probe.evidence_lost {
-        Some(evidence_lost) => {
-            lines.push(format!("warning: every test is selected: {}", evidence_lost.cause))
-        }
-        None => {
-            lines.extend(affected.iter().filter_map(|(id, reasons)| first_reason(id, reasons)));
-            let hits = probe.lookups.hits;
-            let misses = &probe.lookups.misses;
-            let kinds = breakdown(misses.iter().map(|(name, &count)| (&**name, count as usize)));
-            let missed: u64 = misses.values().sum();
-            lines.push(format!("Cache lookups: {hits} hit, {missed} missed{kinds}"));
-        }
-    }
-    lines.extend(note_lines(probe));
-    let remark = if probe.evidence_lost.is_some() { " (unknown)" } else { "" };
-    let total = probe.answers.len();
-    lines.push(format!("Affected {} of {total} test targets{remark}", affected.len()));
-    lines.join("\n")
-}
-
-fn first_reason(id: &str, reasons: &[Reason]) -> Option<String> {
-    let (first, rest) = reasons.split_first()?;
-    let more = if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
-    Some(format!("  {id} ← {}{more}", reason::brief(id, first)))
+/// Nothing if the cache could not be asked.
+pub(super) fn lookups(probe: &Probe) -> Option<String> {
+    let Lookups { hits, misses } = &probe.lookups;
+    let kinds = breakdown(misses.iter().map(|(name, &count)| (&**name, count as usize)));
+    let missed: u64 = misses.values().sum();
+    probe
+        .evidence_lost
+        .is_none()
+        .then(|| format!("Cache lookups: {hits} hit, {missed} missed{kinds}"))
 }
 
 /// Every cause for each test, for `why`.

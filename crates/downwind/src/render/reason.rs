@@ -1,6 +1,6 @@
 //! Reasons in a few words.
 
-use downwind_core::graph::{EdgeKind, Invalidator, UNOWNED_FILE};
+use downwind_core::graph::{Invalidator, UNOWNED_FILE};
 use downwind_core::repo::{Difference, PathGlobs};
 use downwind_core::select::{Change, ChangeTrace, Obstacle, ObstacleKind, Reason};
 use downwind_schema::path::RepoPath;
@@ -9,11 +9,11 @@ use downwind_schema::path::RepoPath;
 pub(crate) fn brief(id: &str, reason: &Reason) -> String {
     match reason {
         Reason::InputChanged(trace) => route(id, trace),
-        Reason::NewTarget => "it is new".to_owned(),
-        Reason::Invalidator(changed) => invalidator(changed),
-        Reason::Unmodelled(unmodelled) => format!("nothing can be proved about it: {unmodelled}"),
+        Reason::NewTarget => "new since the base".to_owned(),
+        Reason::Invalidator(changed) => invalidator(changed) + ", which counts for every target",
+        Reason::Unmodelled(unmodelled) => format!("never skipped, since {unmodelled}"),
         Reason::Uncached(cause) => obstacle(cause),
-        Reason::Unknown(cause) => format!("the outcome is unknown: {cause}"),
+        Reason::Unknown(cause) => format!("the changes could not be followed: {cause}"),
         Reason::All(why) => format!("every target is a candidate: {why}"),
     }
 }
@@ -24,12 +24,12 @@ fn route(id: &str, trace: &ChangeTrace) -> String {
         via @ ([_] | [_, _] | [_, _, _]) => format!(", via {}", via.join(" → ")),
         [first, .., last] => format!(", via {first} → … → {last}"),
     };
-    // Otherwise a crate would seem to be selected by a file that has nothing to do with it.
-    let widening = trace.hops().find_map(|hop| match &hop.kind {
-        EdgeKind::Folder(site) => Some(format!(", and {site} may read it")),
-        _ => None,
-    });
-    change(&trace.change) + &via + &widening.unwrap_or_default()
+    let Some(guess) = trace.guess() else { return change(&trace.change) + &via };
+    // The packages on the way would read as dependencies.
+    match guess.site() {
+        Some(site) => format!("{}, and {site} may use it", change(&trace.change)),
+        None => format!("{}, and it may use that", change(&trace.change)),
+    }
 }
 
 fn obstacle(Obstacle { kind, target, mnemonic, detail }: &Obstacle) -> String {

@@ -1,29 +1,36 @@
 //! What is printed for people after a run.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
+use downwind_engine::decide::DecidedCheck;
 use downwind_engine::decide::{CheckSummary, Plan};
 use downwind_engine::pipeline::Tested;
-use downwind_engine::selected::Evidence;
-use downwind_schema::decisions::Cause;
+use downwind_report::counted;
+use downwind_schema::abridge::abridged_list;
 use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::CheckKind;
+use downwind_schema::ids::UnitName;
 use downwind_schema::records::{Ending, UnitRecord};
 use downwind_schema::results::Status;
 
-use super::plan::duration;
+use super::words::duration;
 use super::words::{breakdown, list, unit_name, word};
+use super::words::{cut, noun};
 
-/// What became of the targets, the commands or the compile checks of a run.
+/// How many failures get a line, and how many tests each names.
+const MOST_FAILURES: usize = 20;
+const MOST_TESTS: usize = 3;
+
+/// What became of the checks of one kind.
 #[derive(Default)]
 struct Tally {
     total: usize,
     ran: BTreeMap<Status, Vec<String>>,
-    /// How many were skipped on each kind of proof.
-    skipped: BTreeMap<&'static str, usize>,
-    /// How many ran although they had a proof, by its kind.
-    overridden: BTreeMap<&'static str, usize>,
-    /// Those among them that failed.
+    skipped: usize,
+    /// A line for each that failed.
+    failures: Vec<String>,
+    /// Those among them that could have been skipped.
     disproved: Vec<String>,
     capped: Vec<String>,
 }
@@ -34,108 +41,108 @@ impl Tally {
         let mut tally = Self::default();
         for (target, checks) in plan.by_target(kind) {
             if kind == CheckKind::Test {
-                tally.add(target.to_owned(), CheckSummary::of(&checks));
+                tally.add(target.to_owned(), &checks);
                 continue;
             }
             for check in checks {
-                tally.add(format!("{target}/{}", check.id().suite), CheckSummary::of(&[check]));
+                tally.add(format!("{target} ({})", check.id().suite), &[check]);
             }
         }
         tally
     }
 
-    fn add(&mut self, name: String, summary: CheckSummary) {
+    fn add(&mut self, name: String, checks: &[&DecidedCheck]) {
         self.total += 1;
-        match summary {
-            CheckSummary::Run { status, cause, would_skip } => {
-                if let Some(proof) = would_skip {
-                    let why = if cause == Cause::Recheck { "rechecked" } else { proof.name() };
-                    *self.overridden.entry(why).or_default() += 1;
-                    if status == Status::Failed {
-                        self.disproved.push(name.clone());
-                    }
+        match CheckSummary::of(checks) {
+            CheckSummary::Run { status, would_skip, .. } => {
+                if status == Status::Failed {
+                    let tests = checks.iter().flat_map(|check| check.failed_tests());
+                    let tests = abridged_list(
+                        tests.map(|test| {
+                            downwind_os::redact_output(test).escape_debug().to_string()
+                        }),
+                        MOST_TESTS,
+                    );
+                    self.failures.push(if tests.is_empty() {
+                        format!("Failed: {name}")
+                    } else {
+                        format!("Failed: {name}, in {tests}")
+                    });
+                    self.disproved.extend(would_skip.map(|_| name.clone()));
                 }
                 self.ran.entry(status).or_default().push(name);
             }
-            CheckSummary::Skip(proof) => *self.skipped.entry(proof.name()).or_default() += 1,
+            CheckSummary::Skip(_) => self.skipped += 1,
             CheckSummary::Capped => self.capped.push(name),
         }
     }
 
     /// Names those that did not simply pass.
-    fn notable(&self, noun: &str) -> Vec<String> {
-        let not_passed = self.ran.iter().filter(|(status, _)| **status != Status::Passed);
-        let groups = not_passed.map(|(status, names)| (word(*status), names));
-        groups
-            .chain([("unchecked", &self.capped)])
-            .filter(|(_, names)| !names.is_empty())
-            .map(|(word, names)| format!("{word} {noun}: {}", list(names)))
-            .collect()
+    fn notable(&self) -> Vec<String> {
+        let with = |status| self.ran.get(&status).map_or(&[][..], Vec::as_slice);
+        let groups = [
+            ("Passed only after a retry", with(Status::Flaky)),
+            ("Did not finish", with(Status::NotRun)),
+            ("Not built, because of `max` under `[gates]`", &self.capped),
+            ("warning: an earlier pass would have hidden the failure of", &self.disproved),
+        ];
+        let groups = groups.into_iter().filter(|(_, names)| !names.is_empty());
+        let mut lines = cut(&self.failures, MOST_FAILURES);
+        lines.extend(groups.map(|(title, names)| format!("{title}: {}", list(names))));
+        lines
     }
 
-    fn overrides(&self, noun: &str) -> Option<String> {
-        let count: usize = self.overridden.values().sum();
-        let kinds = breakdown(self.overridden.iter().map(|(kind, count)| (*kind, *count)));
-        (count > 0)
-            .then(|| format!("{count} of {} {noun} ran in spite of a proof{kinds}", self.total))
-    }
-
-    fn counts(&self, noun: &str) -> String {
+    fn counts(&self, noun: &str, verb: &str) -> String {
         let run: usize = self.ran.values().map(Vec::len).sum();
-        let results =
-            breakdown(self.ran.iter().map(|(status, names)| (word(*status), names.len())));
-        let skipped: usize = self.skipped.values().sum();
-        let proofs = breakdown(self.skipped.iter().map(|(kind, count)| (*kind, *count)));
-        format!("{run} of {} {noun} run{results}, {skipped} skipped{proofs}", self.total)
+        let not_passed = self.ran.iter().filter(|(status, _)| **status != Status::Passed);
+        let results = breakdown(not_passed.map(|(status, names)| (word(*status), names.len())));
+        let skipped =
+            if self.skipped > 0 { format!(", {} skipped", self.skipped) } else { String::new() };
+        format!("{run} of {} {noun} {verb}{results}{skipped}", self.total)
     }
 }
 
 pub(crate) fn summary(tested: &Tested) -> String {
+    let plan = &tested.plan;
     let failed_units =
         tested.units.iter().filter(|unit| unit.failed && is_worth_showing(tested, unit));
-    let mut lines: Vec<String> = failed_units.map(unit_failure).collect();
+    let mut lines: Vec<String> = failed_units.filter_map(|unit| unit_failure(plan, unit)).collect();
     let mut counts = Vec::new();
-    let has_tasks = tested.plan.checks().any(|check| check.id().kind() == CheckKind::Task);
-    let kinds = [
-        (CheckKind::Test, "targets"),
-        (CheckKind::Command, "commands"),
-        (CheckKind::Compile, "gates"),
-        (CheckKind::Task, "checks of tasks"),
-    ];
-    for (kind, noun) in kinds {
-        let tally = Tally::of(&tested.plan, kind);
-        lines.extend(tally.notable(noun));
-        match tested.selected.evidence {
-            Evidence::Graphs => lines.extend(tally.overrides(noun)),
-            Evidence::Cache(_) if tally.disproved.is_empty() => {}
-            Evidence::Cache(_) => {
-                lines.push(format!(
-                    "warning: the cache holds a pass for {}",
-                    list(&tally.disproved)
-                ));
-            }
-        }
-        if tally.total > 0 || kind == CheckKind::Test && !has_tasks {
-            counts.push(tally.counts(noun));
+    let has_tasks = plan.checks().any(|check| check.id().kind() == CheckKind::Task);
+    let is_build = |check: &DecidedCheck| {
+        check.id().is_build_of_tests() || check.id().kind() == CheckKind::Compile
+    };
+    let only_builds = plan.checks().next().is_some() && plan.checks().all(is_build);
+    for kind in [CheckKind::Test, CheckKind::Command, CheckKind::Compile, CheckKind::Task] {
+        let tally = Tally::of(plan, kind);
+        lines.extend(tally.notable());
+        let is_shown = match kind {
+            CheckKind::Test => tally.total > 0 || !has_tasks,
+            CheckKind::Compile => !tally.ran.is_empty(),
+            CheckKind::Command | CheckKind::Task => tally.total > 0,
+        };
+        if is_shown {
+            counts.push(tally.counts(
+                noun(kind),
+                if only_builds && kind == CheckKind::Test { "built" } else { "run" },
+            ));
         }
     }
-
-    let binaries: Vec<_> =
-        tested.plan.checks().filter(|check| check.binary_key().is_some()).collect();
+    let binaries: Vec<_> = plan.checks().filter(|check| check.binary_key().is_some()).collect();
     if !binaries.is_empty() {
         let same = binaries.iter().filter(|check| check.same_reads().is_some()).count();
         counts.push(format!("{same} of {} test binaries unchanged", binaries.len()));
     }
-    if let Some(BuiltShare { packages, total }) = tested.built {
-        counts.push(format!(
-            "built {packages} of {total} packages ({}%)",
-            100 * packages / total.max(1)
-        ));
+    if let Some(BuiltShare { packages, total }) =
+        tested.built.filter(|built| built.packages < built.total)
+    {
+        counts.push(format!("needed {packages} of {total} packages"));
     }
     if let Some(ms) = tested.first_failure_ms {
         counts.push(format!("first failure after {}", duration(ms)));
     }
     let verdict = match tested.ending {
+        Ending::Passed if only_builds => "Built, and no test has run",
         Ending::Passed => "Passed",
         Ending::Failed | Ending::Cancelled => "FAILED",
         Ending::Superseded => "Superseded",
@@ -149,15 +156,34 @@ pub(super) fn is_worth_showing(tested: &Tested, unit: &UnitRecord) -> bool {
     tested.selected.probe().is_none() || unit.timed_out || unit.reruns > 0
 }
 
-fn unit_failure(unit: &UnitRecord) -> String {
+/// Nothing for a unit that the user has not named, unless it tells more than the failed targets do.
+fn unit_failure(plan: &Plan, unit: &UnitRecord) -> Option<String> {
     let how = if unit.timed_out { "timed out" } else { "failed" };
-    let blame = match &unit.blamed[..] {
-        [] => "unattributed".to_owned(),
-        blamed => format!("blamed on {}", list(blamed)),
+    let subject = if [UnitName::CATCH_ALL, UnitName::COMPILE_CHECKS].contains(&&*unit.name) {
+        let failed = plan
+            .checks()
+            .filter(|check| check.status() == Status::Failed && *check.id().unit == *unit.name);
+        let failed: BTreeSet<&str> = failed.map(|check| &*check.check.full_id.target).collect();
+        if !unit.timed_out
+            && !failed.is_empty()
+            && failed == unit.blamed.iter().map(String::as_str).collect()
+        {
+            return None;
+        }
+        "run".to_owned()
+    } else {
+        unit_name(&unit.name)
+    };
+    let cause = match &unit.blamed[..] {
+        [] => ", and no single target could be shown to be the cause".to_owned(),
+        [own] if own.strip_prefix("unit:") == Some(&unit.name) || *own == unit.name => {
+            String::new()
+        }
+        blamed => format!(" because of {}", list(blamed)),
     };
     let reruns = match unit.reruns {
         0 => String::new(),
-        count => format!(" after {count} diagnostic reruns"),
+        count => format!(" ({} to find the cause)", counted(count as u64, "rerun")),
     };
-    format!("The {} {how}, {blame}{reruns}", unit_name(&unit.name))
+    Some(format!("The {subject} {how}{cause}{reruns}"))
 }

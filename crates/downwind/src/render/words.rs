@@ -1,6 +1,7 @@
 //! Words and lists that several kinds of output share.
 
 use downwind_schema::abridge::abridged;
+use downwind_schema::ids::CheckKind;
 use downwind_schema::ids::UnitName;
 use downwind_schema::results::Status;
 
@@ -36,5 +37,22 @@ pub(super) fn unit_name(name: &str) -> String {
     match UnitName::from(name).task() {
         Some(task) => format!("task {task}"),
         None => format!("unit {name}"),
+    }
+}
+
+pub(super) fn duration(ms: u64) -> String {
+    match ms.div_ceil(1000) {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds => format!("{} min", seconds.div_ceil(60)),
+    }
+}
+
+/// What the checks of one kind are called, in the plural.
+pub(super) fn noun(kind: CheckKind) -> &'static str {
+    match kind {
+        CheckKind::Test => "targets",
+        CheckKind::Command => "commands",
+        CheckKind::Compile => "binary builds",
+        CheckKind::Task => "task checks",
     }
 }

@@ -1,5 +1,6 @@
 //! Wires the adapters together for one command.
 
+mod own_documents;
 mod signals;
 mod store;
 
@@ -57,7 +58,10 @@ impl Setup {
             let written = written.filter_map(|path| git.inside(&path)).collect();
             Box::new(git.without_untracked(written, found.generated_names.clone())) as Box<_>
         });
-        let events = Arc::new(Terminal { shows_selection: !request.is_for_history });
+        let events = Arc::new(Terminal {
+            shows_selection: !request.is_for_history,
+            is_verbose: global.verbose > 0,
+        });
         let services = Services {
             repository,
             store: store.guarded(found.first.config.store_timeout, events.clone()),
@@ -151,5 +155,10 @@ fn own_files(
     let usual = [PLAN_FILE, downwind_ci::GITLAB_PIPELINE].map(|name| request.folder.join(name));
     let named = global.own_files.iter().filter_map(|path| with_real_folder(path));
     let of_store = store.address.iter().flat_map(downwind_store::Address::files);
-    of_store.chain(user_cache_folder()).chain(usual).chain(named).chain(redirected)
+    of_store
+        .chain(user_cache_folder())
+        .chain(usual)
+        .chain(named)
+        .chain(redirected)
+        .chain(own_documents::in_folder(&request.folder))
 }

@@ -82,7 +82,7 @@ fn a_failure_that_does_not_repeat_stays_red_and_revokes_the_greens() {
         .assert_code(1)
         .assert_field("/units/0/blamed", json!([]))
         .run
-        .assert_stderr_has("unattributed");
+        .assert_stderr_has("no single target could be shown");
     repo.test_with("--all").assert_code(0).assert_cause("a", "red").assert_cause("b", "red");
 }
 

@@ -145,3 +145,15 @@ fn named_head_has_its_own_crates_and_references() {
     repo.git("switch main");
     repo.affected_with("--base feature^ --head feature").assert_mapped(&["a", "b", "c"]);
 }
+
+#[test]
+fn an_exact_base_counts_what_has_changed_on_its_own_side() {
+    let repo = chain().build();
+    repo.git("switch main");
+    repo.edit(B_LIB);
+    repo.commit();
+    repo.git("switch -");
+    repo.affected_with("--base main").assert_mapped(&[]);
+    repo.affected_with("--base main --exact-base").assert_mapped(&["b"]);
+    repo.downwind("affected --exact-base").assert_code(2);
+}

@@ -68,8 +68,8 @@ fn affected_lists_the_misses_with_their_causes(repo: &BazelRepo) {
     repo.append("api/lib.txt", "# gives the same output");
     downwind(repo, "affected --via cache")
         .assert_lines(&["//api:it"])
-        .assert_stderr_has("  //api:it ← cache miss in //api:lib (Strip)\n")
-        .assert_stderr_has("Affected 1 of 2 test targets\n");
+        .assert_stderr_has("  cache miss in //api:lib (Strip): //api:it\n")
+        .assert_stderr_has("Affected 1 of 2 targets\n");
     let document: Value =
         downwind(repo, "affected //... -//api:other --via cache --format json").json();
     let reason =
@@ -115,7 +115,7 @@ fn lost_evidence_selects_everything_or_poisons_the_pipe(repo: &BazelRepo) {
     downwind(repo, format!("affected {unreachable}"))
         .assert_success()
         .assert_lines(&BOTH)
-        .assert_stderr_has("Affected 2 of 2 test targets (unknown)");
+        .assert_stderr_has("warning: every target is selected");
     downwind(repo, format!("test --strict {unreachable}")).assert_code(3);
     downwind(repo, "affected --via cache -- --disk_cache=")
         .assert_code(2)
@@ -147,13 +147,7 @@ fn test_runs_the_misses_and_records_them(repo: &BazelRepo) {
     let other = &document["targets"][1];
     assert_eq!([&missed["decision"], &missed["result"]], ["run", "failed"]);
     assert_eq!([&other["decision"], &other["proof"]], ["skip", "remote-hit"]);
-    assert_eq!(
-        checks(repo, &document["run"]),
-        [
-            json!(["//api:it", null, "no-hit", "failed"]),
-            json!(["//api:other", "remote-hit", null, null])
-        ]
-    );
+    assert_eq!(checks(repo, &document["run"]), [json!(["//api:it", null, "no-hit", "failed"])]);
 
     repo.discard_changes();
     downwind(repo, "test --via cache").assert_success().assert_stderr_has("0 of 2 targets run");
@@ -182,7 +176,7 @@ fn shadow_and_no_cache_really_execute(repo: &BazelRepo) {
     // The cache cannot know of this input.
     repo.write("poison", "");
     let run = downwind(repo, "test --via cache --shadow --format json -- --keep_going");
-    run.assert_code(1).assert_stderr_has("the cache holds a pass for //api:other");
+    run.assert_code(1).assert_stderr_has("would have hidden the failure of: //api:other");
     assert_eq!(repo.take_tests_run(), BOTH);
     assert_eq!(
         checks(repo, &run.json::<Value>()["run"]),
@@ -233,7 +227,10 @@ fn a_plan_splits_the_misses_and_the_gate_checks_their_results(repo: &BazelRepo) 
     assert_eq!(repo.take_tests_run(), ["//web:ui"]);
     downwind(repo, format!("test {} --shard 1", planned.files())).assert_code(1);
     planned.gate(repo, "--group //web").assert_success();
-    planned.gate(repo, "").assert_code(1).assert_stdout_has("- `//api:other`: remote-hit");
+    planned
+        .gate(repo, "")
+        .assert_code(1)
+        .assert_stdout_has("- `//api:other`: Bazel's cache holds its pass");
 }
 
 fn a_units_time_limit_stops_a_test_that_hangs(repo: &BazelRepo) {

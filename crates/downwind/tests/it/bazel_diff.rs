@@ -73,21 +73,21 @@ pub fn options_narrow_the_list_and_widen_the_hashes(repo: &Monorepo) {
     repo.edit("pick/mac.txt");
     repo.replace("macros.bzl", "echo checked", "echo twice");
     impacted(repo, &start, &generate(repo, &args), "")
-        .assert_lines(&["//web:lint", "//web:linted"]);
+        .assert_lines(&["@@//web:lint", "@@//web:linted"]);
 
     repo.edit("README.md");
     let end = generate(repo, &args);
     let hashes: BTreeMap<String, String> =
         serde_json::from_slice(&fs::read(&end).unwrap()).unwrap();
     assert!(
-        ["//core:by_hand", "//core:mac_only", "//core:a.txt"]
+        ["@@//core:by_hand", "@@//core:mac_only", "@@//core:a.txt"]
             .iter()
             .all(|label| !hashes.contains_key(*label))
     );
     assert_eq!(impacted(repo, &start, &end, "").lines().len(), hashes.len());
 
     repo.append("core/BUILD", "lib(");
-    repo.downwind("bazel-diff generate-hashes -w .").assert_code(3).assert_lines(&[]);
+    repo.downwind("bazel-diff generate-hashes -w .").assert_code(1).assert_lines(&[]);
     let start = generate(repo, &["-k"]);
     impacted(repo, &start, &generate(repo, &["-k"]), "").assert_stdout_has("//web:test\n");
 }
@@ -106,4 +106,22 @@ fn hashes_from_another_producer_impact_everything() {
     assert_eq!(repo.read("out"), "//a:rule\n");
     repo.write("cut", "{\"//a:rule\": \"Ru");
     impacted("-sh cut").assert_code(2).assert_stderr_has("cannot use cut");
+}
+
+pub fn a_dangling_dependency_impacts_nothing_and_fails_cquery(repo: &Monorepo) {
+    repo.package("old", "filegroup(name = 'x', srcs = ['//gone:y'], tags = ['manual'])");
+    impacted(repo, &generate(repo, &[]), &generate(repo, &[]), "").assert_lines(&["//core:online"]);
+    repo.downwind("bazel-diff generate-hashes -w . --useCquery -k")
+        .assert_code(1)
+        .assert_stderr_has("//old:x");
+}
+
+#[test]
+fn the_commands_for_a_server_or_a_snapshot_say_what_to_use() {
+    let repo = Workspace::new().unverified().with(downwind_testkit::Crate::lib("a")).build();
+    for command in ["warmup", "fingerprint", "serve"] {
+        repo.downwind(format!("bazel-diff {command} -w ."))
+            .assert_code(2)
+            .assert_stderr_has("run `downwind affected");
+    }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use downwind_testkit::{Repo, Selection, TestResults, scenarios, write_program};
 
+use crate::bazel_exactness;
 use crate::bazel_monorepo::{CORE_USERS, Monorepo};
 use crate::blocking::wait_until;
 use crate::{bazel_diff, bazel_wrappers, ci, docs};
@@ -19,6 +20,13 @@ fn play_all(version: &'static str) {
             a_base_from_a_scratch_copy_has_the_digests_of_the_checkout,
             a_source_edit_needs_no_bazel_while_the_preconditions_hold,
             a_damaged_or_foreign_model_is_rebuilt,
+            bazel_exactness::only_a_listing_follows_the_branches_that_are_not_taken,
+            bazel_exactness::a_test_that_fails_analysis_shows_the_error,
+            bazel_exactness::a_base_that_was_stored_for_every_kind_serves_tests,
+            bazel_exactness::a_copy_of_the_base_takes_the_repositories_that_are_fetched,
+            bazel_exactness::a_dump_in_a_new_format_loses_no_variable,
+            bazel_wrappers::a_wrapper_may_ask_git_read_its_arguments_and_source_a_file,
+            bazel_wrappers::flags_for_cquery_alone_are_noticed,
             declared_configurations_take_their_own_branches,
             each_configuration_and_unit_runs_its_part,
             a_package_that_does_not_load_gives_no_narrow_list,
@@ -39,6 +47,7 @@ fn play_all(version: &'static str) {
             ci::by_graph::a_sharded_push_becomes_the_base_of_the_next,
             bazel_diff::the_two_steps_give_the_impacted_targets_and_their_distances,
             bazel_diff::options_narrow_the_list_and_widen_the_hashes,
+            bazel_diff::a_dangling_dependency_impacts_nothing_and_fails_cquery,
         ],
     );
 }
@@ -54,12 +63,12 @@ fn bazel_9() {
 }
 
 /// A program that stands for Bazel, notes each call, and then runs `script`.
-struct Wrapper {
-    program: PathBuf,
+pub struct Wrapper {
+    pub program: PathBuf,
 }
 
 impl Wrapper {
-    fn new(repo: &Monorepo, script: &str) -> Self {
+    pub fn new(repo: &Monorepo, script: &str) -> Self {
         let program = repo.scratch_folder().join("bazel");
         let script = script.replace("BAZEL", &format!("'{}' \"$@\"", repo.launcher().display()));
         write_program(&program, format!("#!/bin/sh\necho \"$*\" >> \"$0.calls\"\n{script}\n"));
@@ -67,14 +76,14 @@ impl Wrapper {
     }
 
     /// The selection, and whether it took a call.
-    fn affected(&self, view: &Repo) -> (Selection, bool) {
+    pub fn affected(&self, view: &Repo) -> (Selection, bool) {
         let selection =
             view.affected_with(format!("--base main --bazel {}", self.program.display()));
         (selection, fs::remove_file(self.program.with_extension("calls")).is_ok())
     }
 }
 
-fn used_scratch(selection: &Selection) -> bool {
+pub fn used_scratch(selection: &Selection) -> bool {
     selection.run().stderr.contains("in a scratch copy")
 }
 
@@ -147,7 +156,6 @@ fn a_damaged_or_foreign_model_is_rebuilt(repo: &Monorepo) {
 
 fn declared_configurations_take_their_own_branches(repo: &Monorepo) {
     repo.edit("pick/mac.txt");
-    repo.affected_by("").assert_mapped(&["//pick:test"]);
 
     let config = repo.scratch_folder().join("downwind.toml");
     fs::write(&config, CONFIGURATIONS).unwrap();
@@ -184,8 +192,10 @@ fn each_configuration_and_unit_runs_its_part(repo: &Monorepo) {
 }
 
 fn a_package_that_does_not_load_gives_no_narrow_list(repo: &Monorepo) {
-    repo.replace("pick/BUILD", "mac.txt", "//nowhere:mac");
-    repo.affected_by("").assert_unknown().run().assert_stderr_has("[bazel.configurations]");
+    repo.replace("pick/BUILD", "mac.txt", "@nowhere//:mac");
+    let selection = repo.affected_by("");
+    assert!(selection.assert_mapped(&["//pick:test"]).affected[0].only_other_branches);
+    selection.assert_reason("//pick:test", "gap");
 
     repo.append("core/BUILD", "lib(");
     let run = repo.downwind("affected --base main");

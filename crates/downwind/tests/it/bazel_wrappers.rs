@@ -71,3 +71,39 @@ pub fn a_source_that_feeds_a_wrapper_selects_all_and_changes_keys(repo: &Monorep
     tested[1].assert_skipped("//fed:other", "green");
     with_ignored_file.assert_code(0).assert_cause("//fed:other", "no-green");
 }
+
+/// It gives its flag to `test` alone, after all other arguments.
+const PARTICULAR: &str = r#"set -e
+. "$(git rev-parse --show-toplevel)/tools/local.env"
+git describe --always --dirty > /dev/null
+case $1 in
+-*) echo "the command must come first" >&2; exit 2;;
+test) exec BAZEL "$@" --define=flavour=$FLAVOUR;;
+*) exec BAZEL "$@";;
+esac"#;
+
+pub fn a_wrapper_may_ask_git_read_its_arguments_and_source_a_file(repo: &Monorepo) {
+    write_wrapper(repo, &repo.path("tools/bazel"), PARTICULAR);
+    repo.write("tools/local.env", "FLAVOUR=mint\n");
+    repo.append(".gitignore", "local.env");
+    let rules = "config_setting(name = 'mint', define_values = {'flavour': 'mint'})\n\
+        script_test(name = 'a', script = select({':mint': 'echo mint', '//conditions:default': 'true'}))\n\
+        script_test(name = 'b')";
+    repo.package("own", rules);
+    let base = repo.commit();
+    let bazelisk = repo.scratch_folder().join("bazel");
+    write_program(&bazelisk, "#!/bin/sh\nBAZEL_REAL=bazel exec ./tools/bazel \"$@\"\n");
+    repo.replace("own/BUILD", "echo mint", "false");
+    let selection =
+        repo.affected_with(format!("//own:all --base {base} --bazel {}", bazelisk.display()));
+    assert!(!selection.assert_mapped(&["//own:a"]).affected[0].only_other_branches);
+    assert!(!repo.read(".bazelrc").contains("startup"));
+}
+
+pub fn flags_for_cquery_alone_are_noticed(repo: &Monorepo) {
+    repo.write("user.bazelrc", "cquery --define=flavour=mint\n");
+    repo.affected_by("//pick:all")
+        .assert_unknown()
+        .run()
+        .assert_stderr_has("in another configuration");
+}

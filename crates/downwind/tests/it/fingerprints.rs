@@ -17,7 +17,8 @@ fn assert_differs(repo: &Repo, args: &str, part: &str) {
 
 #[track_caller]
 fn assert_same(repo: &Repo, args: &str) {
-    repo.downwind(format!("why a --all -- {args}")).assert_stdout_has("it is green");
+    repo.downwind(format!("why a --all -- {args}"))
+        .assert_stdout_has("it passed with these inputs");
 }
 
 #[test]

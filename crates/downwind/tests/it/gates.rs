@@ -42,7 +42,7 @@ fn a_gate_finds_an_error_that_the_features_of_the_test_build_hide() {
         .assert_code(1)
         .assert_result("server", "passed")
         .run
-        .assert_stderr_has("blamed on server");
+        .assert_stderr_has("Failed: server (server)");
     assert_eq!(gates(&results), ["server failed"]);
 }
 
@@ -68,7 +68,7 @@ fn the_cap_drops_the_smallest_gates_as_unchecked_and_no_tests() {
         .assert_code(0)
         .assert_journal(&["also:unit"])
         .run
-        .assert_stderr_has("unchecked gates: also/also");
+        .assert_stderr_has("under `[gates]`: also (also)");
     assert_eq!(gates(&results), ["also unchecked", "apart unchanged", "big passed"]);
     assert_eq!(gates(&repo.test()), ["also passed", "apart unchanged", "big green"]);
 }

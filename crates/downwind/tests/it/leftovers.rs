@@ -71,7 +71,7 @@ fn no_leftover_passes_a_test(layout: fn(Repo) -> Repo) {
     repo.remove("crates/renamed/src/bin/gone.rs");
     repo.write("target/debug/notes", "the user's");
     let first = repo.test_with("--all");
-    assert!(!first.assert_code(0).run.stderr.contains("no green"), "{}", first.run);
+    assert!(!first.assert_code(0).run.stderr.contains("no pass is recorded"), "{}", first.run);
 
     repo.replace("crates/generated/build.rs", "old.rs", "new.rs");
     repo.replace("crates/renamed/Cargo.toml", "old_plugin", "new_plugin");
@@ -154,7 +154,7 @@ fn features_that_cargo_tree_did_not_show_make_every_crate_build() {
                   PROGRAM \"$@\" | sed 's/hidden,*//; s/seen//'\n";
     let results = repo.with_stand_in("cargo", script).test_with("a --all");
     results.assert_code(0).run.assert_stderr_has("Building every crate, since shared v1.0.0");
-    results.run.assert_stderr_has("no green is recorded for a");
+    results.run.assert_stderr_has("no pass is recorded for a");
 }
 
 #[test]

@@ -105,11 +105,11 @@ fn a_failure_that_a_busy_store_misses_is_obeyed_and_delivered_by_the_next_run() 
         assert_eq!(reds(&repo), 0, "the store was to miss the failure");
 
         shell(&repo, "rm -f ~/hang");
-        repo.downwind("why u --all").assert_stdout_has("it is red");
+        repo.downwind("why u --all").assert_stdout_has("it failed with these inputs");
         assert_eq!(reds(&repo), 1, "after {signal:?}");
         repo.downwind("test u --all").assert_code(1);
         shell(&repo, "rm ~/broken");
         repo.downwind("test u --all").assert_success();
-        repo.downwind("why u --all").assert_stdout_has("it is green");
+        repo.downwind("why u --all").assert_stdout_has("it passed with these inputs");
     }
 }

@@ -43,7 +43,8 @@ fn a_nextest_run_records_its_origin_decisions_results_and_costs() {
     let test = &check("a")["result"]["tests"][0];
     assert_eq!((&check("a")["cause"], &check("a")["changed"]), (&json!("no-green"), &json!(A_LIB)));
     assert!(test["name"] == "unit" && test["status"] == "failed" && test["ms"].is_u64(), "{test}");
-    assert!(check("b")["proof"] == "unchanged" && check("b")["result"].is_null());
+    assert!(checks.iter().all(|check| check["target"] == "a"), "what is skipped is only counted");
+    assert_eq!(end["skipped"]["unchanged"]["checks"], 2, "{end}");
 
     repo.edit(A_LIB);
     repo.test();

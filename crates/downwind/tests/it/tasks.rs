@@ -70,7 +70,7 @@ fn a_failure_is_blamed_on_its_crate_and_the_others_keep_their_passes() {
         .assert_result("b", "not-run")
         .assert_result("other", "passed")
         .run
-        .assert_stderr_has("The task clippy failed, blamed on a");
+        .assert_stderr_has("The task clippy failed because of a");
     repo.discard_changes();
     assert_runs(&repo, &["a", "b"]);
 }
@@ -164,7 +164,7 @@ fn a_task_for_the_whole_repository_is_one_check() {
     assert_runs(&repo, &[]);
     repo.append(A_LIB, "pub  fn g() {}");
     run(&repo).assert_code(1).assert_result("task:fmt", "failed");
-    repo.why("task:fmt").assert_stdout_has("The task runs (fmt): it is red");
+    repo.why("task:fmt").assert_stdout_has("The task runs (fmt): it failed with these inputs");
 }
 
 #[test]
@@ -197,7 +197,8 @@ fn a_plan_has_the_tasks_and_its_gate_fails_with_them() {
     repo.append(OTHER_LIB, LINTED);
     gate("").assert_code(1).assert_stderr_has("Shard 1 failed: other");
     gate("--no-tasks").assert_success();
-    repo.why("other").assert_stdout_has("For other, the task runs (clippy): it is red");
+    repo.why("other")
+        .assert_stdout_has("For other, the task runs (clippy): it failed with these inputs");
 }
 
 /// The crate `a` needs the feature `x` of `c`, and leaves it to `b` to turn that on.

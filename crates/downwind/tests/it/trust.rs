@@ -102,6 +102,6 @@ fn shadow_mode_decides_as_usual_and_runs_everything() {
 #[test]
 fn why_says_that_no_green_counts_on_an_unknown_outcome() {
     let repo = with_a_green(switched("a"), "");
-    repo.downwind("why a --base gone").assert_stdout_has("no green counts");
+    repo.downwind("why a --base gone").assert_stdout_has("no pass counts");
     repo.test_with("--base gone").assert_journal(&["a:unit"]).assert_field("/outcome", "unknown");
 }

@@ -112,5 +112,5 @@ fn a_unit_whose_service_goes_down_is_said_to_leave_no_green() {
         "[units.db]\npaths = ['web']\ntest = 'touch ~/down'\nready = 'test ! -e ~/down'",
     );
     let run = repo.downwind("test db --all");
-    run.assert_success().assert_stderr_has("no green is recorded for unit:db");
+    run.assert_success().assert_stderr_has("no pass is recorded for unit:db");
 }

@@ -33,7 +33,7 @@ fn unknown_name_widens_to_the_folder_that_is_known() {
 fn widens_to_the_whole_tree(root: &str) {
     let repo = reading_below(root).build();
     repo.edit("docs/guide.md");
-    let summary = "a ← docs/guide.md changed, and crates/a/tests/it.rs:3 may read it";
+    let summary = "docs/guide.md changed, and the scan guesses that they use it: a";
     repo.affected().assert_mapped(&["a"]).run().assert_stderr_has(summary);
     repo.why("a").assert_stdout_has("docs/guide.md").assert_stdout_has("crates/a/tests/it.rs:3");
     repo.discard_changes();

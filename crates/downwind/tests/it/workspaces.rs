@@ -45,7 +45,9 @@ fn a_change_is_followed_through_a_path_into_another_workspace() {
     let results = repo.test();
     results.assert_code(1).assert_result("a", "passed").assert_result("fuzz:b", "failed");
     results.assert_field("/units/0/blamed", json!(["fuzz:b"])).assert_field("/total", 3);
-    repo.why("fuzz:b").assert_stdout_has("fuzz:b is affected").assert_stdout_has("it is red");
+    repo.why("fuzz:b")
+        .assert_stdout_has("fuzz:b is affected")
+        .assert_stdout_has("it failed with these inputs");
     assert_eq!(repo.records("start").len(), 4);
 }
 

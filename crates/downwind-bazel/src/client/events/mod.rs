@@ -27,8 +27,8 @@ pub(crate) struct Events {
     pub(crate) flags: Vec<String>,
     /// What the client sent to the server. It holds secrets.
     words: Vec<String>,
-    /// Whether the client got other arguments after the command's name than downwind gave.
-    pub(crate) has_other_arguments: bool,
+    /// The user's flags as the client got them, if a wrapper has changed the arguments.
+    pub(crate) flags_from_wrapper: Option<Vec<String>>,
     /// Whether the patterns were expanded, though perhaps with packages left out.
     pub(crate) expanded: bool,
     /// The targets that the patterns name.
@@ -52,6 +52,8 @@ pub(crate) struct TargetEvents {
     pub(crate) tags: Vec<String>,
     /// What its BUILD file declares.
     pub(crate) configured: wire::Configured,
+    /// The checksum of each configuration in which it was analysed.
+    pub(crate) configurations: Vec<String>,
     /// If analysis failed, the labels to blame.
     pub(crate) unanalysed: Option<Vec<Culprit>>,
     pub(crate) is_built: bool,
@@ -93,6 +95,14 @@ impl TargetEvents {
 impl Events {
     /// It is an error if the stream is not whole.
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+        match Self::read_beginning(path)? {
+            (events, true) => Ok(events),
+            (_, false) => Err(Error::Events("they end before the last message".to_owned())),
+        }
+    }
+
+    /// The events so far, and whether they are whole.
+    pub(crate) fn read_beginning(path: &Path) -> Result<(Self, bool), Error> {
         let file = File::open(path).map_err(|error| Error::Events(error.to_string()))?;
         let mut events = Self::default();
         let mut finished = false;
@@ -106,23 +116,13 @@ impl Events {
             closed |= event.last_message;
             events.add(event);
         }
-        if finished && closed {
-            Ok(events)
-        } else {
-            Err(Error::Events("they end before the last message".to_owned()))
-        }
+        Ok((events, finished && closed))
     }
 
     /// The arguments that Bazel's client got after the command's name. They follow its own.
     pub(crate) fn arguments(&self) -> Option<&[String]> {
         let last_own = self.words.iter().position(|word| word.starts_with("--client_cwd="))?;
         Some(&self.words[last_own + 1..])
-    }
-
-    /// The labels of the tests.
-    pub(crate) fn universe(&self) -> Vec<Arc<str>> {
-        let tests = self.targets.iter().filter(|(_, target)| target.is_in_universe());
-        tests.map(|(label, _)| label.clone()).collect()
     }
 
     /// The first line of the message that best says why the call failed.
@@ -184,6 +184,10 @@ impl Events {
         {
             target.is_other_rule = configured.test_size.is_none();
             target.configured = configured;
+            let completions = children.iter().filter_map(|child| child.target_completed.as_ref());
+            target
+                .configurations
+                .extend(completions.map(|subject| subject.configuration.id.clone()));
         }
         if aborted.is_some_and(|aborted| aborted.reason.ends_with("_FAILURE")) {
             target.unanalysed.get_or_insert_default().extend(culprits(children));

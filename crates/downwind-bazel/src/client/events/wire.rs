@@ -39,7 +39,8 @@ messages! {
         test_result: Option<Subject>,
         test_summary: Option<Subject>,
     }
-    Subject { label: String, aspect: String, primary_output: String, run: u32, shard: u32 }
+    Subject { label: String, aspect: String, primary_output: String, run: u32, shard: u32, configuration: ConfigurationId }
+    ConfigurationId { id: String }
     Aborted { reason: String, description: String }
     Started { build_tool_version: String, workspace_directory: String }
     OptionsParsed { cmd_line: Vec<String> }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use downwind_core::graph::EdgeKind;
 use downwind_core::graph::Snapshot;
 use downwind_core::repo::Tree;
 use downwind_engine::failure::Failure;
@@ -14,10 +15,14 @@ use downwind_schema::path::RepoPath;
 use super::hash_file::{Edges, HashFile, Hashes, TargetType};
 use crate::client::args::BazelArgs;
 use crate::client::bazel::Bazel;
+use crate::client::events::Events;
 use crate::client::invocation::{KEEP_STATE, Targets};
 use crate::client::lockfile::LockfileGuard;
+use crate::client::messages::analysis_error;
+use crate::client::messages::one_line;
 use crate::client::preflight::Preflight;
 use crate::error::Error;
+use crate::graph::invalidators::FileInvalidators;
 use crate::graph::invalidators::{self, InvalidatorFinder};
 use crate::graph::snapshot_assembler::{NamedModel, SnapshotAssembler};
 use crate::label::{self, Label};
@@ -33,6 +38,8 @@ use crate::query::toolchains::ToolchainRegistrations;
 use crate::syntax::rc;
 
 const EVERY_TARGET: &str = "//...:all-targets";
+/// How many targets that fail analysis an error names.
+const MOST_FAILURES: usize = 8;
 
 /// Lets analysis take any label, and leave out what the platform cannot build.
 const ANY_LABEL: [&str; 3] =
@@ -93,11 +100,16 @@ pub fn generate_hashes(
     let root = source.map_or(folder, |source| source.root());
     let below = folder.strip_prefix(root).unwrap_or(Path::new(""));
     let below = RepoPath::new(below.as_os_str().as_encoded_bytes());
-    let work_tree =
-        WorkTree { root, tree: &tree, workspace: &below, beside: None, hashes_untracked: true };
+    let work_tree = WorkTree {
+        root,
+        tree: &tree,
+        workspace: &below,
+        beside: None,
+        lender: None,
+        hashes_untracked: true,
+    };
 
-    let private = downwind_os::ScratchFolder::new().map_err(Error::from)?;
-    let mut bazel = user_call(workspace, request, &private.path().join("options.rc"))?;
+    let mut bazel = user_call(workspace, request);
     let lockfile = LockfileGuard::new(folder);
     let model = model(&mut bazel, work_tree, request)?;
     drop(lockfile);
@@ -108,12 +120,12 @@ pub fn generate_hashes(
         tree: &tree,
         links: &links,
         changed: None,
-        invalidators: Vec::new(),
+        found: FileInvalidators::default(),
     };
     finder.add_files_of(&model)?;
     let mut seed = Encoder::new("seed");
     for invalidator in
-        finder.invalidators.iter().chain(&invalidators::of_graph(&model, None, &below))
+        finder.found.invalidators.iter().chain(&invalidators::of_graph(&model, None, &below))
     {
         seed.digest(&invalidator.digest);
     }
@@ -132,35 +144,41 @@ pub fn generate_hashes(
         seed.digest(&hash_file(&path).map_err(unreadable)?);
     }
     let changed = Some(&Default::default());
-    let snapshot = SnapshotAssembler { tree: &tree, workspace: &below, changed }
-        .graph(&[NamedModel { name: None, model: &model, needed: None }], Vec::new())
-        .build(tree.clone());
+    let snapshot = SnapshotAssembler {
+        tree: &tree,
+        workspace: &below,
+        changed,
+        changed_rc: None,
+        has_all_branches: true,
+    }
+    .graph(&[NamedModel { name: None, model: &model, needed: None }], Vec::new())
+    .build(tree.clone());
     let evidence_lost = model.evidence_lost.clone().or(head.and_then(|head| head.evidence_lost));
-    Ok(list(&model, &snapshot, seed.digest(&model.identity).finish(), evidence_lost))
+    // `cquery --consistent_labels` names the main repository, with two signs under Bzlmod.
+    let prefix = match (&request.configuration, model.own_names) {
+        (None, _) => "",
+        (Some(_), None) => "@",
+        (Some(_), Some(_)) => "@@",
+    };
+    Ok(list(
+        &model,
+        &snapshot,
+        seed.digest(&model.options.digest()).finish(),
+        prefix,
+        evidence_lost,
+    ))
 }
 
-/// The flags go in `rc`, since only there does a command pass over those of other commands.
-fn user_call(workspace: &Workspace<'_>, request: &HashRequest, rc: &Path) -> Result<Bazel, Error> {
-    let mut startup_options = workspace.startup_options.clone();
-    let mut flags = request.configuration.clone().unwrap_or_default();
-    if startup_options
-        .iter()
-        .any(|option| option == "--ignore_all_rc_files" || option == "--bazelrc=/dev/null")
-    {
-        flags.splice(..0, request.flags.iter().cloned());
-    } else if !request.flags.is_empty() {
-        let words: Vec<_> = request.flags.iter().map(|flag| rc::quoted(flag)).collect();
-        std::fs::write(rc, format!("common {}\n", words.join(" ")))?;
-        startup_options.push(format!("--bazelrc={}", rc.display()));
-    }
-    let program = workspace.program.clone();
-    let folder = workspace.folder.to_owned();
-    Ok(Bazel {
-        program,
-        folder,
-        startup_options,
+fn user_call(workspace: &Workspace<'_>, request: &HashRequest) -> Bazel {
+    // Some of the flags are for `query` alone.
+    let common = request.flags.iter().map(|flag| rc::as_common(flag));
+    let flags = common.chain(request.configuration.iter().flatten().cloned()).collect();
+    Bazel {
+        program: workspace.program.clone(),
+        folder: workspace.folder.to_owned(),
+        startup_options: workspace.startup_options.clone(),
         args: BazelArgs { flags, ..BazelArgs::default() },
-    })
+    }
 }
 
 fn model(
@@ -208,7 +226,11 @@ fn model(
     let built = listed.iter().filter(|target| target.kind != TargetKind::SourceFile);
     let built: Vec<_> = built.map(|target| target.label.clone()).collect();
     let flags = [&ANY_LABEL[..], &[Universe::All.flag()]].concat();
-    let analysis = graph_query.analyse(&flags, Targets::Labels(&built))?.targets;
+    let events = graph_query.analyse(&flags, Targets::Labels(&built))?;
+    let analysis = &events.targets;
+    if configured_only {
+        check_analysis(&events)?;
+    }
     let is_incompatible =
         |label: &Arc<str>| analysis.get(label).is_some_and(|target| target.is_incompatible);
     let is_analysed = |label: &&Arc<str>| {
@@ -261,17 +283,36 @@ fn model(
     Ok(Model { evidence_lost: evidence_lost.map(Failure::from).or(model.evidence_lost), ..model })
 }
 
+/// It is an error if a target has failed analysis, as it is for `cquery`.
+fn check_analysis(events: &Events) -> Result<(), Error> {
+    let failure =
+        |(label, target)| Some(format!("{label}: {}", one_line(analysis_error(target, events)?)));
+    let failures: Vec<String> =
+        events.targets.iter().filter_map(failure).take(MOST_FAILURES).collect();
+    if failures.is_empty() { Ok(()) } else { Err(Error::Analysis(failures.join("\n"))) }
+}
+
+/// `prefix` goes before each label of the main repository.
 fn list(
     model: &Model,
     snapshot: &Snapshot,
     seed: Digest,
+    prefix: &str,
     evidence_lost: Option<Failure>,
 ) -> Generated {
     let unrepeatable = Digest::of("this run", uuid::Uuid::now_v7());
     let mut hashes = HashFile::default();
     let mut edges = Edges::new();
+    let spelt = |label: &str| {
+        if label.starts_with("//") { format!("{prefix}{label}") } else { label.to_owned() }
+    };
     for (root, target) in model.roots.iter().zip(snapshot.targets()) {
-        let vertices = || root.vertices.iter().map(|&index| &model.vertices[index as usize]);
+        let vertex = |&index: &u32| &model.vertices[index as usize];
+        let own_vertices = || root.vertices.iter().map(vertex);
+        let vertices = || {
+            own_vertices()
+                .chain(own_vertices().flat_map(|own| own.other_branches.iter().map(vertex)))
+        };
         let kind = match vertices().next().map(|vertex| vertex.kind) {
             Some(TargetKind::SourceFile) => TargetType::SourceFile,
             Some(TargetKind::GeneratedFile) => TargetType::GeneratedFile,
@@ -286,20 +327,22 @@ fn list(
             }
             parts.iter().fold(&mut Encoder::new("target hash"), Encoder::digest).finish()
         };
-        let own =
-            snapshot.nodes()[target.node].edges.iter().map(|edge| snapshot.own_digest(edge.to));
+        let parts = snapshot.reachable_by([target.node], |kind| {
+            matches!(kind, EdgeKind::Part | EdgeKind::OtherBranch)
+        });
+        let own = parts[1..].iter().map(|&part| snapshot.own_digest(part));
         let whole =
             hash(vec![snapshot.digest(target.node)], snapshot.unmodelled(target.node).is_some());
         let is_itself_unmodelled = snapshot.nodes()[target.node].unmodelled.is_some()
             || vertices().any(|vertex| vertex.unmodelled.is_some());
         let direct = hash(own.collect(), is_itself_unmodelled);
-        hashes.0.insert(root.label.to_string(), Hashes::new(kind, whole, direct));
+        hashes.0.insert(spelt(&root.label), Hashes::new(kind, whole, direct));
         let deps = vertices()
             .flat_map(|vertex| &vertex.deps)
             .map(|&index| &*model.vertices[index as usize].label);
         edges.insert(
-            root.label.to_string(),
-            deps.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect(),
+            spelt(&root.label),
+            deps.collect::<BTreeSet<_>>().into_iter().map(spelt).collect(),
         );
     }
     Generated { hashes, edges, evidence_lost }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use downwind_engine::backend::{Job, Stop};
 use downwind_engine::storage::Memo;
+use downwind_os::Relay;
 use downwind_os::Stdout;
 use downwind_schema::ids::Suite;
 use downwind_schema::steps::StepId;
@@ -127,7 +128,16 @@ impl<'a> JobContext<'a> {
         roles: Option<&Roles>,
     ) -> Result<Option<ExitStatus>, Error> {
         let is_quiet = self.job.quiet_stdout;
-        let stdout = || if is_quiet { Stdout::ToStderr } else { Stdout::Inherit };
+        let relay = self.reports.silence(command);
+        let shared = relay
+            .as_ref()
+            .filter(|_| is_quiet || Relay::takes_stdout())
+            .and_then(|relay| relay.input().ok());
+        let stdout = || match shared {
+            Some(input) => Stdout::Relayed(input),
+            None if is_quiet => Stdout::ToStderr,
+            None => Stdout::Inherit,
+        };
         self.with_outputs_checked(|limit| {
             self.watched(command, roles, |command| downwind_os::stream(command, stdout(), limit))
         })
@@ -140,6 +150,7 @@ impl<'a> JobContext<'a> {
         read: &mut (dyn FnMut(&[u8]) + Send),
         roles: Option<&Roles>,
     ) -> Result<Option<ExitStatus>, Error> {
+        let _relay = self.reports.silence(command);
         self.within_limit(|limit| {
             self.watched(command, roles, |command| {
                 downwind_os::stream(command, Stdout::Lines(read), limit)

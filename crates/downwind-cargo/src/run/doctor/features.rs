@@ -12,6 +12,8 @@ use crate::run::build::feature_cover::{FeatureCover, PackageFeature};
 use crate::settings::FeatureMode;
 use crate::tool::CargoVersion;
 
+pub(super) const ID: &str = "feature-drift";
+
 /// A large workspace has hundreds, and one fix for all.
 const MOST_LISTED: usize = 5;
 
@@ -69,7 +71,7 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
     drifts.sort_by_key(|(_, drift)| Reverse(drift.lacking.len()));
     let effect = match cargo.settings.features {
         FeatureMode::Full => {
-            "so a run of those also builds other crates, to keep the features of the full run"
+            "downwind keeps those of the full run, so plain `cargo test -p` compiles it a second time"
         }
         FeatureMode::Selected => {
             "so with `features = \"selected\"` they are tested otherwise than in the full run"
@@ -80,7 +82,7 @@ pub(super) fn findings(cargo: &Cargo<'_>, side: &Side<'_>) -> Result<Vec<Finding
         let fix = "have all its users ask for the same features, in `[workspace.dependencies]` or with cargo-hakari";
         let [features, lacking, enabling] =
             [&drift.features, &drift.lacking, &drift.enabling].map(Finding::some_of);
-        Finding::new("feature-drift", package, summary, fix)
+        Finding::new(ID, package, summary, fix)
             .with_evidence([
                 format!("these features vary: {features}"),
                 format!("they come with {enabling}"),

@@ -5,6 +5,8 @@ mod rerun_paths;
 mod scripts;
 mod snapshot;
 
+use std::cmp::Reverse;
+
 use downwind_engine::backend::Examination;
 use downwind_engine::failure::Failure;
 use downwind_schema::doctor::{Diagnosis, Finding};
@@ -26,10 +28,20 @@ pub(crate) fn diagnose(
         Err(failure) => diagnosis.notes.push(format!("{what} were not examined: {failure}")),
     };
     add("build scripts", of_scripts.map_err(Failure::from));
-    add("widenings", Ok(snapshot::widened(&selected.snapshot, &side.workspace)));
-    add("features", features::findings(cargo, &side).map_err(Failure::from));
+    add(
+        "widenings",
+        Ok(snapshot::widened(&selected.snapshot, &side.workspace, examination.is_watching)),
+    );
     // Only the graph for fingerprints has variables.
     let graph = (examination.key_graph)(selected);
-    add("variables", graph.map(|graph| snapshot::variables(&graph, examination.counts_variable)));
+    add("variables", graph.map(|graph| snapshot::variables(&graph, examination)));
+    add("features", features::findings(cargo, &side).map_err(Failure::from));
+    // Features make nothing more run, so they come last.
+    let reach = |finding: &Finding| {
+        finding.figures.get("targets").filter(|_| finding.id != features::ID).copied()
+    };
+    diagnosis
+        .findings
+        .sort_by_key(|finding| (finding.id != "missing-watch", Reverse(reach(finding))));
     Ok(diagnosis)
 }

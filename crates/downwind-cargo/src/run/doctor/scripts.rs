@@ -115,7 +115,7 @@ pub(super) fn findings(
             let cost = format!(
                 "compile units that `cargo test` repeats after each rerun: {units}; their packages: {packages}"
             );
-            finding.with_evidence([cost]).with_figure("rebuilt_units", units)
+            finding.with_evidence([cost]).with_figure("rebuilt_units", units).with_figure("targets", packages)
         }));
     }
     findings.sort_by_key(|finding| {

@@ -4,26 +4,31 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use downwind_core::graph::{Dependents, EdgeKind, External, NodeId, Snapshot};
+use downwind_engine::backend::Examination;
 use downwind_schema::doctor::Finding;
+use downwind_schema::path::RepoPath;
 
 use crate::graph::Part;
 use crate::workspace::Workspace;
 
-/// CI systems give these a new value in every run or commit.
-const PER_RUN: &[&str] = &[
-    "BUILDKITE_BUILD_ID",
-    "BUILDKITE_BUILD_NUMBER",
-    "BUILDKITE_COMMIT",
-    "BUILDKITE_JOB_ID",
-    "CI_COMMIT_SHA",
-    "CI_COMMIT_SHORT_SHA",
-    "CI_JOB_ID",
-    "CI_PIPELINE_ID",
-    "GITHUB_OUTPUT",
-    "GITHUB_RUN_ID",
-    "GITHUB_RUN_NUMBER",
-    "GITHUB_SHA",
-    "GITHUB_STEP_SUMMARY",
+/// For each CI system, the path that shows it to be in use, and the variables to which it gives a new
+/// value in every run or commit.
+const PER_RUN: [(&str, &[&str]); 3] = [
+    (
+        ".github/workflows",
+        &[
+            "GITHUB_SHA",
+            "GITHUB_RUN_ID",
+            "GITHUB_RUN_NUMBER",
+            "GITHUB_OUTPUT",
+            "GITHUB_STEP_SUMMARY",
+        ],
+    ),
+    (".gitlab-ci.yml", &["CI_COMMIT_SHA", "CI_COMMIT_SHORT_SHA", "CI_JOB_ID", "CI_PIPELINE_ID"]),
+    (
+        ".buildkite",
+        &["BUILDKITE_COMMIT", "BUILDKITE_BUILD_ID", "BUILDKITE_BUILD_NUMBER", "BUILDKITE_JOB_ID"],
+    ),
 ];
 
 fn targets_behind(
@@ -40,13 +45,21 @@ fn targets_behind(
         .collect()
 }
 
-/// The crates that any change in the workspace selects, those with most dependents first.
-pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding> {
+/// The crates that a change to most others selects, those with most dependents first.
+pub(super) fn widened(
+    snapshot: &Snapshot,
+    workspace: &Workspace,
+    is_watching: bool,
+) -> Vec<Finding> {
     if snapshot.targets().len() <= 1 {
         return Vec::new();
     }
     let nodes = snapshot.nodes();
     let dependents = Dependents::new(snapshot);
+    let holds_most_crates = |folder: &RepoPath| {
+        2 * workspace.members().filter(|member| member.folder.is_within(folder)).count()
+            > workspace.members().count()
+    };
     let mut findings = Vec::new();
     for package in &workspace.packages {
         let mut readers = Vec::new();
@@ -56,7 +69,7 @@ pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding
             let Some(node) = snapshot.find(&part.key(package)) else { continue };
             for edge in &nodes[node].edges {
                 if let EdgeKind::Folder(site) = &edge.kind
-                    && workspace.folder.is_within(&nodes[edge.to].origin)
+                    && holds_most_crates(&nodes[edge.to].origin)
                 {
                     readers.push(node);
                     sites.insert(site.to_string());
@@ -71,17 +84,29 @@ pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding
         }
         let name = &package.name;
         let targets = targets_behind(snapshot, &dependents, readers);
-        let fix = format!(
-            "list what it reads outside its folder as `{key}` under `[crates.{name}]`; `--hermetic` then checks the list"
+        let config = format!(
+            "put `{key} = [...]` under `[crates.{name}]` in downwind.toml, with what it reads outside its folder"
         );
+        let fix = if is_watching {
+            format!(
+                "run `downwind test` once, which replaces the guess by what is really read; or {config}"
+            )
+        } else {
+            config
+        };
         let evidence = [
             format!("the path at {} cannot be followed to its end", Finding::some_of(sites)),
-            format!("so any change selects {}", Finding::some_of(&targets)),
+            format!(
+                "so almost any change selects {} of {} targets: {}",
+                targets.len(),
+                snapshot.targets().len(),
+                Finding::some_of(&targets)
+            ),
         ];
         let finding = Finding::new(
             "widened-crate",
             name,
-            format!("{name} is widened to the whole tree"),
+            format!("the scan must assume that {name} reads almost any file"),
             fix,
         );
         findings.push(finding.with_evidence(evidence).with_figure("targets", targets.len()));
@@ -91,7 +116,15 @@ pub(super) fn widened(snapshot: &Snapshot, workspace: &Workspace) -> Vec<Finding
 }
 
 /// The variables that sources name, and that CI sets anew each time.
-pub(super) fn variables(snapshot: &Snapshot, counts: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+pub(super) fn variables(snapshot: &Snapshot, examination: &Examination<'_>) -> Vec<Finding> {
+    let is_in_use = |path: &str| snapshot.tree().contains(&RepoPath::new(path));
+    let is_any_in_use = PER_RUN.iter().any(|(path, _)| is_in_use(path));
+    let systems = PER_RUN.iter().filter(|(path, _)| !is_any_in_use || is_in_use(path));
+    let per_run: Vec<&str> = systems
+        .flat_map(|(_, names)| *names)
+        .copied()
+        .filter(|name| (examination.counts_variable)(name))
+        .collect();
     let mut readers = BTreeMap::<&str, Vec<NodeId>>::new();
     for (reader, external) in snapshot.externals() {
         if let (Some(reader), External::Variable(pattern)) = (reader, external) {
@@ -100,7 +133,10 @@ pub(super) fn variables(snapshot: &Snapshot, counts: &dyn Fn(&str) -> bool) -> V
     }
     let dependents = Dependents::new(snapshot);
     let finding = |(pattern, nodes): (&str, Vec<NodeId>)| {
-        let example = PER_RUN.iter().find(|name| External::names(pattern, name) && counts(name))?;
+        let names: Vec<&str> =
+            per_run.iter().copied().filter(|name| External::names(pattern, name)).collect();
+        // A watch sees which of the variables that match a pattern are really read.
+        let example = names.first().filter(|name| **name == pattern || !examination.is_watching)?;
         let crates: BTreeSet<_> =
             nodes.iter().filter_map(|&node| snapshot.nodes()[node].label.as_deref()).collect();
         let crates = Finding::some_of(crates);
@@ -112,7 +148,14 @@ pub(super) fn variables(snapshot: &Snapshot, counts: &dyn Fn(&str) -> bool) -> V
                 "CI gives it and others new values each time, and the code of {crates} may read any that match `{pattern}`"
             )
         };
-        Some(Finding::varying_variable(example, evidence, &targets))
+        let mut finding =
+            Finding::varying_variable(example).with_evidence([evidence]).with_targets(&targets);
+        if names.len() > 1 {
+            finding.fix = format!(
+                "if they decide no test, put `ignore_env = {names:?}` under `[trust]` in downwind.toml"
+            );
+        }
+        Some(finding)
     };
     readers.into_iter().filter_map(finding).collect()
 }

@@ -126,7 +126,8 @@ fn with_no_run_id_the_plan_of_another_commit_is_red() {
 #[test]
 fn the_gate_delivers_a_red_that_missed_the_store_until_a_retry_passes() {
     let repo = with_named_store(&crates("a", ""));
-    let is_green = || repo.downwind("why a --all").stdout.contains("lib): it is green");
+    let is_green =
+        || repo.downwind("why a --all").stdout.contains("lib): it passed with these inputs");
     repo.test_with("--all").assert_code(0);
     let planned = Planned::new(&repo, "--all --no-cache");
 

@@ -94,7 +94,7 @@ fn a_part_that_is_missing_or_has_failed_leaves_the_suite_without_a_green() {
     let passes = (1..=2).filter(|&shard| planned.run(&repo, shard).succeeded());
     assert_eq!(passes.count(), 1);
     planned.gate(&repo, "").assert_code(1).assert_stdout_has("`t5`");
-    repo.why("a").assert_stdout_has("it is red");
+    repo.why("a").assert_stdout_has("it failed with these inputs");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use downwind_testkit::Repo;
 use super::{Planned, crates, pull_request, push_to_main, with_named_store};
 
 fn is_green(repo: &Repo) -> bool {
-    repo.downwind("why a --all").assert_success().stdout.contains("it is green")
+    repo.downwind("why a --all").assert_success().stdout.contains("it passed with these inputs")
 }
 
 fn on_branch(repo: &Repo, name: &str) -> Repo {

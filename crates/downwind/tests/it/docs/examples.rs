@@ -80,8 +80,8 @@ fn each_config_is_accepted_and_fits_the_schema() {
     let mut files = Vec::new();
     for (_, page) in pages() {
         for (_, config) in blocks(&page).filter(|(language, _)| *language == "toml") {
-            // A unit of Bazel labels has no place in this Cargo workspace.
-            if !config.contains("crates = [\"//") {
+            // A unit of Bazel labels and other workspaces have no place in this Cargo workspace.
+            if !config.contains("crates = [\"//") && !config.contains("workspaces = ") {
                 repo.write("downwind.toml", config);
                 repo.downwind("affected --all").assert_success();
             }

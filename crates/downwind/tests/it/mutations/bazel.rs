@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::ops::Deref;
 
-use downwind_testkit::Expected::{BroadenedToAll, Mapped, MappedUnseen, Unknown};
+use downwind_testkit::Expected::{BroadenedToAll, Mapped, MappedToAll, MappedUnseen, Unknown};
 use downwind_testkit::{Mutant, Mutation, Repo, Selection, check_mutations};
 
 use super::{Seeded, mutations, of_every_system};
@@ -70,6 +70,12 @@ pub fn all() -> Vec<Mutation<Packages>> {
             repo.replace("api/BUILD", "cat $<", "rev $<");
             repo.replace("web/BUILD", "package(", "package(features = ['loud'], ");
         };
+        "build-file", "default values written out" => Mapped(&[]),
+            |repo| repo.replace("web/BUILD", "name = \"test\"", "name = \"test\", flaky = False, script = \"true\"");
+        "build-file", "an attribute that was left out" => MappedUnseen(&["//web:test"]),
+            |repo| repo.replace("web/BUILD", "name = \"test\"", "name = \"test\", flaky = True");
+        "build-file", "a branch that is not taken" => MappedUnseen(&["//pick:test"]), |repo| repo.replace("pick/BUILD", "[\"mac.txt\"]", "[]");
+        "build-file", "the condition of a branch" => Mapped(&["//pick:test"]), |repo| repo.replace("pick/BUILD", "os:osx", "os:linux");
         "build-file", "its name" => MappedUnseen(&["//pick:test"]), |repo| { repo.git("mv pick/BUILD pick/BUILD.bazel"); };
         "build-file", "visibility" => Mapped(CORE_USERS), |repo| repo.replace("core/BUILD", "public", "private");
         "starlark-file", "a macro" => Mapped(&["//api:checked", "//web:checked"]),
@@ -103,8 +109,16 @@ pub fn all() -> Vec<Mutation<Packages>> {
         "bazel-toolchain", "two types swap by their order" => MappedUnseen(&["//pair:test"]),
             |repo| repo.replace("MODULE.bazel", r#""//pair:a_x", "//pair:b_y", "//pair:a_y", "//pair:b_x""#, r#""//pair:a_y", "//pair:b_x", "//pair:a_x", "//pair:b_y""#);
         "platform", "a property" => BroadenedToAll, |repo| repo.replace("machine/BUILD", "small", "large");
-        "bazelrc", "a flag" => BroadenedToAll, |repo| repo.append(".bazelrc", "test --test_env=NEW=1");
-        "bazelrc", "a flag in an import" => BroadenedToAll, |repo| repo.replace("machine/shared.rc", "=1", "=2");
+        "bazelrc", "a flag" => MappedToAll, |repo| repo.append(".bazelrc", "test --test_env=NEW=1");
+        "bazelrc", "a config that is not in use, an empty import and a flag for the display" => Mapped(&[]), |repo| {
+            repo.write("machine/empty.rc", "");
+            repo.append(".bazelrc", "build:mac --copt=-O2\nimport %workspace%/machine/empty.rc\nbuild --show_result=0");
+        };
+        "bazelrc", "an argument for tests" => MappedToAll, |repo| repo.append(".bazelrc", "test --test_arg=new");
+        "bazelrc", "a time limit" => MappedToAll, |repo| repo.append(".bazelrc", "test --test_timeout=777");
+        "bazelrc", "a repository's variable that nothing reads" => Mapped(&[]), |repo| repo.append(".bazelrc", "build --repo_env=UNREAD=1");
+        "bazelrc", "a flag that no configuration holds" => BroadenedToAll, |repo| repo.append(".bazelrc", "test --flaky_test_attempts=2");
+        "bazelrc", "a flag in an import" => MappedToAll, |repo| repo.replace("machine/shared.rc", "=1", "=2");
         "bazel-version", "a pinned release" => BroadenedToAll, |repo| repo.write(".bazelversion", repo.monorepo.version);
         "option-file", "a status script" => BroadenedToAll, |repo| repo.append("machine/status.sh", "echo STABLE_X 1");
         "git-attributes", "other line endings" => BroadenedToAll, |repo| repo.write("core/.gitattributes", "*.sh eol=crlf\n");

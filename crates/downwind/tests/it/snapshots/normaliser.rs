@@ -9,7 +9,7 @@ use regex_lite::{Captures, Regex};
 /// each test's result stays, since it shows what really ran and which stream its output went to.
 const FOREIGN_LINES: &[&str] = &[
     // Cargo and the compiler.
-    r" +(Compiling|Finished|Running|Executable|Doc-tests|Blocking|Timing report) ",
+    r" +(Compiling|Finished|Running|Executable|Doc-tests|Blocking) ",
     r"error: (test failed|\d+ targets? failed|could not compile)",
     r"    `-p | +--> |[ \d]\d* \|( +\^|$| compile_error)",
     // The test harness.
@@ -37,6 +37,7 @@ const MASKS: &[(&str, &str)] = &[
     (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
     (r#"("ms":|"(?:estimate|first_failure|full_run)_ms": ?|"bytes":|bytes +)\d+"#, "${1}[number]"),
     (r"(first failure after|about|would take) \d+ s", "$1 [duration]"),
+    (r", which saves about \d+ \w+", ""),
     (r#"",[1-9]\d*\]"#, r#"",[state]]"#),
     (r#"time="[\d.]+""#, r#"time="[duration]""#),
     (r", after \d.*", ", after [duration]"),
