@@ -1,4 +1,4 @@
-//! Bazel's own keys in `downwind.toml`. Their comments make the schema and `docs/config.md`.
+//! Bazel's own keys in `downwind.toml`. Their comments make the schema and `docs/reference/config.md`.
 
 use std::collections::BTreeMap;
 
@@ -24,6 +24,6 @@ pub(crate) struct BazelTable {
     pub(crate) args: Vec<String>,
     /// Startup options, before those of `--bazel-startup-flag`
     pub(crate) startup_args: Vec<String>,
-    /// The flags of each [configuration](bazel-graph.md#configurations) that is modelled and tested
+    /// The flags of each [configuration](../concepts/bazel-graph.md#configurations) that is modelled and tested
     pub(crate) configurations: BTreeMap<String, Vec<String>>,
 }

@@ -19,12 +19,12 @@ use crate::args::CargoArgs;
 /// The top-level keys of [`CargoConfig`].
 pub(crate) const CONFIG_KEYS: &[&str] = &["features", "cargo"];
 
-/// Cargo's own keys in `downwind.toml`. Their comments make the schema and `docs/config.md`.
+/// Cargo's own keys in `downwind.toml`. Their comments make the schema and `docs/reference/config.md`.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct CargoConfig {
     /// By default, crates have the features of the full run. `"selected"` builds only the selected
-    /// crates. That is faster, and their [features can differ](cargo.md#building-and-running)
+    /// crates. That is faster, and their [features can differ](../concepts/cargo.md#features)
     features: FeatureMode,
     cargo: CargoTable,
 }

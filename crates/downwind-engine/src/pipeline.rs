@@ -13,7 +13,6 @@
 use crate::backend::Trimmed;
 use crate::config::Membership;
 use crate::context::Workspaces;
-use crate::decide::Overview;
 use crate::record::RunLog;
 use crate::select::{FileUsers, users_of_file};
 use crate::shard::Decided;
@@ -327,7 +326,7 @@ fn announce(context: &Context<'_>, selected: &Selected) {
 /// A shard only does as its plan says.
 fn announce_decisions(context: &Context<'_>, selected: &Selected, plan: &Plan, is_plan: bool) {
     if context.assignment().is_none() {
-        let overview = &Overview::of(context, plan);
+        let overview = &crate::decide::overview(context, plan);
         context.emit(Event::Decided {
             selected,
             config_folder: &context.config.folder,

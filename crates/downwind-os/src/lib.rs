@@ -17,7 +17,6 @@ mod interruption;
 mod last_words;
 mod limits;
 mod lineage;
-mod overhear;
 mod parallel;
 mod process_table;
 mod redact;
@@ -41,13 +40,12 @@ pub use interruption::interrupted;
 pub use last_words::LastWords;
 pub use limits::process_limits;
 pub use lineage::lineage;
-pub use overhear::overhear_stderr;
 pub use parallel::join;
 pub use redact::{
     fits_redacted_arguments, hide_arguments, hide_variable, redact, redact_arguments, redact_link,
     redact_output,
 };
-pub use relay::{LineFilter, Relay};
+pub use relay::{outputs_are_one, relay_stderr};
 pub use run::{Listener, Stdout, capture, capture_chunks, listen_with, replace_process, stream};
 pub use scratch::ScratchFolder;
 pub use shell::{SHELL, shell_script};

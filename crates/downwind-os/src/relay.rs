@@ -1,123 +1,100 @@
-//! Passes a child's standard error on to downwind's, less some lines.
+//! Reading and editing a child's standard error on its way to the user.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::OwnedFd;
-use std::process::Stdio;
-use std::thread::{self, JoinHandle};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::{Mode, OFlags};
-use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, OptionalActions, OutputModes};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::termios::{
+    OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
+};
 
-const CHUNK: usize = 64 << 10;
-/// A process that the child has left behind may write for ever. No pipe holds more chunks than this.
-const MOST_LAST_CHUNKS: usize = 32;
-/// A line may start with this, to erase a progress bar. That must still happen.
-const ERASE: &[u8] = b"\x1b[K";
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const CHUNK: usize = 64 * 1024;
+/// More than a pipe holds. What comes beyond it, after the child has ended, is a daemon's.
+const MOST_LEFT_OVER: usize = 2 << 20;
 
-/// Whether a line is left out.
-pub type LineFilter = fn(&[u8]) -> bool;
-
-/// Where downwind has a terminal, the child gets one too. All is passed on when this is dropped.
-pub struct Relay {
-    writer: OwnedFd,
-    /// Closing the pipe ends the thread.
-    thread: Option<(PipeWriter, JoinHandle<()>)>,
+/// Has `run` run the command, whose standard error goes through `edit` and on to downwind's own.
+/// `run` gets a second way in, for the command's standard output.
+///
+/// Where downwind has a terminal, the command gets one too, so it prints what it would have.
+pub fn relay_stderr<T>(
+    command: &mut Command,
+    mut edit: impl FnMut(&[u8]) -> Vec<u8> + Send,
+    run: impl FnOnce(&mut Command, Stdio) -> T,
+) -> io::Result<T> {
+    let is_terminal = io::stderr().is_terminal();
+    let (reader, writer) = if is_terminal { terminal().or_else(|_| pipe())? } else { pipe()? };
+    let second = writer.try_clone()?;
+    let has_ended = AtomicBool::new(false);
+    thread::scope(|scope| {
+        thread::Builder::new()
+            .spawn_scoped(scope, || relay(reader.into(), is_terminal, &has_ended, &mut edit))?;
+        let outcome = run(command.stderr(writer), second.into());
+        // Closes our copies of the writing end.
+        command.stdout(Stdio::inherit()).stderr(Stdio::inherit());
+        has_ended.store(true, Ordering::SeqCst);
+        Ok(outcome)
+    })
 }
 
-impl Relay {
-    /// Starts the thread that copies.
-    pub fn start(is_left_out: LineFilter) -> io::Result<Self> {
-        let (reader, writer) = if io::stderr().is_terminal() {
-            terminal()?
-        } else {
-            io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?
-        };
-        rustix::io::ioctl_fionbio(&reader, true)?;
-        let (stopped, stop) = io::pipe()?;
-        // After an error the reader is closed, so the child learns of it as it would have itself.
-        let thread = thread::Builder::new()
-            .spawn(move || drop(copy(reader.into(), &stopped, is_left_out)))?;
-        Ok(Self { writer, thread: Some((stop, thread)) })
-    }
-
-    /// What the child writes to.
-    pub fn input(&self) -> io::Result<Stdio> {
-        Ok(self.writer.try_clone()?.into())
-    }
-
-    /// Whether downwind's two outputs are one. A child's must then both come here, to stay in order.
-    pub fn takes_stdout() -> bool {
-        let identity = |stat: rustix::fs::Stat| (stat.st_dev, stat.st_ino);
-        rustix::fs::fstat(io::stdout()).map(identity)
-            == rustix::fs::fstat(io::stderr()).map(identity)
-    }
+/// Whether downwind's two outputs are one. A child's must then both be relayed, to stay in order.
+pub fn outputs_are_one() -> bool {
+    let identity = |stat: rustix::fs::Stat| (stat.st_dev, stat.st_ino);
+    rustix::fs::fstat(io::stdout()).map(identity) == rustix::fs::fstat(io::stderr()).map(identity)
 }
 
-impl Drop for Relay {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.thread.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
+fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((reader.into(), writer.into()))
 }
 
-/// Both ends of a terminal that is like downwind's.
+/// A pseudo-terminal like the real one, which alone translates line ends.
 fn terminal() -> io::Result<(OwnedFd, OwnedFd)> {
-    let reader = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-    rustix::io::fcntl_setfd(&reader, rustix::io::FdFlags::CLOEXEC)?;
-    pty::grantpt(&reader)?;
-    pty::unlockpt(&reader)?;
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let writer = rustix::fs::open(pty::ptsname(&reader, Vec::new())?, flags, Mode::empty())?;
-    termios::tcsetwinsize(&writer, termios::tcgetwinsize(io::stderr())?)?;
-    // The real terminal turns line endings into its own.
-    let mut settings = termios::tcgetattr(&writer)?;
-    settings.output_modes.remove(OutputModes::OPOST);
-    termios::tcsetattr(&writer, OptionalActions::Now, &settings)?;
-    Ok((reader, writer))
+    let ends = nix::pty::openpty(None, None)?;
+    fcntl_setfd(&ends.master, FdFlags::CLOEXEC)?;
+    fcntl_setfd(&ends.slave, FdFlags::CLOEXEC)?;
+    let mut modes = tcgetattr(io::stderr())?;
+    modes.output_modes.remove(OutputModes::OPOST);
+    tcsetattr(&ends.slave, OptionalActions::Now, &modes)?;
+    tcsetwinsize(&ends.master, tcgetwinsize(io::stderr())?)?;
+    Ok((ends.master, ends.slave))
 }
 
-fn copy(mut reader: File, stopped: &PipeReader, is_left_out: LineFilter) -> io::Result<()> {
-    let mut chunk = vec![0; CHUNK];
-    let mut last_chunks = 0;
-    while last_chunks < MOST_LAST_CHUNKS {
-        let mut polled = [PollFd::new(&reader, PollFlags::IN), PollFd::new(stopped, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut polled, None))?;
-        let is_stopped = !polled[1].revents().is_empty();
-        last_chunks += usize::from(is_stopped);
-        match reader.read(&mut chunk) {
-            Ok(length) => io::stderr().write_all(&filtered(&chunk[..length], is_left_out))?,
-            Err(error) if is_stopped || error.kind() != ErrorKind::WouldBlock => return Err(error),
-            Err(_) => {}
+/// If downwind's own reader leaves, this closes `reader`, so the child learns of it as usual.
+fn relay(
+    mut reader: File,
+    is_terminal: bool,
+    has_ended: &AtomicBool,
+    edit: &mut dyn FnMut(&[u8]) -> Vec<u8>,
+) {
+    let mut buffer = vec![0; CHUNK];
+    let mut left_over = 0;
+    while left_over < MOST_LEFT_OVER {
+        let is_draining = has_ended.load(Ordering::SeqCst);
+        if is_terminal && let Ok(size) = tcgetwinsize(io::stderr()) {
+            let _ = tcsetwinsize(&reader, size);
         }
-    }
-    Ok(())
-}
-
-/// Nothing is held back, so a line that comes in two chunks stays.
-fn filtered(chunk: &[u8], is_left_out: LineFilter) -> Vec<u8> {
-    let mut kept = Vec::with_capacity(chunk.len());
-    for piece in chunk.split_inclusive(|byte| b"\n\r".contains(byte)) {
-        if !piece.ends_with(b"\n") || !is_left_out(piece) {
-            kept.extend(piece);
-        } else if piece.starts_with(ERASE) {
-            kept.extend(ERASE);
+        match poll(&mut [PollFd::new(&reader, PollFlags::IN)], Some(&TICK)) {
+            Ok(0) if is_draining => return,
+            Ok(0) | Err(_) => continue,
+            Ok(_) => {}
         }
-    }
-    kept
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_whole_lines_are_left_out() {
-        let chunk = b"a\nnoise\nbar\r\x1b[Knoise\nb\nnoise";
-        assert_eq!(filtered(chunk, |line| line.ends_with(b"noise\n")), b"a\nbar\r\x1b[Kb\nnoise");
+        let count = match reader.read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Ok(0) | Err(_) => return,
+            Ok(count) => count,
+        };
+        let written = io::stderr().write_all(&edit(&buffer[..count]));
+        if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return;
+        }
+        if is_draining {
+            left_over += count;
+        }
     }
 }

@@ -19,7 +19,7 @@ pub enum Stdout<'a> {
     Inherit,
     /// To downwind's standard error, which keeps standard output free for data.
     ToStderr,
-    /// To a [`Relay`](crate::Relay).
+    /// To [the relay of standard error](crate::relay_stderr).
     Relayed(Stdio),
     /// To a function, one line at a time, without the `\n`. A line of many megabytes comes in parts.
     Lines(&'a mut dyn FnMut(&[u8])),

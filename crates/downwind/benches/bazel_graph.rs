@@ -101,13 +101,13 @@ fn measure(options: &Options, targets: u32) -> [Sample; 2] {
     println!("Bazel {}, {targets} targets", options.bazel);
     println!("Warm `bazel query 'deps(//...)'`: {:.2?}", query.wall);
     println!(
-        "Source edit: {:.2?} in {} MB, {:.1} times as fast as the query (target: 5)",
+        "Source edit: {:.2?} in {} MB, {:.1} times as fast as the query",
         source.wall,
         source.peak_bytes / 1_000_000,
         query.wall.div_duration_f64(source.wall),
     );
     println!(
-        "BUILD edit: {:.2?} in {} MB (target: 500), {:.2} times the {:.2?} of its {} Bazel calls (target: 1.3)",
+        "BUILD edit: {:.2?} in {} MB, {:.2} times the {:.2?} of its {} Bazel calls",
         build.wall,
         build.peak_bytes / 1_000_000,
         build.wall.div_duration_f64(build.in_bazel.0),

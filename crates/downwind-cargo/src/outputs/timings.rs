@@ -8,7 +8,6 @@ use std::process::Command;
 
 use bstr::ByteSlice;
 use downwind_os::FileIdentity;
-use downwind_os::Relay;
 use serde::Deserialize;
 
 use super::disk::{self, change_time};
@@ -113,21 +112,8 @@ impl DatedReports {
         result
     }
 
-    /// Has the line left out in which a call names a report that the user has not asked for. It gives
-    /// the relay that must last for the call. Without one, the line is only shown.
-    pub(crate) fn silence(&self, command: &mut Command) -> Option<Relay> {
-        if !self.is_own(command) {
-            return None;
-        }
-        let relay = Relay::start(|line| {
-            line.contains_str(" report saved to ") && line.contains_str("cargo-timing")
-        })
-        .ok()?;
-        command.stderr(relay.input().ok()?);
-        Some(relay)
-    }
-
-    fn is_own(&self, command: &Command) -> bool {
+    /// Whether the call writes a report that the user has not asked for.
+    pub(crate) fn is_own(&self, command: &Command) -> bool {
         !self.are_wanted && command.get_args().any(|argument| argument == TIMINGS)
     }
 
@@ -147,4 +133,40 @@ impl Drop for DatedReports {
 
 pub(crate) fn asks_for_timings(options: &[String]) -> bool {
     options.iter().any(|option| option.starts_with(TIMINGS))
+}
+
+/// A chunk of Cargo's standard error, less the line that names the report. Nothing is held back, so a
+/// line that comes in two chunks stays.
+pub(crate) fn without_report_line(chunk: &[u8]) -> Vec<u8> {
+    /// A line may start with this, to erase a progress bar. That must still happen.
+    const ERASE: &[u8] = b"\x1b[K";
+    let names_report = |line: &[u8]| {
+        line.ends_with(b"\n")
+            && line.contains_str(" report saved to ")
+            && line.contains_str("cargo-timing")
+    };
+    let mut kept = Vec::with_capacity(chunk.len());
+    for piece in chunk.split_inclusive(|byte| b"\n\r".contains(byte)) {
+        if !names_report(piece) {
+            kept.extend(piece);
+        } else if piece.starts_with(ERASE) {
+            kept.extend(ERASE);
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_line_about_the_report_is_left_out() {
+        let line = "Timing report saved to cargo-timing.html";
+        let chunk = format!("a\n{line}\nbar\r\x1b[K{line}\nb\n{line}");
+        assert_eq!(
+            without_report_line(chunk.as_bytes()).as_bstr(),
+            &format!("a\nbar\r\x1b[Kb\n{line}")
+        );
+    }
 }

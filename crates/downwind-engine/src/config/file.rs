@@ -1,5 +1,5 @@
 //! The keys of `downwind.toml`. They are part of the public contract, and their comments make the
-//! schema and `docs/config.md`. Each build system adds keys of its own.
+//! schema and `docs/reference/config.md`. Each build system adds keys of its own.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -14,7 +14,7 @@ type List = Vec<Spanned<String>>;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
-    /// The folders of [several workspaces](workspaces.md) that are selected, planned and gated as one
+    /// The folders of [several workspaces](../concepts/workspaces.md) that are selected, planned and gated as one
     #[schemars(with = "Vec<String>")]
     pub(super) workspaces: List,
     /// As `--build-system`
@@ -61,7 +61,7 @@ pub(super) struct CrateTable {
     pub(super) learned: LearnedTable,
 }
 
-/// [Learned inputs](precise.md#learned-inputs), as `doctor --fix` writes them. They replace no
+/// [Learned inputs](../concepts/scan.md#learned-inputs), as `doctor --fix` writes them. They replace no
 /// widening. Paths have no patterns, and one that ends in `/` stands for the names in that folder.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -82,15 +82,15 @@ pub(super) struct LearnedTable {
 pub(super) struct TrustTable {
     /// As `--evidence`; by default `"observed"`
     pub(super) evidence: InputEvidence,
-    /// How long a [green](greens.md) lasts; by default `"7d"`
+    /// How long a [pass](../concepts/passes.md) lasts; by default `"7d"`
     #[schemars(with = "Option<String>")]
     pub(super) ttl: Option<Spanned<String>>,
-    /// The share of green targets that run anyway; by default 5
+    /// The share of earlier passes that are checked again; by default 5
     #[schemars(with = "Option<f64>", range(min = 0, max = 100))]
     pub(super) recheck_percent: Option<Spanned<f64>>,
     /// As `--shadow`
     pub(super) shadow: bool,
-    /// Any text. Changing it makes every green miss
+    /// Any text. Changing it makes every test run again
     pub(super) salt: Option<String>,
     /// Variables for every fingerprint. `*` matches any part of a name
     #[schemars(with = "Vec<String>")]
@@ -99,17 +99,17 @@ pub(super) struct TrustTable {
     #[schemars(with = "Vec<String>")]
     pub(super) ignore_env: List,
     /// Local ports and socket paths, as strings, whose servers read no file of the repository. A test
-    /// that talks to another [always runs](watching.md#holes)
+    /// that talks to another [always runs](../concepts/watching.md#holes)
     #[schemars(with = "Vec<String>")]
     pub(super) services: List,
-    /// The branch [whose greens](ci.md#whose-greens-count) every other may skip on; by default the
+    /// The branch [whose passes](../concepts/shards.md#whose-passes-count) every other may skip on; by default the
     /// default branch
     pub(super) branch: Option<String>,
-    /// Whether all branches of the repository skip on each other's greens
+    /// Whether all branches of the repository skip on each other's passes
     pub(super) share: bool,
 }
 
-/// The flags of [`plan`](ci.md#plan) replace these.
+/// The flags of [`plan`](../concepts/shards.md#plan) replace these.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct PlanTable {
@@ -121,7 +121,7 @@ pub(super) struct PlanTable {
     /// As `--group-by`
     #[schemars(with = "Option<String>")]
     pub(super) group_by: Option<Spanned<String>>,
-    /// Whether a crate that takes longer than a shard should is [split over several](ci.md#splitting-a-crate); by default `true`
+    /// Whether a crate that takes longer than a shard should is [split over several](../concepts/shards.md#splitting-a-crate); by default `true`
     pub(super) split_crates: Option<bool>,
     /// Whether a shard's failure stops the others, in the generated pipelines
     pub(super) fail_fast: bool,
@@ -140,7 +140,7 @@ pub(super) struct StoreTable {
     pub(super) timeout: Option<Spanned<String>>,
 }
 
-/// The binaries that are compiled as [gates](units.md#gates).
+/// The binaries that are compiled as [binary builds](../concepts/units.md#binary-builds).
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct GatesTable {
@@ -160,7 +160,7 @@ pub(super) struct GatesTable {
     pub(super) args: List,
 }
 
-/// One table for each [unit](units.md).
+/// One table for each [unit](../concepts/units.md).
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct UnitTable {
@@ -181,22 +181,22 @@ pub(super) struct UnitTable {
     /// For all its work together. The whole process tree is then ended
     #[schemars(with = "Option<String>")]
     pub(super) timeout: Option<Spanned<String>>,
-    /// It never skips on a green. It still skips if it is `unchanged`
+    /// It never skips on an earlier pass. It still skips if it is `unchanged`
     pub(super) always_run: bool,
     /// A command that succeeds if the service that it needs is up. If it fails, the tests still
     /// run, and neither read nor write results. It is asked before and after the run, and gets a
     /// minute, or the unit's `timeout`
     pub(super) ready: Option<String>,
-    /// A command for tests that Cargo does not know. A green can skip it
+    /// A command for tests that Cargo does not know. An earlier pass can skip it
     pub(super) test: Option<String>,
     /// A command that runs whenever the unit is selected, even if its tests are skipped
     pub(super) build: Option<String>,
     /// A command that runs after a successful `build`, which always runs with it. A unit that has
-    /// one never skips on a green
+    /// one never skips on an earlier pass
     pub(super) smoke: Option<String>,
 }
 
-/// One table for each [task](tasks.md).
+/// One table for each [task](../concepts/tasks.md).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(super) struct TaskTable {
@@ -223,7 +223,7 @@ pub(super) struct TaskTable {
     /// For all its calls together. The whole process tree is then ended
     #[schemars(with = "Option<String>")]
     pub(super) timeout: Option<Spanned<String>>,
-    /// It never skips on a green. It still skips if it is `unchanged`
+    /// It never skips on an earlier pass. It still skips if it is `unchanged`
     #[serde(default)]
     pub(super) always_run: bool,
 }

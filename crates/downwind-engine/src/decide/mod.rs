@@ -30,7 +30,7 @@ pub(crate) use lookup::{StoredResults, red_targets, trust_for};
 pub(crate) use missing_files::{run_writers_of_missing_files, share_a_file};
 pub use missing_pass::{MissingPass, missing_pass};
 pub(crate) use outside_shard::readers_outside_shard;
-pub use overview::{KindCount, Overview, RunReason, Running};
+pub(crate) use overview::overview;
 pub(crate) use plan::UnitOutcome;
 pub use plan::{Built, DecidedCheck, Plan, UnitPlan};
 pub use summary::CheckSummary;

@@ -9,7 +9,7 @@ use downwind_schema::path::RepoPath;
 use downwind_schema::plan_file::FinishedCheck;
 use downwind_schema::steps::{Hole, StepId};
 
-use crate::decide::Overview;
+use super::overview::Overview;
 use crate::failure::Failure;
 use crate::selected::Selected;
 

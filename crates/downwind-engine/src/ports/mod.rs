@@ -3,11 +3,13 @@
 mod ci;
 mod environment;
 mod events;
+mod overview;
 mod signals;
 mod store;
 
 pub use ci::CiJob;
 pub use environment::Environment;
 pub use events::{Event, Events};
+pub use overview::{KindCount, Overview, RunReason, Running};
 pub use signals::Signals;
 pub use store::{Store, StoreLocation};

@@ -160,11 +160,9 @@ impl GuardedStore {
 
     /// There are none if the store cannot be asked. Every target then gets the same guess.
     pub(crate) fn timings(&self) -> &[Timing] {
-        self.timings.get_or_init(|| {
-            match self.may_hold_records().then(|| self.read(|store| store.timings())) {
-                Some(Lookup::Found(timings)) => timings,
-                Some(Lookup::Unavailable) | None => Vec::new(),
-            }
+        self.timings.get_or_init(|| match self.read(|store| store.timings()) {
+            Lookup::Found(timings) => timings,
+            Lookup::Unavailable => Vec::new(),
         })
     }
 
@@ -220,7 +218,7 @@ impl GuardedStore {
 
     /// A store that has failed may have lost a red, so its greens are not read. One that refuses
     /// this user's writes has not failed: it is as those who may write have left it.
-    fn read<T: Send + 'static>(
+    fn read<T: Default + Send + 'static>(
         &self,
         read: impl FnOnce(&mut dyn Store) -> Result<T, Failure> + Send + 'static,
     ) -> Lookup<T> {
@@ -230,6 +228,9 @@ impl GuardedStore {
         }
         if self.has_failed.get() {
             return Lookup::Unavailable;
+        }
+        if !self.may_hold_records() {
+            return Lookup::Found(T::default());
         }
         let began = Instant::now();
         let time_left = self.reading_time_left.get();

@@ -13,8 +13,8 @@ fn key() -> Digest {
 
 /// With none, no suite is split.
 pub(crate) fn read_test_times(store: &GuardedStore) -> TestTimes {
-    match store.may_hold_records().then(|| store.blob(&key())) {
-        Some(Lookup::Found(Some(bytes))) => postcard::from_bytes(&bytes).unwrap_or_default(),
+    match store.blob(&key()) {
+        Lookup::Found(Some(bytes)) => postcard::from_bytes(&bytes).unwrap_or_default(),
         _ => TestTimes::default(),
     }
 }

@@ -51,7 +51,7 @@ fn without_keys_nothing_asks_for_the_machines_role() {
 
 #[test]
 fn the_documented_policy_keeps_a_branch_out_of_the_trusted_scope() {
-    let docs = include_str!("../../../../docs/store.md");
+    let docs = include_str!("../../../../docs/reference/store.md");
     let policy = docs.split("```").find_map(|block| block.strip_prefix("json\n")).unwrap();
     let server = Minio::start();
     let owner = &mut *server.connect();

@@ -40,7 +40,11 @@ fn each_help_has_an_example_of_its_own_command() {
 #[test]
 fn each_command_line_in_the_docs_parses() {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages = fs::read_dir(top.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["guides", "concepts", "reference"].map(|folder| top.join("docs").join(folder));
+    let pages = folders
+        .iter()
+        .flat_map(|folder| fs::read_dir(folder).unwrap())
+        .map(|entry| entry.unwrap().path());
     let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let mut count = 0;
     for page in pages.chain([top.join("README.md")]) {

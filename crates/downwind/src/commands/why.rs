@@ -13,7 +13,7 @@ use downwind_engine::selected::{Evidence, Selected};
 
 use crate::args::{Global, WhyArgs};
 use crate::exit::Exit;
-use crate::output::print;
+use crate::output::{print, say};
 use crate::render::{decision, explanation, probe_text};
 use crate::setup::Setup;
 
@@ -28,7 +28,11 @@ pub(crate) fn why(global: &Global, args: &WhyArgs) -> Result<Exit, Failure> {
         ..global.request(&patterns, &args.selection.args)?
     };
     let request = args.trust.apply_to(args.selection.apply_to(request));
-    Setup::new(global, request)?.with_workspaces(|workspaces| {
+    let setup = Setup::new(global, request)?;
+    if let Some(path) = setup.store.missing_file() {
+        say(format_args!("note: there is no store at {}", path.display()));
+    }
+    setup.with_workspaces(|workspaces| {
         for file in &files {
             explain_file(workspaces, &here.join(file))?;
         }

@@ -1,6 +1,6 @@
 //! What a run is about to do, and why.
 
-use downwind_engine::decide::{KindCount, Overview, RunReason};
+use downwind_engine::ports::{KindCount, Overview, RunReason};
 use downwind_engine::selected::Selected;
 use downwind_schema::decisions::Cause;
 use downwind_schema::ids::CheckKind;

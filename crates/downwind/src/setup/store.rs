@@ -1,6 +1,6 @@
 //! Where results and caches are kept.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,6 +33,14 @@ impl ChosenStore {
                 is_named: false,
             },
         })
+    }
+
+    /// The file that the user has named, if it is not there.
+    pub(crate) fn missing_file(&self) -> Option<&Path> {
+        match &self.address {
+            Ok(Address::File(path)) if self.is_named && !path.exists() => Some(path),
+            _ => None,
+        }
     }
 
     pub(crate) fn guarded(&self, limit: Duration, events: Arc<dyn Events>) -> GuardedStore {

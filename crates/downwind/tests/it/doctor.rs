@@ -116,6 +116,7 @@ fn a_crate_that_is_widened_to_the_whole_tree_is_found_until_config_narrows_it() 
     assert_eq!(names(&found), ["widened-crate b"]);
     assert!(found[0]["evidence"][0].as_str().unwrap().contains("crates/b/tests/it.rs:"));
     repo.write("downwind.toml", "[crates.b]\ntest_inputs = []\n");
+    repo.commit_to_base();
     assert!(findings(&repo).is_empty());
 }
 

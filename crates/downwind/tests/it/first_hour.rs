@@ -102,6 +102,8 @@ fn a_plan_whose_shards_never_ran_is_no_green_run() {
 #[test]
 fn documents_that_were_printed_into_the_checkout_select_nothing() {
     let repo = one_switch().scanning();
+    repo.edit(A_LIB);
+    repo.commit_to_base();
     let documents = [
         ("plan.json", "plan --all"),
         ("affected.json", "affected --all --format json"),
@@ -180,8 +182,8 @@ fn doctor_says_why_everything_is_selected_and_knows_the_ci_system() {
     let repo = chain()
         .with(Crate::lib("lister").code(code))
         .file(".github/workflows/lint.yml", "")
-        .build()
-        .scanning();
+        .file("downwind.toml", "[trust]\nevidence = 'scanned'\n")
+        .build();
     repo.write("stray/data.bin", "");
     let run = repo.downwind("doctor");
     assert!(

@@ -58,8 +58,8 @@ fn doctor_writes_learned_inputs_into_config_where_they_count_without_the_store()
     repo.downwind("doctor --fix").assert_success().assert_stdout_has("commit it");
     let config = repo.read("downwind.toml");
     assert!(config.contains("# A comment stays.") && !config.replace("\r\n", "").contains('\n'));
-    repo.downwind("doctor").assert_stdout_has("No findings");
     repo.commit_to_base();
+    repo.downwind("doctor").assert_stdout_has("No findings");
     repo.write(FIXTURE, "2");
     assert!(!repo.affected().assert_mapped(&["b", "other"]).run().stderr.contains(REMINDER));
     let elsewhere = repo.with_env("DOWNWIND_STORE", repo.scratch_folder().join("new.db"));

@@ -97,7 +97,7 @@ fn a_test_may_build_a_program_with_other_features() {
     let repo = trusting(Workspace::new().with(tool), "").build();
     let first = repo.test_with("--all");
     assert!(!first.assert_code(0).run.stderr.contains("Another build"), "{}", first.run);
-    assert!(!repo.test_with("--all").assert_code(0).run.stderr.contains("Running"));
+    assert!(!repo.test_with("--all").assert_code(0).run.stderr.contains("Running tests/"));
 }
 
 #[test]

@@ -4,13 +4,13 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::PoisonError;
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::outputs::timings::without_report_line;
 use downwind_engine::backend::{Job, Stop};
 use downwind_engine::storage::Memo;
-use downwind_os::Relay;
 use downwind_os::Stdout;
 use downwind_schema::ids::Suite;
 use downwind_schema::steps::StepId;
@@ -27,6 +27,9 @@ use crate::settings::Settings;
 use crate::tool;
 use crate::unit_call::UnitCall;
 use crate::workspace::{Package, Workspace};
+
+/// Gets a child's output as it comes.
+type Reader<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
 
 pub(crate) struct JobContext<'a> {
     pub(crate) job: &'a Job<'a>,
@@ -121,41 +124,62 @@ impl<'a> JobContext<'a> {
         self.job.watch.is_some_and(|watch| watch.covers_build)
     }
 
-    /// Runs tests, whose output goes straight to the user. There is no status if the job was stopped.
+    /// Runs tests, whose output goes to the user. There is no status if the job was stopped.
     pub(crate) fn stream(
         &self,
         command: &mut Command,
         roles: Option<&Roles>,
+        stderr_reader: Option<Reader<'_>>,
     ) -> Result<Option<ExitStatus>, Error> {
         let is_quiet = self.job.quiet_stdout;
-        let relay = self.reports.silence(command);
-        let shared = relay
-            .as_ref()
-            .filter(|_| is_quiet || Relay::takes_stdout())
-            .and_then(|relay| relay.input().ok());
-        let stdout = || match shared {
-            Some(input) => Stdout::Relayed(input),
-            None if is_quiet => Stdout::ToStderr,
-            None => Stdout::Inherit,
-        };
-        self.with_outputs_checked(|limit| {
-            self.watched(command, roles, |command| downwind_os::stream(command, stdout(), limit))
-        })
+        self.relayed(command, stderr_reader, |command, relay| {
+            let stdout = || match relay {
+                Some(relay) if is_quiet || downwind_os::outputs_are_one() => Stdout::Relayed(relay),
+                _ if is_quiet => Stdout::ToStderr,
+                _ => Stdout::Inherit,
+            };
+            self.with_outputs_checked(|limit| {
+                self.watched(command, roles, |command| {
+                    downwind_os::stream(command, stdout(), limit)
+                })
+            })
+        })?
     }
 
     /// Runs a build, whose messages tell what it has replaced.
     pub(crate) fn stream_build(
         &self,
         command: &mut Command,
-        read: &mut (dyn FnMut(&[u8]) + Send),
+        read: Reader<'_>,
         roles: Option<&Roles>,
     ) -> Result<Option<ExitStatus>, Error> {
-        let _relay = self.reports.silence(command);
-        self.within_limit(|limit| {
-            self.watched(command, roles, |command| {
-                downwind_os::stream(command, Stdout::Lines(read), limit)
+        self.relayed(command, None, |command, _| {
+            self.within_limit(|limit| {
+                self.watched(command, roles, |command| {
+                    downwind_os::stream(command, Stdout::Lines(read), limit)
+                })
             })
-        })
+        })?
+    }
+
+    /// Relays the command's standard error, if it has a reader or will name downwind's own timing report.
+    fn relayed<T>(
+        &self,
+        command: &mut Command,
+        mut reader: Option<Reader<'_>>,
+        run: impl FnOnce(&mut Command, Option<Stdio>) -> T,
+    ) -> Result<T, Error> {
+        let has_own_report = self.reports.is_own(command);
+        if reader.is_none() && !has_own_report {
+            return Ok(run(command, None));
+        }
+        let edit = |chunk: &[u8]| {
+            if let Some(read) = &mut reader {
+                read(chunk);
+            }
+            if has_own_report { without_report_line(chunk) } else { chunk.to_vec() }
+        };
+        Ok(downwind_os::relay_stderr(command, edit, |command, relay| run(command, Some(relay)))?)
     }
 
     /// Makes a call, and adds the traces of its steps to `roles`.

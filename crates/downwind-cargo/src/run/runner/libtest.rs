@@ -132,7 +132,7 @@ fn run(
             on_failure(suite);
         }
     };
-    let status = shims.reporting_failures(report, || call.stream(&mut command, roles))?;
+    let status = shims.reporting_failures(report, || call.stream(&mut command, roles, None))?;
     let results = results(shims, wanted);
     if results.is_empty() && status.and_then(|status| status.code()) == Some(BAD_ARGUMENTS) {
         call.stop.set(Some(Stop::Refused));

@@ -189,7 +189,7 @@ fn stream(
     let mut unfailed: BTreeMap<String, &Suite> =
         suites.iter().map(|suite| (suite::binary_id(suite), *suite)).collect();
     let mut lines = StatusLines::new(config.most_tries);
-    let read_status = |chunk: &[u8]| {
+    let mut read_status = |chunk: &[u8]| {
         lines.read(chunk, |binary| {
             if !is_stopping()
                 && let Some(suite) = unfailed.remove(binary)
@@ -199,7 +199,7 @@ fn stream(
             }
         });
     };
-    downwind_os::overhear_stderr(command, read_status, |command| call.stream(command, roles))?
+    call.stream(command, roles, Some(&mut read_status))
 }
 
 /// The `-E` arguments that run only `suites`, within the user's own. nextest takes their union. Of a

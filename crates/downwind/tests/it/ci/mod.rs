@@ -42,6 +42,8 @@ impl Planned {
     #[track_caller]
     pub fn of(repo: &Repo, run: &Run) -> Self {
         let folder = repo.scratch_folder();
+        // A fixture commits all that it finds.
+        let _ = fs::remove_file(repo.path("downwind-plan.json"));
         fs::write(folder.join("plan.json"), &run.assert_success().stdout).unwrap();
         Self { folder, plan: run.json() }
     }

@@ -20,7 +20,7 @@ fn a_branch_reads_the_trusted_scope_and_its_own() {
     let two = on_branch(&repo, "two");
     one.test_with("--all").assert_code(0);
     assert_eq!([&main, &one, &two].map(is_green), [false, true, false]);
-    two.downwind("why a --all").assert_stdout_has("does not read that scope");
+    two.downwind("why a --all").assert_stdout_has("does not trust the passes of that branch");
     main.test_with("--all").assert_journal(&["a:unit"]);
     assert!(is_green(&two));
 

@@ -62,15 +62,15 @@ fn runs_in_cargo(page: &str) {
 
 table!(runs_in_cargo {
     readme: "README.md";
-    cargo_guide: "docs/guide-cargo.md";
-    ci_guide: "docs/guide-ci.md";
+    cargo_guide: "docs/guides/cargo.md";
+    ci_guide: "docs/guides/ci.md";
 });
 
 pub fn the_bazel_guide_runs(repo: &Monorepo) {
     let store = repo.scratch_folder().join("store");
     let view = repo.with_bazel(repo).with_env("DOWNWIND_STORE", store);
     repo.edit("core/a.txt");
-    play(&view, "docs/guide-bazel.md");
+    play(&view, "docs/guides/bazel.md");
 }
 
 #[test]

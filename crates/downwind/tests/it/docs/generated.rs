@@ -40,12 +40,12 @@ fn invalidators() {
     ];
     let sections =
         sections.map(|(title, rules)| format!("## {title}\n\n{}", markdown_table(rules)));
-    assert_ends_with("docs/invalidators.md", "## Cargo", &sections.join("\n"));
+    assert_ends_with("docs/reference/invalidators.md", "## Cargo", &sections.join("\n"));
 }
 
 fn markdown_table(rules: &[&Rule]) -> String {
     let mut table = String::from(
-        "| Rule | Recognised by | Evidence | Widest scope | Without the evidence |\n|---|---|---|---|---|\n",
+        "| Rule | Files | Followed by | Selects at most | If that fails |\n|---|---|---|---|---|\n",
     );
     for rule in rules {
         let patterns = format!("`{}`", rule.patterns().join("`, `"));
@@ -55,13 +55,15 @@ fn markdown_table(rules: &[&Rule]) -> String {
             Recognised::Found(words) => words.to_owned(),
         };
         let fallback = match rule.fallback {
-            Fallback::Broaden => "all, `broadened`",
-            Fallback::Unknown => "all, `unknown`",
+            Fallback::Broaden => "`broadened`",
+            Fallback::Unknown => "`unknown`",
         };
-        let id = rule.id;
-        let evidence = rule.evidence.unwrap_or("None");
-        let scope = rule.scope;
-        let _ = writeln!(table, "| `{id}` | {recognised} | {evidence} | {scope} | {fallback} |");
+        let (evidence, fallback) = rule.evidence.map_or(("", ""), |evidence| (evidence, fallback));
+        let _ = writeln!(
+            table,
+            "| `{}` | {recognised} | {evidence} | {} | {fallback} |",
+            rule.id, rule.scope
+        );
     }
     table
 }
@@ -77,15 +79,22 @@ fn schemas() {
 
 #[test]
 fn commands() {
-    let sections = help_of(&anywhere().with_env("COLUMNS", "120"), "downwind", &mut Vec::new());
-    assert_ends_with("docs/commands.md", "\n## downwind\n", &sections);
+    let sections = help_of(&anywhere().with_env("COLUMNS", "160"), "downwind", &mut Vec::new());
+    assert_ends_with("docs/reference/commands.md", "\n## downwind\n", &sections);
 }
 
-/// Leaves out the groups of options that are already `shown`.
+/// Leaves out the groups of options that are already `shown`, and what the headings repeat.
 fn help_of(repo: &Repo, command: &str, shown: &mut Vec<String>) -> String {
     let help = repo.downwind(format!("{} -h", command.trim_start_matches("downwind")));
-    let help: String =
-        help.assert_success().lines().iter().flat_map(|line| [line.trim_end(), "\n"]).collect();
+    let is_noise =
+        |line: &&&str| line.trim_start().starts_with("-h, --help") || line.starts_with("  help ");
+    let lines = help.assert_success().lines();
+    let help: String = lines
+        .iter()
+        .filter(|line| !is_noise(line))
+        .flat_map(|line| [line.trim_end(), "\n"])
+        .collect();
+    let help = help.replace(" [possible values: true, false]", "").replace("possible values: ", "");
     let mut kept = Vec::new();
     let mut repeated = Vec::new();
     let mut inner = Vec::new();
@@ -96,6 +105,9 @@ fn help_of(repo: &Repo, command: &str, shown: &mut Vec<String>) -> String {
             inner.extend(names.filter(|name| !["", "help"].contains(name)));
         }
         let is_shared = ["Global options", "Selection", "Trust"].contains(&title);
+        if ["Commands", "Example"].contains(&title) || paragraph.ends_with("Options:") {
+            continue;
+        }
         if is_shared && shown.iter().any(|earlier| earlier == title) {
             if title != "Global options" {
                 repeated.push(title);
@@ -109,13 +121,20 @@ fn help_of(repo: &Repo, command: &str, shown: &mut Vec<String>) -> String {
     if !repeated.is_empty() {
         text += &format!("\nIt also takes the options under {} above.\n", repeated.join(" and "));
     }
+    if command != "downwind" && !inner.is_empty() {
+        text.clear();
+    }
     inner.iter().fold(text, |text, name| text + &help_of(repo, &format!("{command} {name}"), shown))
 }
 
 #[test]
 fn config() {
     let schema: Value = anywhere().downwind("generate schema config").json();
-    assert_ends_with("docs/config.md", "\n## Top level\n", &table_of(&schema, &schema, ""));
+    assert_ends_with(
+        "docs/reference/config.md",
+        "\n## Top level\n",
+        &table_of(&schema, &schema, ""),
+    );
 }
 
 fn table_of(schema: &Value, table: &Value, name: &str) -> String {

@@ -14,8 +14,9 @@ pub fn own_file(path: &str) -> PathBuf {
 
 /// The path and text of each page.
 fn pages() -> Vec<(PathBuf, String)> {
-    let entries =
-        [".", "docs"].into_iter().flat_map(|folder| fs::read_dir(own_file(folder)).unwrap());
+    let entries = [".", "docs", "docs/guides", "docs/concepts", "docs/reference"]
+        .into_iter()
+        .flat_map(|folder| fs::read_dir(own_file(folder)).unwrap());
     let paths = entries.map(|entry| entry.unwrap().path());
     let pages = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
