@@ -1,5 +1,6 @@
 //! What must hold for the source scanner, whatever it is given.
 
+pub use crate::run::fuzzing as runner_output;
 use crate::scan::{Facts, Language, scan};
 
 const RUST: &str = r##"//! ```

@@ -2,6 +2,7 @@
 //! this crate's tests on seeded changes to the samples.
 
 mod grpc_log;
+mod redaction;
 
 /// A parser, with what must hold for it.
 pub struct Target {
@@ -38,5 +39,17 @@ pub const SNAPSHOTS: Target = Target {
     check: downwind_bazel::fuzzing::check,
 };
 
+/// What the standard harness, nextest and Cargo print while tests run.
+pub const RUNNER_OUTPUT: Target = Target {
+    name: "runner_output",
+    samples: downwind_cargo::fuzzing::runner_output::samples,
+    check: downwind_cargo::fuzzing::runner_output::check,
+};
+
+/// Addresses, arguments and output with secrets in them.
+pub const REDACTION: Target =
+    Target { name: "redaction", samples: redaction::samples, check: redaction::check };
+
 /// Every target.
-pub const TARGETS: [Target; 4] = [GIT_OUTPUT, GRPC_LOG, SOURCE_SCANNER, SNAPSHOTS];
+pub const TARGETS: [Target; 6] =
+    [GIT_OUTPUT, GRPC_LOG, SOURCE_SCANNER, SNAPSHOTS, RUNNER_OUTPUT, REDACTION];

@@ -53,3 +53,13 @@ fn damaged_sources_are_handled() {
 fn damaged_snapshots_are_handled() {
     holds(&downwind_fuzz::SNAPSHOTS);
 }
+
+#[test]
+fn damaged_output_of_test_runners_is_handled() {
+    holds(&downwind_fuzz::RUNNER_OUTPUT);
+}
+
+#[test]
+fn secrets_are_masked_in_any_text() {
+    holds(&downwind_fuzz::REDACTION);
+}

@@ -36,3 +36,4 @@ pub(crate) use watch::tools::tool_folders;
 pub(crate) fn run_as_helper() -> Option<ExitCode> {
     runner::shim::run_as_shim().or_else(downwind_trace::run_as_daemon_listener)
 }
+pub use runner::fuzzing;

@@ -9,3 +9,4 @@ mod normaliser;
 mod refusals;
 mod shards;
 mod transcript;
+mod upkeep;
