@@ -19,7 +19,7 @@ const CHUNK: usize = 64 * 1024;
 const MOST_LEFT_OVER: usize = 2 << 20;
 
 /// Has `run` run the command, whose standard error goes through `edit` and on to downwind's own.
-/// `run` gets a second way in, for the command's standard output.
+/// `edit` gets an empty chunk at the end. `run` gets a second way in, for the command's standard output.
 ///
 /// Where downwind has a terminal, the command gets one too, so it prints what it would have.
 pub fn relay_stderr<T>(
@@ -32,8 +32,10 @@ pub fn relay_stderr<T>(
     let second = writer.try_clone()?;
     let has_ended = AtomicBool::new(false);
     thread::scope(|scope| {
-        thread::Builder::new()
-            .spawn_scoped(scope, || relay(reader.into(), is_terminal, &has_ended, &mut edit))?;
+        thread::Builder::new().spawn_scoped(scope, || {
+            relay(reader.into(), is_terminal, &has_ended, &mut edit);
+            let _ = io::stderr().write_all(&edit(&[]));
+        })?;
         let outcome = run(command.stderr(writer), second.into());
         // Closes our copies of the writing end.
         command.stdout(Stdio::inherit()).stderr(Stdio::inherit());

@@ -14,5 +14,6 @@ pub(crate) mod local_crates;
 pub(crate) mod output_check;
 pub(crate) mod places;
 pub(crate) mod product;
+pub(crate) mod report_line;
 pub(crate) mod script_files;
 pub(crate) mod timings;

@@ -6,7 +6,6 @@ use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use bstr::ByteSlice;
 use downwind_os::FileIdentity;
 use serde::Deserialize;
 
@@ -133,40 +132,4 @@ impl Drop for DatedReports {
 
 pub(crate) fn asks_for_timings(options: &[String]) -> bool {
     options.iter().any(|option| option.starts_with(TIMINGS))
-}
-
-/// A chunk of Cargo's standard error, less the line that names the report. Nothing is held back, so a
-/// line that comes in two chunks stays.
-pub(crate) fn without_report_line(chunk: &[u8]) -> Vec<u8> {
-    /// A line may start with this, to erase a progress bar. That must still happen.
-    const ERASE: &[u8] = b"\x1b[K";
-    let names_report = |line: &[u8]| {
-        line.ends_with(b"\n")
-            && line.contains_str(" report saved to ")
-            && line.contains_str("cargo-timing")
-    };
-    let mut kept = Vec::with_capacity(chunk.len());
-    for piece in chunk.split_inclusive(|byte| b"\n\r".contains(byte)) {
-        if !names_report(piece) {
-            kept.extend(piece);
-        } else if piece.starts_with(ERASE) {
-            kept.extend(ERASE);
-        }
-    }
-    kept
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_whole_line_about_the_report_is_left_out() {
-        let line = "Timing report saved to cargo-timing.html";
-        let chunk = format!("a\n{line}\nbar\r\x1b[K{line}\nb\n{line}");
-        assert_eq!(
-            without_report_line(chunk.as_bytes()).as_bstr(),
-            &format!("a\nbar\r\x1b[Kb\n{line}")
-        );
-    }
 }

@@ -49,7 +49,8 @@ pub(crate) fn overview<'a>(context: &Context<'_>, plan: &'a Plan) -> Overview<'a
         saved_ms: skipped.filter_map(|check| context.times().of_check(check.id())).sum(),
         is_first_run: context.evidence() == InputEvidence::Observed
             && plan.checks().all(is_unwatched)
-            && plan.checks().any(|check| check.check.is_watched),
+            // Without a watch, a change that reaches every target looks the same.
+&& plan.checks().any(|check| check.check.is_watched || !check.check.verdict.is_affected()),
         is_shadow: context.options().trust.shadow,
     }
 }

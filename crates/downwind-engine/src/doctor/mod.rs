@@ -88,6 +88,10 @@ pub fn diagnose(context: &Context<'_>, request: DoctorRequest) -> Result<Diagnos
     {
         compare_with_baseline(history.baseline.as_ref(), &options, &mut diagnosis);
     }
+    if !varying.is_empty() {
+        // The variables are then the likely cause of that.
+        measured.findings.retain(|finding| finding.id != run_causes::NO_EARLIER_PASS);
+    }
     diagnosis.findings.extend(varying);
     // What has a measured cost comes first.
     diagnosis.findings.splice(..0, measured.findings);

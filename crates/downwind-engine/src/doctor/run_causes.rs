@@ -10,6 +10,7 @@ use downwind_schema::steps::{Hole, Input, InputKind};
 /// A file that runs fewer targets than this on average is no cause worth naming.
 const FEWEST_TARGETS_OF_FILE: usize = 3;
 const MOST_FILES: usize = 3;
+pub(super) const NO_EARLIER_PASS: &str = "no-earlier-pass";
 /// The first run with any new toolchain or arguments has no pass to go by, so that is no fault until it repeats.
 const FEWEST_RUNS_WITHOUT_PASS: usize = 3;
 
@@ -162,7 +163,7 @@ fn finding(cause: &RunCause, cost: &Cost, counts: &dyn Fn(&str) -> bool) -> Opti
         RunCause::Other(Cause::NoGreen) if runs >= FEWEST_RUNS_WITHOUT_PASS => {
             let fix = "give every job the same store, toolchain and arguments; `downwind why TARGET` in such a job names what differs";
             Finding::new(
-                "no-earlier-pass",
+                NO_EARLIER_PASS,
                 "store",
                 "targets ran that no change reached, since no pass of them was found".to_owned(),
                 fix,

@@ -16,7 +16,7 @@ fn a_green_expires_after_seven_days_and_a_skip_does_not_renew_it() {
     on_day(&repo, 9).test_with("--all").assert_journal(&["a:unit"]).assert_cause("a", "expired");
     on_day(&repo, 15).test_with("--all").assert_skipped("a", "green");
     repo.append("downwind.toml", "ttl = '5d'");
-    on_day(&repo, 15).downwind("why a --all").assert_stdout_has("expired");
+    on_day(&repo, 15).downwind("why a --all").assert_stdout_has("its last pass is too old");
 }
 
 #[test]

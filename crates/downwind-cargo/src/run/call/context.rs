@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::PoisonError;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::outputs::timings::without_report_line;
+use crate::outputs::report_line::ReportLineFilter;
 use downwind_engine::backend::{Job, Stop};
 use downwind_engine::storage::Memo;
 use downwind_os::Stdout;
@@ -173,11 +173,12 @@ impl<'a> JobContext<'a> {
         if reader.is_none() && !has_own_report {
             return Ok(run(command, None));
         }
+        let mut filter = ReportLineFilter::default();
         let edit = |chunk: &[u8]| {
             if let Some(read) = &mut reader {
                 read(chunk);
             }
-            if has_own_report { without_report_line(chunk) } else { chunk.to_vec() }
+            if has_own_report { filter.filter(chunk) } else { chunk.to_vec() }
         };
         Ok(downwind_os::relay_stderr(command, edit, |command, relay| run(command, Some(relay)))?)
     }

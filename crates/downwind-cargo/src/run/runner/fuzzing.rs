@@ -2,7 +2,7 @@
 
 use super::nextest_status::StatusLines;
 use super::transcript::Transcript;
-use crate::outputs::timings::without_report_line;
+use crate::outputs::report_line::ReportLineFilter;
 
 /// What the standard harness, nextest and Cargo print.
 pub fn samples() -> Vec<Vec<u8>> {
@@ -33,5 +33,5 @@ pub fn check(output: &[u8]) {
         };
         assert_eq!(read(0), read(output.len() / 2));
     }
-    assert!(without_report_line(output).len() <= output.len());
+    assert!(ReportLineFilter::default().filter(output).len() <= output.len());
 }

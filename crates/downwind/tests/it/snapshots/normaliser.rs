@@ -39,6 +39,7 @@ const MASKS: &[(&str, &str)] = &[
     (r"(first failure after|about|would take) \d+ s", "$1 [duration]"),
     (r", which saves about \d+ \w+", ""),
     (r#"",[1-9]\d*\]"#, r#"",[state]]"#),
+    (r"[\d.]+ [kMG]B are left", "[size] are left"),
     (r#"time="[\d.]+""#, r#"time="[duration]""#),
     (r", after \d.*", ", after [duration]"),
     (r" +(PASSED|FAILED) in [\d.]+s", " $1"),

@@ -31,9 +31,11 @@ fn upkeep_session() {
     repo.commit();
     transcript.run("run check");
     transcript.run(&format!("why {A_LIB}"));
-    transcript.run("report");
-    transcript.run("store export ../export.jsonl");
+    transcript.note("A report of live runs would differ each time.");
+    repo.write("../export.jsonl", include_str!("../../../../downwind-store/tests/formats/1.jsonl"));
     transcript.run("store import ../export.jsonl --store ../other.db");
+    transcript.run("report --store ../other.db");
+    transcript.run("store export ../again.jsonl --store ../other.db");
     transcript.run("store prune");
     transcript.run("trim");
     transcript.run("init --ci github --share false --out ../generated");
