@@ -49,7 +49,6 @@ const NEUTRAL_FLAGS: &[&str] = &[
 
 /// The tables of Cargo's config, and the keys of `[build]`, that cannot change it either.
 const NEUTRAL_KEYS: &[&str] = &[
-    "alias",
     "build-dir",
     "cache",
     "cargo-new",
@@ -117,7 +116,7 @@ pub(crate) fn key_environment(
     let parts = Parts::from([
         ("runner".into(), Digest::of("runner", runner?.unwrap_or_default())),
         ("command".into(), command.finish()),
-        ("Cargo config".into(), cargo_config(layers)),
+        ("Cargo config".into(), cargo_config(layers, purpose)),
     ]);
     Ok(KeyEnvironment { toolchain, parts })
 }
@@ -180,9 +179,13 @@ fn without_neutral(arguments: &[String]) -> Vec<&String> {
 }
 
 /// The meaning of config files, wherever they are.
-fn cargo_config(layers: Vec<Layer>) -> Digest {
+fn cargo_config(layers: Vec<Layer>, purpose: Purpose<'_>) -> Digest {
     let mut encoder = Encoder::new("cargo config");
     for Layer { mut table, .. } in layers {
+        // No alias can replace a command that downwind calls itself.
+        if !matches!(purpose, Purpose::Task(_)) {
+            table.remove("alias");
+        }
         if let Some(build) = table.get_mut("build").and_then(Value::as_table_mut) {
             build.retain(|key, _| !NEUTRAL_KEYS.contains(&key));
         }

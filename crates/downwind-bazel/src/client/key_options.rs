@@ -19,7 +19,7 @@ const KEY_EFFECTS: [&str; 5] = [
 ];
 
 /// These change keys, or where they are looked up, whatever their tags say.
-const KEY_NAMES: [&str; 27] = [
+const KEY_NAMES: [&str; 28] = [
     "collect_code_coverage",
     "experimental_remote_scrubbing_config",
     "experimental_split_xml_generation",
@@ -34,6 +34,7 @@ const KEY_NAMES: [&str; 27] = [
     "javacopt",
     "jvmopt",
     "modify_execution_info",
+    "remote_default_platform_properties",
     "remote_default_exec_properties",
     "remote_instance_name",
     "repo_env",

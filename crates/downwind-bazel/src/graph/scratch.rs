@@ -46,6 +46,14 @@ impl ScratchCopy {
         let root = output.move_from(checkout)?;
         export(repository, &revision.tree.entries().iter().collect::<Vec<_>>(), borrowed, &root)?;
         fs::create_dir_all(&output.bazel.folder).map_err(scratch_failure)?;
+        for option in &mut output.bazel.startup_options {
+            let named = option
+                .strip_prefix("--bazelrc=")
+                .and_then(|path| Path::new(path).strip_prefix(checkout).ok());
+            if let Some(own) = named.map(|path| root.join(path)).filter(|own| own.is_file()) {
+                *option = format!("--bazelrc={}", own.display());
+            }
+        }
         // Only a script that asks git needs this, and its failure is then reported.
         let _ = repository.share_history(&root, revision.commit);
         if server.is_short_lived {

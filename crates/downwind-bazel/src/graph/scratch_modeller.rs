@@ -92,7 +92,9 @@ impl<'a> ScratchModeller<'a> {
     fn has_same_repositories(&self, HeadModel { tree, model }: HeadModel<'_>) -> bool {
         let own = &self.revision.tree;
         let is_same = |path: &RepoPath| tree.get(path) == own.get(path);
-        model.server.as_ref().is_some_and(|server| server.has_same_repositories(tree, own))
+        // A wrapper can turn any file into a variable that a rule reads.
+        !model.is_wrapped
+            && model.server.as_ref().is_some_and(|server| server.has_same_repositories(tree, own))
             && model.explains(tree, own, &self.setup.settings.inert)
             && model.invalidator_files.iter().all(|(_, path)| is_same(path))
     }

@@ -140,6 +140,10 @@ impl OptionDigests {
         if preflight.options.value("remote_executor").is_some() {
             add("--remote_executor".to_owned(), None);
         }
+        if preflight.options.value("test_output") == Some("streamed") {
+            // It turns sharding off.
+            add("--test_output".to_owned(), None);
+        }
         let is_lent = |flag: &&Flag| {
             let folder = flag
                 .option_value

@@ -23,7 +23,7 @@ use crate::query::layout::DiskLayout;
 use crate::query::target::TargetKind;
 
 /// Rises with every change to what a model holds, or to how a digest in it is made.
-pub(crate) const FORMAT: u32 = 4;
+pub(crate) const FORMAT: u32 = 5;
 
 /// Files that are never plain sources, whatever Bazel says that it has read.
 const STARLARK_ENDINGS: [&str; 6] = [".bazel", ".bzl", ".bzlmod", ".scl", "BUILD", "WORKSPACE"];

@@ -12,6 +12,7 @@ use super::preconditions::{Machine, ModelPreconditions, Precondition};
 use super::{effective_options, rc_files, wrapper};
 use crate::client::bazel::Bazel;
 use crate::client::preflight::Preflight;
+use crate::error::Error;
 use crate::model::server::Server;
 use crate::query::layout::DiskLayout;
 use crate::query::server_reads::ServerReads;
@@ -36,6 +37,8 @@ pub(crate) struct InputClassifier<'a> {
     invalidator_files: BTreeSet<(InvalidatorRole, RepoPath)>,
     read: BTreeSet<RepoPath>,
     preconditions: BTreeSet<Precondition>,
+    /// A file of the checkout that has been used for a copy whose own is different.
+    foreign_file: Option<PathBuf>,
 }
 
 impl<'a> InputClassifier<'a> {
@@ -54,6 +57,7 @@ impl<'a> InputClassifier<'a> {
             invalidator_files: BTreeSet::new(),
             read: BTreeSet::new(),
             preconditions,
+            foreign_file: None,
         }
     }
 
@@ -130,7 +134,10 @@ impl<'a> InputClassifier<'a> {
         let used = model.variables_of_actions().chain(of_repositories);
         let is_wrapped = wrapper::is_wrapped(bazel, preflight, layout.work_tree, used);
         let model = Model { is_wrapped, ..model };
+        let foreign =
+            self.foreign_file.map(|path| Error::ReachesCheckout(path.display().to_string()).into());
         Model {
+            evidence_lost: model.evidence_lost.clone().or(foreign),
             options: model.options_under(preflight, layout),
             server: Some(Server::new(
                 layout,
@@ -174,6 +181,13 @@ impl<'a> InputClassifier<'a> {
     fn add_invalidator(&mut self, role: InvalidatorRole, path: &Path) {
         for path in [Ok(path.to_owned()), path.canonicalize()].into_iter().flatten() {
             let Some(inside) = self.layout.inside(&path) else {
+                if self
+                    .layout
+                    .counterpart_in_copy(&path)
+                    .is_some_and(|own| fs::read(own).ok() != fs::read(&path).ok())
+                {
+                    self.foreign_file = Some(path.clone());
+                }
                 if !self.layout.is_made_by_bazel(&path) {
                     self.preconditions.insert(Precondition::outside(path));
                 }

@@ -56,8 +56,14 @@ impl Server {
     /// Whether the trees differ in nothing that Bazel knows a repository to rest on.
     pub(crate) fn has_same_repositories(&self, own: &Tree, other: &Tree) -> bool {
         own.changes_since(other).into_iter().all(|(path, difference)| {
-            let is_listed = || path.ancestors().any(|folder| self.listed.contains(&folder));
-            !self.read.contains(path) && (difference == Difference::Modified || !is_listed())
+            // A rule may have asked only whether a folder is there.
+            let is_noticed = |folder: RepoPath| {
+                self.listed.contains(&folder)
+                    || self.read.contains(&folder)
+                        && own.contains(&folder) != other.contains(&folder)
+            };
+            !self.read.contains(path)
+                && (difference == Difference::Modified || !path.ancestors().any(is_noticed))
         })
     }
 

@@ -110,6 +110,12 @@ impl<'a> DiskLayout<'a> {
         !is_own && self.work_tree.beside.is_some_and(|checkout| path.starts_with(checkout))
     }
 
+    /// The copy's own file for a path by which it has reached into the checkout.
+    pub(crate) fn counterpart_in_copy(&self, path: &Path) -> Option<PathBuf> {
+        let checkout = self.work_tree.beside.filter(|_| self.reaches_checkout(path))?;
+        Some(self.work_tree.root.join(path.strip_prefix(checkout).ok()?))
+    }
+
     pub(crate) fn output_base(&self) -> &Path {
         &self.output_base
     }

@@ -181,7 +181,7 @@ pub(super) struct UnitTable {
     /// For all its work together. The whole process tree is then ended
     #[schemars(with = "Option<String>")]
     pub(super) timeout: Option<Spanned<String>>,
-    /// It never skips on an earlier pass. It still skips if it is `unchanged`
+    /// It runs whenever the change affects it, even if it has passed with the same inputs
     pub(super) always_run: bool,
     /// A command that succeeds if the service that it needs is up. If it fails, the tests still
     /// run, and neither read nor write results. It is asked before and after the run, and gets a
@@ -192,7 +192,7 @@ pub(super) struct UnitTable {
     /// A command that runs whenever the unit is selected, even if its tests are skipped
     pub(super) build: Option<String>,
     /// A command that runs after a successful `build`, which always runs with it. A unit that has
-    /// one never skips on an earlier pass
+    /// one acts as if it had `always_run`
     pub(super) smoke: Option<String>,
 }
 
@@ -223,7 +223,7 @@ pub(super) struct TaskTable {
     /// For all its calls together. The whole process tree is then ended
     #[schemars(with = "Option<String>")]
     pub(super) timeout: Option<Spanned<String>>,
-    /// It never skips on an earlier pass. It still skips if it is `unchanged`
+    /// It runs whenever the change affects it, even if it has passed with the same inputs
     #[serde(default)]
     pub(super) always_run: bool,
 }

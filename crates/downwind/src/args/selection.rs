@@ -187,7 +187,7 @@ pub(crate) struct SelectionArgs {
     /// Which Bazel targets are candidates
     #[arg(long, default_value = "test")]
     pub(crate) kind: TargetKind,
-    /// Consider only this of the Bazel configurations that config declares; can be repeated
+    /// Use only this configuration from `[bazel.configurations]`; can be repeated
     #[arg(long, value_name = "NAME")]
     pub(crate) configuration: Vec<String>,
     /// Exit with 3, instead of selecting everything, if the outcome is unknown

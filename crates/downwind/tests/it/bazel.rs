@@ -158,9 +158,8 @@ fn doctor_names_the_options_that_differ(repo: &BazelRepo) {
     downwind(repo, "doctor").assert_success().assert_stdout_has("are those of the baseline");
     repo.write("downwind.toml", "[bazel]\nargs = [\"--test_timeout=7\"]\n");
     let run = downwind(repo, "doctor -- --test_env=TOKEN=an0ther --remote_header=key=an0ther");
-    assert_eq!(
-        run.lines()[5..7],
-        ["  --test_env=TOKEN has another value", "  --test_timeout is set only here"]
+    run.assert_stdout_has(
+        "  --test_env=TOKEN has another value\n  --test_timeout is set only here\n",
     );
     assert!(
         !["s3cret", "an0ther"]

@@ -112,6 +112,34 @@ pub fn a_copy_of_the_base_takes_the_repositories_that_are_fetched(repo: &Monorep
     assert_eq!(runs(), 3);
 }
 
+pub fn a_repository_is_not_lent_if_a_folder_that_it_watches_has_appeared(repo: &Monorepo) {
+    let rule = r#"
+def _probe(ctx):
+    folder = ctx.workspace_root.get_child("plugins")
+    ctx.watch(folder)
+    ctx.file("BUILD", "exports_files(['found'])")
+    ctx.file("found", str(folder.exists))
+probe = repository_rule(_probe)
+"#;
+    repo.write("probing/probe.bzl", rule);
+    repo.append("MODULE.bazel", "use_repo_rule('//probing:probe.bzl', 'probe')(name = 'probe')");
+    repo.package("probing", "script_test(name = 'test', data = ['@probe//:found'])");
+    let base = repo.commit();
+    repo.package("plugins", "");
+    repo.with_bazel(repo)
+        .affected_with(format!("//probing:all --base {base}"))
+        .assert_mapped(&["//probing:test"]);
+}
+
+pub fn an_rc_file_counts_under_its_absolute_path(repo: &Monorepo) {
+    repo.write("ci.bazelrc", "test --test_env=MODE=good\n");
+    let base = repo.commit();
+    repo.write("ci.bazelrc", "test --test_env=MODE=bad\n");
+    repo.write("user.bazelrc", format!("import {}\n", repo.path("ci.bazelrc").display()));
+    let selection = repo.with_bazel(repo).affected_with(format!("--base {base}"));
+    selection.assert_unknown().run().assert_stderr_has("ci.bazelrc of the checkout takes part");
+}
+
 pub fn a_dump_in_a_new_format_loses_no_variable(repo: &Monorepo) {
     let _ = add_counted_repository(repo);
     let base = repo.commit();

@@ -24,6 +24,8 @@ fn play_all(version: &'static str) {
             bazel_exactness::a_test_that_fails_analysis_shows_the_error,
             bazel_exactness::a_base_that_was_stored_for_every_kind_serves_tests,
             bazel_exactness::a_copy_of_the_base_takes_the_repositories_that_are_fetched,
+            bazel_exactness::a_repository_is_not_lent_if_a_folder_that_it_watches_has_appeared,
+            bazel_exactness::an_rc_file_counts_under_its_absolute_path,
             bazel_exactness::a_dump_in_a_new_format_loses_no_variable,
             bazel_wrappers::a_wrapper_may_ask_git_read_its_arguments_and_source_a_file,
             bazel_wrappers::flags_for_cquery_alone_are_noticed,

@@ -244,3 +244,81 @@ fn a_script_runs_again_when_the_command_sets_another_value_for_it() {
     repo.replace("check.sh", "one", "gone");
     run(&repo).assert_code(1);
 }
+
+#[test]
+fn a_member_that_stands_in_for_a_published_crate_is_a_dependency() {
+    let workspace = Workspace::new()
+        .published(Crate::lib("leaf"))
+        .with(Crate::lib("a").manifest("[dependencies]\nleaf = '1'").code("pub use leaf::old;"))
+        .with(Crate::lib("leaf").code("pub fn old() {}"))
+        .with(Crate::lib("other"))
+        .manifest("[patch.crates-io]\nleaf = { path = 'crates/leaf' }");
+    let repo = passed(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
+    repo.edit("crates/leaf/src/lib.rs");
+    assert_runs(&repo, &["a", "leaf"]);
+}
+
+#[test]
+fn a_test_that_nextest_starts_may_look_at_any_crate() {
+    let body = r#"assert_eq!(std::fs::read_dir("../b/fixtures").unwrap().count(), 1);"#;
+    let workspace = Workspace::new()
+        .with(Crate::lib("a").unit_test(body))
+        .with(Crate::lib("b").unit_test(""))
+        .file("crates/b/fixtures/1.txt", "");
+    let repo = passed(workspace, "[tasks.tests]\nrun = 'cargo nextest run {packages}'");
+    repo.write("crates/b/fixtures/2.txt", "");
+    run(&repo).assert_code(1);
+}
+
+#[test]
+fn another_workspace_that_plain_cargo_has_built_is_watched_too() {
+    let script = r#"fn main() { assert_eq!(std::fs::read("../schema.txt").unwrap(), b"good"); }"#;
+    let workspace = Workspace::new()
+        .with(Crate::lib("a"))
+        .file("fuzz/Cargo.toml", "[workspace]\n[package]\nname = 'fuzz'\nedition = '2021'")
+        .file("fuzz/src/main.rs", "fn main() {}")
+        .file("fuzz/.gitignore", "/target")
+        .file("fuzz/build.rs", script)
+        .file("schema.txt", "good");
+    let check = "cargo check --manifest-path fuzz/Cargo.toml";
+    let repo =
+        with_tasks(workspace, &format!("[tasks.fuzz]\nrun = '{check}'\nwhole_repository = true"));
+    Run::of(repo.command("sh").args(["-c", check])).assert_success();
+    run(&repo).assert_code(0);
+    repo.write("schema.txt", "bad");
+    run(&repo).assert_code(1);
+}
+
+#[test]
+fn no_pass_rests_on_a_program_that_the_command_no_longer_builds() {
+    let workspace =
+        Workspace::new().with(Crate::lib("a")).file("crates/a/src/bin/tool.rs", "fn main() {}");
+    let task = "[tasks.smoke]\nrun = 'cargo build && ${CARGO_TARGET_DIR:-target}/debug/tool'\nwhole_repository = true";
+    let repo = passed(workspace, task);
+    repo.git("mv crates/a/src/bin/tool.rs crates/a/src/bin/other.rs");
+    run(&repo).assert_code(0);
+    assert!(run(&repo).run.stderr.contains("Running the task smoke"));
+}
+
+#[test]
+fn an_alias_from_outside_the_checkout_counts() {
+    let repo = with_tasks(
+        Workspace::new().with(Crate::lib("a")),
+        "[tasks.lint]\nrun = 'cargo lint {packages}'",
+    );
+    repo.write("../.cargo/config.toml", "[alias]\nlint = 'check'");
+    run(&repo).assert_code(0);
+    assert_runs(&repo, &[]);
+    repo.write("../.cargo/config.toml", "[alias]\nlint = 'check --features missing'");
+    run(&repo).assert_code(1);
+}
+
+#[test]
+fn a_task_does_not_take_what_another_has_built_with_unstable_features() {
+    let workspace = Workspace::new().with(Crate::lib("a")).unverified();
+    let tasks = "[tasks.unstable]\nrun = 'RUSTC_BOOTSTRAP=1 cargo check {packages}'\n[tasks.stable]\nrun = 'cargo check {packages}'";
+    let repo = with_tasks(workspace, tasks);
+    repo.write(A_LIB, "#![feature(never_type)]");
+    repo.run_tasks("unstable --all").assert_code(0);
+    repo.run_tasks("stable --all").assert_code(1);
+}

@@ -95,7 +95,7 @@ pub(super) fn widened(
             config
         };
         let evidence = [
-            format!("the path at {} cannot be followed to its end", Finding::some_of(sites)),
+            format!("the path at {} cannot be followed to its end", Finding::some_of(&sites)),
             format!(
                 "so almost any change selects {} of {} targets: {}",
                 targets.len(),
@@ -109,10 +109,27 @@ pub(super) fn widened(
             format!("the scan must assume that {name} reads almost any file"),
             fix,
         );
-        findings.push(finding.with_evidence(evidence).with_figure("targets", targets.len()));
+        findings
+            .push((finding.with_evidence(evidence).with_figure("targets", targets.len()), sites));
     }
-    findings.sort_by_key(|finding| Reverse(finding.figures["targets"]));
-    findings
+    findings.sort_by_key(|(finding, _)| Reverse(finding.figures["targets"]));
+    one_for_each_cause(findings)
+}
+
+/// A helper's path widens every crate that calls it. Those crates join the largest finding with their sites.
+fn one_for_each_cause(findings: Vec<(Finding, BTreeSet<String>)>) -> Vec<Finding> {
+    let mut causes: Vec<(Finding, BTreeSet<String>, Vec<String>)> = Vec::new();
+    for (finding, sites) in findings {
+        match causes.iter_mut().find(|(_, known, _)| sites.is_subset(known)) {
+            Some((.., others)) => others.push(finding.subject),
+            None => causes.push((finding, sites, Vec::new())),
+        }
+    }
+    let joined = |(finding, _, others): (Finding, _, Vec<String>)| {
+        let line = format!("the same goes for {}", Finding::some_of(&others));
+        finding.with_evidence((!others.is_empty()).then_some(line))
+    };
+    causes.into_iter().map(joined).collect()
 }
 
 /// The variables that sources name, and that CI sets anew each time.

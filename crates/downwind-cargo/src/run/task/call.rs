@@ -1,7 +1,7 @@
 //! One call of a task's command under the watch.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use downwind_core::step::Step;
 use downwind_engine::backend::{Job, Purpose, TaskCall, TaskOutcome};
@@ -15,7 +15,7 @@ use super::units::KnownUnits;
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
-use crate::outputs::{build_reads, layout};
+use crate::outputs::build_reads;
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::{locking, stale_programs};
 use crate::run::watch::build_steps::served_hole;
@@ -89,7 +89,7 @@ fn steps_of(
     context: &JobContext<'_>,
     watcher: &Watcher<'_>,
     traces: &Traces,
-) -> (BTreeMap<String, Step>, BTreeSet<String>) {
+) -> (BTreeMap<String, Step>, BTreeSet<PathBuf>) {
     let kind = |name: &str| match Part::of(name) {
         Part::Command | Part::Tests(_) => StepKind::Run,
         _ => StepKind::Build,
@@ -116,7 +116,7 @@ fn steps_of(
             let is_beside =
                 |folder: &Path| profiles.contains(folder) || folder.ends_with("examples");
             if path.parent().is_some_and(is_beside) || is_of_unit && part == Part::Command {
-                products.insert(layout::file_name(path).to_owned());
+                products.insert(path.clone());
             } else if !is_of_unit {
                 leftovers.push((&**path, *seen));
             }

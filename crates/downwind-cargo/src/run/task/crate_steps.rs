@@ -1,6 +1,7 @@
 //! Gives each crate of a task's call the steps that its pass rests on.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use downwind_core::graph::EdgeKind;
 use downwind_core::step::{InputStates, Step};
@@ -13,7 +14,9 @@ use foldhash::HashMap;
 use super::roles::Part;
 use super::units::UsedUnits;
 use crate::graph::{self, all_targets_key};
+use crate::outputs::layout::{self, Originals};
 use crate::run::call::context::JobContext;
+use crate::run::target_folder::stale_programs;
 use crate::workspace::{DependencyKind, MANIFEST, Origin, Package};
 
 /// The names of a crate's steps: what its dependents need, its other units, and, for a command that
@@ -31,8 +34,8 @@ pub(super) struct CrateSteps<'a> {
     /// The crates that it was given. There are none if it is for the whole repository.
     pub(super) named: &'a [TargetId],
     pub(super) units: UsedUnits,
-    /// The names of the files that it has used of the build's outputs.
-    pub(super) products: BTreeSet<String>,
+    /// The files that it has used of the build's outputs.
+    pub(super) products: BTreeSet<PathBuf>,
 }
 
 /// The members by their folders.
@@ -74,7 +77,7 @@ impl<'a> CrateSteps<'a> {
 
     /// `traced` has the steps that are of no unit, by the names of their traces.
     pub(super) fn finish(&self, mut traced: BTreeMap<String, Step>) -> BTreeMap<StepId, Step> {
-        let members: Members<'_> =
+        let members: Members<'a> =
             self.context.workspace.members().map(|it| (&it.folder, it)).collect();
         let mut steps = self.of_units(&members);
         let mut own: BTreeMap<&str, Step> = BTreeMap::new();
@@ -119,7 +122,7 @@ impl<'a> CrateSteps<'a> {
     }
 
     /// Two steps for each member that has units, and one for all other crates that can be edited.
-    fn of_units(&self, members: &Members<'_>) -> BTreeMap<StepId, Step> {
+    fn of_units(&self, members: &Members<'a>) -> BTreeMap<StepId, Step> {
         let UsedUnits { libraries, targets, .. } = &self.units;
         let library_of = |package: &Package| {
             libraries.contains_key(&package.name).then(|| StepId::new(&package.name, LIBRARY))
@@ -129,14 +132,17 @@ impl<'a> CrateSteps<'a> {
             let (library, others) = (libraries.get(&package.name), targets.get(&package.name));
             if let Some(mut step) = library.cloned() {
                 step.nodes.insert(graph::Part::Library.key(package).into());
-                step.after.extend(dependencies(package, members, false).filter_map(library_of));
+                step.after
+                    .extend(self.dependencies(package, members, false).filter_map(library_of));
                 steps.insert(StepId::new(&package.name, LIBRARY), step);
             }
             if library.or(others).is_some() {
                 let mut step = others.cloned().unwrap_or_default();
                 step.nodes.insert(graph::Part::Tests.key(package).into());
                 step.after.extend(
-                    dependencies(package, members, true).chain([package]).filter_map(library_of),
+                    self.dependencies(package, members, true)
+                        .chain([package])
+                        .filter_map(library_of),
                 );
                 steps.insert(StepId::new(&package.name, TARGETS), step);
             }
@@ -151,7 +157,9 @@ impl<'a> CrateSteps<'a> {
             let packages =
                 self.context.workspace.packages.iter().filter(|package| !package.is_member);
             others.after.extend(
-                packages.flat_map(|it| dependencies(it, members, false)).filter_map(library_of),
+                packages
+                    .flat_map(|it| self.dependencies(it, members, false))
+                    .filter_map(library_of),
             );
             steps.insert(StepId::new(StepId::OTHERS, LIBRARY), others);
         }
@@ -178,15 +186,18 @@ impl<'a> CrateSteps<'a> {
                 && !self.units.targets.contains_key(&package.name);
             !self.is_checked_apart(&package.name) && !is_only_dependency
         });
-        for name in &self.products {
+        let mut originals = Originals::new(&self.context.folders);
+        for product in &self.products {
+            let name = layout::file_name(product);
             let makes =
-                |package: &&Package| package.targets.iter().any(|target| target.name == *name);
+                |package: &&Package| package.targets.iter().any(|target| target.name == name);
             let is_of_unbuilt = self
                 .context
                 .workspace
                 .members()
                 .any(|it| makes(&it) && !built.iter().any(|other| other.name == it.name));
-            if is_of_unbuilt || built.is_empty() {
+            if is_of_unbuilt || built.is_empty() || self.is_of_other_build(product, &mut originals)
+            {
                 common.hole.get_or_insert_with(|| {
                     Hole::new(
                         format!("it uses {name}, which it has not built"),
@@ -201,6 +212,12 @@ impl<'a> CrateSteps<'a> {
         common
             .after
             .extend(Some(StepId::new(StepId::OTHERS, LIBRARY)).filter(|id| steps.contains_key(id)));
+    }
+
+    /// Whether Cargo has made a file, in a unit that the command has neither built nor found fresh.
+    fn is_of_other_build(&self, file: &Path, originals: &mut Originals<'_>) -> bool {
+        let original = originals.of(file).unwrap_or_else(|| file.to_owned());
+        stale_programs::is_cargos(file, originals) && !self.units.have_made(&original)
     }
 
     /// What the command has read for every crate. What it has read for single ones goes into `own`.
@@ -233,6 +250,10 @@ impl<'a> CrateSteps<'a> {
     /// The named crate that a look was taken for. Of files, only its sources and its manifest can be told
     /// to be that: any other may be a script, or a tool's config.
     fn owner(&self, input: &Input, members: &Members<'a>) -> Option<&'a Package> {
+        // It may have run a test or a program of one crate, which can look at any other.
+        if !self.products.is_empty() {
+            return None;
+        }
         let Some(InputKind::Path(Place::Checkout, look, name)) = input.kind() else { return None };
         let path = RepoPath::root().join(&name)?;
         let package = path.ancestors().find_map(|folder| members.get(&folder).copied())?;
@@ -281,14 +302,14 @@ impl<'a> CrateSteps<'a> {
     ) -> StepId {
         let mut own = self.sources(package, &[graph::Part::Binaries, graph::Part::Tests]);
         let mut pending: Vec<&Package> =
-            dependencies(package, members, true).chain([package]).collect();
+            self.dependencies(package, members, true).chain([package]).collect();
         let id_of = |package: &Package| StepId::new(&package.name, LIBRARY_SOURCES);
         own.after.extend(pending.iter().copied().map(id_of));
         while let Some(next) = pending.pop() {
             steps.entry(id_of(next)).or_insert_with(|| {
                 let mut step = self.sources(next, &[graph::Part::Library]);
-                step.after.extend(dependencies(next, members, false).map(id_of));
-                pending.extend(dependencies(next, members, false));
+                step.after.extend(self.dependencies(next, members, false).map(id_of));
+                pending.extend(self.dependencies(next, members, false));
                 step
             });
         }
@@ -320,19 +341,46 @@ impl<'a> CrateSteps<'a> {
             ),
         }
     }
-}
 
-/// The members that a package depends on directly.
-fn dependencies<'a>(
-    package: &Package,
-    members: &Members<'a>,
-    has_dev: bool,
-) -> impl Iterator<Item = &'a Package> {
-    let dependencies = package.dependencies.iter();
-    let counted =
-        dependencies.filter(move |dependency| has_dev || dependency.kind != DependencyKind::Dev);
-    counted.filter_map(|dependency| match &dependency.origin {
-        Origin::Folder(folder) => members.get(folder).copied(),
-        _ => None,
-    })
+    /// The members that a package depends on directly, or by way of `[patch]`.
+    fn dependencies(
+        &self,
+        package: &Package,
+        members: &Members<'a>,
+        has_dev: bool,
+    ) -> impl Iterator<Item = &'a Package> + use<'a> {
+        let member = |origin: &Origin| match origin {
+            Origin::Folder(folder) => members.get(folder).copied(),
+            _ => None,
+        };
+        let counted = package
+            .dependencies
+            .iter()
+            .filter(|dependency| has_dev || dependency.kind != DependencyKind::Dev);
+        let mut found: Vec<&Package> =
+            counted.filter_map(|dependency| member(&dependency.origin)).collect();
+
+        let patches: Vec<&Package> =
+            self.context.workspace.patches.iter().filter_map(member).collect();
+        if !patches.is_empty() {
+            // Only the graph shows what third-party crates lead to.
+            let snapshot = self.context.job.snapshot;
+            let part = if has_dev { graph::Part::Tests } else { graph::Part::Library };
+            let reached = snapshot.reachable_by(snapshot.find(&part.key(package)), |kind| {
+                matches!(
+                    kind,
+                    EdgeKind::Part
+                        | EdgeKind::Dependency
+                        | EdgeKind::DevDependency
+                        | EdgeKind::BuildDependency
+                        | EdgeKind::Assumed(_)
+                )
+            });
+            found.extend(patches.into_iter().filter(|patch| {
+                let library = snapshot.find(&graph::Part::Library.key(patch));
+                patch.name != package.name && library.is_some_and(|node| reached.contains(&node))
+            }));
+        }
+        found.into_iter()
+    }
 }

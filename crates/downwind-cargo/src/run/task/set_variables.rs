@@ -8,9 +8,29 @@ use downwind_core::step::Step;
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::steps::Input;
 
-/// How the names start that shells, rustup, Cargo and the watch set on the way. Cargo follows its own.
-const OF_THE_TOOLS: [&str; 10] =
-    ["CARGO", "CLIPPY", "DOWNWIND", "LD_", "OLDPWD=", "PATH=", "PWD=", "RUST", "SHLVL=", "_="];
+/// How the entries start that shells, rustup, Cargo and the watch set on the way, or that Cargo follows itself.
+const OF_THE_TOOLS: &[&str] = &[
+    "CARGO=",
+    "CARGO_HOME=",
+    "CARGO_MANIFEST_",
+    "CARGO_PKG_",
+    "CLIPPY_ARGS=",
+    "CLIPPY_TERMINAL_WIDTH=",
+    "DOWNWIND",
+    "LD_",
+    "OLDPWD=",
+    "PATH=",
+    "PWD=",
+    "RUSTC_WORKSPACE_WRAPPER=",
+    "RUSTDOCFLAGS=",
+    "RUSTFLAGS=",
+    "RUSTUP_",
+    "RUST_RECURSION_COUNT=",
+    "SHLVL=",
+    "_=",
+];
+/// The compiler reads this, and neither the watch nor Cargo follows it.
+const OF_THE_COMPILER: &[u8] = b"RUSTC_BOOTSTRAP";
 
 /// Each as `NAME=VALUE`.
 #[derive(Default)]
@@ -36,7 +56,7 @@ impl SetVariables {
     pub(super) fn read_by(&self, step: &Step) -> Option<Digest> {
         let is_read = |entry: &&Vec<u8>| {
             let name = entry.split_str("=").next().unwrap_or_default();
-            step.state_of(&Input::variable(name)).is_some()
+            name == OF_THE_COMPILER || step.state_of(&Input::variable(name)).is_some()
         };
         let read: Vec<&Vec<u8>> = self.differences.iter().filter(is_read).collect();
         (!read.is_empty()).then(|| Encoder::new("set variables").list(&read).finish())

@@ -34,6 +34,8 @@ pub(super) struct KnownUnits<'a> {
     stamps: HashMap<PathBuf, Stamp>,
     /// The inputs of those that may stay, by the same.
     current: HashMap<PathBuf, Step>,
+    /// The packages that have a downloaded library, and no other.
+    downloaded: HashSet<String>,
     hidden: Option<UnwatchedOutputs>,
 }
 
@@ -50,6 +52,19 @@ pub(super) struct UsedUnits {
     pub(super) broken: BTreeSet<String>,
     /// Whether some unit may hold what a clean build would not make. It has been removed.
     pub(super) has_removed_stale: bool,
+    /// Of every unit that was built or found fresh.
+    hashes: HashSet<String>,
+    /// Of the libraries among them. A shared library has no hash in its name.
+    library_dep_infos: HashSet<PathBuf>,
+}
+
+impl UsedUnits {
+    /// Whether a file that rustc has written is from one of the units.
+    pub(super) fn have_made(&self, file: &Path) -> bool {
+        layout::unit_hash(file).is_some_and(|hash| self.hashes.contains(hash))
+            || layout::dep_info_beside(file)
+                .is_some_and(|list| self.library_dep_infos.contains(&list))
+    }
 }
 
 impl<'a> KnownUnits<'a> {
@@ -65,10 +80,13 @@ impl<'a> KnownUnits<'a> {
             start: SystemTime::now(),
             stamps: HashMap::default(),
             current: HashMap::default(),
+            downloaded: HashSet::default(),
             hidden: None,
         };
         let mut unknown = Vec::new();
-        for unit in known.all_units(logged.iter().map(PathBuf::as_path)) {
+        let units = known.all_units(logged.iter().map(PathBuf::as_path));
+        known.downloaded = downloaded_packages(&units);
+        for unit in units {
             let stamp = unit.hash_file().and_then(|file| Stamp::at(&file));
             known.stamps.extend(stamp.map(|stamp| (unit.fingerprint.clone(), stamp)));
             match known.log.current(&unit, &probe).or_else(|| of_tests.remove(&unit.hash)) {
@@ -97,7 +115,8 @@ impl<'a> KnownUnits<'a> {
             // A downloaded crate can have the name of one in the workspace.
             unit.is_downloaded() != Some(true)
         } else {
-            self.log.has(unit) || workspace.has_stand_ins() && unit.is_downloaded() == Some(false)
+            self.log.has(unit)
+                || !self.downloaded.contains(&unit.package) && unit.is_downloaded() != Some(true)
         }
     }
 
@@ -116,6 +135,7 @@ impl<'a> KnownUnits<'a> {
             out_dirs.map(|folder| Path::new(folder).with_file_name(".fingerprint")).collect();
         let seen = of_cargo.into_iter().flat_map(|seen| seen.keys());
         let units = self.all_units(seen.chain(&beside_outputs).map(PathBuf::as_path));
+        self.downloaded = downloaded_packages(&units);
         let is_settled: HashSet<&str> =
             units.iter().filter(|unit| self.is_namesake(unit)).map(|unit| &*unit.package).collect();
 
@@ -139,6 +159,8 @@ impl<'a> KnownUnits<'a> {
                 continue;
             }
             let kind = layout::file_name(&file);
+            used.hashes.insert(unit.hash.clone());
+            used.library_dep_infos.extend(unit.library_dep_info());
             hashes.entry(format!("{} {kind}", unit.package)).or_default().insert(unit.hash.clone());
 
             let watched =
@@ -197,6 +219,17 @@ impl<'a> KnownUnits<'a> {
         let run = ScriptFiles::of(&unit.out_dir);
         run.marker.exists() && run.is_older_than(self.start - CLOCK_TICK)
     }
+}
+
+/// Only a library shows where its package is from. Those of one name may be from several places.
+fn downloaded_packages(units: &[UnitFolders]) -> HashSet<String> {
+    let mut are_downloaded: HashMap<&str, bool> = HashMap::default();
+    for unit in units {
+        if let Some(is_downloaded) = unit.is_downloaded() {
+            *are_downloaded.entry(&unit.package).or_insert(true) &= is_downloaded;
+        }
+    }
+    are_downloaded.into_iter().filter(|(_, all)| *all).map(|(name, _)| name.to_owned()).collect()
 }
 
 fn unknown_output(unit: &UnitFolders) -> Hole {
