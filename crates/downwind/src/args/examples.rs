@@ -17,7 +17,9 @@ fn commands_of(line: &str) -> Vec<String> {
     if let Err(error) = Cli::parse_with(BACKENDS, words.iter().cloned()) {
         panic!("`{line}`: {error}");
     }
-    let matches = Cli::command().get_matches_from(respelt(words.into_iter()));
+    let is_toolchain = |word: &std::ffi::OsString| word.as_encoded_bytes().starts_with(b"+");
+    let words = words.into_iter().filter(|word| !is_toolchain(word));
+    let matches = Cli::command().get_matches_from(respelt(words));
     let chain = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
     chain.map(|(name, _)| name.to_owned()).collect()
 }

@@ -29,6 +29,7 @@ mod features;
 mod fingerprints;
 mod first_hour;
 mod fixtures;
+mod formats;
 mod gates;
 mod graph;
 mod greens;

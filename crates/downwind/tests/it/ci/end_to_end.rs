@@ -45,7 +45,7 @@ fn four_shards_pass_and_are_skipped_after_a_rebase<S: SharedStore>() {
     again
         .gate(&job(&repo), "")
         .assert_success()
-        .assert_stdout_has("- `a`: green, having passed in run");
+        .assert_stdout_has("- `a`: passed with these inputs in run");
 
     // After the merge, the pull request's passes count for `main` too.
     repo.git("checkout --quiet -B main");

@@ -40,6 +40,7 @@ const MASKS: &[(&str, &str)] = &[
     (r", which saves about \d+ \w+", ""),
     (r#"",[1-9]\d*\]"#, r#"",[state]]"#),
     (r"[\d.]+ [kMG]B are left", "[size] are left"),
+    (r"(checks took|it cost) [\d.]+ s(, or \d+%)?", "$1 [duration]"),
     (r#"time="[\d.]+""#, r#"time="[duration]""#),
     (r", after \d.*", ", after [duration]"),
     (r" +(PASSED|FAILED) in [\d.]+s", " $1"),
