@@ -63,7 +63,7 @@ impl Error {
     /// What the user can do about it.
     pub fn fix(&self) -> &'static str {
         match self {
-            Self::Template(_) => "this is a bug in downwind; report it".into(),
+            Self::Template(_) => "this is a bug in downwind; report it",
             Self::TooManyJobs { .. } => "ask for fewer shards, or group by something coarser",
             Self::Shard(_) => "make the plan again",
             Self::Runner(_) => {

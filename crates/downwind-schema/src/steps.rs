@@ -54,7 +54,7 @@ pub enum InputKind {
 }
 
 /// Where a path starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     /// At the checkout's top folder. It may lead out of it.
     Checkout,

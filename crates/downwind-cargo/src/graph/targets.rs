@@ -65,10 +65,41 @@ pub(super) fn add(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
             (all, "its targets", digest(package, |_| true)),
             (untested, "its gates", digest(package, is_left_to_compile_check)),
         ];
-        for (node, name, digest) in facts {
+        let has_script = package.targets.iter().any(|target| {
+            target.kind == TargetKind::BuildScript && target.source.as_ref().is_some_and(is_there)
+        });
+        let of_script = has_script.then(|| {
+            let node = if package.is_member { untested } else { krate.nodes.library };
+            (node, "its kinds of target", kinds_of_target(inventory, package))
+        });
+        for (node, name, digest) in facts.into_iter().chain(of_script) {
             graph[node].facts.push(Fact { name: name.into(), path: manifest.clone(), digest });
         }
     }
+}
+
+/// Cargo refuses a build script's `rustc-link-arg-tests` and the like, if there is no such target.
+fn kinds_of_target(inventory: &Inventory<'_>, package: &Package) -> Digest {
+    let mut encoder = Encoder::new("kinds of target");
+    for kind in [TargetKind::Test, TargetKind::Example, TargetKind::Bench] {
+        encoder.number(package.has(kind).into());
+    }
+    encoder.digest(&digest(package, |target| target.kind == TargetKind::Binary));
+    if !package.is_member {
+        // Cargo is not asked about its targets, so they are told by their usual places.
+        let places = ["tests", "examples", "benches", "src/bin", "src/main.rs"];
+        let files = places
+            .iter()
+            .flat_map(|place| package.folder.join(place.as_bytes()))
+            .flat_map(|place| inventory.tree.at_or_below(&place));
+        for path in files
+            .map(|file| inventory.tree[file].path.as_bytes())
+            .filter(|path| path.ends_with(b".rs"))
+        {
+            encoder.bytes(path);
+        }
+    }
+    encoder.finish()
 }
 
 fn digest(package: &Package, is_meant: impl Fn(&CargoTarget) -> bool) -> Digest {

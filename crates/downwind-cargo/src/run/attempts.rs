@@ -152,12 +152,20 @@ impl Attempts<'_, '_> {
         let mut unwatchable = watch.unwatchable.clone();
         let mut needed = watch.needed.clone();
         while report.stop.is_none() {
-            let Redo { of_build, disturbed, lacking } = std::mem::take(&mut self.redo);
+            let Redo { of_build, mut disturbed, mut lacking, unrepeatable } =
+                std::mem::take(&mut self.redo);
             if let Some(cause) = of_build {
                 (job.progress)(&format!(
                     "Building again without a watch, so no pass will count for later runs: {cause}"
                 ));
                 return self.next(&Job { watch: None, ..*job }, false);
+            }
+            // A test that updates a stale file fails only once.
+            for suite in &unrepeatable {
+                if report.results.get(suite).is_some_and(|result| result.status == Status::Failed) {
+                    disturbed.remove(suite);
+                    lacking.remove(suite);
+                }
             }
             let mut suites: BTreeSet<Suite> = BTreeSet::new();
             for (suite, cause) in disturbed {

@@ -1,5 +1,6 @@
 //! A check may leave a file that another one looks for. If the first were skipped, the second
 //! would find nothing on a fresh checkout, and elsewhere what any earlier run has left. So both run.
+//! Two that make the same folder meet there in a full run, so one does not run without the other.
 
 use downwind_core::step::StepGraph;
 use std::collections::BTreeSet;
@@ -34,8 +35,9 @@ pub(crate) fn run_writers_of_missing_files<'s>(
             *place == Place::Output || on_disk.symlink_metadata().is_err()
         };
         let mut inputs = Vec::new();
-        for file in left.flat_map(Step::left_files) {
-            if is_missing(&file) {
+        let left: BTreeSet<(Place, RepoPath)> = left.flat_map(Step::left_files).collect();
+        for file in &left {
+            if is_missing(file) {
                 inputs.extend(Input::showing(file.0, &file.1));
             } else {
                 inputs.push(Input::path(file.0, Look::Content, file.1.as_bytes()));
@@ -49,7 +51,8 @@ pub(crate) fn run_writers_of_missing_files<'s>(
             let recorded = || steps.graph.runs_of(&id).into_iter().map(|(_, step)| step).collect();
             let runs: Vec<&Step> = seen(&id).map_or_else(recorded, |step| vec![step]);
             let looks = |step: &Step| inputs.iter().any(|input| step.state_of(input).is_some());
-            if other.result.is_none() && runs.into_iter().any(looks) {
+            let meets = |step: &Step| other.runs() && makes_a_folder_of(step, &left);
+            if other.result.is_none() && runs.into_iter().any(|step| looks(step) || meets(step)) {
                 writers.insert(writer.id().clone());
                 readers.insert(other.id().clone());
             }
@@ -64,16 +67,24 @@ pub(crate) fn run_writers_of_missing_files<'s>(
     readers
 }
 
-/// Whether one of these checks looks for a file that another of them leaves.
+/// Whether one of these checks looks for a file that another of them leaves, or makes the same folder.
 pub(crate) fn share_a_file(graph: &StepGraph, checks: &[&CheckId]) -> bool {
     let runs =
         |id: &CheckId| graph.runs_of(&StepId::of_check(id)).into_iter().map(|(_, step)| step);
     checks.iter().any(|writer| {
-        let left = runs(writer).flat_map(Step::left_files);
+        let left: BTreeSet<(Place, RepoPath)> = runs(writer).flat_map(Step::left_files).collect();
         let inputs: Vec<Input> =
-            left.flat_map(|(place, path)| Input::showing(place, &path)).collect();
+            left.iter().flat_map(|(place, path)| Input::showing(*place, path)).collect();
         let mut others =
             checks.iter().filter(|other| *other != writer).flat_map(|other| runs(other));
-        others.any(|step| inputs.iter().any(|input| step.state_of(input).is_some()))
+        others.any(|step| {
+            inputs.iter().any(|input| step.state_of(input).is_some())
+                || makes_a_folder_of(step, &left)
+        })
     })
+}
+
+/// Many tests add to one log, and none minds the others. A folder is another matter.
+fn makes_a_folder_of(step: &Step, left: &BTreeSet<(Place, RepoPath)>) -> bool {
+    step.left_files().any(|file| file.1.as_bytes().ends_with(b"/") && left.contains(&file))
 }

@@ -11,7 +11,7 @@ use downwind_schema::steps::{Hole, Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Stamp, Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
-use super::observation::{Observation, StepKind};
+use super::observation::{Observation, StepKind, names_of_left_file};
 use super::places::{Area, Places};
 use super::probe::{Probe, state_of, state_of_fact};
 use crate::repository::StateReads;
@@ -382,8 +382,8 @@ impl<'a> Interpreter<'a> {
                 && step.kind == StepKind::Run
                 && leaves_trace
             {
-                let name = path.as_os_str().as_encoded_bytes().to_vec();
-                step.other_inputs.insert(InputKind::Generated(name).into());
+                let names = names_of_left_file(path, path.as_os_str().as_encoded_bytes());
+                step.other_inputs.extend(names.map(|name| InputKind::Generated(name).into()));
             }
             let Some(tracked) =
                 self.probe.repository.inside(path).filter(|_| area == Area::Checkout)
@@ -405,6 +405,7 @@ impl<'a> Interpreter<'a> {
             if before.is_some() && before == self.look(path, Look::Content).0 {
                 self.add_path(step, path, Look::Content, before);
             } else {
+                step.observation.has_changed_checkout = true;
                 step.observation.add_hole(
                     format!("it changes {tracked}"),
                     "commit what it writes, or have git ignore that file",

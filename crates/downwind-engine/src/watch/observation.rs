@@ -1,7 +1,7 @@
 //! What one step has used, as far as no build system is needed to tell.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use downwind_core::step::{InputStates, Step};
 use downwind_schema::steps::Hole;
@@ -29,6 +29,8 @@ pub struct Observation {
     pub service: Option<String>,
     /// Any other reason why it may have used more.
     pub hole: Option<Hole>,
+    /// Whether it has changed a file under version control.
+    pub has_changed_checkout: bool,
 }
 
 impl Observation {
@@ -49,4 +51,9 @@ impl Observation {
         });
         Step::new(self.states, self.hole.or(of_service))
     }
+}
+
+/// The names under which a step records what it has left at `path`. A folder gets a second, with a slash.
+pub fn names_of_left_file(path: &Path, name: &[u8]) -> impl Iterator<Item = Vec<u8>> + use<> {
+    [name.to_vec()].into_iter().chain(path.is_dir().then(|| [name, b"/"].concat()))
 }

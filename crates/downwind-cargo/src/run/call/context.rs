@@ -66,6 +66,8 @@ pub(crate) struct Redo {
     pub(crate) disturbed: BTreeMap<Suite, String>,
     /// These have looked for the outputs of steps that a full run has, and that this build has left out.
     pub(crate) lacking: BTreeMap<Suite, BTreeSet<StepId>>,
+    /// These have changed the checkout, so a second attempt would not start as the first did.
+    pub(crate) unrepeatable: BTreeSet<Suite>,
 }
 
 impl<'a> JobContext<'a> {

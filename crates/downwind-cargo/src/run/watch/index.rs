@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use downwind_core::step::{ABSENT, InputStates};
+use downwind_engine::watch::names_of_left_file;
 use downwind_engine::watch::{Observation, Watcher, add_leftovers};
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
@@ -310,16 +311,16 @@ impl<'a> OutputIndex<'a> {
                     layout::has_cargos_name(&profile.join(name))
                         || name.to_str().is_some_and(|name| self.product_names.contains(name))
                 }),
-                Err(_) => path.starts_with(profile.with_file_name("tmp")),
+                Err(_) => **path == profile.with_file_name("tmp"),
             };
             !self.profiles.iter().any(is_cargos) && is_present(path)
         };
         let output = &self.context.places().output;
-        let left =
-            trace.written.iter().filter(is_apart).filter_map(|it| it.strip_prefix(output).ok());
-        let input =
-            |path: &Path| InputKind::LeftOutput(path.as_os_str().as_encoded_bytes().to_vec());
-        left.map(|path| (input(path).into(), ABSENT)).collect()
+        let left = trace.written.iter().filter(is_apart).flat_map(|path| {
+            let name = path.strip_prefix(output).ok()?.as_os_str().as_encoded_bytes();
+            Some(names_of_left_file(path, name))
+        });
+        left.flatten().map(|name| (InputKind::LeftOutput(name).into(), ABSENT)).collect()
     }
 
     /// Whether a file in an `OUT_DIR` was written after the script had ended, and so by something else.

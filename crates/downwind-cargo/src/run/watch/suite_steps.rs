@@ -82,6 +82,9 @@ pub(crate) fn report(
                         &mut links,
                     );
                 }
+                if observation.has_changed_checkout {
+                    context.redo.borrow_mut().unrepeatable.insert(suite.clone());
+                }
                 observation.states.extend(index.left_outputs(trace));
                 links.after.extend(left_files.makers(&observation.states).cloned());
                 (observation.into_step(), links)

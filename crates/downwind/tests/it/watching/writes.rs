@@ -1,6 +1,6 @@
 //! A skipped check runs after all if the run changes what it reads.
 
-use downwind_testkit::{Crate, Repo, Workspace};
+use downwind_testkit::{Crate, Repo, Run, Workspace};
 
 use super::{assert_caught, pass, passed, testing, untested, workspace};
 use crate::fixtures::trusting;
@@ -265,5 +265,42 @@ fn a_skipped_test_runs_if_another_reads_what_it_removes() {
         "crates/b/tests/reader.rs",
         r#"#[test] fn reads() { std::fs::read("../../given.out").unwrap(); }"#,
     );
+    repo.test().assert_code(1);
+}
+
+#[test]
+fn a_new_test_meets_a_skipped_one_that_makes_the_same_folder() {
+    let body = r#"std::fs::create_dir(concat!(env!("CARGO_TARGET_TMPDIR"), "/project")).unwrap();"#;
+    let repo = passed([testing("a", body)]);
+    repo.write("crates/a/tests/copy.rs", format!("#[test] fn copy() {{ {body} }}"));
+    repo.test().assert_code(1);
+}
+
+#[test]
+fn a_failure_stays_if_its_suite_has_repaired_the_checkout() {
+    let body = r#"
+        let program = fs::read_to_string("../../data/program").unwrap();
+        let own = env::current_exe().unwrap();
+        let _ = own.parent().unwrap().with_file_name(program).exists();
+        if fs::read("../../data/value").unwrap() != b"1" {
+            fs::write("../../data/value", "1").unwrap();
+            panic!("it was stale");
+        }"#;
+    let start = workspace([testing("a", body), Crate::bin("tool").test("")]);
+    let repo = start.file("data/program", "none").build();
+    pass(&repo);
+    repo.write("data/program", "tool");
+    repo.write("data/value", "2");
+    repo.commit();
+    Run::of(repo.command("cargo").arg("clean")).assert_success();
+    repo.test().assert_code(1);
+}
+
+#[test]
+fn a_script_that_links_tests_needs_a_test() {
+    let script =
+        r#"println!("cargo::rerun-if-changed=build.rs\ncargo::rustc-link-arg-tests=-rdynamic");"#;
+    let repo = passed([testing("a", "").build_script(script)]);
+    repo.git("rm --quiet crates/a/tests/it.rs");
     repo.test().assert_code(1);
 }
