@@ -137,7 +137,7 @@ pub fn an_rc_file_counts_under_its_absolute_path(repo: &Monorepo) {
     repo.write("ci.bazelrc", "test --test_env=MODE=bad\n");
     repo.write("user.bazelrc", format!("import {}\n", repo.path("ci.bazelrc").display()));
     let selection = repo.with_bazel(repo).affected_with(format!("--base {base}"));
-    selection.assert_unknown().run().assert_stderr_has("ci.bazelrc of the checkout takes part");
+    selection.assert_broadened("bazelrc");
 }
 
 pub fn a_dump_in_a_new_format_loses_no_variable(repo: &Monorepo) {

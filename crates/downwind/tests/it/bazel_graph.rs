@@ -64,6 +64,12 @@ fn bazel_9() {
     play_all("9.0.0");
 }
 
+#[test]
+#[ignore = "for any other version: set DOWNWIND_TEST_BAZEL to it"]
+fn another_bazel() {
+    play_all(std::env::var("DOWNWIND_TEST_BAZEL").unwrap().leak());
+}
+
 /// A program that stands for Bazel, notes each call, and then runs `script`.
 pub struct Wrapper {
     pub program: PathBuf,

@@ -53,6 +53,12 @@ fn bazel_9() {
     check("9.0.0");
 }
 
+#[test]
+#[ignore = "for any other version: set DOWNWIND_TEST_BAZEL to it"]
+fn another_bazel() {
+    check(std::env::var("DOWNWIND_TEST_BAZEL").unwrap().leak());
+}
+
 pub fn all() -> Vec<Mutation<Packages>> {
     let mut all: Vec<Mutation<Packages>> = mutations![
         "source", "behind a generated file and an alias" => Mapped(CORE_USERS), |repo| repo.edit("core/a.txt");
