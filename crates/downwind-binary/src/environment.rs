@@ -40,6 +40,8 @@ pub struct EnvironmentAccess {
     pub is_rust: bool,
     /// The symbols that it takes from other files.
     pub imports: Vec<String>,
+    /// The names of those files, in the loader's order.
+    pub libraries: Vec<String>,
 }
 
 /// `None` unless it is an x86-64 ELF file with sections.
@@ -63,12 +65,18 @@ pub fn environment_access(file: File) -> Option<EnvironmentAccess> {
     let names_list = dynamic.all.iter().any(|symbol| LIST_SYMBOLS.contains(&dynamic.name(symbol)));
     // The tests of a macro take the standard library from a shared one.
     let imports_listing = dynamic.all.iter().any(|symbol| dynamic.is_listing_function(symbol));
+    let entries = sections.dynamic_table(LE, data).ok()?;
+    let needed = entries.iter().filter(|entry| entry.tag == elf::DT_NEEDED);
+    let libraries = needed
+        .map(|entry| Some(String::from_utf8_lossy(entries.string(entry).ok()?).into_owned()))
+        .collect::<Option<_>>()?;
     Some(EnvironmentAccess {
         can_list: imports_listing
             || names_list && (!is_rust || has_other_user(&sections, data, &dynamic, &own)?),
         has_glibc_loader: loader.is_some_and(|name| name.ends_with(b"/ld-linux-x86-64.so.2\0")),
         is_rust,
         imports,
+        libraries,
     })
 }
 

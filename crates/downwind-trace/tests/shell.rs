@@ -263,3 +263,25 @@ fn a_compiler_resolves_paths_as_it_does_unwatched() {
     assert!(matches!(observed.seen("deep/file"), Some(Seen::File { is_opened: false, .. })));
     assert_eq!(observed.seen("gone"), Some(Seen::Whole(PathState::Absent)));
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_program_that_starts_again_gets_the_same_libraries_without_a_search() {
+    let program = r#"fn main() {
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+        let mut files: Vec<&str> = maps.lines().filter_map(|line| Some(&line[line.find('/')?..])).collect();
+        files.sort();
+        files.dedup();
+        println!("{files:?}");
+    }"#;
+    let setup = format!(
+        "cat > main.rs <<'END'\n{program}\nEND\nrustc main.rs; mkdir own
+        cp \"$(ldd main | grep -o '/[^ ]*libgcc_s[^ ]*')\" own"
+    );
+    let script = "export LD_DEBUG=libs
+        ./main > first 2> search; grep -q 'find library=libc' search
+        ./main > second 2> search; test -z \"$(grep 'find library' search)\"; cmp first second
+        export LD_LIBRARY_PATH=$PWD/own
+        for _ in 1 2; do ./main 2> search | grep -q own/libgcc_s; done";
+    assert!(Observation::of(&setup, script).has_opened("own/libgcc_s.so.1"));
+}

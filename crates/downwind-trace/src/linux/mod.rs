@@ -9,6 +9,7 @@ mod journals;
 mod launch;
 mod libc_variables;
 mod lineage;
+mod loaders;
 mod paths;
 mod programs;
 mod ptrace;

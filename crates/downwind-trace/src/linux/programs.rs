@@ -88,6 +88,8 @@ pub(super) struct VariableUse {
     pub(super) through_libc: Vec<&'static str>,
     /// It is a program into which the recorder can be loaded.
     pub(super) takes_recorder: bool,
+    /// The libraries that it needs, in the loader's order.
+    pub(super) libraries: Vec<String>,
 }
 
 impl ProgramKind {
@@ -134,12 +136,17 @@ impl ProgramKind {
                 .next()
                 .is_some_and(|end| end.len() == "0123456789abcdef.so".len())
         };
-        let mut endings = C_LIBRARIES.iter().filter_map(|stem| name.strip_prefix(stem.as_bytes()));
         is_library
-            && !endings.any(|ending| ending.starts_with(b".so") || ending.starts_with(b"-2."))
+            && !is_c_library(name)
             && !RUNTIME_LIBRARIES.iter().any(|start| name.starts_with(start.as_bytes()))
             && (self != Self::Compiler || is_macro())
     }
+}
+
+/// Whether this is the name of one of the C library's own files.
+pub(super) fn is_c_library(name: &[u8]) -> bool {
+    let mut endings = C_LIBRARIES.iter().filter_map(|stem| name.strip_prefix(stem.as_bytes()));
+    endings.any(|ending| ending.starts_with(b".so") || ending.starts_with(b"-2."))
 }
 
 impl VariableUse {
@@ -176,6 +183,7 @@ fn examine(path: &Path, is_program: bool) -> VariableUse {
         through_libc: libc_variables::read_for(&access.imports),
         // A shared AddressSanitizer stops the program unless it is the first library.
         takes_recorder: access.has_glibc_loader && !imports("__asan_init"),
+        libraries: access.libraries,
     }
 }
 

@@ -26,10 +26,10 @@ const REAL_PATH_NAME: &str = "/dev/downwind-real-path.so";
 /// In the place of a folder's descriptor, it marks a call of `faccessat` as the report of a variable.
 const REPORT_DESCRIPTOR: i32 = -0x6477;
 
-/// The lists and the libraries, which are in memory.
+/// The libraries, which are in memory.
 pub(super) struct Recorder {
-    list: File,
-    list_for_compilers: File,
+    /// What the machine itself preloads.
+    own_list: Vec<u8>,
     library: File,
     real_path: File,
 }
@@ -44,27 +44,27 @@ impl Recorder {
     fn new() -> io::Result<Self> {
         let library = in_memory(RECORDER)?;
         check_executable(&library)?;
-        let own = fs::read(PRELOAD_LIST).unwrap_or_default();
-        let list = |names: &str| in_memory(&[&own, names.as_bytes()].concat());
-        Ok(Self {
-            list: list(&format!("\n{RECORDER_NAME}\n"))?,
-            list_for_compilers: list(&format!("\n{RECORDER_NAME}\n{REAL_PATH_NAME}\n"))?,
-            library,
-            real_path: in_memory(REAL_PATH)?,
-        })
+        let own_list = fs::read(PRELOAD_LIST).unwrap_or_default();
+        Ok(Self { own_list, library, real_path: in_memory(REAL_PATH)? })
     }
 
     pub(super) fn is_preload_list(path: &OsStr) -> bool {
         path == PRELOAD_LIST
     }
 
-    /// The answer to a loader's look at the list.
-    pub(super) fn serve_list(&self, access: Access, kind: ProgramKind) -> io::Result<Answer> {
-        match (access, kind) {
-            (Access::Read, ProgramKind::Compiler) => reopen(&self.list_for_compilers),
-            (Access::Read, _) => reopen(&self.list),
-            _ => Ok(Answer::Succeed),
+    /// The answer to a loader that opens the list. `libraries` come last, as they would without one.
+    pub(super) fn serve_list(
+        &self,
+        kind: ProgramKind,
+        libraries: &[PathBuf],
+    ) -> io::Result<Answer> {
+        let mut lines = vec![&self.own_list[..], RECORDER_NAME.as_bytes()];
+        if kind == ProgramKind::Compiler {
+            lines.push(REAL_PATH_NAME.as_bytes());
         }
+        lines.extend(libraries.iter().map(|path| path.as_os_str().as_encoded_bytes()));
+        // The loader maps the list, so the position in the file does not matter.
+        in_memory(&lines.join(&b'\n')).map(Answer::Open)
     }
 
     /// The answer to a call that opens one of the libraries. `None` for any other.

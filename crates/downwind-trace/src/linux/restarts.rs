@@ -25,8 +25,6 @@ use super::seccomp::{Answer, ERESTARTNOINTR, Syscall};
 /// one that fails if any handler runs. Otherwise both start again.
 const ERESTARTSYS: i32 = 512;
 const ERESTARTNOHAND: i32 = 514;
-/// Every Rust program handles these, and they come from instructions, never during a call.
-const FAULTS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];
 /// How long a test's debugger waits for a thread to be let go.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -39,8 +37,7 @@ pub(super) fn guard(call: &Syscall) {
     let Ok(action) = call.bytes(call.arguments[1], 16) else { return };
     let [handler, flags] = action.as_chunks().0 else { return };
     let interrupts = u64::from_ne_bytes(*handler) > libc::SIG_IGN as u64
-        && u64::from_ne_bytes(*flags) & libc::SA_RESTART as u64 == 0
-        && !FAULTS.contains(&(call.arguments[0] as i32));
+        && u64::from_ne_bytes(*flags) & libc::SA_RESTART as u64 == 0;
     let caller = Tracee(call.thread);
     let is_own_child = || field(caller, "status", "PPid:", 10) == Some(std::process::id().into());
     if !ptrace::IS_SUPPORTED || !interrupts || tracer(caller).is_some() || is_own_child() {

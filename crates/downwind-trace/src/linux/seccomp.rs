@@ -25,6 +25,18 @@ const SECOND_ARGUMENT: [u32; 2] = [24, 28];
 const FIRST_ARGUMENT: u32 = 16;
 /// The same for the sixth.
 const SIXTH_ARGUMENT: u32 = 56;
+/// No handler of these can end a call that waits: they have none, or the thread brings them on itself.
+const HARMLESS_SIGNALS: [i32; 9] = [
+    libc::SIGABRT,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGILL,
+    libc::SIGKILL,
+    libc::SIGSEGV,
+    libc::SIGSTOP,
+    libc::SIGSYS,
+    libc::SIGTRAP,
+];
 /// The kernel's own result for a call that starts again once signals have been handled.
 pub(super) const ERESTARTNOINTR: i32 = 513;
 
@@ -69,8 +81,12 @@ fn program(architecture: u32) -> Vec<sock_filter> {
     // Starting a program asks what every signal does, with a null pointer for the new action.
     let unless =
         |value, skipped| sock_filter { jf: skipped, ..step(BPF_JMP | BPF_JEQ | BPF_K, value, 0) };
+    let count = HARMLESS_SIGNALS.len();
+    program.extend([unless(libc::SYS_rt_sigaction as u32, count as u8 + 7), load(FIRST_ARGUMENT)]);
+    for (position, signal) in HARMLESS_SIGNALS.into_iter().enumerate() {
+        program.push(step(BPF_JMP | BPF_JEQ | BPF_K, signal as u32, count - position + 3));
+    }
     program.extend([
-        unless(libc::SYS_rt_sigaction as u32, 6),
         load(SECOND_ARGUMENT[0]),
         unless(0, 3),
         load(SECOND_ARGUMENT[1]),

@@ -14,6 +14,7 @@ use super::journals::Journals;
 use super::launch::Execution;
 use super::libc_variables;
 use super::lineage::{Caller, Lineage, Owner};
+use super::loaders::Loaders;
 use super::paths::{Found, PathFollower, Route};
 use super::programs::{self, ProgramKind};
 use super::recorder::{self, Recorder};
@@ -37,8 +38,7 @@ struct State<'a> {
     lineage: Lineage,
     services: Services<'a>,
     journals: Journals<'a>,
-    /// The processes whose loader is to be given the recorder.
-    loading: HashSet<u32>,
+    loaders: Loaders,
     /// The addresses that each step has sent a datagram to.
     sent_to: HashSet<(Owner, Vec<u8>)>,
 }
@@ -49,7 +49,7 @@ impl<'a> Supervisor<'a> {
             lineage: Lineage::default(),
             services: Services::running(&scope.harmless_services),
             journals: Journals::new(scope),
-            loading: HashSet::default(),
+            loaders: Loaders::default(),
             sent_to: HashSet::default(),
         };
         Self { scope, steps, paths: PathFollower::default(), state: Mutex::new(state) }
@@ -213,10 +213,14 @@ impl<'a> Supervisor<'a> {
         if let Some(answer) = self.serve_recorder(call, caller, path.as_os_str(), access) {
             return answer;
         }
-        if self.state().journals.is_repeated(caller, path, look) {
+        let is_sought = access == Access::Read && self.state().loaders.is_sought(call.thread, path);
+        if !is_sought && self.state().journals.is_repeated(caller, path, look) {
             return Ok(Answer::Continue);
         }
         let route = self.paths.follow(call.thread, path, follows)?;
+        if is_sought && route.file().is_some() {
+            self.state().loaders.note_opened(call.thread, path);
+        }
         if matches!((access, &route.found), (Access::Remove | Access::Move, Found::Folder)) {
             self.paths.forget(&route.end);
         }
@@ -282,13 +286,11 @@ impl<'a> Supervisor<'a> {
             return recorder.serve_library(path, access);
         }
         // The loader asks whether the list is there, and then opens it.
-        let loading = &mut self.state().loading;
-        let is_loading = if access == Access::Read {
-            loading.remove(&call.thread)
-        } else {
-            loading.contains(&call.thread)
-        };
-        is_loading.then(|| recorder.serve_list(access, caller.kind))
+        if access != Access::Read {
+            return self.state().loaders.is_waiting(call.thread).then_some(Ok(Answer::Succeed));
+        }
+        let libraries = self.state().loaders.take_libraries(call.thread)?;
+        Some(recorder.serve_list(caller.kind, &libraries))
     }
 
     fn note_variable(&self, call: &Syscall, caller: Caller) -> io::Result<Answer> {
@@ -374,7 +376,7 @@ impl<'a> Supervisor<'a> {
             self.note_blind_spot(owner, "one of its processes could not be followed".to_owned());
             return Ok(());
         };
-        self.state().loading.remove(&process);
+        self.state().loaders.forget(process);
         if let Some(journal) = self.state().journals.of(owner).filter(|_| owner != caller.owner) {
             journal.is_of_compiler = launch.arguments().iter().any(|word| word == "--crate-name");
         }
@@ -400,7 +402,9 @@ impl<'a> Supervisor<'a> {
         }
         let is_recorded = used.takes_recorder && !is_privileged && Recorder::get().is_some();
         if is_recorded {
-            self.state().loading.insert(process);
+            // The libraries of a script's interpreter are not those of the program.
+            let needed = if route.end == program { &used.libraries[..] } else { &[] };
+            self.state().loaders.expect(process, owner, &launch, needed);
         }
         self.update(owner, |trace| {
             trace.libc_variables.extend(libc_variables::OF_EVERY_PROGRAM);
