@@ -41,6 +41,8 @@ pub enum InputKind {
     Generated(Vec<u8>),
     /// A path in the build's output that the step makes. It has no state.
     LeftOutput(Vec<u8>),
+    /// The name of one of those two, if the step may fail where something is there already. It has no state.
+    Claim(Vec<u8>),
     /// Whether anything on this machine listens on the port with this number.
     Port(Vec<u8>),
     /// Where the folders of the build's output are, as seen from the checkout.
@@ -220,6 +222,7 @@ impl Input {
             "repository" => InputKind::Repository(name),
             "generated" => InputKind::Generated(name),
             "left-output" => InputKind::LeftOutput(name),
+            "claim" => InputKind::Claim(name),
             "port" => InputKind::Port(name),
             "outputs" => InputKind::OutputPlaces,
             "products" => InputKind::Products(name),
@@ -254,6 +257,7 @@ impl From<InputKind> for Input {
             InputKind::Repository(name) => ("repository", name),
             InputKind::Generated(path) => ("generated", path),
             InputKind::LeftOutput(path) => ("left-output", path),
+            InputKind::Claim(path) => ("claim", path),
             InputKind::Port(number) => ("port", number),
             InputKind::OutputPlaces => ("outputs", b""),
             InputKind::Products(name) => ("products", name),
@@ -286,6 +290,7 @@ impl fmt::Display for Input {
             Some(InputKind::Repository(_)) => write!(f, "the repository's {name}"),
             Some(InputKind::Generated(_)) => write!(f, "whether git knows {name}"),
             Some(InputKind::LeftOutput(_)) => write!(f, "its own {name} in the build's output"),
+            Some(InputKind::Claim(_)) => write!(f, "its own {name}"),
             Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
             Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
             Some(InputKind::Products(_)) if name.is_empty() => {

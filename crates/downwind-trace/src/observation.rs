@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use downwind_schema::reads::PathState;
 
@@ -36,6 +37,8 @@ pub struct Trace {
     pub removed: BTreeSet<PathBuf>,
     /// What each file of the checkout held before they first wrote or touched it.
     pub overwritten: BTreeMap<PathBuf, PathState>,
+    /// The modification time that each of those had, if it was a plain file.
+    pub modified_before: BTreeMap<PathBuf, SystemTime>,
     /// The variables that they asked for by name.
     pub variables: BTreeSet<OsString>,
     /// Those that the C library may have read for them.
@@ -100,6 +103,7 @@ impl Trace {
         self.ensured.extend(other.ensured.iter().cloned());
         self.removed.extend(other.removed.iter().cloned());
         self.overwritten.extend(other.overwritten.clone());
+        self.modified_before.extend(other.modified_before.clone());
         self.variables.extend(other.variables.iter().cloned());
         self.libc_variables.extend(&other.libc_variables);
         self.git_calls.extend(other.git_calls.iter().cloned());

@@ -11,7 +11,7 @@ use downwind_schema::steps::{Hole, Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Stamp, Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
-use super::observation::{Observation, StepKind, names_of_left_file};
+use super::observation::{Observation, StepKind, claim};
 use super::places::{Area, Places};
 use super::probe::{Probe, state_of, state_of_fact};
 use crate::repository::StateReads;
@@ -340,6 +340,13 @@ impl<'a> Interpreter<'a> {
             return false;
         }
         if step.kind == StepKind::Build {
+            let is_read_too_early = Stamp::at(path).is_some_and(|now| now != stamp);
+            if is_read_too_early && self.places.area(path) == Area::Checkout {
+                step.observation.add_hole(
+                    format!("it reads {} before the build has written it", path.display()),
+                    "commit what the build writes, or have it write into its own folder",
+                );
+            }
             step.observation.makers.insert(maker.to_owned());
         } else {
             step.observation.add_hole(
@@ -382,8 +389,9 @@ impl<'a> Interpreter<'a> {
                 && step.kind == StepKind::Run
                 && leaves_trace
             {
-                let names = names_of_left_file(path, path.as_os_str().as_encoded_bytes());
-                step.other_inputs.extend(names.map(|name| InputKind::Generated(name).into()));
+                let name = path.as_os_str().as_encoded_bytes();
+                step.other_inputs.insert(InputKind::Generated(name.to_vec()).into());
+                step.other_inputs.extend(claim(step.trace, path, name));
             }
             let Some(tracked) =
                 self.probe.repository.inside(path).filter(|_| area == Area::Checkout)
@@ -405,7 +413,9 @@ impl<'a> Interpreter<'a> {
             if before.is_some() && before == self.look(path, Look::Content).0 {
                 self.add_path(step, path, Look::Content, before);
             } else {
-                step.observation.has_changed_checkout = true;
+                let inputs = self.places.inputs(path, Look::Content).into_iter();
+                let states = inputs.filter_map(|input| Some((input, before?))).collect();
+                step.observation.changed_sources.insert(path.clone(), states);
                 step.observation.add_hole(
                     format!("it changes {tracked}"),
                     "commit what it writes, or have git ignore that file",

@@ -11,7 +11,7 @@ mod variables;
 mod watcher;
 
 pub use leftovers::add_leftovers;
-pub use observation::{Observation, StepKind, names_of_left_file};
+pub use observation::{Observation, StepKind, claim};
 pub use places::ToolFolders;
 pub use products::Products;
 pub(crate) use variables::Variables;

@@ -1,11 +1,12 @@
 //! What one step has used, as far as no build system is needed to tell.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use downwind_core::step::{InputStates, Step};
-use downwind_schema::steps::Hole;
-use downwind_trace::Seen;
+use downwind_schema::reads::PathState;
+use downwind_schema::steps::{Hole, Input, InputKind};
+use downwind_trace::{Seen, Trace};
 
 /// What a step is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +30,8 @@ pub struct Observation {
     pub service: Option<String>,
     /// Any other reason why it may have used more.
     pub hole: Option<Hole>,
-    /// Whether it has changed a file under version control.
-    pub has_changed_checkout: bool,
+    /// The files under version control that it has changed, each with its earlier state if that is known.
+    pub changed_sources: BTreeMap<PathBuf, InputStates>,
 }
 
 impl Observation {
@@ -53,7 +54,9 @@ impl Observation {
     }
 }
 
-/// The names under which a step records what it has left at `path`. A folder gets a second, with a slash.
-pub fn names_of_left_file(path: &Path, name: &[u8]) -> impl Iterator<Item = Vec<u8>> + use<> {
-    [name.to_vec()].into_iter().chain(path.is_dir().then(|| [name, b"/"].concat()))
+/// The [claim](InputKind::Claim) of a step that has left something at `path`, under this name. It
+/// has none if it has only written or appended to a file, whether or not that was there.
+pub fn claim(trace: &Trace, path: &Path, name: &[u8]) -> Option<Input> {
+    let has_found_nothing = trace.seen.get(path) == Some(&Seen::Whole(PathState::Absent));
+    (has_found_nothing || path.is_dir()).then(|| InputKind::Claim(name.to_vec()).into())
 }

@@ -117,7 +117,11 @@ impl Journal {
             let before = match found {
                 Found::Nothing => Some(PathState::Absent),
                 Found::Link(target) => Some(disk::link(target)),
-                Found::File(file) if file.is_file() => disk::file_state(path, file).ok(),
+                Found::File(file) if file.is_file() => {
+                    let time = file.modified().map(|time| (path.to_owned(), time));
+                    self.trace.modified_before.extend(time);
+                    disk::file_state(path, file).ok()
+                }
                 _ => None,
             };
             self.trace.overwritten.extend(before.map(|state| (path.to_owned(), state)));

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use downwind_core::graph::{EdgeKind, Node};
 use downwind_core::step::{InputStates, Step};
 use downwind_engine::watch::{Observation, StepKind, Watcher};
-use downwind_schema::steps::{Hole, StepId};
+use downwind_schema::steps::{Hole, Input, StepId};
 use downwind_trace::{Trace, Traces};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::changed_sources::ChangedSources;
 use super::downloads::{Downloads, counts_for_script};
 use super::index::{Links, OutputIndex, Program};
 use super::known_steps::KnownSteps;
@@ -37,6 +38,7 @@ pub(crate) struct BuildSteps<'a> {
     /// The step of each product that is known to be current, by its first file.
     current: HashMap<PathBuf, BuildStep>,
     known: KnownSteps,
+    changed_sources: ChangedSources,
 }
 
 impl<'a> BuildSteps<'a> {
@@ -45,7 +47,8 @@ impl<'a> BuildSteps<'a> {
     pub(crate) fn open(context: &'a JobContext<'a>, watcher: &'a Watcher<'a>) -> Self {
         let mut log = StepLog::open(context);
         let known = KnownSteps::prepare(context, watcher, &mut log);
-        Self { context, watcher, log, current: HashMap::default(), known }
+        let changed_sources = ChangedSources::default();
+        Self { context, watcher, log, current: HashMap::default(), known, changed_sources }
     }
 
     /// The hashes of the units that need not be built again just to be watched.
@@ -86,6 +89,9 @@ impl<'a> BuildSteps<'a> {
             }
         }
         let mut observations = self.watcher.observe(&traces, |_| StepKind::Build);
+        for (name, observation) in &observations {
+            self.changed_sources.add(observation, &traces.steps[name]);
+        }
         let index = OutputIndex::new(context, built);
         let names: Vec<Option<String>> =
             built.products.iter().map(|product| name_of_trace(product, &mut originals)).collect();
@@ -96,6 +102,8 @@ impl<'a> BuildSteps<'a> {
             .collect();
 
         let probe = self.watcher.remembering();
+        let probe_before_build =
+            |input: &Input| self.changed_sources.state_before(input).or_else(|| probe(input));
         let mut stale = Vec::new();
         for (product, name) in built.products.iter().zip(&names) {
             let Some((file, Some(version))) = product.files.first() else { continue };
@@ -119,10 +127,10 @@ impl<'a> BuildSteps<'a> {
                         timed_files::find(context, self.watcher, built, unit, &mut originals);
                     BuildStep { timed_files: files.map(Arc::new), ..step }
                 }
-                _ => match versions
-                    .iter()
-                    .find_map(|(file, version)| self.log.current(file, *version, &probe))
-                {
+                _ => match versions.iter().find_map(|(file, version)| {
+                    let current = self.log.current(file, *version, &probe);
+                    current.or_else(|| self.log.current(file, *version, &probe_before_build))
+                }) {
                     Some(logged) => BuildStep { id: product.step.clone(), ..logged.clone() },
                     None if !product.is_fresh => unseen(product),
                     None => {
@@ -139,10 +147,10 @@ impl<'a> BuildSteps<'a> {
 
         for run in downloaded_runs {
             let Some((marker, Some(version))) = run.files.first() else { continue };
-            let observation =
-                name_of_trace(&run, &mut originals).and_then(|name| observations.remove(&name));
-            if let Some(mut observation) = observation {
-                observation.states.retain(|input, _| counts_for_script(input));
+            let watched = name_of_trace(&run, &mut originals)
+                .and_then(|name| observations.remove(&name).zip(traces.steps.get(&name)));
+            if let Some((mut observation, trace)) = watched {
+                observation.states.retain(|input, _| counts_for_script(input, trace));
                 let step = BuildStep { step: Step::new(observation.states, None), ..unseen(&run) };
                 self.log.insert(marker, *version, step.clone());
                 self.current.insert(marker.clone(), step);
@@ -152,6 +160,7 @@ impl<'a> BuildSteps<'a> {
                 stale.push(run);
             }
         }
+        self.changed_sources.hold_times();
         stale
     }
 

@@ -1,7 +1,7 @@
 //! What downloaded crates are built from, besides their own sources.
 //!
 //! Cargo may have built them long ago, and they are not built again just to be watched. So their
-//! inputs are those that rustc and their build scripts name.
+//! inputs are those that rustc and their build scripts name, and what a script has used if it ran under the watch.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use downwind_core::graph::{External, NodeId};
 use downwind_core::step::{InputStates, Step};
 use downwind_engine::watch::Watcher;
-use downwind_schema::steps::{Hole, Input, InputKind, StepId};
+use downwind_schema::steps::{Hole, Input, InputKind, Place, StepId};
+use downwind_trace::Trace;
 use foldhash::HashMap;
 
 use crate::outputs::build_reads::{self, BuildReads};
@@ -68,15 +69,28 @@ impl Closure {
     }
 }
 
-/// Whether an input that a downloaded crate's script was seen to use can be the user's doing.
-pub(super) fn counts_for_script(input: &Input) -> bool {
+/// Whether an input counts that a downloaded crate's script was seen to use.
+pub(super) fn counts_for_script(input: &Input, trace: &Trace) -> bool {
     match input.kind() {
         Some(InputKind::Variable(name)) => {
             let name = String::from_utf8_lossy(&name);
             !is_one_of(&name, &CARGOS_VARIABLES) && !is_one_of(&name, &DISREGARDED_VARIABLES)
         }
-        Some(InputKind::Path(.., path)) => input.is_in_checkout() && !path.starts_with(b"../"),
-        kind => matches!(kind, Some(InputKind::Repository(_))),
+        // A tool's own cache changes with each run, and would have the crate built again every time.
+        Some(InputKind::Path(Place::Machine, _, path)) => {
+            let path = downwind_os::path_of_bytes(&path);
+            !trace.written.iter().any(|written| {
+                let folder = written.parent();
+                path.starts_with(written) || folder == Some(path) || folder == path.parent()
+            })
+        }
+        Some(InputKind::Path(place, _, path)) => {
+            place == Place::Checkout && !path.starts_with(b"../")
+        }
+        kind => matches!(
+            kind,
+            Some(InputKind::Repository(_) | InputKind::Program(_) | InputKind::Library(_))
+        ),
     }
 }
 

@@ -190,6 +190,6 @@ fn has_newer(paths: &[PathBuf], reference: &Path) -> bool {
     entries.any(|entry| modified(entry.path()) > built)
 }
 
-fn set_time(file: &Path, time: SystemTime) {
+pub(super) fn set_time(file: &Path, time: SystemTime) {
     let _ = File::open(file).and_then(|file| file.set_modified(time));
 }

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use downwind_core::step::{ABSENT, InputStates};
-use downwind_engine::watch::names_of_left_file;
-use downwind_engine::watch::{Observation, Watcher, add_leftovers};
+use downwind_engine::watch::{Observation, Watcher, add_leftovers, claim};
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
 use downwind_trace::{Seen, Trace};
@@ -318,9 +317,13 @@ impl<'a> OutputIndex<'a> {
         let output = &self.context.places().output;
         let left = trace.written.iter().filter(is_apart).flat_map(|path| {
             let name = path.strip_prefix(output).ok()?.as_os_str().as_encoded_bytes();
-            Some(names_of_left_file(path, name))
+            Some(
+                claim(trace, path, name)
+                    .into_iter()
+                    .chain([InputKind::LeftOutput(name.to_vec()).into()]),
+            )
         });
-        left.flatten().map(|name| (InputKind::LeftOutput(name).into(), ABSENT)).collect()
+        left.flatten().map(|input| (input, ABSENT)).collect()
     }
 
     /// Whether a file in an `OUT_DIR` was written after the script had ended, and so by something else.

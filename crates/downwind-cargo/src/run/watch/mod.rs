@@ -1,6 +1,7 @@
 //! Turns the traces of a job into steps: one for each call of rustc, each build script and each suite.
 
 pub(super) mod build_steps;
+mod changed_sources;
 mod downloads;
 mod file_times;
 mod index;

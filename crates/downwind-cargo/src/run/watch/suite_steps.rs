@@ -82,7 +82,7 @@ pub(crate) fn report(
                         &mut links,
                     );
                 }
-                if observation.has_changed_checkout {
+                if !observation.changed_sources.is_empty() {
                     context.redo.borrow_mut().unrepeatable.insert(suite.clone());
                 }
                 observation.states.extend(index.left_outputs(trace));

@@ -51,6 +51,25 @@ fn all_that_a_downloaded_script_names_counts_though_plain_cargo_ran_it() {
 }
 
 #[test]
+fn a_program_that_a_downloaded_script_starts_counts_and_its_cache_does_not() {
+    let script = r#"println!("cargo:rerun-if-changed=build.rs");
+        assert!(std::process::Command::new("generator").status().unwrap().success());"#;
+    let repo = workspace([testing("a", "").manifest("[dependencies]")]).build();
+    let upstream = repo.upstream(&Crate::lib("x").build_script(script));
+    repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
+    repo.update_lockfile("--workspace");
+    let [programs, cache] = [repo.scratch_folder(), repo.scratch_folder()];
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    let repo = repo.with_env("PATH", path);
+    let counts_runs = format!("#!/bin/sh\ncd {cache:?}; cat runs; echo again >> runs\n");
+    downwind_testkit::write_program(&programs.join("generator"), &counts_runs);
+    pass(&repo);
+    assert_eq!(std::fs::read_to_string(cache.join("runs")).unwrap(), "again\n");
+    std::fs::remove_file(programs.join("generator")).unwrap();
+    repo.test().assert_code(1);
+}
+
+#[test]
 fn a_test_that_finds_a_program_by_its_path_depends_on_the_place_of_the_target_folder() {
     let a = testing("a", r#"Command::new("../../target/debug/tool").output().unwrap();"#);
     let repo = passed([a, Crate::bin("tool").test("")]);

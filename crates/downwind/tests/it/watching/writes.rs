@@ -269,11 +269,44 @@ fn a_skipped_test_runs_if_another_reads_what_it_removes() {
 }
 
 #[test]
-fn a_new_test_meets_a_skipped_one_that_makes_the_same_folder() {
-    let body = r#"std::fs::create_dir(concat!(env!("CARGO_TARGET_TMPDIR"), "/project")).unwrap();"#;
-    let repo = passed([testing("a", body)]);
-    repo.write("crates/a/tests/copy.rs", format!("#[test] fn copy() {{ {body} }}"));
-    repo.test().assert_code(1);
+fn a_new_test_meets_a_skipped_one_that_makes_the_same_path() {
+    let path = r#"concat!(env!("CARGO_TARGET_TMPDIR"), "/project")"#;
+    let makes_folder = format!("std::fs::create_dir({path}).unwrap();");
+    let makes_file = format!("std::fs::File::create_new({path}).unwrap();");
+    for body in [makes_folder, makes_file] {
+        let repo = passed([testing("a", &body)]);
+        repo.write("crates/a/tests/copy.rs", format!("#[test] fn copy() {{ {body} }}"));
+        repo.test().assert_code(1);
+    }
+}
+
+#[test]
+fn tests_get_the_first_build_of_a_source_that_a_later_script_rewrites() {
+    let script = r#"
+        println!("cargo::rerun-if-changed=wanted");
+        let wanted = std::fs::read("wanted").unwrap();
+        if std::fs::read("../base/src/value").unwrap() != wanted {
+            std::fs::write("../base/src/value", wanted).unwrap();
+        }"#;
+    let base = untested("base").code(r#"pub const VALUE: &str = include_str!("value");"#);
+    let user = testing("a", r#"assert_eq!(base::VALUE, include_str!("../wanted"));"#)
+        .dep("base")
+        .build_dep("base")
+        .build_script(script);
+    let start = workspace([base, user]).file("crates/base/src/value", "1");
+    let repo = start.file("crates/a/wanted", "1").build();
+    pass(&repo);
+    repo.write("crates/a/wanted", "2");
+    repo.commit();
+    for is_cold in [false, true] {
+        repo.git("checkout --quiet .");
+        if is_cold {
+            repo.remove("target");
+        }
+        repo.test().assert_code(1).assert_result("a", "failed");
+    }
+    // The file has its real time again.
+    repo.cargo("test --workspace").assert_success();
 }
 
 #[test]
