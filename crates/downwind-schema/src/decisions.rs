@@ -33,6 +33,8 @@ pub enum Cause {
     NoKey,
     /// It has not passed at this key.
     NoGreen,
+    /// It shares a file with another check, and so runs with that one.
+    SharedFile,
     /// The build tool's cache holds no pass for it.
     NoHit,
     /// Its green is too old, or from the future.

@@ -41,7 +41,8 @@ pub enum InputKind {
     Generated(Vec<u8>),
     /// A path in the build's output that the step makes. It has no state.
     LeftOutput(Vec<u8>),
-    /// The name of one of those two, if the step may fail where something is there already. It has no state.
+    /// A path that the step makes or clears for itself, named as those two are. Another step's files
+    /// there could get in its way. It has no state.
     Claim(Vec<u8>),
     /// Whether anything on this machine listens on the port with this number.
     Port(Vec<u8>),

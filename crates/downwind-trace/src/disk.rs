@@ -1,5 +1,6 @@
 //! What is at a path now.
 
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -64,13 +65,16 @@ pub(crate) fn link(target: &Path) -> PathState {
 
 /// The names in a folder, but for the paths in `unlisted`. It also tells folders, files and links apart.
 pub fn listing(folder: &Path, unlisted: &[PathBuf]) -> io::Result<PathState> {
+    let inside = unlisted.iter().filter(|path| path.parent() == Some(folder));
+    let unlisted: Vec<&OsStr> = inside.filter_map(|path| path.file_name()).collect();
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if !unlisted.contains(&entry.path()) {
+        let name = entry.file_name();
+        if !unlisted.contains(&&*name) {
             let kind = entry.file_type()?;
             let kind = [kind.is_dir().into(), kind.is_symlink().into()];
-            entries.push([entry.file_name().as_encoded_bytes(), &kind].concat());
+            entries.push([name.as_encoded_bytes(), &kind].concat());
         }
     }
     entries.sort_unstable();

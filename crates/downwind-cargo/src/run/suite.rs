@@ -106,3 +106,8 @@ pub(crate) fn can_split(suite: &Suite, package: &Package, args: &CargoArgs) -> b
         && args.harness.iter().all(is_harmless)
         && !args.test_choice.iter().any(|argument| argument.starts_with("--partition"))
 }
+
+/// Whether it is a target of its own under `tests` or `benches`.
+pub(super) fn is_integration_test(suite: &Suite) -> bool {
+    suite.name.starts_with("test/") || suite.name.starts_with("bench/")
+}

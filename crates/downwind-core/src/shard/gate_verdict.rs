@@ -1,6 +1,7 @@
 //! Whether the results of a plan's shards add up to a pass. Whatever is not shown to pass is red.
 
 use super::part_greens::part_greens;
+use downwind_schema::decisions::Cause;
 use downwind_schema::ids::CheckId;
 use downwind_schema::parts::SuitePart;
 use downwind_schema::plan_file::{FinishedCheck, PlanFile, PlannedCheck, Shard, ShardResult};
@@ -205,7 +206,11 @@ impl<'a> ShardVerdict<'a> {
             self.shard.checks.iter().map(|check| (&check.id, check.comparable_key())).collect();
         let mut finished = self.result.iter().flat_map(|result| &result.checks);
         finished.all(|FinishedCheck { check, .. }| {
-            planned.get(&check.id) == Some(&check.comparable_key())
+            match planned.get(&check.id) {
+                Some(key) => *key == check.comparable_key(),
+                // It has come along with one of the shard's own, and changes nothing in the commit.
+                None => check.cause == Some(Cause::SharedFile),
+            }
         })
     }
 

@@ -1,12 +1,15 @@
 //! Limits a shard to the checks that its plan gives it.
 
 use downwind_core::decide::Decision;
+use downwind_schema::decisions::Cause;
 
+use super::shared_files::is_part_of_full_run;
 use crate::checks::{Check, Reuse, UnitChecks};
 use crate::failure::Failure;
 use crate::request::Assignment;
 
-/// Keeps those of the checks that are the shard's, each with what the plan says of it.
+/// Gives the shard's checks what the plan says of them. Of the others, it keeps those that the shard may
+/// have to take on.
 pub(super) fn keep_assigned(
     assignment: &Assignment,
     workspace: Option<usize>,
@@ -16,10 +19,13 @@ pub(super) fn keep_assigned(
         for check in &mut unit.checks {
             check.planned = assignment.check(&check.full_id).cloned();
         }
-        unit.checks.retain(|check| check.planned.is_some());
+        unit.checks.retain(|check| {
+            check.planned.is_some() || check.is_watched && is_part_of_full_run(&check.id)
+        });
     }
     units.retain(|unit| !unit.checks.is_empty());
-    assignment.verify_count(workspace, units.iter().map(|unit| unit.checks.len()).sum())
+    let checks = units.iter().flat_map(|unit| &unit.checks);
+    assignment.verify_count(workspace, checks.filter(|check| check.planned.is_some()).count())
 }
 
 /// The plan's decision, where a shard cannot make it again: it has no base to find a proof by, and
@@ -27,6 +33,8 @@ pub(super) fn keep_assigned(
 /// first attempt has passed.
 pub(crate) fn planned_decision(check: &Check) -> Option<Decision> {
     let planned = check.planned.as_ref()?;
-    let is_final = planned.proof.is_some() || check.reuse == Reuse::ByBuildTool;
+    let is_final = planned.proof.is_some()
+        || planned.cause == Some(Cause::SharedFile)
+        || check.reuse == Reuse::ByBuildTool;
     is_final.then(|| Decision::as_planned(planned))
 }

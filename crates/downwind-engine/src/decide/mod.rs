@@ -2,11 +2,10 @@
 
 mod from_plan;
 mod lookup;
-mod missing_files;
 mod missing_pass;
-mod outside_shard;
 mod overview;
 mod plan;
+mod shared_files;
 mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,12 +26,11 @@ use from_plan::keep_assigned;
 
 pub(crate) use from_plan::planned_decision;
 pub(crate) use lookup::{StoredResults, red_targets, trust_for};
-pub(crate) use missing_files::{run_writers_of_missing_files, share_a_file};
 pub use missing_pass::{MissingPass, missing_pass};
-pub(crate) use outside_shard::readers_outside_shard;
 pub(crate) use overview::overview;
 pub(crate) use plan::UnitOutcome;
 pub use plan::{Built, DecidedCheck, Plan, UnitPlan};
+pub(crate) use shared_files::{run_tied_checks, tied_checks};
 pub use summary::CheckSummary;
 
 /// Decides every check that is in scope. It runs nothing but the `ready` commands of units.
@@ -47,7 +45,12 @@ pub(crate) fn decide(context: &Context<'_>, selected: &Selected) -> Result<Plan,
     let tree = selected.head.tree.digest();
     let undecided = |unit: UnitChecks| {
         let keys = keys.remove(&unit.unit.name).unwrap_or_default();
-        UnitPlan::undecided(unit, keys, tree)
+        let mut plan = UnitPlan::undecided(unit, keys, tree);
+        if context.assignment().is_some() {
+            plan.elsewhere =
+                plan.checks.extract_if(.., |check| check.check.planned.is_none()).collect();
+        }
+        plan
     };
     let mut plan =
         Plan { units: units.into_iter().map(undecided).collect(), new_inputs: BTreeSet::new() };
@@ -66,9 +69,9 @@ pub(crate) fn decide(context: &Context<'_>, selected: &Selected) -> Result<Plan,
         decide_checks(context, &trust, &stored, &mut plan);
     }
 
+    run_tied_checks(context, &mut plan.units, |_| None);
     for unit_plan in &mut plan.units {
         missing_pass::note_differing_inputs(unit_plan);
-        run_writers_of_missing_files(context, unit_plan, |_| None);
         let UnitPlan { unit, checks, .. } = unit_plan;
         drop_keys_unless_ready(context, unit, checks);
         run_what_is_needed(checks);

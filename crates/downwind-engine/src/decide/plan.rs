@@ -42,6 +42,8 @@ pub struct UnitPlan {
     pub unit: Arc<Unit>,
     /// In the order in which they run.
     pub checks: Vec<DecidedCheck>,
+    /// In a shard, the tests that its plan skips or gives to others. It takes on those that its own affect.
+    pub(crate) elsewhere: Vec<DecidedCheck>,
     /// The kind of the checks that the build system runs for it. `None` if it has only commands.
     suite_kind: Option<CheckKind>,
     /// What its steps are known to use, if any are watched.
@@ -133,7 +135,31 @@ impl UnitPlan {
         let UnitChecks { unit, checks, suite_kind } = checks;
         let undecided = |check: Check| DecidedCheck::new(check_key(&keys, &check, tree), check);
         let checks = checks.into_iter().map(undecided).collect();
-        Self { unit, checks, suite_kind, steps: keys.steps, is_traced: false, early_build: None }
+        Self {
+            unit,
+            checks,
+            elsewhere: Vec::new(),
+            suite_kind,
+            steps: keys.steps,
+            is_traced: false,
+            early_build: None,
+        }
+    }
+
+    /// Drops a proof that has turned out not to hold, or takes on a check from elsewhere. It gives
+    /// whether the check was not to run here before.
+    pub(crate) fn run_after_all(&mut self, id: &CheckId, cause: Cause) -> bool {
+        let taken = self.elsewhere.extract_if(.., |check| check.id() == id).next();
+        let is_taken = taken.is_some();
+        self.checks.extend(taken);
+        let is_meant = |check: &&mut DecidedCheck| check.id() == id && (is_taken || !check.runs());
+        let Some(check) = self.checks.iter_mut().find(is_meant) else { return false };
+        check.decision = Decision::run(cause);
+        check.earlier = None;
+        if let Some(needed) = check.check.needs.clone() {
+            self.run_after_all(&needed, cause);
+        }
+        true
     }
 
     /// Short hashes of the parts that the fingerprints of all its checks have alike. `None` if nothing
@@ -214,12 +240,6 @@ impl DecidedCheck {
     /// Why that fingerprint does not cover all that it uses, if it does not.
     pub fn gap(&self) -> Option<&Gap> {
         self.check_key()?.gap.as_ref()
-    }
-
-    /// Drops a proof that has turned out not to hold.
-    pub(crate) fn run_after_all(&mut self) {
-        self.decision = Decision::run(Cause::NoGreen);
-        self.earlier = None;
     }
 
     /// Whether it is to run, and has not yet.

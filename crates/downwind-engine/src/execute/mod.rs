@@ -15,20 +15,19 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use downwind_core::key::{Key, NoKeyReason};
-use downwind_core::step::Step;
 use downwind_schema::documents::BuiltShare;
-use downwind_schema::ids::CheckId;
-use downwind_schema::path::RepoPath;
+use downwind_schema::ids::{CheckId, UnitName};
 use downwind_schema::records::{Ending, UnitRecord};
-use downwind_schema::steps::{Place, StepId};
+use downwind_schema::results::Status;
 
 use crate::context::Context;
-use crate::decide::{DecidedCheck, Plan, UnitOutcome, UnitPlan, readers_outside_shard};
+use crate::decide::{
+    DecidedCheck, Plan, UnitOutcome, UnitPlan, run_tied_checks, run_what_is_needed,
+};
 use crate::failure::Failure;
 use crate::ports::Event;
 use crate::record::Recorder;
-use crate::repository::WriteDetector;
-use crate::selected::{Selected, UnitSteps};
+use crate::selected::Selected;
 use changed_reads::run_checks_with_changed_reads;
 use unit::UnitRunner;
 
@@ -60,19 +59,7 @@ pub(crate) fn execute(
     let mut execution = Execution { runner, executed, logged: BTreeSet::new() };
 
     execution.run_all(units);
-    let written = context.assignment().map(|_| execution.written(units)).unwrap_or_default();
-    match readers_outside_shard(context, selected, &written) {
-        Ok(mut readers) => {
-            let checks = readers.iter().flat_map(|unit| &unit.checks);
-            let ids: Vec<CheckId> = checks.map(|check| check.id().clone()).collect();
-            if !ids.is_empty() {
-                context.emit(Event::ReadsChangedByRun(&ids));
-            }
-            execution.run_all(&mut readers);
-            units.append(&mut readers);
-        }
-        Err(failure) => drop(execution.executed.error.get_or_insert(failure)),
-    }
+    units.retain(|unit| !unit.checks.is_empty());
     execution.executed
 }
 
@@ -85,26 +72,30 @@ struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    /// Runs the units in order, and then those again of which a later one has changed the inputs.
+    /// Runs the units in order, and then those again which another has given more to do.
     fn run_all(&mut self, units: &mut [UnitPlan]) {
         let UnitRunner { context, selected, .. } = self.runner;
-        let mut is_first_round = true;
+        let has_work = |unit: &&UnitPlan| {
+            unit.early_build.is_some() || unit.checks.iter().any(DecidedCheck::runs)
+        };
+        let mut due: BTreeSet<UnitName> =
+            units.iter().filter(has_work).map(|unit| unit.unit.name.clone()).collect();
         // The units after the last one that has run have seen all that it has changed.
-        let mut unsure = units.len();
-        while unsure > 0 {
+        let mut unsure = 0;
+        while unsure > 0 || !due.is_empty() {
             let mut last_to_run = None;
             for (position, unit) in units.iter_mut().enumerate() {
-                let may_be_changed = last_to_run.is_some() || !is_first_round && position < unsure;
+                let may_be_changed = last_to_run.is_some() || position < unsure;
                 let is_changed =
                     may_be_changed && run_checks_with_changed_reads(context, selected, unit);
-                let has_work =
-                    unit.early_build.is_some() || unit.checks.iter().any(DecidedCheck::runs);
-                if (is_changed || is_first_round && has_work) && self.run(unit) {
+                if (due.remove(&unit.unit.name) || is_changed) && self.run(unit) {
                     last_to_run = Some(position);
                 }
             }
-            is_first_round = false;
             unsure = last_to_run.unwrap_or_default();
+            if last_to_run.is_some() {
+                due = self.run_tied_checks(units);
+            }
         }
         self.log(units.iter().flat_map(|unit| &unit.checks));
     }
@@ -122,18 +113,25 @@ impl Execution<'_> {
         true
     }
 
-    /// The tracked files that have been written, and the others that the checks which ran leave behind.
-    fn written(&self, units: &[UnitPlan]) -> Vec<RepoPath> {
-        let mut paths = self.runner.writes.get().map(WriteDetector::written).unwrap_or_default();
-        for UnitPlan { checks, steps, .. } in units {
-            let Some(UnitSteps { graph, .. }) = steps else { continue };
-            let ran = checks.iter().filter(|check| check.result.is_some());
-            let ran: Vec<StepId> = ran.map(|check| StepId::of_check(check.id())).collect();
-            let steps = graph.closure(&ran).into_iter().filter_map(|id| graph.get(id));
-            let left = steps.flat_map(Step::left_files);
-            paths.extend(left.filter(|(place, _)| *place == Place::Checkout).map(|(_, path)| path));
+    /// Has the checks run that share a file with those of another unit, and gives their units.
+    /// A reader that has passed without its writer runs again.
+    fn run_tied_checks(&mut self, units: &mut [UnitPlan]) -> BTreeSet<UnitName> {
+        let context = self.runner.context;
+        let mut tied = run_tied_checks(context, units, |_| None);
+        for unit in units {
+            for check in &mut unit.checks {
+                if tied.readers.contains(check.id()) && check.status() == Status::Passed {
+                    check.result = None;
+                    self.logged.remove(check.id());
+                    tied.added.insert(check.id().clone());
+                }
+            }
+            run_what_is_needed(&mut unit.checks);
         }
-        paths
+        if !tied.added.is_empty() {
+            context.emit(Event::SharedFiles(&tied.added));
+        }
+        tied.added.into_iter().map(|check| check.unit).collect()
     }
 
     fn log<'c>(&mut self, checks: impl Iterator<Item = &'c DecidedCheck>) {

@@ -19,7 +19,7 @@ use super::reads::{fail_undeclared_reads, report_incomplete_reads};
 use super::tasks::TaskRun;
 use crate::backend::{JobReport, Modelling, Purpose, RunMode, Stop};
 use crate::context::Context;
-use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan, run_writers_of_missing_files};
+use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan, run_tied_checks};
 use crate::failure::Failure;
 use crate::keys::complete_graph;
 use crate::ports::Event;
@@ -275,12 +275,13 @@ fn passes_without_a_file(
     plan: &mut UnitPlan,
     report: &JobReport,
 ) -> BTreeSet<CheckId> {
-    let mut readers = run_writers_of_missing_files(context, plan, |id| report.steps.get(id));
+    let tied = run_tied_checks(context, std::slice::from_mut(plan), |id| report.steps.get(id));
+    let mut readers = tied.readers;
     readers.retain(|id| {
         report.results.get(&id.to_suite()).is_some_and(|result| result.status == Status::Passed)
     });
-    if !readers.is_empty() {
-        context.emit(Event::FileOfSkippedCheck(&readers));
+    if !tied.added.is_empty() {
+        context.emit(Event::SharedFiles(&(&tied.added | &readers)));
     }
     readers
 }

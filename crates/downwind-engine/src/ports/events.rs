@@ -87,8 +87,8 @@ pub enum Event<'a> {
         /// The targets that have been built for it.
         targets: &'a BTreeSet<TargetId>,
     },
-    /// Checks run again, with a skipped one whose file they have looked for.
-    FileOfSkippedCheck(&'a BTreeSet<CheckId>),
+    /// Checks run after all, or again, since they share a file with another.
+    SharedFiles(&'a BTreeSet<CheckId>),
     /// Checks that were to be skipped run after all, since this run has changed what they read.
     ReadsChangedByRun(&'a [CheckId]),
     /// The tests of a unit begin.

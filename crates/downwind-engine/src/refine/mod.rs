@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use downwind_schema::ids::CheckKind;
 
 use crate::context::Context;
-use crate::decide::Plan;
+use crate::decide::{Plan, run_tied_checks};
 use crate::failure::Failure;
 use crate::keys::key_graph;
 use crate::ports::Event;
@@ -57,6 +57,8 @@ pub(crate) fn refine(
             precise.decide(unit, &mut plan.new_inputs)?;
         }
     }
+    // A binary that is the same still leaves its files.
+    run_tied_checks(context, &mut plan.units, |_| None);
     for obstacle in obstacles {
         context.emit(Event::CannotTrace(&obstacle));
     }

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use downwind_core::decide::{DecisionInput, EmptySuite, ReadsMatch};
 use downwind_core::graph::{Dependents, Snapshot, Unit};
+use downwind_schema::decisions::Cause;
 use downwind_schema::ids::CheckKind;
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::records::UnitRecord;
@@ -193,8 +194,10 @@ fn is_open(check: &DecidedCheck, steps: Option<&UnitSteps>) -> bool {
     } else {
         check.blind_spot().is_some()
     };
-    let is_final =
-        planned_decision(&check.check).is_some() || check.decision.has_stored_failure() || has_hole;
+    let is_final = planned_decision(&check.check).is_some()
+        || check.decision.has_stored_failure()
+        || check.decision.cause() == Some(Cause::SharedFile)
+        || has_hole;
     // A green at a watched check's key covers its reads, and one at a key of scanned sources does not.
     let lacks_proof = if check.check.is_watched {
         check.decision.proof_kind().is_none()

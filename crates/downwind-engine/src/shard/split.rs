@@ -10,7 +10,7 @@ use downwind_schema::ids::{CheckId, CheckKind, TargetId};
 use downwind_schema::plan_file::{PlannedCheck, Shard, by_target};
 
 use crate::context::Context;
-use crate::decide::{DecidedCheck, Plan, share_a_file};
+use crate::decide::{DecidedCheck, Plan, tied_checks};
 use crate::failure::Failure;
 use crate::request::Request;
 use crate::selected::Selected;
@@ -50,6 +50,8 @@ struct Located<'a> {
     /// Its id there.
     id: &'a TargetId,
     rank: usize,
+    /// Whether one of its checks shares a file with another check.
+    is_tied: bool,
 }
 
 /// Puts every check that is to run into a shard, by the times on record.
@@ -95,11 +97,16 @@ fn locate_targets<'a>(workspaces: &'a [Decided<'a>]) -> HashMap<&'a str, Located
     for workspace in workspaces {
         let snapshot = &workspace.selected.snapshot;
         let order = build_order(snapshot);
+        let tied: BTreeSet<TargetId> =
+            tied_checks(&workspace.plan.units).into_iter().map(|check| check.target).collect();
         for DecidedCheck { check, .. } in workspace.plan.checks() {
             let id = &check.id.target;
             let rank =
                 snapshot.target(id).map_or(usize::MAX, |target| first_rank + order[target.node]);
-            targets.insert(&*check.full_id.target, Located { workspace, id, rank });
+            targets.insert(
+                &*check.full_id.target,
+                Located { workspace, id, rank, is_tied: tied.contains(id) },
+            );
         }
         first_rank += order.len();
     }
@@ -138,13 +145,10 @@ impl Located<'_> {
         let Some(unit) = plan.units.iter().find(|unit| unit.unit.name == check.unit) else {
             return Divisibility::WithTarget;
         };
-        let ids = unit.checks.iter().map(DecidedCheck::id);
-        let own: Vec<&CheckId> = ids.filter(|id| id.target == *self.id).collect();
-        let is_tied = unit.steps.as_ref().is_some_and(|steps| share_a_file(&steps.graph, &own));
         let suite = CheckId { target: self.id.clone(), ..check.clone() }.to_suite();
         match check.kind() {
             CheckKind::Command => Divisibility::WithTarget,
-            _ if is_tied => Divisibility::WithTarget,
+            _ if self.is_tied => Divisibility::WithTarget,
             CheckKind::Test if context.workspace.can_split(&selected.head, &unit.unit, &suite) => {
                 Divisibility::ByTest
             }

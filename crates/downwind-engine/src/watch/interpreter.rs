@@ -11,7 +11,8 @@ use downwind_schema::steps::{Hole, Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Stamp, Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
-use super::observation::{Observation, StepKind, claim};
+use super::claims::claims;
+use super::observation::{Observation, StepKind};
 use super::places::{Area, Places};
 use super::probe::{Probe, state_of, state_of_fact};
 use crate::repository::StateReads;
@@ -176,6 +177,7 @@ impl<'a> Interpreter<'a> {
         self.add_writes(&mut step);
         if step.kind == StepKind::Run {
             self.check_presumed_folders(&mut step);
+            step.other_inputs.extend(claims(trace, self.places));
         }
 
         let other_inputs = &mut step.other_inputs;
@@ -353,6 +355,8 @@ impl<'a> Interpreter<'a> {
                 format!("it reads {}, which another check has made", path.display()),
                 SHARED_FILE_REMEDY,
             );
+            // The input keeps the two in one shard.
+            self.add_path(step, path, Look::Content, None);
             self.providers.insert(maker, path);
         }
         true
@@ -391,7 +395,6 @@ impl<'a> Interpreter<'a> {
             {
                 let name = path.as_os_str().as_encoded_bytes();
                 step.other_inputs.insert(InputKind::Generated(name.to_vec()).into());
-                step.other_inputs.extend(claim(step.trace, path, name));
             }
             let Some(tracked) =
                 self.probe.repository.inside(path).filter(|_| area == Area::Checkout)

@@ -1,6 +1,7 @@
 //! Turns what a trace has seen into inputs with names that hold in any checkout, and tells what
 //! each input is now.
 
+mod claims;
 mod interpreter;
 mod leftovers;
 mod observation;
@@ -11,7 +12,7 @@ mod variables;
 mod watcher;
 
 pub use leftovers::add_leftovers;
-pub use observation::{Observation, StepKind, claim};
+pub use observation::{Observation, StepKind};
 pub use places::ToolFolders;
 pub use products::Products;
 pub(crate) use variables::Variables;

@@ -1,12 +1,11 @@
 //! What one step has used, as far as no build system is needed to tell.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use downwind_core::step::{InputStates, Step};
-use downwind_schema::reads::PathState;
-use downwind_schema::steps::{Hole, Input, InputKind};
-use downwind_trace::{Seen, Trace};
+use downwind_schema::steps::Hole;
+use downwind_trace::Seen;
 
 /// What a step is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,11 +51,4 @@ impl Observation {
         });
         Step::new(self.states, self.hole.or(of_service))
     }
-}
-
-/// The [claim](InputKind::Claim) of a step that has left something at `path`, under this name. It
-/// has none if it has only written or appended to a file, whether or not that was there.
-pub fn claim(trace: &Trace, path: &Path, name: &[u8]) -> Option<Input> {
-    let has_found_nothing = trace.seen.get(path) == Some(&Seen::Whole(PathState::Absent));
-    (has_found_nothing || path.is_dir()).then(|| InputKind::Claim(name.to_vec()).into())
 }

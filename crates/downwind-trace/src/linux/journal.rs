@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use downwind_schema::digest::Digest;
 use downwind_schema::reads::PathState;
 use foldhash::{HashMap, HashSet};
 use memchr::memmem::Finder;
@@ -141,6 +142,10 @@ impl Journal {
         let seen = match found {
             Found::Nothing => Seen::Whole(PathState::Absent),
             Found::Folder if access == Access::List => match earlier {
+                // Each call of rustc lists all libraries, and the build system knows what is among them.
+                _ if self.is_of_compiler && scope.outputs.iter().any(|it| path.starts_with(it)) => {
+                    Seen::Whole(PathState::Listing(Digest([0; 32])))
+                }
                 None | Some(Seen::Whole(PathState::Folder)) => {
                     let is_new = |(file, before): &(&PathBuf, &PathState)| {
                         **before == PathState::Absent && file.parent() == Some(path)

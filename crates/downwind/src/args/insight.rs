@@ -76,6 +76,9 @@ pub(crate) struct DoctorArgs {
     /// Have Bazel build twice in a scratch output base, to see what stamping runs again
     #[arg(long)]
     pub(crate) experiment: bool,
+    /// How the inputs of tests are known [default: observed, or `evidence` under `[trust]`]
+    #[arg(long, value_name = "KIND", env = "DOWNWIND_EVIDENCE")]
+    pub(crate) evidence: Option<EvidenceFlag>,
     /// How to print the findings
     #[arg(long, default_value = "text")]
     pub(crate) format: Format,

@@ -14,7 +14,7 @@ use crate::setup::Setup;
 pub(crate) fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Failure> {
     let request = Request {
         usage: Usage::Diagnosis { has_experiment: args.experiment },
-
+        evidence: args.evidence.map(Into::into),
         ..global.request(&args.patterns, &args.args)?
     };
     let wanted = DoctorRequest { fix: args.fix, no_build: args.no_build };

@@ -98,8 +98,8 @@ fn message(event: Event<'_>, is_whole: bool) -> String {
             names([check]),
             abridged_list(targets, 3)
         ),
-        Event::FileOfSkippedCheck(checks) => format!(
-            "Running {} again, with the skipped tests that leave a file where it has looked",
+        Event::SharedFiles(checks) => format!(
+            "Running together, since one leaves a file where another looks or works: {}",
             names(checks)
         ),
         Event::ReadsChangedByRun(checks) => {

@@ -28,7 +28,7 @@ use crate::run::call::roles::Roles;
 use crate::run::target_folder::clean_view::CleanView;
 use crate::run::target_folder::freshness_log;
 use crate::run::target_folder::{stale_programs, used_units};
-use crate::run::watch::suite_steps;
+use crate::run::watch::{needs, suite_steps};
 use crate::settings::FeatureMode;
 use crate::tool;
 use crate::workspace::Package;
@@ -259,7 +259,9 @@ impl<'a> Compiler<'a> {
         }
         let to_hide: BTreeSet<PathBuf> =
             built.only_compiled.iter().cloned().chain(stale.to_hide).collect();
-        view.start_tests(built, to_hide);
+        let has_temporary_folder = needs::temporary_folder_maker(context.workspace).is_some()
+            || !context.unit.args.selectors.is_empty();
+        view.start_tests(built, to_hide, has_temporary_folder);
     }
 
     /// Adds to the report the steps of these suites, and of the build that they rest on.

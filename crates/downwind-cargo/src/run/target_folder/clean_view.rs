@@ -47,11 +47,27 @@ impl<'a> CleanView<'a> {
         self.check(reviewed).unwrap_or(false)
     }
 
-    /// Hides these programs, and what earlier runs have left in `CARGO_TARGET_TMPDIR`.
-    pub(crate) fn start_tests(&mut self, built: &Built<'_>, programs: BTreeSet<PathBuf>) {
-        let folders = stale_programs::temporary_folders(self.context);
-        let mut entries: Vec<PathBuf> = folders.iter().flat_map(|it| disk::entries(it)).collect();
-        entries.retain(|path| !self.byproducts.is_of_this_run(path));
+    /// Hides these programs, and what earlier runs have left in `CARGO_TARGET_TMPDIR`. That folder is
+    /// there if a full run `has_temporary_folder`.
+    pub(crate) fn start_tests(
+        &mut self,
+        built: &Built<'_>,
+        programs: BTreeSet<PathBuf>,
+        has_temporary_folder: bool,
+    ) {
+        let mut entries = Vec::new();
+        for folder in stale_programs::temporary_folders(self.context) {
+            let (own, old): (Vec<PathBuf>, Vec<PathBuf>) =
+                disk::entries(&folder).partition(|path| self.byproducts.is_of_this_run(path));
+            if has_temporary_folder {
+                // Cargo makes it only for the tests that it builds.
+                let _ = std::fs::create_dir(&folder);
+            } else if own.is_empty() && folder.is_dir() {
+                entries.push(folder);
+                continue;
+            }
+            entries.extend(old);
+        }
         for path in entries.into_iter().chain(programs) {
             let taken = self.aside.take(&path, None);
             self.check(taken);

@@ -20,7 +20,7 @@ use super::index::{Links, OutputIndex, Program};
 use super::known_steps::KnownSteps;
 use super::left_files::{self, LeftFiles};
 use super::needs::TESTS;
-use super::step_log::{self, BuildStep, StepLog};
+use super::step_log::{BuildStep, StepLog};
 use super::timed_files::{self, WatchedUnit};
 use crate::outputs::build_reads;
 use crate::outputs::built::{Built, Script};
@@ -238,7 +238,7 @@ impl<'a> BuildSteps<'a> {
         };
         let vendored = folder.map(|folder| {
             let folder = folder.to_text().into_owned();
-            let digest = step_log::folder_digest(self.context, &folder);
+            let digest = self.log.folder_digest(&folder);
             (folder, digest)
         });
         BuildStep {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use downwind_core::step::{ABSENT, InputStates};
-use downwind_engine::watch::{Observation, Watcher, add_leftovers, claim};
+use downwind_engine::watch::{Observation, Watcher, add_leftovers};
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
 use downwind_trace::{Seen, Trace};
@@ -302,6 +302,19 @@ impl<'a> OutputIndex<'a> {
         }
     }
 
+    /// Cargo makes `CARGO_TARGET_TMPDIR` only in a build with an integration test.
+    pub(super) fn add_temporary_folder(
+        &self,
+        trace: &Trace,
+        observation: &mut Observation,
+        watcher: &Watcher<'_>,
+    ) {
+        let mut folders = self.profiles.iter().map(|profile| profile.with_file_name("tmp"));
+        if folders.any(|folder| trace.seen.contains_key(&folder)) {
+            watcher.add_products(observation, Path::new(needs::TEMPORARY_FOLDER));
+        }
+    }
+
     /// The inputs that name what a suite leaves in the target folder, where another could find it.
     pub(super) fn left_outputs(&self, trace: &Trace) -> InputStates {
         let is_apart = |path: &&PathBuf| {
@@ -315,15 +328,10 @@ impl<'a> OutputIndex<'a> {
             !self.profiles.iter().any(is_cargos) && is_present(path)
         };
         let output = &self.context.places().output;
-        let left = trace.written.iter().filter(is_apart).flat_map(|path| {
-            let name = path.strip_prefix(output).ok()?.as_os_str().as_encoded_bytes();
-            Some(
-                claim(trace, path, name)
-                    .into_iter()
-                    .chain([InputKind::LeftOutput(name.to_vec()).into()]),
-            )
-        });
-        left.flatten().map(|input| (input, ABSENT)).collect()
+        let left = trace.written.iter().filter(is_apart).flat_map(|path| path.strip_prefix(output));
+        let input =
+            |name: &Path| InputKind::LeftOutput(name.as_os_str().as_encoded_bytes().to_vec());
+        left.map(|name| (input(name).into(), ABSENT)).collect()
     }
 
     /// Whether a file in an `OUT_DIR` was written after the script had ended, and so by something else.

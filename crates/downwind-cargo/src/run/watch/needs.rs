@@ -28,6 +28,8 @@ pub(super) const LIBRARIES_FOLDER: &str = "deps";
 pub(super) const EXAMPLES_FOLDER: &str = "examples";
 /// The folder that holds what build scripts make.
 pub(super) const SCRIPTS_FOLDER: &str = "build";
+/// `CARGO_TARGET_TMPDIR`, from the folder of a profile.
+pub(super) const TEMPORARY_FOLDER: &str = "../tmp";
 /// Where a target has a shared library, its other forms have plain names too.
 pub(super) const LIBRARY_ENDINGS: [&str; 3] = ["a", "rlib", "so"];
 
@@ -74,10 +76,21 @@ pub(super) fn makers_in_full_run(
     makers
 }
 
-/// The same files, each with its package.
+/// The same files, each with its package, and the folder for the files of tests.
 pub(crate) fn products(workspace: &Workspace, args: &CargoArgs) -> Products {
     let makers = makers_in_full_run(workspace, args).into_iter();
-    Products(makers.map(|(path, step)| (path, step.group().into())).collect())
+    let files = makers.map(|(path, step)| (path, step.group().into()));
+    let folder = temporary_folder_maker(workspace)
+        .map(|package| (TEMPORARY_FOLDER.into(), package.name.as_str().into()));
+    Products(files.chain(folder).collect())
+}
+
+/// A member for whose tests Cargo makes `CARGO_TARGET_TMPDIR`.
+pub(crate) fn temporary_folder_maker(workspace: &Workspace) -> Option<&Package> {
+    let gets_folder = |target: &CargoTarget| {
+        target.is_tested && matches!(target.kind, TargetKind::Test | TargetKind::Bench)
+    };
+    workspace.members().find(|package| package.targets.iter().any(gets_folder))
 }
 
 /// Whether a full run builds a target as a program or a shared library, if it has the features for it.

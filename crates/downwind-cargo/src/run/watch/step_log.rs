@@ -3,6 +3,7 @@
 //! Cargo rebuilds on modification time, and knows only the inputs that are named to it. An output
 //! that it calls fresh is kept only if this log has it, and all its inputs are the same now.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,10 +26,10 @@ use crate::tool_variables;
 const FILE: &str = "downwind/steps-1.json";
 
 /// One call of rustc or one run of a build script.
-#[derive(Clone)]
-pub(super) struct BuildStep {
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct BuildStep<S = Step> {
     pub(super) id: StepId,
-    pub(super) step: Step,
+    pub(super) step: S,
     /// What it has [left](super::left_files) beside its own outputs.
     pub(super) left: InputStates,
     /// The name of its package and the digest of `[package]`, if it has read a variable that Cargo
@@ -57,6 +58,8 @@ pub(super) struct StepLog<'a> {
     environment: Digest,
     /// By path from the target folder, so that the folder can be moved.
     entries: BTreeMap<PathBuf, Vec<Entry>>,
+    /// Each vendored crate has several entries.
+    folder_digests: RefCell<HashMap<String, Digest>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -71,19 +74,39 @@ struct SavedEntry {
     path: PathBuf,
     stamp: LoggedStamp,
     environment: Digest,
-    id: StepId,
+    built: BuildStep<SavedStep>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedStep {
     own: InputStates,
-    #[serde(default, skip_serializing_if = "InputStates::is_empty")]
-    left: InputStates,
-    description: Option<(String, Digest)>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    vendored: Option<(String, Digest)>,
+    /// A position in [`LogFile::shared`].
     shared: usize,
     nodes: BTreeSet<Arc<str>>,
     after: BTreeSet<StepId>,
-    downloads: BTreeSet<String>,
-    is_served: bool,
-    timed_files: Option<TimedFiles>,
+}
+
+impl<S> BuildStep<S> {
+    /// With its step in another form, and `rename` applied to the paths of its files.
+    fn converted<T>(
+        self,
+        convert: impl FnOnce(S) -> T,
+        rename: impl Fn(&Path) -> PathBuf,
+    ) -> BuildStep<T> {
+        let Self { id, step, left, description, vendored, downloads, is_served, timed_files } =
+            self;
+        let timed_files = timed_files.map(|files| Arc::new(files.with_paths(rename)));
+        BuildStep {
+            id,
+            step: convert(step),
+            left,
+            description,
+            vendored,
+            downloads,
+            is_served,
+            timed_files,
+        }
+    }
 }
 
 impl BuildStep {
@@ -91,16 +114,6 @@ impl BuildStep {
     pub(super) fn unit_hash(&self) -> Option<&str> {
         layout::unit_hash(&self.timed_files.as_ref()?.reference)
     }
-}
-
-/// Covers the tracked files in a folder of the checkout.
-pub(super) fn folder_digest(context: &JobContext<'_>, folder: &str) -> Digest {
-    let tree = &context.job.head.tree;
-    let mut encoder = Encoder::new("folder");
-    for file in tree.below(&RepoPath::new(folder)) {
-        tree[file].encode(&mut encoder);
-    }
-    encoder.finish()
 }
 
 /// The own inputs of each unit that a build of the tests has watched, by its hash, if those are the
@@ -130,47 +143,24 @@ impl<'a> StepLog<'a> {
             file.shared.into_iter().map(|states| Arc::new(InputSet::new(states))).collect();
         let mut entries: BTreeMap<PathBuf, Vec<Entry>> = BTreeMap::new();
         for saved in file.entries.into_iter().filter(|saved| target.join(&saved.path).exists()) {
-            let SavedEntry {
-                path,
-                stamp,
-                environment,
-                id,
-                own,
-                left,
-                description,
-                vendored,
+            let SavedEntry { path, stamp, environment, built } = saved;
+            let Some(shared) = shared.get(built.step.shared).cloned() else { continue };
+            let restore = |SavedStep { own, nodes, after, .. }| Step {
+                own: InputSet::new(own),
+                shared,
                 nodes,
                 after,
-                downloads,
-                is_served,
-                timed_files,
-                ..
-            } = saved;
-            let timed_files =
-                timed_files.map(|files| Arc::new(files.with_paths(|path| target.join(path))));
-            let Some(shared) = shared.get(saved.shared).cloned() else { continue };
-            let step = Step { own: InputSet::new(own), shared, nodes, after, hole: None };
-            entries.entry(path).or_default().push(Entry {
-                stamp,
-                environment,
-                built: BuildStep {
-                    id,
-                    step,
-                    left,
-                    description,
-                    vendored,
-                    downloads,
-                    is_served,
-                    timed_files,
-                },
-            });
+                hole: None,
+            };
+            let built = built.converted(restore, |path| target.join(path));
+            entries.entry(path).or_default().push(Entry { stamp, environment, built });
         }
         let environment =
             tool_variables::of_build_scripts(&context.folder, &context.unit, &context.config);
         // An output may hold the path of its checkout, and Cargo would keep it for another.
         let checkout = context.checkout.as_os_str().as_encoded_bytes();
         let environment = Encoder::new("built in").digest(&environment).bytes(checkout).finish();
-        Self { context, environment, entries }
+        Self { context, environment, entries, folder_digests: RefCell::default() }
     }
 
     /// The step that has made this version of a file, if that is known and its own inputs are the same now.
@@ -232,8 +222,20 @@ impl<'a> StepLog<'a> {
                     .built
                     .vendored
                     .iter()
-                    .all(|(folder, digest)| folder_digest(self.context, folder) == *digest)
+                    .all(|(folder, digest)| self.folder_digest(folder) == *digest)
                 && inputs.all(|(input, state)| probe(input) == Some(*state))
+    }
+
+    /// Covers the tracked files in a folder of the checkout.
+    pub(super) fn folder_digest(&self, folder: &str) -> Digest {
+        *self.folder_digests.borrow_mut().entry(folder.to_owned()).or_insert_with(|| {
+            let tree = &self.context.job.head.tree;
+            let mut encoder = Encoder::new("folder");
+            for file in tree.below(&RepoPath::new(folder)) {
+                tree[file].encode(&mut encoder);
+            }
+            encoder.finish()
+        })
     }
 
     pub(super) fn insert(&mut self, file: &Path, version: FileVersion, built: BuildStep) {
@@ -256,34 +258,17 @@ impl<'a> StepLog<'a> {
                     file.shared.push(built.step.shared.states().clone());
                     file.shared.len() - 1
                 });
-                let BuildStep {
-                    id,
-                    step,
-                    left,
-                    description,
-                    vendored,
-                    downloads,
-                    is_served,
-                    timed_files,
-                } = built.clone();
-                let Step { own, nodes, after, .. } = step;
-                let own = own.states().clone();
+                let to_saved = |Step { own, nodes, after, .. }| SavedStep {
+                    own: own.states().clone(),
+                    shared,
+                    nodes,
+                    after,
+                };
                 file.entries.push(SavedEntry {
                     path: path.clone(),
                     stamp: *stamp,
                     environment: *environment,
-                    id,
-                    own,
-                    left,
-                    description,
-                    vendored,
-                    shared,
-                    nodes,
-                    after,
-                    downloads,
-                    is_served,
-                    timed_files: timed_files
-                        .map(|files| files.with_paths(|path| self.key(path).to_owned())),
+                    built: built.clone().converted(to_saved, |path| self.key(path).to_owned()),
                 });
             }
         }

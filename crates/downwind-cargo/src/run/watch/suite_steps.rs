@@ -82,6 +82,9 @@ pub(crate) fn report(
                         &mut links,
                     );
                 }
+                if !suite::is_integration_test(suite) {
+                    index.add_temporary_folder(trace, &mut observation, watcher);
+                }
                 if !observation.changed_sources.is_empty() {
                     context.redo.borrow_mut().unrepeatable.insert(suite.clone());
                 }

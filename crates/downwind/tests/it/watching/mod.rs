@@ -7,6 +7,7 @@ mod machine;
 mod programs;
 mod reads;
 mod repository;
+mod shared_files;
 mod unwatched;
 mod variables;
 mod writes;

@@ -269,18 +269,6 @@ fn a_skipped_test_runs_if_another_reads_what_it_removes() {
 }
 
 #[test]
-fn a_new_test_meets_a_skipped_one_that_makes_the_same_path() {
-    let path = r#"concat!(env!("CARGO_TARGET_TMPDIR"), "/project")"#;
-    let makes_folder = format!("std::fs::create_dir({path}).unwrap();");
-    let makes_file = format!("std::fs::File::create_new({path}).unwrap();");
-    for body in [makes_folder, makes_file] {
-        let repo = passed([testing("a", &body)]);
-        repo.write("crates/a/tests/copy.rs", format!("#[test] fn copy() {{ {body} }}"));
-        repo.test().assert_code(1);
-    }
-}
-
-#[test]
 fn tests_get_the_first_build_of_a_source_that_a_later_script_rewrites() {
     let script = r#"
         println!("cargo::rerun-if-changed=wanted");

@@ -1,0 +1,140 @@
+//! Tests that meet in a file run together, in whichever units and shards they are.
+
+use downwind_testkit::{Repo, Run, Workspace};
+
+use super::{pass, passed, testing, untested};
+use crate::fixtures::trusting;
+
+const LEAVES_LOG: &str = r#"std::fs::write("../../data/a.log", "").unwrap();"#;
+const LISTS_DATA: &str = r#"assert_eq!(std::fs::read_dir("../../data").unwrap().count(), 1);"#;
+const SCRATCH: &str =
+    r#"let scratch = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("out");"#;
+
+/// `a` and `b` have passed with these tests, and the checkout is as a fresh one.
+fn two_crates(a: &str, b: &str, config: &str) -> Repo {
+    let start = Workspace::new().with(testing("a", a)).with(testing("b", b));
+    let start = start.file("data/value", "1").file(".gitignore", "/target\n*.log");
+    let repo = trusting(start, config).build();
+    repo.test().assert_code(0);
+    repo.git("clean -fxq data");
+    repo
+}
+
+fn add_test(repo: &Repo, package: &str, body: &str) {
+    repo.write(format!("crates/{package}/tests/new.rs"), format!("#[test] fn new() {{ {body} }}"));
+}
+
+/// Plans, runs each shard as if in a fresh checkout, and gives the gate's run.
+fn through_shards(repo: &Repo) -> Run {
+    repo.commit();
+    let results = repo.scratch_folder();
+    let plan = repo.scratch_folder().join("plan.json");
+    let planned = repo.downwind("plan --shards 2");
+    std::fs::write(&plan, &planned.assert_success().stdout).unwrap();
+    let files = format!("--plan {} --results {}", plan.display(), results.display());
+    for shard in 1..=planned.json::<serde_json::Value>()["shards"].as_array().unwrap().len() {
+        repo.downwind(format!("test --shard {shard} {files}"));
+        repo.git("clean -fdxq");
+    }
+    repo.downwind(format!("gate {files}"))
+}
+
+#[test]
+fn a_reader_that_has_passed_alone_in_its_shard_does_not_end_the_failure() {
+    let repo = two_crates("", LISTS_DATA, "");
+    add_test(&repo, "a", LEAVES_LOG);
+    repo.edit("crates/b/src/lib.rs");
+    through_shards(&repo).assert_code(1);
+    repo.write("README.md", "");
+    through_shards(&repo).assert_code(1).assert_stdout_has("`b`: failed");
+}
+
+#[test]
+fn a_shard_takes_on_a_skipped_writer() {
+    let repo = two_crates(LEAVES_LOG, "", "");
+    add_test(&repo, "b", LISTS_DATA);
+    through_shards(&repo).assert_code(1).assert_stdout_has("`b`: failed");
+}
+
+#[test]
+fn a_shard_takes_on_the_readers_of_what_it_leaves_in_the_target_folder() {
+    let repo = two_crates("", &format!("{SCRATCH} assert!(!scratch.exists());"), "");
+    add_test(&repo, "a", &format!(r#"{SCRATCH} std::fs::write(scratch, "").unwrap();"#));
+    through_shards(&repo).assert_code(1).assert_stdout_has("`b`: failed");
+}
+
+#[test]
+fn tests_that_get_along_pass_in_shards_and_say_why_they_run() {
+    let repo = two_crates(LEAVES_LOG, r#"fs::read_dir("../../data").unwrap().count();"#, "");
+    repo.write("README.md", "");
+    through_shards(&repo).assert_code(0).assert_stdout_has("it shares a file");
+    repo.downwind("why a b").assert_stdout_has("one test leaves a file where another looks");
+}
+
+#[test]
+fn a_writer_in_another_unit_runs_before_its_new_reader() {
+    let repo = two_crates(LEAVES_LOG, "", "[units.one]\ncrates = ['a']");
+    add_test(&repo, "b", LISTS_DATA);
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn a_test_that_tidies_its_folder_away_meets_one_that_leaves_a_file_there() {
+    let counts = format!(
+        "{SCRATCH} std::fs::create_dir_all(&scratch).unwrap();
+        let count = std::fs::read_dir(&scratch).unwrap().count();
+        std::fs::remove_dir_all(scratch).unwrap();
+        assert_eq!(count, 0);"
+    );
+    let leaves = format!(
+        r#"{SCRATCH} std::fs::create_dir_all(&scratch).unwrap();
+        std::fs::write(scratch.join("file"), "").unwrap();"#
+    );
+    let repo = two_crates("", &counts, "");
+    add_test(&repo, "a", &leaves);
+    repo.test().assert_code(1).assert_result("b", "failed");
+
+    let repo = two_crates(&leaves, "", "");
+    add_test(&repo, "b", &counts);
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn the_folder_for_the_files_of_tests_goes_with_the_last_integration_test() {
+    let writes = r#"std::fs::write("../../target/tmp/file", "").unwrap();"#;
+    let start = Workspace::new().with(untested("a").test(""));
+    let repo =
+        trusting(start.with(downwind_testkit::Crate::lib("b").unit_test(writes)), "").build();
+    pass(&repo);
+    repo.remove("target");
+    repo.edit("crates/b/src/lib.rs");
+    repo.test().assert_code(0);
+    repo.remove("crates/a/tests");
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn a_new_test_meets_a_skipped_one_that_makes_the_same_path() {
+    let path = r#"concat!(env!("CARGO_TARGET_TMPDIR"), "/project")"#;
+    let makes_folder = format!("std::fs::create_dir({path}).unwrap();");
+    let makes_file = format!("std::fs::File::create_new({path}).unwrap();");
+    for body in [makes_folder, makes_file] {
+        let repo = passed([testing("a", &body)]);
+        repo.write("crates/a/tests/copy.rs", format!("#[test] fn copy() {{ {body} }}"));
+        repo.test().assert_code(1);
+    }
+}
+
+#[test]
+fn tests_that_make_the_same_path_are_skipped_only_once_they_have_passed_together() {
+    let makes = |function: &str| format!("{SCRATCH} std::fs::{function}(scratch).unwrap();");
+    let repo = two_crates(&makes("create_dir_all"), "", "");
+    add_test(&repo, "b", &makes("create_dir"));
+    repo.test_with("b").assert_code(0);
+    repo.test().assert_code(1).assert_result("b", "failed");
+
+    add_test(&repo, "b", &makes("create_dir_all"));
+    repo.test_with("b").assert_code(0);
+    repo.test().assert_code(0).assert_journal(&["a"]);
+    repo.test().assert_code(0).assert_journal(&[]);
+}
