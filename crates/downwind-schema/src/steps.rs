@@ -41,9 +41,11 @@ pub enum InputKind {
     Generated(Vec<u8>),
     /// A path in the build's output that the step makes. It has no state.
     LeftOutput(Vec<u8>),
-    /// A path that the step makes or clears for itself, named as those two are. Another step's files
-    /// there could get in its way. It has no state.
+    /// A path that the step makes or clears for itself, or that the build has made for it. It is named
+    /// as those two are. Another step's files there could get in its way. It has no state.
     Claim(Vec<u8>),
+    /// A folder that another check had made when the step used it, named alike. It has no state.
+    Borrowed(Vec<u8>),
     /// Whether anything on this machine listens on the port with this number.
     Port(Vec<u8>),
     /// Where the folders of the build's output are, as seen from the checkout.
@@ -204,6 +206,11 @@ impl Input {
         }
     }
 
+    /// Whether it is [a folder of another check](InputKind::Borrowed).
+    pub fn is_borrowed(&self) -> bool {
+        self.0.starts_with("borrowed ")
+    }
+
     /// The value of an environment variable.
     pub fn variable(name: impl AsRef<[u8]>) -> Self {
         InputKind::Variable(name.as_ref().to_vec()).into()
@@ -224,6 +231,7 @@ impl Input {
             "generated" => InputKind::Generated(name),
             "left-output" => InputKind::LeftOutput(name),
             "claim" => InputKind::Claim(name),
+            "borrowed" => InputKind::Borrowed(name),
             "port" => InputKind::Port(name),
             "outputs" => InputKind::OutputPlaces,
             "products" => InputKind::Products(name),
@@ -259,6 +267,7 @@ impl From<InputKind> for Input {
             InputKind::Generated(path) => ("generated", path),
             InputKind::LeftOutput(path) => ("left-output", path),
             InputKind::Claim(path) => ("claim", path),
+            InputKind::Borrowed(path) => ("borrowed", path),
             InputKind::Port(number) => ("port", number),
             InputKind::OutputPlaces => ("outputs", b""),
             InputKind::Products(name) => ("products", name),
@@ -292,6 +301,7 @@ impl fmt::Display for Input {
             Some(InputKind::Generated(_)) => write!(f, "whether git knows {name}"),
             Some(InputKind::LeftOutput(_)) => write!(f, "its own {name} in the build's output"),
             Some(InputKind::Claim(_)) => write!(f, "its own {name}"),
+            Some(InputKind::Borrowed(_)) => write!(f, "another check's {name}"),
             Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
             Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
             Some(InputKind::Products(_)) if name.is_empty() => {

@@ -3,17 +3,18 @@
 //!
 //! If one looks for the other's file, they always run: a fresh checkout lacks the file, and elsewhere
 //! it is whatever an earlier run has left. If one only claims the path, both are skipped once they have
-//! passed in one run, and neither runs without the other.
+//! passed in one run, and neither runs without the other. One that has put its files into a folder of
+//! another's making runs whenever that may no longer make the folder.
 
 use std::collections::BTreeSet;
 
 use downwind_core::step::{InputSet, Step};
 use downwind_schema::decisions::Cause;
 use downwind_schema::digest::Digest;
-use downwind_schema::ids::{CheckId, CheckKind};
+use downwind_schema::ids::{CheckId, CheckKind, SuiteName};
 use downwind_schema::path::RepoPath;
 use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::plan::{DecidedCheck, UnitPlan};
 use crate::context::Context;
@@ -29,14 +30,15 @@ struct Tie {
 
 /// The position of a check's unit, and its id.
 type Located = (usize, CheckId);
+type Run<'a> = (usize, &'a DecidedCheck, &'a Step);
 
 /// What the ties between checks have changed in a plan.
 #[derive(Default)]
 pub(crate) struct Tied {
     /// These were not to run here, and now do.
     pub(crate) added: BTreeSet<CheckId>,
-    /// One of those comes before each of these, or beside it. A pass without it proves nothing.
-    pub(crate) readers: BTreeSet<CheckId>,
+    /// Each of these has one of those before it, or beside it. A pass without that proves nothing.
+    pub(crate) partners: BTreeSet<CheckId>,
 }
 
 /// Makes each check run that shares a file with another. `seen` has the steps that have just been
@@ -53,17 +55,22 @@ pub(crate) fn run_tied_checks<'s>(
         let on_disk = repository.root().join(downwind_os::path_of_bytes(path.as_bytes()));
         place == Place::Output || on_disk.symlink_metadata().is_err()
     };
-    let mut ties = Vec::from_iter(ties(units, seen, is_missing));
+    let runs = runs(units, seen);
+    let mut ties = Vec::from_iter(ties(&runs, is_missing));
+    for (unit, check) in borrowers_without_lender(&runs, context.assignment().is_some()) {
+        if units[unit].run_after_all(&check, Cause::SharedFile) {
+            tied.added.insert(check);
+        }
+    }
     while let Some(position) = ties.iter().position(|tie| tie.binds(units)) {
         let Tie { writer, reader, .. } = ties.swap_remove(position);
-        if units[writer.0].run_after_all(&writer.1, Cause::SharedFile) {
-            tied.readers.extend((writer.0 <= reader.0).then(|| reader.1.clone()));
-            tied.added.insert(writer.1);
-        } else if tied.added.contains(&writer.1) && writer.0 <= reader.0 {
-            tied.readers.insert(reader.1.clone());
-        }
-        if units[reader.0].run_after_all(&reader.1, Cause::SharedFile) {
-            tied.added.insert(reader.1);
+        for (check, other) in [(&writer, &reader), (&reader, &writer)] {
+            if units[check.0].run_after_all(&check.1, Cause::SharedFile) {
+                tied.added.insert(check.1.clone());
+            }
+            if tied.added.contains(&check.1) && check.0 <= other.0 {
+                tied.partners.insert(other.1.clone());
+            }
         }
     }
     tied
@@ -71,7 +78,7 @@ pub(crate) fn run_tied_checks<'s>(
 
 /// The checks that share a file with another.
 pub(crate) fn tied_checks(units: &[UnitPlan]) -> BTreeSet<CheckId> {
-    let ties = ties(units, |_| None, |_, _| true).into_iter();
+    let ties = ties(&runs(units, |_| None), |_, _| true).into_iter();
     ties.flat_map(|tie| [tie.writer.1, tie.reader.1]).collect()
 }
 
@@ -86,12 +93,12 @@ impl Tie {
     }
 }
 
-fn ties<'s>(
-    units: &[UnitPlan],
+/// Each step that runs a check, with the position of the check's unit.
+fn runs<'a, 's: 'a>(
+    units: &'a [UnitPlan],
     seen: impl Fn(&StepId) -> Option<&'s Step>,
-    is_missing: impl Fn(Place, &RepoPath) -> bool,
-) -> BTreeSet<Tie> {
-    let mut runs: Vec<(usize, &DecidedCheck, &Step)> = Vec::new();
+) -> Vec<Run<'a>> {
+    let mut runs = Vec::new();
     for (position, unit) in units.iter().enumerate() {
         let Some(steps) = &unit.steps else { continue };
         let all = unit.checks.iter().chain(&unit.elsewhere);
@@ -102,7 +109,39 @@ fn ties<'s>(
             runs.extend(own.into_iter().map(|step| (position, check, step)));
         }
     }
+    runs
+}
 
+/// The skipped checks that have used a folder of another's making, unless one that is known to make it is
+/// as it was.
+fn borrowers_without_lender(runs: &[Run<'_>], is_shard: bool) -> Vec<Located> {
+    let is_steady = |check: &DecidedCheck| {
+        check.check.planned.is_none() && is_shard
+            || check.decision.cause().is_none_or(|cause| cause == Cause::SharedFile)
+    };
+    let mut lent = HashSet::default();
+    let mut examined = HashSet::default();
+    for (_, check, step) in runs {
+        if is_steady(check) && examined.insert(step.shared.digest()) {
+            lent.extend(
+                step.left_files()
+                    .map(|(_, path)| Input::from(InputKind::Borrowed(path.as_bytes().to_vec()))),
+            );
+        }
+    }
+    let mut lacks_lender = HashMap::default();
+    let mut borrowers = Vec::new();
+    for (unit, check, step) in runs.iter().filter(|(_, check, _)| !check.runs()) {
+        let mut inputs = step.shared.states().keys();
+        let is_unlent = |input: &Input| input.is_borrowed() && !lent.contains(input);
+        if *lacks_lender.entry(step.shared.digest()).or_insert_with(|| inputs.any(is_unlent)) {
+            borrowers.push((*unit, check.id().clone()));
+        }
+    }
+    borrowers
+}
+
+fn ties(runs: &[Run<'_>], is_missing: impl Fn(Place, &RepoPath) -> bool) -> BTreeSet<Tie> {
     // By each input that would show a left file, the runs that leave one.
     let mut writers: HashMap<Input, Vec<usize>> = HashMap::default();
     let mut left_by_set: HashMap<Digest, Vec<Input>> = HashMap::default();
@@ -117,7 +156,7 @@ fn ties<'s>(
         return ties;
     }
     let mut signs_by_set: HashMap<Digest, Vec<&Input>> = HashMap::default();
-    for &(unit, reader, step) in &runs {
+    for &(unit, reader, step) in runs {
         for set in [&step.own, &*step.shared] {
             let signs_in = |set: &InputSet| {
                 set.states()
@@ -128,7 +167,10 @@ fn ties<'s>(
             for sign in signs_by_set.entry(set.digest()).or_insert_with(|| signs_in(set)).iter() {
                 let is_sought = !matches!(sign.kind(), Some(InputKind::Claim(_)));
                 for &(of_writer, writer, _) in writers[*sign].iter().map(|&run| &runs[run]) {
-                    if is_other_check(writer.id(), reader.id()) {
+                    // A test that reads what a build has left rests on that build already.
+                    let is_build = writer.id().kind() == CheckKind::Test
+                        && *writer.id().suite == *SuiteName::BUILD;
+                    if is_other_check(writer.id(), reader.id()) && !(is_build && is_sought) {
                         let writer = (of_writer, writer.id().clone());
                         ties.insert(Tie { writer, reader: (unit, reader.id().clone()), is_sought });
                     }

@@ -114,13 +114,13 @@ impl Execution<'_> {
     }
 
     /// Has the checks run that share a file with those of another unit, and gives their units.
-    /// A reader that has passed without its writer runs again.
+    /// One that has passed without its partner runs again.
     fn run_tied_checks(&mut self, units: &mut [UnitPlan]) -> BTreeSet<UnitName> {
         let context = self.runner.context;
         let mut tied = run_tied_checks(context, units, |_| None);
         for unit in units {
             for check in &mut unit.checks {
-                if tied.readers.contains(check.id()) && check.status() == Status::Passed {
+                if tied.partners.contains(check.id()) && check.status() == Status::Passed {
                     check.result = None;
                     self.logged.remove(check.id());
                     tied.added.insert(check.id().clone());

@@ -82,7 +82,7 @@ impl UnitRunner<'_> {
                 let compiled = std::mem::take(&mut ran.report.compiled);
                 record.add_build(compiled, ran.report.compiler_cache);
                 add_compile_times(&record.compiled, &mut ran.report);
-                let unproven = passes_without_a_file(self.context, plan, &ran.report);
+                let unproven = passes_without_partner(self.context, plan, &ran.report);
                 let is_done = |check: &DecidedCheck| {
                     started.contains(check.id()) && !unproven.contains(check.id())
                 };
@@ -268,22 +268,22 @@ fn is_suite(check: &DecidedCheck) -> bool {
     check.id().kind() != CheckKind::Command
 }
 
-/// The suites that have passed while a file was missing which a skipped check would have left. They
-/// must run again with that check.
-fn passes_without_a_file(
+/// The suites that have passed without a skipped check with which they share a file. They must run
+/// again with that check.
+fn passes_without_partner(
     context: &Context<'_>,
     plan: &mut UnitPlan,
     report: &JobReport,
 ) -> BTreeSet<CheckId> {
     let tied = run_tied_checks(context, std::slice::from_mut(plan), |id| report.steps.get(id));
-    let mut readers = tied.readers;
-    readers.retain(|id| {
+    let mut unproven = tied.partners;
+    unproven.retain(|id| {
         report.results.get(&id.to_suite()).is_some_and(|result| result.status == Status::Passed)
     });
     if !tied.added.is_empty() {
-        context.emit(Event::SharedFiles(&(&tied.added | &readers)));
+        context.emit(Event::SharedFiles(&(&tied.added | &unproven)));
     }
-    readers
+    unproven
 }
 
 /// The name and the script of the first command that is still to run. One is left out if the check

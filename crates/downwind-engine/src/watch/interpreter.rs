@@ -11,10 +11,10 @@ use downwind_schema::steps::{Hole, Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Stamp, Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
-use super::claims::claims;
 use super::observation::{Observation, StepKind};
 use super::places::{Area, Places};
 use super::probe::{Probe, state_of, state_of_fact};
+use super::scratch::{claims, is_scratch, may_need};
 use crate::repository::StateReads;
 
 /// More would make every look-up of the step slow.
@@ -158,7 +158,11 @@ impl<'a> Interpreter<'a> {
                     let input = Input::path(Place::Machine, Look::Kind, name);
                     step.observation.states.insert(input, state_of(PathState::Folder));
                 }
-                (Area::Output | Area::Temporary, _) if is_scratch() => {}
+                (Area::Output | Area::Temporary, _) if is_scratch() => {
+                    if step.kind == StepKind::Run && may_need(trace, self.places, path, seen) {
+                        self.add_needed_scratch(&mut step, path, seen);
+                    }
+                }
                 // The build system knows what its own steps have made there.
                 (Area::Output, _)
                     if step.kind == StepKind::Run
@@ -362,6 +366,38 @@ impl<'a> Interpreter<'a> {
         true
     }
 
+    /// Notes that something was at a path before a check used it for its own files.
+    fn add_needed_scratch(&mut self, step: &mut StepReader<'a>, path: &'a Path, seen: Seen) {
+        let is_other_check =
+            |writer: &&str| *writer != step.name && (self.kind)(writer) == StepKind::Run;
+        let made_by_check = path.ancestors().find_map(|place| {
+            Some((place, self.writers.get(place)?.iter().copied().find(is_other_check)?))
+        });
+        let found = match seen {
+            Seen::Whole(PathState::Folder | PathState::Listing(_)) => PathState::Folder,
+            Seen::Whole(other) => other,
+            Seen::File { .. } => PathState::Present,
+        };
+        let name = self.places.outside_name(path);
+        match made_by_check {
+            // Most checks would make the folder themselves, with the very same call.
+            Some((top, _)) if found == PathState::Folder => {
+                step.other_inputs.insert(InputKind::Borrowed(self.places.outside_name(top)).into());
+            }
+            Some((_, maker)) => {
+                let cause = format!("it uses {}, which another check has made", path.display());
+                step.observation.add_hole(cause, SHARED_FILE_REMEDY);
+                self.providers.insert(maker, path);
+            }
+            None => {
+                let place = if name.starts_with(b"/") { Place::Machine } else { Place::Output };
+                step.observation
+                    .states
+                    .insert(Input::path(place, Look::Kind, name), state_of(found));
+            }
+        }
+    }
+
     /// A check that writes into a folder of another's making would fail without that one.
     fn check_presumed_folders(&mut self, step: &mut StepReader<'a>) {
         for folder in step.trace.presumed.difference(&step.trace.ensured) {
@@ -447,20 +483,4 @@ fn hole_of(trace: &Trace) -> Option<Hole> {
         return Some(Hole { is_unwatchable: true, ..hole });
     }
     trace.blind_spot.as_ref().map(|cause| Hole::new(cause, "keep that in a check of its own"))
-}
-
-/// Whether a step has only seen a path in order to make room for its own files. Whether an earlier
-/// run has left something there is then no input, unless the step reads it.
-fn is_scratch(trace: &Trace, written_in: &HashSet<&Path>, path: &Path, seen: Seen) -> bool {
-    match seen {
-        Seen::File { is_opened: true, .. } => false,
-        Seen::Whole(PathState::Folder | PathState::Absent)
-            if written_in.contains(path) || trace.ensured.contains(path) =>
-        {
-            true
-        }
-        _ => path
-            .ancestors()
-            .any(|place| trace.written.contains(place) || trace.removed.contains(place)),
-    }
 }

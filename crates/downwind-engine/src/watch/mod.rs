@@ -1,13 +1,13 @@
 //! Turns what a trace has seen into inputs with names that hold in any checkout, and tells what
 //! each input is now.
 
-mod claims;
 mod interpreter;
 mod leftovers;
 mod observation;
 mod places;
 mod probe;
 mod products;
+mod scratch;
 mod variables;
 mod watcher;
 

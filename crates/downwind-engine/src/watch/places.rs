@@ -37,6 +37,8 @@ pub struct ToolFolders {
     pub freshness_folder: Option<&'static str>,
     /// Where a build of the tests puts programs and libraries under their plain names.
     pub product_folders: Vec<PathBuf>,
+    /// Where it has tests keep their own files.
+    pub scratch_folders: Vec<PathBuf>,
 }
 
 /// The kinds of place.
@@ -127,6 +129,21 @@ impl<'a> Places<'a> {
 
     pub(super) fn is_temporary_root(&self, folder: &Path) -> bool {
         self.temporary.iter().any(|root| root == folder)
+    }
+
+    /// Whether the system or the build provides a path, so that no check is to answer for it.
+    pub(super) fn is_provided(&self, path: &Path) -> bool {
+        let ToolFolders { product_folders, scratch_folders, .. } = self.tools;
+        let mut folders = product_folders.iter().chain(scratch_folders).chain(&self.temporary);
+        folders.any(|folder| folder.starts_with(path))
+            || self.checkout.starts_with(path)
+            || product_folders.iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// The name of a path outside the checkout, as the inputs without a state have it.
+    pub(super) fn outside_name(&self, path: &Path) -> Vec<u8> {
+        let in_output = self.tools.outputs.first().and_then(|folder| rest_within(path, folder));
+        in_output.unwrap_or(path.as_os_str().as_encoded_bytes()).to_vec()
     }
 
     pub(super) fn is_searched(&self, folder: &Path) -> bool {

@@ -11,7 +11,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use downwind_trace::Traces;
+use downwind_trace::{Trace, Traces};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -37,13 +37,13 @@ pub(super) struct Byproducts<'a> {
 struct Record {
     /// What no clean build holds when its tests start, each with the time when it was noted.
     leftovers: BTreeMap<PathBuf, SystemTime>,
-    /// The files of build scripts, each with the scripts that were running when it was written.
+    /// The files and folders of build scripts, each with the scripts that were running when it was written.
     of_scripts: BTreeMap<PathBuf, Vec<ScriptRun>>,
     /// While tests run, what was there before them. The next job needs it if this one is killed.
     before_tests: Option<Listing>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct ScriptRun {
     package: String,
     is_in_workspace: bool,
@@ -107,7 +107,10 @@ impl<'a> Byproducts<'a> {
         let is_superseded = |_: &PathBuf, runs: &mut Vec<ScriptRun>| {
             built.succeeded && runs.iter().any(|run| run.is_superseded(context, built))
         };
-        let superseded: Vec<_> = self.record.of_scripts.extract_if(.., is_superseded).collect();
+        let mut superseded: Vec<_> = self.record.of_scripts.extract_if(.., is_superseded).collect();
+        // Another script may have its files in the folder of this one.
+        superseded
+            .retain(|(path, _)| !self.record.of_scripts.keys().any(|kept| kept.starts_with(path)));
         for (path, runs) in &superseded {
             self.record.leftovers.insert(path.clone(), SystemTime::UNIX_EPOCH);
             for run in runs {
@@ -176,6 +179,33 @@ impl<'a> Byproducts<'a> {
                         && writers.iter().all(|writer| writer.out_dir != run.out_dir)
                 });
                 known.extend(writers);
+            }
+        }
+        for (script, _) in &runs {
+            if let Some(trace) = traces.steps.get(&roles::of_script(&script.out_dir)) {
+                self.note_folders(&ScriptRun::of(context, built, script), trace, &profiles);
+            }
+        }
+    }
+
+    /// Notes the folders that a script has made outside the profiles, and those of them that it still uses.
+    fn note_folders(&mut self, run: &ScriptRun, trace: &Trace, profiles: &BTreeSet<PathBuf>) {
+        let context = self.context;
+        for used in trace.written.iter().chain(&trace.ensured) {
+            let Ok(inside) = used.strip_prefix(&context.places().output) else { continue };
+            let path = context.folders.target.join(inside);
+            let is_apart = !profiles.iter().any(|it| path.starts_with(it) || it.starts_with(&path));
+            if is_apart
+                && trace.written.contains(used)
+                && path.is_dir()
+                && inside.to_str().is_some()
+            {
+                self.record.of_scripts.insert(inside.to_owned(), Vec::new());
+            }
+            for folder in inside.ancestors().filter(|it| context.folders.target.join(it).is_dir()) {
+                if let Some(runs) = self.record.of_scripts.get_mut(folder) {
+                    *runs = vec![run.clone()];
+                }
             }
         }
     }

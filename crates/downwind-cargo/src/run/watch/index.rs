@@ -315,23 +315,51 @@ impl<'a> OutputIndex<'a> {
         }
     }
 
-    /// The inputs that name what a suite leaves in the target folder, where another could find it.
-    pub(super) fn left_outputs(&self, trace: &Trace) -> InputStates {
-        let is_apart = |path: &&PathBuf| {
-            let is_cargos = |profile: &PathBuf| match path.strip_prefix(profile) {
-                Ok(inside) => inside.iter().next().is_none_or(|name| {
-                    layout::has_cargos_name(&profile.join(name))
-                        || name.to_str().is_some_and(|name| self.product_names.contains(name))
-                }),
-                Err(_) => **path == profile.with_file_name("tmp"),
-            };
-            !self.profiles.iter().any(is_cargos) && is_present(path)
+    /// The inputs that name what a suite leaves in the target folder, where another could find it, and
+    /// the build's own files there that another could change under it.
+    pub(super) fn shared_outputs(&self, trace: &Trace) -> InputStates {
+        let out_dir =
+            |path: &'_ Path| path.ancestors().find_map(|it| self.out_dirs.get_key_value(it));
+        let is_product = |path: &Path| {
+            let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
+            self.product_names.contains(name)
         };
-        let output = &self.context.places().output;
-        let left = trace.written.iter().filter(is_apart).flat_map(|path| path.strip_prefix(output));
-        let input =
-            |name: &Path| InputKind::LeftOutput(name.as_os_str().as_encoded_bytes().to_vec());
-        left.map(|name| (input(name).into(), ABSENT)).collect()
+        let is_apart = |path: &Path| {
+            let is_cargos = |profile: &PathBuf| match path.strip_prefix(profile) {
+                Ok(inside) => inside
+                    .iter()
+                    .next()
+                    .is_none_or(|name| layout::has_cargos_name(&profile.join(name))),
+                Err(_) => path == profile.with_file_name("tmp"),
+            };
+            !self.profiles.iter().any(is_cargos)
+        };
+        let name = |path: &Path| {
+            let inside = path.strip_prefix(&self.context.places().output).ok()?;
+            Some(inside.as_os_str().as_encoded_bytes().to_vec())
+        };
+        let mut kinds = Vec::new();
+        for path in &trace.written {
+            let is_builds = self.files.contains_key(path) || out_dir(path).is_some();
+            let has_left_trace = is_present(path)
+                || is_builds
+                    && trace
+                        .seen
+                        .get(path)
+                        .is_some_and(|seen| *seen != Seen::Whole(PathState::Absent));
+            if has_left_trace && (is_product(path) || out_dir(path).is_some() || is_apart(path)) {
+                kinds.extend(name(path).map(InputKind::LeftOutput));
+            }
+        }
+        // The loader tries the folders of scripts in every process.
+        let is_there =
+            |(_, seen): &(&PathBuf, &Seen)| !matches!(seen, Seen::Whole(PathState::Absent));
+        for (path, _) in trace.seen.iter().filter(is_there) {
+            let product = (is_product(path) && self.files.contains_key(path)).then_some(path);
+            let claimed = product.or_else(|| Some(out_dir(path)?.0));
+            kinds.extend(claimed.and_then(|path| name(path)).map(InputKind::Claim));
+        }
+        kinds.into_iter().map(|kind| (kind.into(), ABSENT)).collect()
     }
 
     /// Whether a file in an `OUT_DIR` was written after the script had ended, and so by something else.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use downwind_core::step::InputStates;
+use downwind_core::step::{ABSENT, InputStates};
 use downwind_engine::watch::Watcher;
 use downwind_schema::digest::Digest;
 use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
@@ -25,15 +25,28 @@ impl LeftFiles {
         self.0.extend(files.iter().map(|(input, state)| (input.clone(), (*state, step.clone()))));
     }
 
-    /// Those of one member's steps.
+    /// Those of one member's steps. Each in the target folder is also named as left, for the tests that work there.
     pub(super) fn of_group(&self, group: &str) -> InputStates {
-        let own = self.0.iter().filter(|(_, (_, step))| step.group() == group);
-        own.map(|(input, (state, _))| (input.clone(), *state)).collect()
+        let mut states = InputStates::new();
+        for (input, (state, _)) in self.0.iter().filter(|(_, (_, step))| step.group() == group) {
+            states.insert(input.clone(), *state);
+            if let Some(InputKind::Path(Place::Output, _, name)) = input.kind() {
+                states.insert(InputKind::LeftOutput(name).into(), ABSENT);
+            }
+        }
+        states
     }
 
     /// The steps that have made any of these inputs.
     pub(super) fn makers(&self, inputs: &InputStates) -> impl Iterator<Item = &StepId> {
-        self.0.iter().filter(|(input, _)| inputs.contains_key(input)).map(|(_, (_, step))| step)
+        let is_used = |input: &Input| match input.kind() {
+            Some(InputKind::Path(place, _, name)) => {
+                inputs.contains_key(input)
+                    || inputs.contains_key(&Input::path(place, Look::Kind, name))
+            }
+            _ => false,
+        };
+        self.0.iter().filter(move |(input, _)| is_used(input)).map(|(_, (_, step))| step)
     }
 }
 

@@ -88,7 +88,7 @@ pub(crate) fn report(
                 if !observation.changed_sources.is_empty() {
                     context.redo.borrow_mut().unrepeatable.insert(suite.clone());
                 }
-                observation.states.extend(index.left_outputs(trace));
+                observation.states.extend(index.shared_outputs(trace));
                 links.after.extend(left_files.makers(&observation.states).cloned());
                 (observation.into_step(), links)
             }

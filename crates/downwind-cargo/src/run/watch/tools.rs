@@ -61,9 +61,14 @@ pub(crate) fn tool_folders(
         let inside = Path::new(platform).join(profile);
         [real(&folders.target).join(&inside), real(&folders.build).join(inside).join("deps")]
     });
+    let scratch_folders = outputs.iter().flat_map(|output| {
+        let of_platforms = platforms.iter().map(|platform| output.join(platform).join("tmp"));
+        of_platforms.chain([output.join("tmp")])
+    });
     let rustc = config.build.rustc.as_deref().unwrap_or(Path::new("rustc"));
     Ok(ToolFolders {
         caches: in_home.chain(in_outputs).collect(),
+        scratch_folders: scratch_folders.collect(),
         outputs,
         toolchain: toolchain(&real(&sysroot(rustc, &folder, &unit)?)),
         freshness_folder: Some(".fingerprint"),

@@ -1,8 +1,8 @@
 //! Tests that meet in a file run together, in whichever units and shards they are.
 
-use downwind_testkit::{Repo, Run, Workspace};
+use downwind_testkit::{Crate, Repo, Run, Workspace};
 
-use super::{pass, passed, testing, untested};
+use super::{pass, passed, testing, untested, workspace};
 use crate::fixtures::trusting;
 
 const LEAVES_LOG: &str = r#"std::fs::write("../../data/a.log", "").unwrap();"#;
@@ -103,8 +103,7 @@ fn a_test_that_tidies_its_folder_away_meets_one_that_leaves_a_file_there() {
 fn the_folder_for_the_files_of_tests_goes_with_the_last_integration_test() {
     let writes = r#"std::fs::write("../../target/tmp/file", "").unwrap();"#;
     let start = Workspace::new().with(untested("a").test(""));
-    let repo =
-        trusting(start.with(downwind_testkit::Crate::lib("b").unit_test(writes)), "").build();
+    let repo = trusting(start.with(Crate::lib("b").unit_test(writes)), "").build();
     pass(&repo);
     repo.remove("target");
     repo.edit("crates/b/src/lib.rs");
@@ -137,4 +136,77 @@ fn tests_that_make_the_same_path_are_skipped_only_once_they_have_passed_together
     repo.test_with("b").assert_code(0);
     repo.test().assert_code(0).assert_journal(&["a"]);
     repo.test().assert_code(0).assert_journal(&[]);
+}
+
+const MAKES_REPORTS: &str = r#"std::fs::create_dir_all("../../target/reports").unwrap();"#;
+const NEEDS_REPORTS: &str = r#"std::fs::create_dir("../../target/reports/b").unwrap();"#;
+
+#[test]
+fn a_test_runs_once_the_maker_of_its_folder_has_changed_or_gone() {
+    let repo = two_crates(MAKES_REPORTS, NEEDS_REPORTS, "");
+    repo.remove("target");
+    repo.test().assert_code(0).assert_journal(&[]);
+    repo.remove("crates/a/tests");
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn a_folder_of_somebody_else_counts_for_a_test_that_only_makes_a_path_in_it() {
+    let repo = workspace([testing("b", NEEDS_REPORTS)]).build();
+    repo.write("target/reports/mine", "");
+    pass(&repo);
+    repo.remove("target");
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn a_folder_that_a_script_no_longer_makes_is_gone() {
+    let repo = passed([untested("a").build_script(MAKES_REPORTS), testing("b", NEEDS_REPORTS)]);
+    repo.write("crates/a/build.rs", "fn main() {}");
+    for _ in 0..2 {
+        repo.test().assert_code(1).assert_result("b", "failed");
+    }
+}
+
+#[test]
+fn a_file_counts_that_a_test_asks_for_and_then_clears_away() {
+    let script =
+        format!(r#"{MAKES_REPORTS} std::fs::write("../../target/reports/old", "").unwrap();"#);
+    let tidies = r#"assert!(Path::new("../../target/reports/old").exists());
+        fs::remove_dir_all("../../target/reports").unwrap();"#;
+    let repo = workspace([untested("a").build_script(&script), testing("b", tidies)]).build();
+    repo.test().assert_code(0);
+    repo.replace("crates/a/build.rs", "old", "new");
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn a_script_meets_a_test_that_has_had_its_folder_to_itself() {
+    let alone = r#"fs::create_dir("../../target/reports").unwrap(); fs::remove_dir("../../target/reports").unwrap();"#;
+    let repo = passed([untested("a"), testing("b", alone)]);
+    repo.write("crates/a/build.rs", format!("fn main() {{ {MAKES_REPORTS} }}"));
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
+
+#[test]
+fn a_test_that_changes_what_the_build_has_made_runs_with_its_users() {
+    let seeds = r#"std::fs::write(std::env::var("OUT_DIR").unwrap() + "/seed", "1").unwrap();"#;
+    let seed = r#"concat!(env!("OUT_DIR"), "/seed")"#;
+    let repo = passed([testing("a", &format!(r#"assert_eq!(fs::read({seed}).unwrap(), b"1");"#))
+        .build_script(seeds)]);
+    repo.write(
+        "crates/a/tests/first.rs",
+        format!(r#"#[test] fn it() {{ std::fs::write({seed}, "2").unwrap() }}"#),
+    );
+    repo.test().assert_code(1);
+
+    let starts = r#"assert!(std::process::Command::new(env!("CARGO_BIN_EXE_b")).status().unwrap().success());"#;
+    let repo = passed([testing("a", ""), Crate::bin("b").test(starts)]);
+    add_test(
+        &repo,
+        "a",
+        r#"std::fs::copy("/bin/false", "../../target/debug/new").unwrap();
+        std::fs::rename("../../target/debug/new", "../../target/debug/b").unwrap();"#,
+    );
+    repo.test().assert_code(1);
 }

@@ -1,0 +1,131 @@
+//! The paths outside the checkout where a check keeps its own files.
+//!
+//! What an earlier run has left in a folder that the check clears is no input. But the check may need
+//! the folder itself, and what another check of the same run leaves there can break it.
+
+use std::path::Path;
+
+use downwind_schema::reads::PathState;
+use downwind_schema::steps::{Input, InputKind};
+use downwind_trace::{Seen, Trace};
+use foldhash::HashSet;
+
+use super::places::{Area, Places};
+
+/// What `tempfile`, `mktemp`, rustdoc, rustc and gcc put before six or more random characters.
+const RANDOM_AFTER: [&str; 5] = [".tmp", "tmp.", "rustdoctest", "rustc", "cc"];
+
+/// Whether a step has only seen a path in order to make room for its own files. `written_in` has the
+/// paths that it has written, and the folders above those.
+pub(super) fn is_scratch(
+    trace: &Trace,
+    written_in: &HashSet<&Path>,
+    path: &Path,
+    seen: Seen,
+) -> bool {
+    match seen {
+        Seen::File { is_opened: true, .. } => false,
+        Seen::Whole(PathState::Folder | PathState::Absent)
+            if written_in.contains(path) || trace.ensured.contains(path) =>
+        {
+            true
+        }
+        _ => path.ancestors().any(|place| is_own(trace, place)),
+    }
+}
+
+/// Whether a check might have failed without what it has found at such a path. It would have made a
+/// folder that it tried to make, and has only come across what it cleared out of one.
+pub(super) fn may_need(trace: &Trace, places: &Places<'_>, path: &Path, seen: Seen) -> bool {
+    let is_asked_about = matches!(seen, Seen::File { .. });
+    seen != Seen::Whole(PathState::Absent)
+        && !trace.ensured.contains(path)
+        && (is_asked_about || is_top(trace, path))
+        && !places.is_provided(path)
+        && !is_gone_for_good(path)
+}
+
+pub(super) fn claims(trace: &Trace, places: &Places<'_>) -> Vec<Input> {
+    // Many tests write or add to one log, and none minds the others.
+    let minds_others = |path: &Path| {
+        matches!(trace.seen.get(path), Some(Seen::Whole(PathState::Absent | PathState::Folder)))
+            || trace.removed.contains(path)
+    };
+    let is_claimed = |path: &Path| {
+        matches!(places.area(path), Area::Output | Area::Temporary | Area::Machine)
+            && is_top(trace, path)
+            && minds_others(path)
+            && !is_gone_for_good(path)
+    };
+    let paths = trace.written.union(&trace.removed).filter(|path| is_claimed(path));
+    paths.map(|path| InputKind::Claim(places.outside_name(path)).into()).collect()
+}
+
+fn is_own(trace: &Trace, path: &Path) -> bool {
+    trace.written.contains(path) || trace.removed.contains(path)
+}
+
+fn is_top(trace: &Trace, path: &Path) -> bool {
+    !path.ancestors().skip(1).any(|folder| is_own(trace, folder))
+}
+
+/// No other check can know such a name, and each run would store a new one.
+fn is_gone_for_good(path: &Path) -> bool {
+    looks_random(&path.file_name().unwrap_or_default().to_string_lossy())
+        && path.symlink_metadata().is_err()
+}
+
+/// A random name that passes for a chosen one only costs a record.
+fn looks_random(name: &str) -> bool {
+    let words = |text| str::split(text, |letter: char| !letter.is_ascii_alphanumeric());
+    let has_generators_start = RANDOM_AFTER.iter().any(|start| {
+        let rest = name.strip_prefix(start).and_then(|rest| words(rest).next());
+        rest.is_some_and(|rest| rest.len() >= 6 && (start.contains("tmp") || turns(rest) > 0))
+    });
+    // A process id, a time or a hash, but not a year.
+    let has_number =
+        name.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits.len() > 4);
+    has_generators_start
+        || has_number
+        || words(name).any(|word| word.len() >= 8 && turns(word) >= 4)
+}
+
+/// How often a word changes between letters and digits, or goes on with a capital.
+fn turns(word: &str) -> usize {
+    let is_turn = |[first, second]: &&[u8; 2]| {
+        first.is_ascii_digit() != second.is_ascii_digit()
+            || first.is_ascii_lowercase() && second.is_ascii_uppercase()
+    };
+    word.as_bytes().array_windows().filter(is_turn).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_generated_name_looks_random() {
+        for name in [
+            ".tmpabcdef",
+            "tmp.Xa91bQzz0k",
+            "app-48213",
+            "rustdoctestKq3zPa",
+            "ccA1b2C3.o",
+            "9f3a1c7e-db",
+        ] {
+            assert!(looks_random(name), "{name}");
+        }
+        for name in [
+            "out",
+            "testOutput",
+            "TestData",
+            "sha256",
+            "report-2024",
+            "ccache-dir",
+            "rustc-tests",
+            "tmp.txt",
+        ] {
+            assert!(!looks_random(name), "{name}");
+        }
+    }
+}
