@@ -36,6 +36,8 @@ pub struct EnvironmentAccess {
     pub can_list: bool,
     /// It is a program that glibc's loader starts, and that so takes a preloaded library.
     pub has_glibc_loader: bool,
+    /// The path of its loader, whichever that is.
+    pub loader: Option<Vec<u8>>,
     /// It was compiled by rustc, and has its symbols.
     pub is_rust: bool,
     /// The symbols that it takes from other files.
@@ -74,6 +76,7 @@ pub fn environment_access(file: File) -> Option<EnvironmentAccess> {
         can_list: imports_listing
             || names_list && (!is_rust || has_other_user(&sections, data, &dynamic, &own)?),
         has_glibc_loader: loader.is_some_and(|name| name.ends_with(b"/ld-linux-x86-64.so.2\0")),
+        loader: loader.and_then(|name| name.strip_suffix(b"\0")).map(<[u8]>::to_vec),
         is_rust,
         imports,
         libraries,

@@ -129,6 +129,8 @@ fn reach(call: &[OsString]) -> Reach {
     let has_flag = |flag: &str| arguments.iter().any(|argument| argument == flag);
     match &*subcommand {
         _ if SHOWS_NAMES.into_iter().any(has) => Reach::Everything,
+        // Any ref may be the one that keeps such an object.
+        _ if arguments.iter().any(|argument| names_object(argument)) => Reach::Everything,
         "rev-parse" if arguments.iter().all(|flag| LOCATION_FLAGS.contains(&&**flag)) => {
             Reach::Files
         }
@@ -143,4 +145,10 @@ fn reach(call: &[OsString]) -> Reach {
         }
         _ => Reach::Everything,
     }
+}
+
+/// Whether a revision in an argument starts with a hash, or with enough of one.
+fn names_object(argument: &str) -> bool {
+    let mut revisions = argument.split([':', '^', '~']).take(1).flat_map(|range| range.split('.'));
+    revisions.any(|name| name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

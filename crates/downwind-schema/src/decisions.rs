@@ -33,7 +33,7 @@ pub enum Cause {
     NoKey,
     /// It has not passed at this key.
     NoGreen,
-    /// It shares a file with another check, and so runs with that one.
+    /// It shares a file or a port with another check, and so runs with that one.
     SharedFile,
     /// The build tool's cache holds no pass for it.
     NoHit,

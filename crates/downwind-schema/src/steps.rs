@@ -41,9 +41,11 @@ pub enum InputKind {
     Generated(Vec<u8>),
     /// A path in the build's output that the step makes. It has no state.
     LeftOutput(Vec<u8>),
-    /// A path that the step makes or clears for itself, or that the build has made for it. It is named
-    /// as those two are. Another step's files there could get in its way. It has no state.
+    /// A path that the step makes or clears for itself, named as those two are, or a port that it opens.
+    /// Another step could get in its way there. It has no state.
     Claim(Vec<u8>),
+    /// A path that the build has made and the step uses, named alike. It has no state.
+    Provided(Vec<u8>),
     /// A folder that another check had made when the step used it, named alike. It has no state.
     Borrowed(Vec<u8>),
     /// Whether anything on this machine listens on the port with this number.
@@ -206,6 +208,11 @@ impl Input {
         }
     }
 
+    /// Whether it is a [claim](InputKind::Claim).
+    pub fn is_claim(&self) -> bool {
+        self.0.starts_with("claim ")
+    }
+
     /// Whether it is [a folder of another check](InputKind::Borrowed).
     pub fn is_borrowed(&self) -> bool {
         self.0.starts_with("borrowed ")
@@ -232,6 +239,7 @@ impl Input {
             "left-output" => InputKind::LeftOutput(name),
             "claim" => InputKind::Claim(name),
             "borrowed" => InputKind::Borrowed(name),
+            "provided" => InputKind::Provided(name),
             "port" => InputKind::Port(name),
             "outputs" => InputKind::OutputPlaces,
             "products" => InputKind::Products(name),
@@ -268,6 +276,7 @@ impl From<InputKind> for Input {
             InputKind::LeftOutput(path) => ("left-output", path),
             InputKind::Claim(path) => ("claim", path),
             InputKind::Borrowed(path) => ("borrowed", path),
+            InputKind::Provided(path) => ("provided", path),
             InputKind::Port(number) => ("port", number),
             InputKind::OutputPlaces => ("outputs", b""),
             InputKind::Products(name) => ("products", name),
@@ -302,6 +311,7 @@ impl fmt::Display for Input {
             Some(InputKind::LeftOutput(_)) => write!(f, "its own {name} in the build's output"),
             Some(InputKind::Claim(_)) => write!(f, "its own {name}"),
             Some(InputKind::Borrowed(_)) => write!(f, "another check's {name}"),
+            Some(InputKind::Provided(_)) => write!(f, "the build's {name}"),
             Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
             Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
             Some(InputKind::Products(_)) if name.is_empty() => {

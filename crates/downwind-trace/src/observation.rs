@@ -51,6 +51,8 @@ pub struct Trace {
     pub reads_git_itself: bool,
     /// The ports of this machine that they tried or opened by number, and whether each was served before.
     pub ports: BTreeMap<u16, bool>,
+    /// Those that they opened.
+    pub bound_ports: BTreeSet<u16>,
     /// The services on this machine that they talked to, and that were not observed.
     pub services: BTreeSet<String>,
     /// Why they may have used other files that were not seen.
@@ -88,7 +90,10 @@ impl Trace {
         let is_prepared =
             |path: &PathBuf| path.ancestors().any(|place| common.written.contains(place));
         self.seen.retain(|path, _| !is_prepared(path));
+        let bound_ports = std::mem::take(&mut self.bound_ports);
         self.merge(common);
+        // A server that was started for every step is no step's own.
+        self.bound_ports = bound_ports;
     }
 
     /// Adds what other processes have done for the same step.
@@ -109,6 +114,7 @@ impl Trace {
         self.git_calls.extend(other.git_calls.iter().cloned());
         self.reads_git_itself |= other.reads_git_itself;
         self.ports.extend(&other.ports);
+        self.bound_ports.extend(&other.bound_ports);
         self.presumed.extend(other.presumed.iter().cloned());
         self.services.extend(other.services.iter().cloned());
         self.lister = self.lister.take().or_else(|| other.lister.clone());

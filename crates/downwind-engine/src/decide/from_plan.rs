@@ -3,7 +3,7 @@
 use downwind_core::decide::Decision;
 use downwind_schema::decisions::Cause;
 
-use super::shared_files::is_part_of_full_run;
+use super::ties::is_part_of_full_run;
 use crate::checks::{Check, Reuse, UnitChecks};
 use crate::failure::Failure;
 use crate::request::Assignment;

@@ -7,6 +7,7 @@ mod overview;
 mod plan;
 mod shared_files;
 mod summary;
+mod ties;
 
 use std::collections::{BTreeMap, BTreeSet};
 

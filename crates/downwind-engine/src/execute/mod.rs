@@ -56,7 +56,8 @@ pub(crate) fn execute(
     let Plan { units, new_inputs } = plan;
     let runner = UnitRunner { context, selected, recorder, new_inputs, writes: OnceCell::new() };
     let executed = Executed { units: Vec::new(), built: None, error: None };
-    let mut execution = Execution { runner, executed, logged: BTreeSet::new() };
+    let mut execution =
+        Execution { runner, executed, logged: BTreeSet::new(), repeated: BTreeSet::new() };
 
     execution.run_all(units);
     units.retain(|unit| !unit.checks.is_empty());
@@ -69,6 +70,8 @@ struct Execution<'a> {
     executed: Executed,
     /// The checks that the run's log has already.
     logged: BTreeSet<CheckId>,
+    /// Those that have been started again. One that changes its own input would never end.
+    repeated: BTreeSet<CheckId>,
 }
 
 impl Execution<'_> {
@@ -120,7 +123,10 @@ impl Execution<'_> {
         let mut tied = run_tied_checks(context, units, |_| None);
         for unit in units {
             for check in &mut unit.checks {
-                if tied.partners.contains(check.id()) && check.status() == Status::Passed {
+                if tied.partners.contains(check.id())
+                    && check.status() == Status::Passed
+                    && self.repeated.insert(check.id().clone())
+                {
                     check.result = None;
                     self.logged.remove(check.id());
                     tied.added.insert(check.id().clone());

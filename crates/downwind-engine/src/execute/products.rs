@@ -2,6 +2,7 @@
 //! the tests, and those may be skipped or on another shard.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use downwind_core::step::Step;
@@ -9,11 +10,12 @@ use downwind_schema::ids::TargetId;
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::InputKind;
 use downwind_trace::{Seen, Trace};
+use foldhash::HashSet;
 
 use crate::watch::Watcher;
 
-/// Where a command has looked for products, each with the name that it has looked for. There are
-/// none if it calls the build tool, and so sees to them itself.
+/// Where a command has looked for products, each with the name that it has looked for. Those are
+/// left out that it has had the build tool see to.
 pub(super) fn looked_for<'t>(watcher: &Watcher<'_>, trace: &'t Trace) -> Vec<(&'t Path, &'t Path)> {
     let tools = watcher.tools();
     let is_tools = |path: &PathBuf| {
@@ -21,9 +23,14 @@ pub(super) fn looked_for<'t>(watcher: &Watcher<'_>, trace: &'t Trace) -> Vec<(&'
         let inside = folders.find_map(|folder| path.strip_prefix(folder).ok());
         inside.zip(tools.freshness_folder).is_some_and(|(inside, name)| inside.starts_with(name))
     };
-    if trace.seen.keys().chain(&trace.written).any(is_tools) {
-        return Vec::new();
-    }
+    let checked = trace.seen.keys().chain(&trace.written).filter(|path| is_tools(path));
+    let checked: HashSet<&OsStr> = checked.filter_map(|path| path.file_name()).collect();
+    // The tool itself looks at much else in its folders.
+    let is_left_to_others = |name: &Path| {
+        let is_product = watcher.products().is_some_and(|products| products.has(name));
+        is_product
+            && tools.freshness_file.is_some_and(|file| !checked.contains(OsStr::new(&file(name))))
+    };
     // The toolchain's programs look for the whole folder of outputs, and mean no product by that.
     let is_toolchains = |(path, seen): (&PathBuf, &Seen)| {
         matches!(seen, Seen::File { .. })
@@ -42,7 +49,8 @@ pub(super) fn looked_for<'t>(watcher: &Watcher<'_>, trace: &'t Trace) -> Vec<(&'
         inside.min_by_key(|name| name.as_os_str().len())
     };
     let of_others = trace.seen.iter().filter(|(path, _)| !trace.written.contains(*path));
-    of_others.filter_map(|(path, seen)| Some((&**path, name(path, *seen)?))).collect()
+    let all = of_others.filter_map(|(path, seen)| Some((&**path, name(path, *seen)?)));
+    all.filter(|(_, name)| checked.is_empty() || is_left_to_others(name)).collect()
 }
 
 /// The targets whose products a step is known to use.

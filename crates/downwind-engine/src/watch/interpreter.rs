@@ -378,11 +378,11 @@ impl<'a> Interpreter<'a> {
             Seen::Whole(other) => other,
             Seen::File { .. } => PathState::Present,
         };
-        let name = self.places.outside_name(path);
+        let name = self.places.name(path);
         match made_by_check {
             // Most checks would make the folder themselves, with the very same call.
             Some((top, _)) if found == PathState::Folder => {
-                step.other_inputs.insert(InputKind::Borrowed(self.places.outside_name(top)).into());
+                step.other_inputs.insert(InputKind::Borrowed(self.places.name(top)).into());
             }
             Some((_, maker)) => {
                 let cause = format!("it uses {}, which another check has made", path.display());

@@ -35,6 +35,8 @@ pub struct ToolFolders {
     pub caches: Vec<PathBuf>,
     /// The name of a folder among its outputs that only the tool itself reads, to tell what is fresh.
     pub freshness_folder: Option<&'static str>,
+    /// The name of the file in there that stands for the product with this name.
+    pub freshness_file: Option<fn(&Path) -> String>,
     /// Where a build of the tests puts programs and libraries under their plain names.
     pub product_folders: Vec<PathBuf>,
     /// Where it has tests keep their own files.
@@ -140,10 +142,13 @@ impl<'a> Places<'a> {
             || product_folders.iter().any(|folder| path.starts_with(folder))
     }
 
-    /// The name of a path outside the checkout, as the inputs without a state have it.
-    pub(super) fn outside_name(&self, path: &Path) -> Vec<u8> {
-        let in_output = self.tools.outputs.first().and_then(|folder| rest_within(path, folder));
-        in_output.unwrap_or(path.as_os_str().as_encoded_bytes()).to_vec()
+    /// The name of a path as the inputs without a state have it: from the build's output or the
+    /// checkout, or else absolute.
+    pub(super) fn name(&self, path: &Path) -> Vec<u8> {
+        let mut folders =
+            self.tools.outputs.first().map(PathBuf::as_path).into_iter().chain([self.checkout]);
+        let inside = folders.find_map(|folder| rest_within(path, folder));
+        inside.unwrap_or(path.as_os_str().as_encoded_bytes()).to_vec()
     }
 
     pub(super) fn is_searched(&self, folder: &Path) -> bool {

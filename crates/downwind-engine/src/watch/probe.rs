@@ -105,7 +105,10 @@ impl Probe<'_> {
             InputKind::Generated(path) => {
                 Some(state_of_fact(self.tree.contains(&RepoPath::new(path))))
             }
-            InputKind::LeftOutput(_) | InputKind::Claim(_) | InputKind::Borrowed(_) => Some(ABSENT),
+            InputKind::LeftOutput(_)
+            | InputKind::Claim(_)
+            | InputKind::Provided(_)
+            | InputKind::Borrowed(_) => Some(ABSENT),
             InputKind::Port(number) => {
                 let port = number.to_str().ok()?.parse().ok()?;
                 Some(state_of_fact(

@@ -18,6 +18,11 @@ impl Products {
         self.below(name).map(|(_, target)| target)
     }
 
+    /// Whether one has exactly this name.
+    pub(crate) fn has(&self, name: &Path) -> bool {
+        self.below(name).any(|(path, _)| path == name)
+    }
+
     pub(super) fn state(&self, name: &Path) -> Digest {
         let mut products = self.below(name).peekable();
         if products.peek().is_none() {

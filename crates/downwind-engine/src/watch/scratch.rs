@@ -1,4 +1,4 @@
-//! The paths outside the checkout where a check keeps its own files.
+//! The paths where a check keeps its own files, and the ports that it opens.
 //!
 //! What an earlier run has left in a folder that the check clears is no input. But the check may need
 //! the folder itself, and what another check of the same run leaves there can break it.
@@ -49,16 +49,22 @@ pub(super) fn claims(trace: &Trace, places: &Places<'_>) -> Vec<Input> {
     // Many tests write or add to one log, and none minds the others.
     let minds_others = |path: &Path| {
         matches!(trace.seen.get(path), Some(Seen::Whole(PathState::Absent | PathState::Folder)))
+            || path.symlink_metadata().is_err()
             || trace.removed.contains(path)
     };
     let is_claimed = |path: &Path| {
-        matches!(places.area(path), Area::Output | Area::Temporary | Area::Machine)
+        !matches!(places.area(path), Area::State(_) | Area::Toolchain)
             && is_top(trace, path)
             && minds_others(path)
             && !is_gone_for_good(path)
     };
     let paths = trace.written.union(&trace.removed).filter(|path| is_claimed(path));
-    paths.map(|path| InputKind::Claim(places.outside_name(path)).into()).collect()
+    let ports = trace.bound_ports.iter().map(|port| format!("port {port}").into_bytes());
+    paths
+        .map(|path| places.name(path))
+        .chain(ports)
+        .map(|name| InputKind::Claim(name).into())
+        .collect()
 }
 
 fn is_own(trace: &Trace, path: &Path) -> bool {

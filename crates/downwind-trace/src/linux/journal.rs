@@ -24,6 +24,10 @@ pub(super) struct Journal {
     pub(super) trace: Trace,
     /// Whether its step begins with a call of rustc or rustdoc.
     pub(super) is_of_compiler: bool,
+    /// Whether that builds, and runs no doctests. It then lists the variables that `env!` has read.
+    pub(super) is_of_build: bool,
+    /// The libraries that its programs are linked to, if one of those can load others.
+    pub(super) beside_plugins: Option<HashSet<OsString>>,
     /// All that is now at or below these paths is the processes' own work.
     made: HashSet<OsString>,
     /// How each file was before the processes appended to it. That counts only if they read it later.

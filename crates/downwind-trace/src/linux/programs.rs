@@ -90,6 +90,11 @@ pub(super) struct VariableUse {
     pub(super) takes_recorder: bool,
     /// The libraries that it needs, in the loader's order.
     pub(super) libraries: Vec<String>,
+    /// The kernel reads this file for it.
+    pub(super) loader: Option<PathBuf>,
+    /// It can load a library in a way that binds that straight to the C library's `getenv`.
+    pub(super) loads_plugins: bool,
+    pub(super) calls_getenv: bool,
 }
 
 impl ProgramKind {
@@ -183,6 +188,9 @@ fn examine(path: &Path, is_program: bool) -> VariableUse {
         through_libc: libc_variables::read_for(&access.imports),
         // A shared AddressSanitizer stops the program unless it is the first library.
         takes_recorder: access.has_glibc_loader && !imports("__asan_init"),
+        loads_plugins: imports("dlopen") || imports("dlmopen"),
+        calls_getenv: imports("getenv") || imports("secure_getenv"),
+        loader: access.loader.as_deref().map(|path| downwind_os::path_of_bytes(path).to_owned()),
         libraries: access.libraries,
     }
 }

@@ -5,9 +5,12 @@ use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use downwind_core::repo::NamePatterns;
 use foldhash::{HashMap, HashSet};
+use nix::ifaddrs::getifaddrs;
+use nix::sys::socket::SockaddrStorage;
 
 use super::lineage::Owner;
 
@@ -56,7 +59,8 @@ impl Endpoint {
             _ => return None,
         };
         let port = u16::from_be_bytes(*rest.first_chunk()?);
-        (host.is_loopback() || host.is_unspecified()).then_some(Self::Port(port))
+        (host.is_loopback() || host.is_unspecified() || is_own_address(host))
+            .then_some(Self::Port(port))
     }
 }
 
@@ -116,6 +120,20 @@ impl<'a> Services<'a> {
     }
 }
 
+/// Whether one of this machine's interfaces has the address.
+fn is_own_address(host: IpAddr) -> bool {
+    static OWN: LazyLock<Vec<IpAddr>> = LazyLock::new(|| {
+        let addresses =
+            getifaddrs().into_iter().flatten().filter_map(|interface| interface.address);
+        let host = |address: SockaddrStorage| {
+            let version_4 = address.as_sockaddr_in().map(|it| it.ip().into());
+            version_4.or_else(|| Some(address.as_sockaddr_in6()?.ip().into()))
+        };
+        addresses.filter_map(host).collect()
+    });
+    OWN.contains(&host)
+}
+
 /// The TCP and UDP ports of this machine on which something listens.
 pub fn served_ports() -> BTreeSet<u16> {
     let tables =
@@ -133,4 +151,24 @@ pub fn served_ports() -> BTreeSet<u16> {
         ports.extend(table.lines().filter_map(port));
     }
     ports
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn endpoint(host: std::net::Ipv4Addr) -> Option<Endpoint> {
+        let family = (libc::AF_INET as u16).to_ne_bytes();
+        Endpoint::parse(&[&family[..], &80_u16.to_be_bytes(), &host.octets()].concat())
+    }
+
+    #[test]
+    fn the_address_of_every_interface_is_this_machines() {
+        for interface in getifaddrs().unwrap() {
+            if let Some(address) = interface.address.as_ref().and_then(|it| it.as_sockaddr_in()) {
+                assert!(endpoint(address.ip()) == Some(Endpoint::Port(80)), "{address}");
+            }
+        }
+        assert!(endpoint([203, 0, 113, 77].into()).is_none());
+    }
 }

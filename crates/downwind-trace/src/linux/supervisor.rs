@@ -179,7 +179,10 @@ impl<'a> Supervisor<'a> {
                         Endpoint::Port(0) | Endpoint::Abstract(_) => {}
                         Endpoint::Port(port) => {
                             let was_taken = self.state().services.was_served_at_start(port);
-                            self.update(owner, |trace| trace.ports.extend([(port, was_taken)]));
+                            self.update(owner, |trace| {
+                                trace.ports.insert(port, was_taken);
+                                trace.bound_ports.insert(port);
+                            });
                         }
                     }
                     self.state().services.note_bound(endpoint, owner);
@@ -228,11 +231,7 @@ impl<'a> Supervisor<'a> {
             && caller.kind.may_load(&route.end)
             && let Some(file) = route.file()
         {
-            self.note_code(
-                caller.owner,
-                &route.end,
-                &programs::variable_use(&route.end, file, false),
-            );
+            self.note_library(caller, &route.end, &programs::variable_use(&route.end, file, false));
         }
         self.state().journals.note(caller, path, &route, look)?;
         Ok(Answer::Continue)
@@ -300,14 +299,30 @@ impl<'a> Supervisor<'a> {
                 recorder::asker(call)?.is_some_and(|file| caller.kind.may_load(&file)),
             )
         };
-        if !caller.kind.disregards(&name, self.is_of_compiler(caller.owner)) || is_for_macro()? {
+        if !caller.kind.disregards(&name, self.is_of_build(caller.owner)) || is_for_macro()? {
             self.update(caller.owner, |trace| trace.variables.extend([OsString::from_vec(name)]));
         }
         Ok(Answer::Succeed)
     }
 
-    fn is_of_compiler(&self, owner: Owner) -> bool {
-        self.state().journals.of(owner).is_some_and(|journal| journal.is_of_compiler)
+    fn is_of_build(&self, owner: Owner) -> bool {
+        self.state().journals.of(owner).is_some_and(|journal| journal.is_of_build)
+    }
+
+    /// A plugin that is loaded with `RTLD_DEEPBIND` does not get the recorder's `getenv`.
+    fn note_library(&self, caller: Caller, file: &Path, used: &programs::VariableUse) {
+        self.note_code(caller.owner, file, used);
+        if used.calls_getenv
+            && caller.kind != ProgramKind::Compiler
+            && let Some(journal) = self.state().journals.of(caller.owner)
+            && let Some(linked) = &journal.beside_plugins
+            && !linked.iter().any(|name| {
+                file.file_name()
+                    .is_some_and(|own| own.as_encoded_bytes().starts_with(name.as_encoded_bytes()))
+            })
+        {
+            journal.trace.lister.get_or_insert_with(|| file.to_owned());
+        }
     }
 
     fn note_code(&self, owner: Owner, file: &Path, used: &programs::VariableUse) {
@@ -378,7 +393,9 @@ impl<'a> Supervisor<'a> {
         };
         self.state().loaders.forget(process);
         if let Some(journal) = self.state().journals.of(owner).filter(|_| owner != caller.owner) {
-            journal.is_of_compiler = launch.arguments().iter().any(|word| word == "--crate-name");
+            let has = |flag: &str| launch.arguments().iter().any(|word| word == flag);
+            journal.is_of_compiler = has("--crate-name");
+            journal.is_of_build = journal.is_of_compiler && !has("--test-run-directory");
         }
         let Some(file) = route.file() else { return Ok(()) };
         let is_privileged = programs::is_privileged(&route.end, file, call.thread);
@@ -397,7 +414,19 @@ impl<'a> Supervisor<'a> {
             _ => programs::variable_use(&route.end, file, true),
         };
         self.note_code(owner, &route.end, &used);
-        if kind == ProgramKind::Compiler && !self.is_of_compiler(owner) {
+        if let Some(loader) = &used.loader {
+            let path = absolute(call, libc::AT_FDCWD, loader.clone())?;
+            self.visit(call, Caller { owner, kind }, &path, (Access::Execute, true))?;
+        }
+        if used.loads_plugins
+            && let Some(journal) = self.state().journals.of(owner)
+        {
+            journal
+                .beside_plugins
+                .get_or_insert_default()
+                .extend(used.libraries.iter().map(Into::into));
+        }
+        if kind == ProgramKind::Compiler && !self.is_of_build(owner) {
             self.update(owner, |trace| trace.libc_variables.extend(programs::FOR_MESSAGES));
         }
         let is_recorded = used.takes_recorder && !is_privileged && Recorder::get().is_some();

@@ -75,9 +75,7 @@ fn decision(context: &Context<'_>, plan: &Plan, check: &DecidedCheck) -> (&'stat
             format!("its inputs cannot be known: {reason}")
         }
         Cause::NoGreen => no_green(missing_pass(context, plan, check)),
-        Cause::SharedFile => {
-            "one test leaves a file where another looks or works, so both run".to_owned()
-        }
+        Cause::SharedFile => "it meets another test in a file or at a port, so both run".to_owned(),
         Cause::NoHit => "the cache holds no pass for it".to_owned(),
         Cause::Expired => format!("its last pass is too old; that was in {earlier}"),
         Cause::Exempt => "it is never skipped on an earlier pass".to_owned(),

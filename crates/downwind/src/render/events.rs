@@ -98,10 +98,9 @@ fn message(event: Event<'_>, is_whole: bool) -> String {
             names([check]),
             abridged_list(targets, 3)
         ),
-        Event::SharedFiles(checks) => format!(
-            "Running together, since one leaves a file where another looks or works: {}",
-            names(checks)
-        ),
+        Event::SharedFiles(checks) => {
+            format!("Running together, since they meet in a file or at a port: {}", names(checks))
+        }
         Event::ReadsChangedByRun(checks) => {
             format!("Also running, since this run has changed what they read: {}", names(checks))
         }

@@ -164,7 +164,7 @@ fn run(id: &str, checks: &[&FinishedCheck]) -> String {
         Some(Cause::Flaky) => "; it had needed a retry",
         Some(Cause::Expired) => "; its last pass was too old",
         Some(Cause::NoKey) => "; not all its inputs can be known",
-        Some(Cause::SharedFile) => "; it shares a file with another test",
+        Some(Cause::SharedFile) => "; it shares a file or a port with another test",
         Some(Cause::Exempt) => "; it is never skipped on an earlier pass",
         Some(Cause::NoCache) => "; earlier passes were turned off",
         Some(Cause::Unknown) => "; earlier passes do not count on an unknown outcome",

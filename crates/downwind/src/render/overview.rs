@@ -75,7 +75,7 @@ fn shared_cause(cause: Cause) -> &'static str {
         Cause::Flaky => "needed a retry last time",
         Cause::NoKey => "not all inputs can be known, so no pass counts",
         Cause::NoGreen => "no pass is on record with these inputs",
-        Cause::SharedFile => "shares a file with another test, so both run",
+        Cause::SharedFile => "shares a file or a port with another test, so both run",
         Cause::NoHit => "the cache holds no pass",
         Cause::Expired => "the last pass is too old",
         Cause::Exempt => "never skipped on an earlier pass",

@@ -356,8 +356,8 @@ impl<'a> OutputIndex<'a> {
             |(_, seen): &(&PathBuf, &Seen)| !matches!(seen, Seen::Whole(PathState::Absent));
         for (path, _) in trace.seen.iter().filter(is_there) {
             let product = (is_product(path) && self.files.contains_key(path)).then_some(path);
-            let claimed = product.or_else(|| Some(out_dir(path)?.0));
-            kinds.extend(claimed.and_then(|path| name(path)).map(InputKind::Claim));
+            let provided = product.or_else(|| Some(out_dir(path)?.0));
+            kinds.extend(provided.and_then(|path| name(path)).map(InputKind::Provided));
         }
         kinds.into_iter().map(|kind| (kind.into(), ABSENT)).collect()
     }

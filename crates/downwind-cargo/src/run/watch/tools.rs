@@ -8,6 +8,7 @@ use downwind_engine::backend::Purpose;
 use downwind_engine::repository::Revision;
 use downwind_engine::watch::ToolFolders;
 
+use super::needs;
 use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
@@ -72,8 +73,21 @@ pub(crate) fn tool_folders(
         outputs,
         toolchain: toolchain(&real(&sysroot(rustc, &folder, &unit)?)),
         freshness_folder: Some(".fingerprint"),
+        freshness_file: Some(fingerprint_name),
         product_folders: product_folders.collect(),
     })
+}
+
+/// `product` is a path from a profile's folder.
+fn fingerprint_name(product: &Path) -> String {
+    let name = product.file_name().unwrap_or_default().to_string_lossy();
+    let library = name.strip_prefix("lib").and_then(|rest| Some(rest.rsplit_once('.')?.0));
+    let kind = match library {
+        _ if product.starts_with(needs::EXAMPLES_FOLDER) => "example",
+        Some(_) => "lib",
+        None => "bin",
+    };
+    format!("{kind}-{}", library.unwrap_or(&name))
 }
 
 fn sysroot(rustc: &Path, folder: &Path, unit: &UnitCall<'_>) -> Result<PathBuf, Error> {

@@ -190,3 +190,9 @@ fn a_dependency_for_another_platform_that_loses_its_library_fails_the_run() {
     repo.remove("crates/win/src/lib.rs");
     assert!(!repo.downwind("test --base main").succeeded());
 }
+
+#[test]
+fn a_variable_that_the_compiler_also_reads_counts_for_a_doctest() {
+    let repo = passed([Crate::lib("a").doctest(r#"assert!(option_env!("COLORTERM").is_none());"#)]);
+    repo.with_env("COLORTERM", "1").test().assert_code(1);
+}

@@ -170,3 +170,36 @@ fn the_locale_counts_for_a_compiler_that_a_test_starts() {
     pass(&repo.with_env("LC_ALL", "C"));
     repo.with_env("LC_ALL", "C.UTF-8").test().assert_journal(&["a"]);
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_loader_of_a_program_counts() {
+    let repo =
+        workspace([testing("a", r#"Command::new(env::var("TOOL").unwrap()).status().unwrap();"#)])
+            .build();
+    let folder = repo.scratch_folder();
+    let script = "cp /lib64/ld-linux-x86-64.so.2 loader
+        echo 'int main() {}' | cc -xc - -o tool -Wl,--dynamic-linker=$PWD/loader";
+    Run::of(repo.at(&folder).command("sh").args(["-ec", script])).assert_success();
+    let repo = repo.with_env("TOOL", folder.join("tool"));
+    pass(&repo);
+    fs::remove_file(folder.join("loader")).unwrap();
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_variable_counts_that_a_plugin_asks_the_c_library_for() {
+    let body = r#"unsafe extern "C" {
+            fn dlopen(path: *const std::ffi::c_char, flags: i32) -> *mut u8;
+            fn dlsym(library: *mut u8, name: *const std::ffi::c_char) -> extern "C" fn() -> i32;
+        }
+        const NOW_AND_DEEPBIND: i32 = 2 | 8;
+        let plugin = unsafe { dlopen(c"../../data/plugin.so".as_ptr(), NOW_AND_DEEPBIND) };
+        assert_eq!(unsafe { dlsym(plugin, c"is_set".as_ptr()) }(), 0);"#;
+    let repo = workspace([testing("a", body)]).unverified().build();
+    let script = r#"echo 'char *getenv(const char *); int is_set() { return !!getenv("MODE"); }' |
+        cc -xc - -shared -fPIC -o data/plugin.so"#;
+    Run::of(repo.command("sh").args(["-ec", script])).assert_success();
+    pass(&repo);
+    assert_caught(&repo.with_env("MODE", "1"));
+}

@@ -71,3 +71,18 @@ fn a_ref_that_is_read_as_a_file_counts_as_one() {
     repo.git("pack-refs --all");
     assert_caught(&repo);
 }
+
+#[test]
+fn an_object_that_is_named_by_its_hash_counts_by_the_refs() {
+    let body = r#"let name = env::var("OBJECT").unwrap();
+        assert!(Command::new("git").args(["show", &name]).status().unwrap().success());"#;
+    let repo = workspace([testing("a", body)]).build();
+    let commit = repo.git("commit-tree -m aside HEAD^{tree}");
+    repo.git(format!("branch aside {commit}"));
+    let repo = repo.with_env("OBJECT", commit);
+    pass(&repo);
+    repo.git("branch -D aside");
+    repo.git("reflog expire --expire=now --all");
+    repo.git("prune");
+    assert_caught(&repo);
+}

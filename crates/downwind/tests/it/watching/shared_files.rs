@@ -68,7 +68,7 @@ fn tests_that_get_along_pass_in_shards_and_say_why_they_run() {
     let repo = two_crates(LEAVES_LOG, r#"fs::read_dir("../../data").unwrap().count();"#, "");
     repo.write("README.md", "");
     through_shards(&repo).assert_code(0).assert_stdout_has("it shares a file");
-    repo.downwind("why a b").assert_stdout_has("one test leaves a file where another looks");
+    repo.downwind("why a b").assert_stdout_has("it meets another test in a file");
 }
 
 #[test]
@@ -209,4 +209,40 @@ fn a_test_that_changes_what_the_build_has_made_runs_with_its_users() {
         std::fs::rename("../../target/debug/new", "../../target/debug/b").unwrap();"#,
     );
     repo.test().assert_code(1);
+}
+
+#[test]
+fn a_new_test_runs_with_a_skipped_one_that_opens_the_same_port_or_scratch_file() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let opens = format!(r#"std::net::TcpListener::bind("{port}").unwrap();"#);
+    let tidies = r#"std::fs::write("../../test.db", "").unwrap(); std::fs::remove_file("../../test.db").unwrap();"#;
+    for body in [&opens, tidies] {
+        let repo = two_crates(body, "", "");
+        add_test(&repo, "b", body);
+        repo.test().assert_code(0).assert_journal(&["a"]);
+    }
+}
+
+#[test]
+fn a_command_runs_again_once_a_later_build_has_changed_what_it_read() {
+    let script = r#"std::fs::copy("api", "../../api.log").unwrap();"#;
+    let start = Workspace::new().with(untested("a").build_script(script).file("api", "good"));
+    let start = start.file(".gitignore", "/target\n*.log").file("web/page", "");
+    let repo = trusting(start, "[units.web]\npaths = ['web']\ntest = 'grep good api.log'").build();
+    repo.cargo("build").assert_success();
+    pass(&repo);
+    repo.write("crates/a/api", "bad");
+    repo.write("web/page", "new");
+    repo.test().assert_code(1).run.assert_stderr_has("Failed: unit:web (test)");
+}
+
+#[test]
+fn a_command_that_builds_one_program_gets_the_others_fresh() {
+    let start = Workspace::new().with(Crate::bin("a").test("")).with(Crate::bin("b"));
+    let config = "[units.web]\ncrates = ['b']\ntest = 'target/debug/a; cargo run -q -p b'";
+    let repo = trusting(start, config).build();
+    repo.cargo("build").assert_success();
+    repo.test().assert_code(0);
+    repo.write("crates/a/src/main.rs", "fn main() { panic!() }");
+    repo.test_with("web").assert_code(1);
 }
