@@ -15,8 +15,10 @@ use crate::cargo::Cargo;
 use crate::cargo_config::{Layer, Layers};
 use crate::error::Error;
 use crate::model::Side;
+use crate::outputs::disk;
 use crate::run;
 use crate::tool::{self, CargoVersion};
+use crate::workspace::MANIFEST;
 
 /// Arguments that cannot change whether a complete run passes. Nor can the choice of when to stop,
 /// the number of build jobs or the target folder.
@@ -71,9 +73,9 @@ pub(crate) fn key_environment(
     let side = Side::load(cargo, head)?;
     let folder = cargo.folder(&side.workspace);
     let call = cargo.settings.call(&side.workspace, purpose)?;
+    let config = tool::config(&folder, &call.env, &call.args)?;
+    let rustc = config.build.rustc.clone().unwrap_or_else(|| "rustc".into());
     let toolchain = || {
-        let config = tool::config(&folder, &call.env, &call.args)?;
-        let rustc = config.build.rustc.unwrap_or_else(|| "rustc".into());
         let rustc = tool::answer(
             Command::new(rustc).arg("-vV").current_dir(&folder).envs(&call.env),
             "rustc -vV",
@@ -113,12 +115,35 @@ pub(crate) fn key_environment(
         .map(|path| fs::read(folder.join(path)).unwrap_or_default());
     command.list(nextest_config.as_slice()).number(cargo.settings.features as u64);
     let toolchain = toolchain?;
-    let parts = Parts::from([
-        ("runner".into(), Digest::of("runner", runner?.unwrap_or_default())),
+    let runner = runner?;
+    let of_filtersets =
+        runner.as_ref().map(|_| run::filterset_facts(&side.workspace, &folder, &call));
+    let of_vendored = unchecked_crates(&config);
+    let mut parts = Parts::from([
+        ("runner".into(), Digest::of("runner", runner.unwrap_or_default())),
         ("command".into(), command.finish()),
         ("Cargo config".into(), cargo_config(layers, purpose)),
     ]);
+    for (name, facts) in
+        [("filtersets", of_filtersets.unwrap_or_default()), ("vendored crates", of_vendored)]
+    {
+        if !facts.is_empty() {
+            parts.insert(name.into(), Encoder::new(name).list(&Vec::from_iter(facts)).finish());
+        }
+    }
     Ok(KeyEnvironment { toolchain, parts })
+}
+
+/// The vendored crates that lack their checksums. Cargo refuses the whole folder for one, used or not.
+fn unchecked_crates(config: &cargo_config2::Config) -> BTreeSet<String> {
+    let folders = config.source.values().filter_map(|source| source.directory.as_deref());
+    folders
+        .flat_map(disk::entries)
+        .filter(|folder| {
+            !folder.join(".cargo-checksum.json").exists() && folder.join(MANIFEST).exists()
+        })
+        .filter_map(|folder| Some(folder.file_name()?.to_string_lossy().into_owned()))
+        .collect()
 }
 
 /// Names every field, so that a new one cannot be forgotten.

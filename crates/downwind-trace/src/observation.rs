@@ -14,7 +14,7 @@ use crate::disk::Stamp;
 pub struct Traces {
     /// By name. Each includes what was done for every step.
     pub steps: BTreeMap<String, Trace>,
-    /// The paths that were written for every step.
+    /// The paths that were written or removed for every step.
     pub prepared: BTreeSet<PathBuf>,
     /// What any process has tried, in a step or not, that cannot work under a trace.
     pub disturbance: Option<String>,
@@ -39,6 +39,8 @@ pub struct Trace {
     pub overwritten: BTreeMap<PathBuf, PathState>,
     /// The modification time that each of those had, if it was a plain file.
     pub modified_before: BTreeMap<PathBuf, SystemTime>,
+    /// One of the paths that were written for every step, if they have looked at any.
+    pub prepared: Option<PathBuf>,
     /// The variables that they asked for by name.
     pub variables: BTreeSet<OsString>,
     /// Those that the C library may have read for them.
@@ -89,6 +91,7 @@ impl Trace {
     pub(crate) fn include(&mut self, common: &Self) {
         let is_prepared =
             |path: &PathBuf| path.ancestors().any(|place| common.written.contains(place));
+        self.prepared = self.seen.keys().find(|path| is_prepared(path)).cloned();
         self.seen.retain(|path, _| !is_prepared(path));
         let bound_ports = std::mem::take(&mut self.bound_ports);
         self.merge(common);
@@ -117,6 +120,7 @@ impl Trace {
         self.bound_ports.extend(&other.bound_ports);
         self.presumed.extend(other.presumed.iter().cloned());
         self.services.extend(other.services.iter().cloned());
+        self.prepared = self.prepared.take().or_else(|| other.prepared.clone());
         self.lister = self.lister.take().or_else(|| other.lister.clone());
         self.blind_spot = self.blind_spot.take().or_else(|| other.blind_spot.clone());
         self.disturbance = self.disturbance.take().or_else(|| other.disturbance.clone());

@@ -57,19 +57,42 @@ fn dep_info(text: &[u8]) -> BuildReads {
 
 /// From what a build script printed, which Cargo keeps beside its `OUT_DIR`.
 pub(crate) fn of_script(out_dir: &Path) -> BuildReads {
-    let text = fs::read(ScriptFiles::of(out_dir).stdout).unwrap_or_default();
     let mut reads = BuildReads::default();
-    for line in text.lines().map(<[u8]>::trim_ascii) {
-        let instruction = line.strip_prefix(b"cargo::").or(line.strip_prefix(b"cargo:"));
-        match instruction.and_then(|instruction| instruction.split_once_str("=")) {
-            Some((b"rerun-if-changed", path)) => {
-                reads.paths.push(path.to_path_lossy().into_owned())
-            }
-            Some((b"rerun-if-env-changed", name)) => {
-                reads.variables.push(name.to_str_lossy().into_owned())
-            }
+    for (instruction, value) in instructions(out_dir) {
+        match &*instruction {
+            "rerun-if-changed" => reads.paths.push(value.into()),
+            "rerun-if-env-changed" => reads.variables.push(value),
             _ => {}
         }
     }
     reads
+}
+
+/// Each place outside its `OUT_DIR` where rustc may find a static library that a script has named. It
+/// copies that into the crate, so no later linker opens it.
+pub(crate) fn bundled_libraries(out_dir: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    let mut names = Vec::new();
+    for (instruction, value) in instructions(out_dir) {
+        let (kind, rest) = value.split_once('=').unwrap_or(("", &value));
+        match &*instruction {
+            "rustc-link-search" => folders.push(PathBuf::from(rest)),
+            "rustc-link-lib" if kind.contains("+verbatim") => names.push(rest.to_owned()),
+            "rustc-link-lib" if kind.starts_with("static") => {
+                names.push(format!("lib{}.a", rest.rsplit(':').next().unwrap_or(rest)));
+            }
+            _ => {}
+        }
+    }
+    folders.retain(|folder| folder.is_absolute() && !folder.starts_with(out_dir));
+    folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
+}
+
+fn instructions(out_dir: &Path) -> Vec<(String, String)> {
+    let text = fs::read(ScriptFiles::of(out_dir).stdout).unwrap_or_default();
+    let instruction = |line: &str| {
+        let rest = line.strip_prefix("cargo::").or(line.strip_prefix("cargo:"))?;
+        rest.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()))
+    };
+    text.to_str_lossy().lines().map(str::trim).filter_map(instruction).collect()
 }

@@ -23,6 +23,7 @@ pub(crate) use call::nextest_config::CONFIG_FILE as NEXTEST_CONFIG;
 pub(crate) use doctor::diagnose;
 pub(crate) use observe::probe::path_probe;
 pub(crate) use runner::choice::nextest_version;
+pub(crate) use runner::filtersets::filterset_facts;
 pub(crate) use runner::nextest::version as installed_nextest;
 pub(crate) use suite::{can_split, is_binary, suites};
 pub(crate) use target_folder::locking::lock_outputs;

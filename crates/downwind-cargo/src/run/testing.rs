@@ -239,7 +239,7 @@ fn run_with_runner(
     roles: Option<&Roles>,
     report: &mut JobReport,
 ) -> Result<bool, Error> {
-    let RunnerReport { succeeded, results } = match call.nextest {
+    let RunnerReport { succeeded, results, unverified } = match call.nextest {
         Some(config) => {
             let (outcome, unlisted) = nextest::run(call, config, built, suites, roles)?;
             with_unlisted(call, host, built, &unlisted, roles, outcome)?
@@ -260,6 +260,7 @@ fn run_with_runner(
         inspection::identify(call, built, failed.map(|(suite, _)| suite), report);
     }
     report.results.extend(results);
+    report.unverified.extend(unverified);
     Ok(succeeded)
 }
 

@@ -181,7 +181,7 @@ impl<'a> Interpreter<'a> {
         self.add_writes(&mut step);
         if step.kind == StepKind::Run {
             self.check_presumed_folders(&mut step);
-            step.other_inputs.extend(claims(trace, self.places));
+            step.other_inputs.extend(claims(trace, &self.traces.prepared, self.places));
         }
 
         let other_inputs = &mut step.other_inputs;

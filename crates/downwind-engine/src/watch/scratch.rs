@@ -3,7 +3,8 @@
 //! What an earlier run has left in a folder that the check clears is no input. But the check may need
 //! the folder itself, and what another check of the same run leaves there can break it.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::{Input, InputKind};
@@ -45,7 +46,12 @@ pub(super) fn may_need(trace: &Trace, places: &Places<'_>, path: &Path, seen: Se
         && !is_gone_for_good(path)
 }
 
-pub(super) fn claims(trace: &Trace, places: &Places<'_>) -> Vec<Input> {
+/// What was `prepared` for every step is no step's own.
+pub(super) fn claims(
+    trace: &Trace,
+    prepared: &BTreeSet<PathBuf>,
+    places: &Places<'_>,
+) -> Vec<Input> {
     // Many tests write or add to one log, and none minds the others.
     let minds_others = |path: &Path| {
         matches!(trace.seen.get(path), Some(Seen::Whole(PathState::Absent | PathState::Folder)))
@@ -54,6 +60,7 @@ pub(super) fn claims(trace: &Trace, places: &Places<'_>) -> Vec<Input> {
     };
     let is_claimed = |path: &Path| {
         !matches!(places.area(path), Area::State(_) | Area::Toolchain)
+            && !prepared.contains(path)
             && is_top(trace, path)
             && minds_others(path)
             && !is_gone_for_good(path)

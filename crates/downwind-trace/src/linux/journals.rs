@@ -133,7 +133,11 @@ impl<'a> Journals<'a> {
             trace.include(&common);
             steps.insert(name, trace);
         }
-        Traces { steps, prepared: common.written, disturbance: self.disturbance.take() }
+        Traces {
+            steps,
+            prepared: &common.written | &common.removed,
+            disturbance: self.disturbance.take(),
+        }
     }
 }
 

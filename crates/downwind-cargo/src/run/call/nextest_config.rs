@@ -1,4 +1,4 @@
-//! The parts of the user's nextest config that decide where results are found.
+//! The parts of the user's nextest config that decide where results are found, and which tests meet.
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,10 @@ pub(crate) struct NextestConfig {
     pub(crate) junit: Option<PathBuf>,
     /// No test gets more tries than this.
     pub(crate) most_tries: u64,
+    /// Every filterset of every profile.
+    pub(crate) filtersets: Vec<String>,
+    /// For each use of a setup script in this profile, the tests that make it run.
+    pub(crate) setup_filtersets: Vec<String>,
 }
 
 impl NextestConfig {
@@ -54,13 +58,32 @@ impl NextestConfig {
             .unwrap_or("target/nextest");
         let junit = file.map(|file| workspace.join(store).join(&profile).join(file));
         let configured = profiles.iter().flat_map(|profile| {
-            let overrides =
-                profile.get("overrides").and_then(Value::as_array).into_iter().flatten();
-            overrides.chain([*profile]).filter_map(retries)
+            entries(profile, "overrides").chain([*profile]).filter_map(retries)
         });
         let most_retries = forced_retries(unit).or(configured.max()).unwrap_or(0);
-        Self { junit, profile, most_tries: most_retries.saturating_add(1) }
+        let all_profiles =
+            config.get("profile").and_then(Value::as_table).into_iter().flat_map(Table::values);
+        let tables = all_profiles.flat_map(|profile| {
+            entries(profile, "overrides").chain(entries(profile, "scripts")).chain([profile])
+        });
+        let filtersets = tables
+            .flat_map(|table| ["filter", "default-filter"].map(|key| table.get(key)?.as_str()));
+        let scripts = profiles.iter().flat_map(|profile| entries(profile, "scripts"));
+        let setup_filtersets = scripts
+            .filter(|script| script.get("setup").is_some())
+            .map(|script| script.get("filter").and_then(Value::as_str).unwrap_or("all()"));
+        Self {
+            junit,
+            most_tries: most_retries.saturating_add(1),
+            filtersets: filtersets.flatten().map(str::to_owned).collect(),
+            setup_filtersets: setup_filtersets.map(str::to_owned).collect(),
+            profile,
+        }
     }
+}
+
+fn entries<'v>(profile: &'v Value, key: &str) -> impl Iterator<Item = &'v Value> + use<'v> {
+    profile.get(key).and_then(Value::as_array).into_iter().flatten()
 }
 
 /// The retries that a profile or one of its overrides sets.

@@ -81,6 +81,11 @@ impl Roles {
         locked(&self.disturbed).contains(&of_suite(suite))
     }
 
+    /// A file of a setup script that a suite has used.
+    pub(crate) fn prepared_file(&self, suite: &Suite) -> Option<PathBuf> {
+        locked(&self.traces).steps.get(&of_suite(suite))?.prepared.clone()
+    }
+
     pub(super) fn add_traces(&self, new: Traces) {
         let mut traces = locked(&self.traces);
         for (name, mut trace) in new.steps {

@@ -137,7 +137,11 @@ fn run(
     if results.is_empty() && status.and_then(|status| status.code()) == Some(BAD_ARGUMENTS) {
         call.stop.set(Some(Stop::Refused));
     }
-    Ok(RunnerReport { succeeded: status.is_some_and(|status| status.success()), results })
+    Ok(RunnerReport {
+        succeeded: status.is_some_and(|status| status.success()),
+        results,
+        ..RunnerReport::default()
+    })
 }
 
 fn results(shims: &Shims, wanted: &BTreeMap<String, &Suite>) -> BTreeMap<Suite, SuiteResult> {

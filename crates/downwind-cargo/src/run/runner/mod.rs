@@ -1,6 +1,7 @@
 //! Runs built tests with cargo-nextest or `cargo test`, and reads the results.
 
 pub(super) mod choice;
+pub(super) mod filtersets;
 pub mod fuzzing;
 pub(super) mod libtest;
 mod line;

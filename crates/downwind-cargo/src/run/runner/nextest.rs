@@ -2,7 +2,7 @@
 
 use downwind_schema::parts::SuitePart;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Instant;
 
@@ -126,7 +126,7 @@ pub(crate) fn run<'s>(
         .ok()
         .and_then(|text| Report::deserialize_from_str(&text).ok());
     let Some(report) = report else {
-        return Ok((RunnerReport { succeeded, results: BTreeMap::new() }, Vec::new()));
+        return Ok((RunnerReport { succeeded, ..RunnerReport::default() }, Vec::new()));
     };
     let mut reported: BTreeMap<&str, Vec<TestResult>> = BTreeMap::new();
     for binary in &report.test_suites {
@@ -162,7 +162,40 @@ pub(crate) fn run<'s>(
         ((*suite).clone(), SuiteResult { status, ms, tests })
     };
     let results = suites.iter().filter(|suite| !unlisted.contains(suite)).map(result).collect();
-    Ok((RunnerReport { succeeded, results }, unlisted))
+    let list_triggers = || {
+        let filters = self::filters(built, suites, &names, &config.setup_filtersets);
+        call.reports.note(&mut with_filters("list", &as_json, &filters), list)
+    };
+    let unverified = roles.map(|roles| set_up_by_chance(config, suites, roles, list_triggers));
+    Ok((RunnerReport { succeeded, results, unverified: unverified.unwrap_or_default() }, unlisted))
+}
+
+/// The suites that use the file of a setup script which only others make run, and those others.
+fn set_up_by_chance(
+    config: &NextestConfig,
+    suites: &[&Suite],
+    roles: &Roles,
+    list_triggers: impl FnOnce() -> Option<Listing>,
+) -> BTreeMap<Suite, String> {
+    let users = suites.iter().filter_map(|suite| Some((*suite, roles.prepared_file(suite)?)));
+    let mut users: Vec<(&Suite, PathBuf)> = users.collect();
+    if users.is_empty() || config.setup_filtersets.iter().all(|filter| filter == "all()") {
+        return BTreeMap::new();
+    }
+    let listing = list_triggers();
+    let is_trigger = |suite: &Suite| {
+        listing.as_ref().is_some_and(|listing| listing.has_match(&suite::binary_id(suite)))
+    };
+    users.retain(|(suite, _)| !is_trigger(suite));
+    let Some((user, file)) = users.first() else { return BTreeMap::new() };
+    let reason = format!(
+        "{} uses {}, which a setup script makes only for other tests; add it to that script's filter",
+        suite::binary_id(user),
+        file.display()
+    );
+    let triggers = suites.iter().copied().filter(|suite| is_trigger(suite));
+    let all = users.iter().map(|(suite, _)| *suite).chain(triggers);
+    all.map(|suite| (suite.clone(), reason.clone())).collect()
 }
 
 /// Runs nextest with its output going to the user, and reports each failure as it is shown.
@@ -261,6 +294,11 @@ impl Listing {
         self.0.rust_suites.get(&RustBinaryId::new(binary)).is_some_and(|listed| {
             listed.status == RustTestSuiteStatusSummary::LISTED && listed.test_cases.is_empty()
         })
+    }
+
+    fn has_match(&self, binary: &str) -> bool {
+        let listed = self.0.rust_suites.get(&RustBinaryId::new(binary));
+        listed.is_some_and(|it| it.test_cases.values().any(|test| test.filter_match.is_match()))
     }
 
     fn is_covered(&self, binary: &str, results: &[TestResult]) -> bool {

@@ -149,14 +149,21 @@ impl<'a> BuildSteps<'a> {
             let Some((marker, Some(version))) = run.files.first() else { continue };
             let watched = name_of_trace(&run, &mut originals)
                 .and_then(|name| observations.remove(&name).zip(traces.steps.get(&name)));
+            let bundled = || {
+                let files = ScriptFiles::of_marker(marker)
+                    .map(|it| build_reads::bundled_libraries(&it.out_dir));
+                self.watcher.declared(&files.unwrap_or_default(), &[]).unwrap_or_default()
+            };
             if let Some((mut observation, trace)) = watched {
+                observation.states.extend(bundled());
                 observation.states.retain(|input, _| counts_for_script(input, trace));
                 let step = BuildStep { step: Step::new(observation.states, None), ..unseen(&run) };
                 self.log.insert(marker, *version, step.clone());
                 self.current.insert(marker.clone(), step);
             } else if let Some(logged) = self.log.current(marker, *version, &probe) {
                 self.current.insert(marker.clone(), logged.clone());
-            } else if self.log.has_other_inputs(marker, *version, &probe) {
+            } else if self.log.has_other_inputs(marker, *version, &probe) || !bundled().is_empty() {
+                // Cargo would keep a copy of any earlier version of such a library.
                 stale.push(run);
             }
         }

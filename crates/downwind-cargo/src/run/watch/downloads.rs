@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use downwind_core::graph::{External, NodeId};
 use downwind_core::step::{InputStates, Step};
 use downwind_engine::watch::Watcher;
-use downwind_schema::steps::{Hole, Input, InputKind, Place, StepId};
+use downwind_schema::steps::{Hole, Input, InputKind, Look, Place, StepId};
 use downwind_trace::Trace;
 use foldhash::HashMap;
 
@@ -77,12 +77,11 @@ pub(super) fn counts_for_script(input: &Input, trace: &Trace) -> bool {
             !is_one_of(&name, &CARGOS_VARIABLES) && !is_one_of(&name, &DISREGARDED_VARIABLES)
         }
         // A tool's own cache changes with each run, and would have the crate built again every time.
-        Some(InputKind::Path(Place::Machine, _, path)) => {
+        Some(InputKind::Path(Place::Machine, look, path)) => {
             let path = downwind_os::path_of_bytes(&path);
-            !trace.written.iter().any(|written| {
-                let folder = written.parent();
-                path.starts_with(written) || folder == Some(path) || folder == path.parent()
-            })
+            let is_listed =
+                |written: &Path| look == Look::Entries && written.parent() == Some(path);
+            !trace.written.iter().any(|written| path.starts_with(written) || is_listed(written))
         }
         Some(InputKind::Path(place, _, path)) => {
             place == Place::Checkout && !path.starts_with(b"../")

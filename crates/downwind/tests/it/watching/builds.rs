@@ -2,7 +2,7 @@
 
 use downwind_testkit::{Crate, Runner};
 
-use super::{assert_caught, passed, testing, untested};
+use super::{assert_caught, pass, passed, testing, untested, workspace};
 use crate::fixtures::with_each_runner;
 
 /// An expression for the text of `data/value`, in a build script or a macro.
@@ -62,9 +62,9 @@ fn a_variable_that_a_macro_reads_counts() {
 
 #[test]
 fn what_plain_cargo_has_built_is_watched_before_a_pass_rests_on_it() {
-    let repo = super::workspace([with_script(VALUE), user()]).build();
+    let repo = workspace([with_script(VALUE), user()]).build();
     repo.cargo("test --workspace --no-run").assert_success();
-    super::pass(&repo);
+    pass(&repo);
     repo.write("data/value", "2");
     assert_caught(&repo);
 }
@@ -122,7 +122,7 @@ fn a_library_that_does_not_build_blocks_its_dependents_until_it_does() {
 #[test]
 fn a_program_that_the_user_has_built_is_a_hole() {
     let starts = r#"Command::new("../../target/release/tool").output().unwrap();"#;
-    let repo = super::workspace([testing("a", starts), Crate::bin("tool")]).build();
+    let repo = workspace([testing("a", starts), Crate::bin("tool")]).build();
     repo.cargo("build -p tool --release").assert_success();
     repo.test().assert_code(0).run.assert_stderr_has("which this job has not built");
     repo.test().assert_journal(&["a"]);
@@ -131,7 +131,7 @@ fn a_program_that_the_user_has_built_is_a_hole() {
 fn a_member_that_only_a_build_script_uses_is_built_once_and_costs_no_pass(runner: Runner) {
     let crates =
         [testing("a", "").build_dep("tool").build_script(""), Crate::lib("tool").doctest("")];
-    let repo = super::workspace(crates).build().with_runner(runner);
+    let repo = workspace(crates).build().with_runner(runner);
     let first = repo.test();
     first.assert_code(0).assert_result("a", "passed");
     assert!(
@@ -157,9 +157,9 @@ fn a_variable_that_the_compiler_also_reads_counts_for_a_macro_and_for_env() {
 fn a_field_of_the_manifest_that_a_script_or_a_macro_gets_as_a_variable_counts() {
     let field = r#"std::env::var("CARGO_PKG_LICENSE").unwrap()"#;
     for crates in [vec![with_script(field)], with_macro(field).into()] {
-        let repo = super::workspace(crates.into_iter().chain([user()])).build();
+        let repo = workspace(crates.into_iter().chain([user()])).build();
         repo.replace("crates/base/Cargo.toml", "[package]", "[package]\nlicense = '1'");
-        super::pass(&repo);
+        pass(&repo);
         repo.replace("crates/base/Cargo.toml", "license = '1'", "license = '2'");
         assert_caught(&repo);
     }
@@ -174,11 +174,11 @@ fn a_file_that_the_assembler_reads_counts_in_an_incremental_build() {
         untested("base").code(code),
         testing("a", "assert_eq!(unsafe { base::BLOB }, b'1');").dep("base"),
     ];
-    let repo = super::workspace(crates).build().with_env("CARGO_INCREMENTAL", "1");
+    let repo = workspace(crates).build().with_env("CARGO_INCREMENTAL", "1");
     repo.cargo("test --workspace --no-run").assert_success();
-    super::pass(&repo);
+    pass(&repo);
     repo.edit("crates/base/src/lib.rs");
-    super::pass(&repo);
+    pass(&repo);
     repo.write("data/value", "2");
     assert_caught(&repo);
 }
@@ -195,4 +195,14 @@ fn a_dependency_for_another_platform_that_loses_its_library_fails_the_run() {
 fn a_variable_that_the_compiler_also_reads_counts_for_a_doctest() {
     let repo = passed([Crate::lib("a").doctest(r#"assert!(option_env!("COLORTERM").is_none());"#)]);
     repo.with_env("COLORTERM", "1").test().assert_code(1);
+}
+
+#[test]
+fn a_vendored_crate_without_checksums_fails_the_run_though_nothing_uses_it() {
+    let a = testing("a", "").dep(downwind_testkit::Dep::registry("dep", "1.0.0"));
+    let repo = workspace([a]).published(Crate::lib("dep").version("1.0.0")).build();
+    pass(&repo);
+    repo.write("../registry/extra/Cargo.toml", "[package]\nname = 'extra'\nversion = '1.0.0'\n");
+    repo.write("../registry/extra/src/lib.rs", "");
+    repo.test().run.assert_stderr_has(".cargo-checksum.json");
 }

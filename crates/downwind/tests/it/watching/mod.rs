@@ -2,6 +2,7 @@
 
 mod builds;
 mod discovery;
+mod filtersets;
 mod holes;
 mod machine;
 mod programs;

@@ -70,6 +70,37 @@ fn a_program_that_a_downloaded_script_starts_counts_and_its_cache_does_not() {
 }
 
 #[test]
+fn a_static_library_that_a_downloaded_crate_bundles_counts() {
+    let script = r#"println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-link-lib=static=v");
+        println!("cargo:rustc-link-search=native={}", std::env::var("FOLDER").unwrap());"#;
+    let third_party = Crate::empty("x")
+        .code(r#"unsafe extern "C" { pub safe fn v() -> i32; }"#)
+        .build_script(script);
+    let repo = workspace([testing("a", "assert_eq!(x::v(), 1);").manifest("[dependencies]")])
+        .unverified()
+        .build();
+    repo.append(
+        "crates/a/Cargo.toml",
+        &format!("x = {{ git = '{}' }}", repo.upstream(&third_party).url()),
+    );
+    repo.update_lockfile("--workspace");
+    let folder = repo.scratch_folder();
+    let archive = |value: u8| {
+        let script =
+            format!("echo 'int v() {{ return {value}; }}' | cc -xc - -c -o v.o; ar crs libv.a v.o");
+        downwind_testkit::Run::of(repo.at(&folder).command("sh").args(["-ec", &script]))
+            .assert_success();
+    };
+    let linking = repo.with_env("FOLDER", &folder);
+    archive(2);
+    linking.cargo("test --workspace --no-run").assert_success();
+    archive(1);
+    pass(&linking);
+    archive(2);
+    assert_caught(&linking);
+}
+
+#[test]
 fn a_test_that_finds_a_program_by_its_path_depends_on_the_place_of_the_target_folder() {
     let a = testing("a", r#"Command::new("../../target/debug/tool").output().unwrap();"#);
     let repo = passed([a, Crate::bin("tool").test("")]);
