@@ -285,3 +285,42 @@ fn a_program_that_starts_again_gets_the_same_libraries_without_a_search() {
         for _ in 1 2; do ./main 2> search | grep -q own/libgcc_s; done";
     assert!(Observation::of(&setup, script).has_opened("own/libgcc_s.so.1"));
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_file_that_is_appended_to_is_seen_once_its_size_is_asked_for() {
+    let run = Observation::of_rust(
+        r#"let open = |name| std::fs::File::options().append(true).create(true).open(name).unwrap();
+        open("blind");
+        open("measured").metadata().unwrap();"#,
+    );
+    assert_eq!(
+        (run.seen("blind"), run.seen("measured")),
+        (None, Some(Seen::Whole(PathState::Absent)))
+    );
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_server_that_comes_up_meanwhile_is_a_service_unless_the_step_has_started_it() {
+    let folder = TempDir::new().unwrap();
+    let [started, address] = ["started", "address"].map(|name| folder.path().join(name));
+    let statements = format!(
+        r#"use std::net::*;
+        let own = TcpListener::bind("127.0.0.1:0").unwrap();
+        TcpStream::connect(own.local_addr().unwrap()).unwrap();
+        std::fs::write({started:?}, "").unwrap();
+        while std::fs::read_to_string({address:?}).map_or(true, |it| TcpStream::connect(it).is_err()) {{}}"#
+    );
+    let server = std::thread::spawn(move || {
+        while !started.exists() {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        fs::write(address, listener.local_addr().unwrap().to_string()).unwrap();
+        listener
+    });
+    let services = Observation::of_rust(&statements).trace.services;
+    let port = server.join().unwrap().local_addr().unwrap().port();
+    assert_eq!(Vec::from_iter(services), [port.to_string()]);
+}

@@ -176,6 +176,12 @@ impl<'a> Interpreter<'a> {
             }
             if !matches!(area, Area::State(_) | Area::Output) {
                 self.add_searches(&mut step, path, area);
+            } else if area == Area::Output
+                && step.kind == StepKind::Run
+                && path.parent().is_some_and(|it| self.places.is_searched(it))
+            {
+                // The program may not be built yet when a skip is decided, so no search would find it.
+                step.other_inputs.insert(Input::variable("PATH"));
             }
         }
         self.add_writes(&mut step);

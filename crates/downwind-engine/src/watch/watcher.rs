@@ -142,11 +142,46 @@ impl<'a> Watcher<'a> {
     /// The inputs, as they are now, of a step that names the paths and the variables which it has
     /// used. A folder stands for all below it. `None` if one cannot be examined.
     pub fn declared(&self, paths: &[PathBuf], variables: &[String]) -> Option<InputStates> {
+        // Finding the folders takes a call of the build tool.
+        let outputs = if paths.is_empty() { &[][..] } else { &self.tools().outputs };
+        self.declared_except(paths, variables, outputs)
+    }
+
+    /// The same, and also for the paths that somebody keeps beside the build's own outputs.
+    pub fn declared_anywhere(
+        &self,
+        paths: &[PathBuf],
+        variables: &[String],
+    ) -> Option<InputStates> {
+        let (beside, others): (Vec<PathBuf>, Vec<PathBuf>) =
+            paths.iter().cloned().partition(|path| self.is_beside_outputs(path));
+        let mut states = self.declared(&others, variables)?;
+        states.extend(self.declared_except(&beside, &[], &[])?);
+        Some(states)
+    }
+
+    /// Whether a path is in the folder of outputs, and in none that the build tool works in.
+    pub fn is_beside_outputs(&self, path: &Path) -> bool {
+        let ToolFolders { outputs, product_folders, freshness_folder, .. } = self.tools();
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let is_tools =
+            |folder: &Path| freshness_folder.is_some_and(|name| folder.join(name).is_dir());
+        outputs.iter().any(|folder| path.starts_with(folder))
+            && !product_folders.iter().any(|it| path.starts_with(it) || it.starts_with(&path))
+            && !path.ancestors().any(is_tools)
+    }
+
+    fn declared_except(
+        &self,
+        paths: &[PathBuf],
+        variables: &[String],
+        outputs: &[PathBuf],
+    ) -> Option<InputStates> {
         let mut inputs: Vec<Input> = variables.iter().map(Input::variable).collect();
         if !paths.is_empty() {
             let places = self.places();
             let is_tools = |path: &Path| {
-                let ToolFolders { outputs, toolchain, caches, .. } = self.tools();
+                let ToolFolders { toolchain, caches, .. } = self.tools();
                 outputs.iter().chain(toolchain).chain(caches).any(|folder| path.starts_with(folder))
             };
             for named in paths {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -54,4 +55,10 @@ pub(super) fn endpoint(call: &Syscall, address: &[u8]) -> io::Result<Option<Endp
         }
         other => other,
     })
+}
+
+/// The inode of the socket whose descriptor is the call's first argument.
+pub(super) fn socket(call: &Syscall) -> Option<u64> {
+    let link = format!("/proc/{}/fd/{}", call.thread, call.arguments[0] as i32);
+    fs::metadata(link).ok().map(|socket| socket.ino())
 }

@@ -31,7 +31,7 @@ pub(super) struct Journal {
     /// All that is now at or below these paths is the processes' own work.
     made: HashSet<OsString>,
     /// How each file was before the processes appended to it. That counts only if they read it later.
-    appended: HashMap<PathBuf, Seen>,
+    pub(super) appended: HashMap<PathBuf, Seen>,
     /// The looks that are on record, by the path as it was spelt and whether a link at its end was
     /// followed. The loader takes the same ones in every process.
     repeated: HashMap<OsString, Vec<(Access, bool)>>,

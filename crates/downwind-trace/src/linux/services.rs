@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use downwind_core::repo::NamePatterns;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use nix::ifaddrs::getifaddrs;
 use nix::sys::socket::SockaddrStorage;
 
@@ -35,8 +35,10 @@ pub(super) enum Endpoint {
 pub(super) struct Services<'a> {
     /// The ports that were served before any test started.
     ports: BTreeSet<u16>,
-    /// Those that have been seen served since. A test that asks for any free port names none.
-    new_ports: HashSet<u16>,
+    /// Those that have been seen served since, each with the maker of its socket if that was observed.
+    new_ports: HashMap<u16, Option<Owner>>,
+    /// By inode, the sockets of observed processes that may have got any free port.
+    sockets: HashMap<u64, Owner>,
     /// The sockets that observed processes have made, each with its latest maker.
     bound: HashMap<Endpoint, Owner>,
     harmless: &'a NamePatterns,
@@ -68,7 +70,8 @@ impl<'a> Services<'a> {
     pub(super) fn running(harmless: &'a NamePatterns) -> Self {
         Self {
             ports: served_ports(),
-            new_ports: HashSet::default(),
+            new_ports: HashMap::default(),
+            sockets: HashMap::default(),
             bound: HashMap::default(),
             harmless,
         }
@@ -78,13 +81,23 @@ impl<'a> Services<'a> {
     pub(super) fn was_served(&mut self, port: u16) -> Option<bool> {
         if self.ports.contains(&port) {
             return Some(true);
-        } else if !self.new_ports.contains(&port) && !self.bound.contains_key(&Endpoint::Port(port))
-        {
-            self.new_ports.extend(served_ports());
         }
-        let is_new =
-            self.new_ports.contains(&port) || self.bound.contains_key(&Endpoint::Port(port));
-        (!is_new).then_some(false)
+        (!self.is_new(port)).then_some(false)
+    }
+
+    /// Whether a port that was free at the start has been opened since.
+    fn is_new(&mut self, port: u16) -> bool {
+        if !self.new_ports.contains_key(&port) && !self.is_bound(&Endpoint::Port(port)) {
+            for (port, inode) in serving_sockets() {
+                let maker = self.new_ports.entry(port).or_default();
+                *maker = maker.or(self.sockets.get(&inode).copied());
+            }
+        }
+        self.new_ports.contains_key(&port) || self.is_bound(&Endpoint::Port(port))
+    }
+
+    pub(super) fn note_socket(&mut self, inode: u64, owner: Owner) {
+        self.sockets.entry(inode).or_insert(owner);
     }
 
     pub(super) fn was_served_at_start(&self, port: u16) -> bool {
@@ -101,15 +114,27 @@ impl<'a> Services<'a> {
     }
 
     /// How config names the service at an endpoint, if it is one to worry about.
-    pub(super) fn unobserved(&self, endpoint: &Endpoint, client: Owner) -> Option<String> {
+    pub(super) fn unobserved(&mut self, endpoint: &Endpoint, client: Owner) -> Option<String> {
         let is_system = |path: &Path| SYSTEM_SOCKETS.iter().any(|folder| path.starts_with(folder));
         // What a server reads counts for the step that started it.
-        let maker = self.bound.get(endpoint);
+        let mut maker = self.bound.get(endpoint).copied();
+        if let Endpoint::Port(port) = *endpoint
+            && !self.ports.contains(&port)
+        {
+            if !self.is_new(port) {
+                return None;
+            }
+            maker = maker.or(self.new_ports.get(&port).copied().flatten());
+        }
         let is_anothers =
-            matches!((maker, client), (Some(Owner::Step(a)), Owner::Step(b)) if *a != b);
+            matches!((maker, client), (Some(Owner::Step(a)), Owner::Step(b)) if a != b);
         let name = match endpoint {
             Endpoint::Port(NAME_SERVICE_PORT) => return None,
-            Endpoint::Port(port) if !is_anothers && !self.ports.contains(port) => return None,
+            Endpoint::Port(port)
+                if maker.is_some() && !is_anothers && !self.ports.contains(port) =>
+            {
+                return None;
+            }
             Endpoint::Port(port) => port.to_string(),
             _ if maker.is_some() && !is_anothers => return None,
             Endpoint::Socket(path) if is_system(path) || !path.exists() => return None,
@@ -136,16 +161,22 @@ fn is_own_address(host: IpAddr) -> bool {
 
 /// The TCP and UDP ports of this machine on which something listens.
 pub fn served_ports() -> BTreeSet<u16> {
+    serving_sockets().into_iter().map(|(port, _)| port).collect()
+}
+
+/// The same, each with the inode of a socket.
+fn serving_sockets() -> Vec<(u16, u64)> {
     let tables =
         [("tcp", LISTENING), ("tcp6", LISTENING), ("udp", UNCONNECTED), ("udp6", UNCONNECTED)];
-    let mut ports = BTreeSet::new();
+    let mut ports = Vec::new();
     for (name, serving) in tables {
         // `procfs_core` drops a whole table for one line that it cannot read, which would hide services.
         let table = std::fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default();
-        let port = |line: &str| match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
-            [_, local, _, state] if state == serving => {
-                u16::from_str_radix(local.rsplit(':').next()?, 16).ok()
-            }
+        let port = |line: &str| match line.split_whitespace().take(10).collect::<Vec<_>>()[..] {
+            [_, local, _, state, .., inode] if state == serving => Some((
+                u16::from_str_radix(local.rsplit(':').next()?, 16).ok()?,
+                inode.parse().unwrap_or(0),
+            )),
             _ => None,
         };
         ports.extend(table.lines().filter_map(port));

@@ -3,12 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashSet;
 
-use super::arguments::{absolute, descriptor, endpoint, named_path};
+use super::arguments::{absolute, descriptor, endpoint, named_path, socket};
 use super::calls::{self, Access, CALLS, PathArgument, SyscallEffect};
 use super::journals::Journals;
 use super::launch::Execution;
@@ -133,6 +133,13 @@ impl<'a> Supervisor<'a> {
         let owner = caller.owner;
         let visit = |place, (access, follows)| match named_path(call, place, access)? {
             Some(path) => self.visit(call, caller, &path, (access, follows)),
+            // Appending to a file shows nothing of it, unless the program goes on to ask for its size.
+            None if call.number == Some(libc::SYS_statx) => {
+                match self.appended_file(call, owner)? {
+                    Some(path) => self.visit(call, caller, &path, (access, follows)),
+                    None => Ok(Answer::Continue),
+                }
+            }
             None => Ok(Answer::Continue),
         };
         let address = || call.bytes(arguments[1], (arguments[2] as u8).into());
@@ -176,7 +183,8 @@ impl<'a> Supervisor<'a> {
                             self.visit(call, caller, path, (Access::Replace, false))?;
                         }
                         // Port 0 asks for any that is free.
-                        Endpoint::Port(0) | Endpoint::Abstract(_) => {}
+                        Endpoint::Port(0) => self.note_socket(call, owner),
+                        Endpoint::Abstract(_) => {}
                         Endpoint::Port(port) => {
                             let was_taken = self.state().services.was_served_at_start(port);
                             self.update(owner, |trace| {
@@ -237,6 +245,16 @@ impl<'a> Supervisor<'a> {
         Ok(Answer::Continue)
     }
 
+    /// The file whose descriptor is the call's first argument, if the step has appended to it.
+    fn appended_file(&self, call: &Syscall, owner: Owner) -> io::Result<Option<PathBuf>> {
+        let mut state = self.state();
+        let Some(journal) = state.journals.of(owner).filter(|it| !it.appended.is_empty()) else {
+            return Ok(None);
+        };
+        let file = descriptor(call, call.arguments[0] as i32)?;
+        Ok(file.filter(|file| journal.appended.contains_key(file)))
+    }
+
     /// A datagram reaches a service as a connection does.
     fn send(&self, call: &Syscall, caller: Caller, address: u64, length: u8) -> io::Result<()> {
         if address == 0 {
@@ -245,8 +263,18 @@ impl<'a> Supervisor<'a> {
         let address = call.bytes(address, length.into())?;
         let is_first = self.state().sent_to.insert((caller.owner, address.clone()));
         match endpoint(call, &address)?.filter(|_| is_first) {
-            Some(endpoint) => self.connect(call, caller, &endpoint),
+            Some(endpoint) => {
+                // The kernel gives the sender a port, to which the answer goes.
+                self.note_socket(call, caller.owner);
+                self.connect(call, caller, &endpoint)
+            }
             None => Ok(()),
+        }
+    }
+
+    fn note_socket(&self, call: &Syscall, owner: Owner) {
+        if let Some(inode) = socket(call) {
+            self.state().services.note_socket(inode, owner);
         }
     }
 

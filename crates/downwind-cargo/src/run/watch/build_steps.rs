@@ -8,8 +8,8 @@ use std::sync::Arc;
 use downwind_core::graph::{EdgeKind, Node};
 use downwind_core::step::{InputStates, Step};
 use downwind_engine::watch::{Observation, StepKind, Watcher};
-use downwind_schema::steps::{Hole, Input, StepId};
-use downwind_trace::{Trace, Traces};
+use downwind_schema::steps::{Hole, Input, Look, StepId};
+use downwind_trace::{Seen, Trace, Traces};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -152,10 +152,17 @@ impl<'a> BuildSteps<'a> {
             let bundled = || {
                 let files = ScriptFiles::of_marker(marker)
                     .map(|it| build_reads::bundled_libraries(&it.out_dir));
-                self.watcher.declared(&files.unwrap_or_default(), &[]).unwrap_or_default()
+                self.watcher.declared_anywhere(&files.unwrap_or_default(), &[]).unwrap_or_default()
             };
             if let Some((mut observation, trace)) = watched {
                 observation.states.extend(bundled());
+                for (path, seen) in &observation.outputs {
+                    if matches!(seen, Seen::File { .. }) && self.watcher.is_beside_outputs(path) {
+                        observation
+                            .states
+                            .extend(self.watcher.at(path, Look::Content).into_iter().flatten());
+                    }
+                }
                 observation.states.retain(|input, _| counts_for_script(input, trace));
                 let step = BuildStep { step: Step::new(observation.states, None), ..unseen(&run) };
                 self.log.insert(marker, *version, step.clone());

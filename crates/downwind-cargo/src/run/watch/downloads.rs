@@ -83,9 +83,7 @@ pub(super) fn counts_for_script(input: &Input, trace: &Trace) -> bool {
                 |written: &Path| look == Look::Entries && written.parent() == Some(path);
             !trace.written.iter().any(|written| path.starts_with(written) || is_listed(written))
         }
-        Some(InputKind::Path(place, _, path)) => {
-            place == Place::Checkout && !path.starts_with(b"../")
-        }
+        Some(InputKind::Path(.., path)) => !path.starts_with(b"../"),
         kind => matches!(
             kind,
             Some(InputKind::Repository(_) | InputKind::Program(_) | InputKind::Library(_))
@@ -116,7 +114,7 @@ impl<'a> Downloads<'a> {
                     .into_iter()
                     .filter(|name| !is_one_of(name, &CARGOS_VARIABLES))
                     .collect();
-                let states = watcher.declared(&paths, &variables);
+                let states = watcher.declared_anywhere(&paths, &variables);
                 let closure = own.entry(title(package_id)).or_default();
                 closure.is_incomplete |= states.is_none();
                 closure.states.extend(states.into_iter().chain(seen).flatten());

@@ -218,8 +218,7 @@ impl<'a> OutputIndex<'a> {
                 && inside.parent() == Some(Path::new(LIBRARIES_FOLDER))
                 && !layout::has_cargos_name(path)
                 && finds_products
-                && !is_library
-                && !name.ends_with(".so");
+                && !is_library;
             if !is_cargos && !is_for_loader || is_foreign {
                 leftovers.push((&**path, *seen));
             } else if is_file

@@ -84,7 +84,8 @@ fn a_static_library_that_a_downloaded_crate_bundles_counts() {
         &format!("x = {{ git = '{}' }}", repo.upstream(&third_party).url()),
     );
     repo.update_lockfile("--workspace");
-    let folder = repo.scratch_folder();
+    repo.write("target/sdk/version", "1");
+    let folder = repo.path("target/sdk");
     let archive = |value: u8| {
         let script =
             format!("echo 'int v() {{ return {value}; }}' | cc -xc - -c -o v.o; ar crs libv.a v.o");
@@ -98,6 +99,50 @@ fn a_static_library_that_a_downloaded_crate_bundles_counts() {
     pass(&linking);
     archive(2);
     assert_caught(&linking);
+}
+
+#[test]
+fn a_file_counts_that_a_downloaded_macro_has_the_assembler_read() {
+    let code = r#"#[macro_export] macro_rules! embed { ($file:literal) => {
+        core::arch::global_asm!(".section .rodata", ".globl BLOB", "BLOB:", concat!(".incbin \"", $file, "\""), ".text");
+        unsafe extern "C" { safe static BLOB: u8; }
+    } }"#;
+    let body = r#"mod blob { x::embed!("data/value"); pub fn first() -> u8 { BLOB } }
+        assert_eq!(blob::first(), b'1');"#;
+    let a = testing("a", body);
+    let repo = workspace([a.manifest("[dependencies]")])
+        .unverified()
+        .build()
+        .with_env("CARGO_INCREMENTAL", "1");
+    let upstream = repo.upstream(&Crate::empty("x").code(code));
+    repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
+    repo.update_lockfile("--workspace");
+    pass(&repo);
+    repo.write("data/value", "2");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_library_counts_that_somebody_has_put_beside_the_test_binaries() {
+    let reads = r#"assert_eq!(fs::read(env::current_exe().unwrap().with_file_name("libgiven.so")).unwrap(), b"1");"#;
+    let repo = workspace([testing("a", reads)]).unverified().build();
+    repo.write("target/debug/deps/libgiven.so", "1");
+    pass(&repo);
+    repo.write("target/debug/deps/libgiven.so", "2");
+    assert_caught(&repo);
+}
+
+#[test]
+fn the_path_counts_for_a_program_that_it_finds_in_the_target_folder() {
+    let repo = workspace([testing("a", r#"Command::new("given").status().unwrap();"#)])
+        .unverified()
+        .build();
+    repo.write("target/tools/version", "1");
+    downwind_testkit::write_program(&repo.path("target/tools/given"), "#!/bin/true\n");
+    let path =
+        format!("{}:{}", repo.path("target/tools").display(), std::env::var("PATH").unwrap());
+    pass(&repo.with_env("PATH", path));
+    assert_caught(&repo);
 }
 
 #[test]
