@@ -29,6 +29,8 @@ pub struct Trace {
     pub seen: BTreeMap<PathBuf, Seen>,
     /// The paths that the processes made, wrote or removed. Of a folder that they made, only the top.
     pub written: BTreeSet<PathBuf>,
+    /// Those of them at which all is their own work. Of the others, they may have changed a part, or nothing.
+    pub made: BTreeSet<PathBuf>,
     /// The folders that were there, and that they tried to make.
     pub ensured: BTreeSet<PathBuf>,
     /// The folders that they made a file in, without making sure first that they were there.
@@ -108,6 +110,7 @@ impl Trace {
             }
         }
         self.written.extend(other.written.iter().cloned());
+        self.made.extend(other.made.iter().cloned());
         self.ensured.extend(other.ensured.iter().cloned());
         self.removed.extend(other.removed.iter().cloned());
         self.overwritten.extend(other.overwritten.clone());

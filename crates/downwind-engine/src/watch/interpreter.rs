@@ -345,7 +345,14 @@ impl<'a> Interpreter<'a> {
         if stamp.size() == 0 && step.trace.written.contains(path) {
             return false;
         }
-        let Some(maker) = self.writers_of(path).find(|writer| *writer != step.name) else {
+        // A build that has only added to a file, or opened it for writing, does not stand for its content.
+        let has_made = |writer: &str| {
+            path.ancestors().any(|place| self.traces.steps[writer].made.contains(place))
+        };
+        let is_maker = |writer: &&str| {
+            *writer != step.name && (step.kind == StepKind::Run || has_made(writer))
+        };
+        let Some(maker) = self.writers_of(path).find(is_maker) else {
             return false;
         };
         if self.is_rewritten_alike(path) {
@@ -379,15 +386,15 @@ impl<'a> Interpreter<'a> {
         let made_by_check = path.ancestors().find_map(|place| {
             Some((place, self.writers.get(place)?.iter().copied().find(is_other_check)?))
         });
-        let found = match seen {
-            Seen::Whole(PathState::Folder | PathState::Listing(_)) => PathState::Folder,
-            Seen::Whole(other) => other,
-            Seen::File { .. } => PathState::Present,
+        let (look, found) = match seen {
+            Seen::Whole(listing @ PathState::Listing(_)) => (Look::Entries, listing),
+            Seen::Whole(other) => (Look::Kind, other),
+            Seen::File { .. } => (Look::Kind, PathState::Present),
         };
         let name = self.places.name(path);
         match made_by_check {
             // Most checks would make the folder themselves, with the very same call.
-            Some((top, _)) if found == PathState::Folder => {
+            Some((top, _)) if matches!(found, PathState::Folder | PathState::Listing(_)) => {
                 step.other_inputs.insert(InputKind::Borrowed(self.places.name(top)).into());
             }
             Some((_, maker)) => {
@@ -397,9 +404,7 @@ impl<'a> Interpreter<'a> {
             }
             None => {
                 let place = if name.starts_with(b"/") { Place::Machine } else { Place::Output };
-                step.observation
-                    .states
-                    .insert(Input::path(place, Look::Kind, name), state_of(found));
+                step.observation.states.insert(Input::path(place, look, name), state_of(found));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The paths where a check keeps its own files, and the ports that it opens.
 //!
-//! What an earlier run has left in a folder that the check clears is no input. But the check may need
-//! the folder itself, and what another check of the same run leaves there can break it.
+//! The content of what a check clears away unread is no input. But the check may need the folder
+//! and the names in it, and what another check of the same run leaves there can break it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -36,12 +36,11 @@ pub(super) fn is_scratch(
 }
 
 /// Whether a check might have failed without what it has found at such a path. It would have made a
-/// folder that it tried to make, and has only come across what it cleared out of one.
+/// folder that it tried to make, and need not have known the files that it cleared out of one.
 pub(super) fn may_need(trace: &Trace, places: &Places<'_>, path: &Path, seen: Seen) -> bool {
-    let is_asked_about = matches!(seen, Seen::File { .. });
+    let is_asked_about = matches!(seen, Seen::File { .. } | Seen::Whole(PathState::Listing(_)));
     seen != Seen::Whole(PathState::Absent)
-        && !trace.ensured.contains(path)
-        && (is_asked_about || is_top(trace, path))
+        && (is_asked_about || is_top(trace, path) && !trace.ensured.contains(path))
         && !places.is_provided(path)
         && !is_gone_for_good(path)
 }

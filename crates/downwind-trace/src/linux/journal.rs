@@ -111,6 +111,7 @@ impl Journal {
             || access == Access::Overwrite
         {
             self.made.insert(path.into());
+            self.trace.made.insert(path.to_owned());
         }
     }
 

@@ -206,3 +206,19 @@ fn a_vendored_crate_without_checksums_fails_the_run_though_nothing_uses_it() {
     repo.write("../registry/extra/src/lib.rs", "");
     repo.test().run.assert_stderr_has(".cargo-checksum.json");
 }
+
+#[test]
+fn a_file_counts_that_two_scripts_open_for_writing_and_only_read() {
+    let script = r#"println!("cargo::rerun-if-changed=build.rs");
+        let file = std::fs::File::options().read(true).write(true).open(std::env::var("DATABASE").unwrap());
+        assert_eq!(std::io::read_to_string(file.unwrap()).unwrap(), "1");"#;
+    let repo = workspace(["a", "b"].map(|name| testing(name, "").build_script(script)))
+        .unverified()
+        .build();
+    let database = repo.scratch_folder().join("database");
+    let repo = repo.with_env("DATABASE", &database);
+    std::fs::write(&database, "1").unwrap();
+    pass(&repo);
+    std::fs::write(&database, "2").unwrap();
+    repo.test().assert_code(1);
+}

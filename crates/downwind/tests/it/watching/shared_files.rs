@@ -246,3 +246,16 @@ fn a_command_that_builds_one_program_gets_the_others_fresh() {
     repo.write("crates/a/src/main.rs", "fn main() { panic!() }");
     repo.test_with("web").assert_code(1);
 }
+
+#[test]
+fn the_names_count_in_a_given_folder_that_a_test_lists_and_then_removes() {
+    let body = r#"assert_eq!(fs::read_dir("../../target/dist").unwrap().count(), 1);
+        fs::remove_dir_all("../../target/dist").unwrap();"#;
+    let repo = workspace([testing("b", body)]).unverified().build();
+    for ran in [&["b", "other"][..], &[]] {
+        repo.write("target/dist/one", "");
+        repo.test().assert_code(0).assert_journal(ran);
+    }
+    repo.write("target/dist/two", "");
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
