@@ -44,11 +44,16 @@ pub enum InputKind {
     /// A path that the step makes or clears for itself, named as those two are, or a port that it opens.
     /// Another step could get in its way there. It has no state.
     Claim(Vec<u8>),
-    /// A path that the build has made and the step uses, named alike. It has no state.
+    /// A path that the build has made and the step uses, or the shape of one of its own, named alike.
+    /// Only what another step leaves there can get in its way. It has no state.
     Provided(Vec<u8>),
+    /// Whether a temporary path, where the step found nothing, is still empty or as the step left it. The
+    /// name is the digest of the latter, a space, and the path.
+    Vacancy(Vec<u8>),
     /// A folder that another check had made when the step used it, named alike. It has no state.
     Borrowed(Vec<u8>),
-    /// Whether anything on this machine listens on the port with this number.
+    /// Whether anything on this machine listens on the port with this number, or at `@` and the name of an
+    /// abstract socket.
     Port(Vec<u8>),
     /// Where the folders of the build's output are, as seen from the checkout.
     OutputPlaces,
@@ -240,6 +245,7 @@ impl Input {
             "claim" => InputKind::Claim(name),
             "borrowed" => InputKind::Borrowed(name),
             "provided" => InputKind::Provided(name),
+            "vacancy" => InputKind::Vacancy(name),
             "port" => InputKind::Port(name),
             "outputs" => InputKind::OutputPlaces,
             "products" => InputKind::Products(name),
@@ -277,6 +283,7 @@ impl From<InputKind> for Input {
             InputKind::Claim(path) => ("claim", path),
             InputKind::Borrowed(path) => ("borrowed", path),
             InputKind::Provided(path) => ("provided", path),
+            InputKind::Vacancy(name) => ("vacancy", name),
             InputKind::Port(number) => ("port", number),
             InputKind::OutputPlaces => ("outputs", b""),
             InputKind::Products(name) => ("products", name),
@@ -312,6 +319,9 @@ impl fmt::Display for Input {
             Some(InputKind::Claim(_)) => write!(f, "its own {name}"),
             Some(InputKind::Borrowed(_)) => write!(f, "another check's {name}"),
             Some(InputKind::Provided(_)) => write!(f, "the build's {name}"),
+            Some(InputKind::Vacancy(_)) => {
+                write!(f, "what others have left at {}", name.split_once(' ').unwrap_or_default().1)
+            }
             Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
             Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
             Some(InputKind::Products(_)) if name.is_empty() => {

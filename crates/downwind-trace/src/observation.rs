@@ -57,6 +57,8 @@ pub struct Trace {
     pub ports: BTreeMap<u16, bool>,
     /// Those that they opened.
     pub bound_ports: BTreeSet<u16>,
+    /// The names of the abstract sockets that they opened, and whether each was taken before.
+    pub abstract_sockets: BTreeMap<Vec<u8>, bool>,
     /// The services on this machine that they talked to, and that were not observed.
     pub services: BTreeSet<String>,
     /// Why they may have used other files that were not seen.
@@ -120,6 +122,7 @@ impl Trace {
         self.git_calls.extend(other.git_calls.iter().cloned());
         self.reads_git_itself |= other.reads_git_itself;
         self.ports.extend(&other.ports);
+        self.abstract_sockets.extend(other.abstract_sockets.clone());
         self.bound_ports.extend(&other.bound_ports);
         self.presumed.extend(other.presumed.iter().cloned());
         self.services.extend(other.services.iter().cloned());

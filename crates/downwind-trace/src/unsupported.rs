@@ -31,3 +31,8 @@ pub fn add_go_between(_: &mut std::process::Command) {}
 pub fn served_ports() -> std::collections::BTreeSet<u16> {
     std::collections::BTreeSet::new()
 }
+
+/// Only Linux has abstract sockets.
+pub fn is_abstract_socket_bound(_: &[u8]) -> bool {
+    false
+}

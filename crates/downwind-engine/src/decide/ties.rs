@@ -10,6 +10,7 @@ use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
 use foldhash::HashMap;
 
 use super::plan::{DecidedCheck, UnitPlan};
+use crate::watch::shape;
 
 /// The position of a check's unit, and its id.
 pub(super) type Located = (usize, CheckId);
@@ -141,6 +142,7 @@ fn signs(
         let name = around.as_os_str().as_encoded_bytes();
         signs
             .extend([InputKind::Claim, InputKind::Provided].map(|kind| kind(name.to_vec()).into()));
+        signs.extend(shape(name).map(|shape| InputKind::Provided(shape).into()));
     }
     signs
 }

@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 use super::observation::{Observation, StepKind};
 use super::places::{Area, Places};
 use super::probe::{Probe, state_of, state_of_fact};
-use super::scratch::{claims, is_scratch, may_need};
+use super::scratch::{claims, is_scratch, may_need, was_vacant};
 use crate::repository::StateReads;
 
 /// More would make every look-up of the step slow.
@@ -161,6 +161,8 @@ impl<'a> Interpreter<'a> {
                 (Area::Output | Area::Temporary, _) if is_scratch() => {
                     if step.kind == StepKind::Run && may_need(trace, self.places, path, seen) {
                         self.add_needed_scratch(&mut step, path, seen);
+                    } else if area == Area::Temporary && was_vacant(trace, path, seen) {
+                        self.add_vacancy(&mut step, path);
                     }
                 }
                 // The build system knows what its own steps have made there.
@@ -217,6 +219,10 @@ impl<'a> Interpreter<'a> {
         for (port, &was_served) in &trace.ports {
             let input = InputKind::Port(port.to_string().into()).into();
             step.observation.states.insert(input, state_of_fact(was_served));
+        }
+        for (name, &was_bound) in &trace.abstract_sockets {
+            let input = InputKind::Port([b"@", &name[..]].concat()).into();
+            step.observation.states.insert(input, state_of_fact(was_bound));
         }
         for input in step.other_inputs {
             match (self.state)(&input) {
@@ -377,6 +383,14 @@ impl<'a> Interpreter<'a> {
             self.providers.insert(maker, path);
         }
         true
+    }
+
+    /// Nothing clears the temporary folder between runs, so the step may find another's files there next time.
+    fn add_vacancy(&self, step: &mut StepReader<'a>, path: &Path) {
+        let left = self.probe.tree_digest(path).unwrap_or(ABSENT);
+        let name =
+            [left.to_string().as_bytes(), b" ", path.as_os_str().as_encoded_bytes()].concat();
+        step.observation.states.insert(InputKind::Vacancy(name).into(), state_of_fact(true));
     }
 
     /// Notes that something was at a path before a check used it for its own files.

@@ -16,6 +16,7 @@ use downwind_schema::reads::PathState;
 use downwind_schema::steps::{InputKind, Look};
 use downwind_trace::Stamp;
 use foldhash::HashMap;
+use walkdir::WalkDir;
 
 use super::places::LOADER_CACHE;
 use super::variables::{Variables, without_checkout};
@@ -25,6 +26,9 @@ use crate::storage::Memo;
 
 /// Past this, hashing a file would cost more than a skip saves.
 const LARGEST_FILE: u64 = 2 << 30;
+/// The same for what a step leaves in a temporary folder.
+const LARGEST_SCRATCH_FILE: u64 = 16 << 20;
+const MOST_SCRATCH_FILES: usize = 10_000;
 /// Within this time of a write, a file system may give the next write the same change time.
 const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 
@@ -109,6 +113,16 @@ impl Probe<'_> {
             | InputKind::Claim(_)
             | InputKind::Provided(_)
             | InputKind::Borrowed(_) => Some(ABSENT),
+            InputKind::Vacancy(name) => {
+                let (left, path) = name.split_once_str(" ")?;
+                let now = self.tree_digest(downwind_os::path_of_bytes(path));
+                Some(state_of_fact(
+                    now.is_some_and(|now| now == ABSENT || now.to_string().as_bytes() == left),
+                ))
+            }
+            InputKind::Port(name) if let Some(name) = name.strip_prefix(b"@") => {
+                Some(state_of_fact(downwind_trace::is_abstract_socket_bound(name)))
+            }
             InputKind::Port(number) => {
                 let port = number.to_str().ok()?.parse().ok()?;
                 Some(state_of_fact(
@@ -125,6 +139,26 @@ impl Probe<'_> {
                     .finish(),
             ),
         }
+    }
+
+    /// Covers the names at and below a path, and the content of its small files. `None` if there are too many.
+    pub(super) fn tree_digest(&self, path: &Path) -> Option<Digest> {
+        if path.symlink_metadata().is_err() {
+            return Some(ABSENT);
+        }
+        let mut encoder = Encoder::new("tree");
+        let entries = WalkDir::new(path).follow_root_links(false).sort_by_file_name();
+        for (count, entry) in entries.into_iter().flatten().enumerate() {
+            if count == MOST_SCRATCH_FILES {
+                return None;
+            }
+            encoder.bytes(entry.path().as_os_str().as_encoded_bytes());
+            match entry.metadata().ok().filter(|file| file.is_file()).map(|file| file.len()) {
+                Some(size) if size > LARGEST_SCRATCH_FILE => encoder.number(size),
+                _ => encoder.digest(&self.state_at(entry.path(), Look::Content)?),
+            };
+        }
+        Some(encoder.finish())
     }
 
     /// The variables on which code depends that can list them all.

@@ -45,6 +45,11 @@ pub(super) fn may_need(trace: &Trace, places: &Places<'_>, path: &Path, seen: Se
         && !is_gone_for_good(path)
 }
 
+/// Whether a step has found nothing at such a path, and has then made it under a name of its choice.
+pub(super) fn was_vacant(trace: &Trace, path: &Path, seen: Seen) -> bool {
+    seen == Seen::Whole(PathState::Absent) && trace.written.contains(path) && !has_random_name(path)
+}
+
 /// What was `prepared` for every step is no step's own.
 pub(super) fn claims(
     trace: &Trace,
@@ -62,15 +67,30 @@ pub(super) fn claims(
             && !prepared.contains(path)
             && is_top(trace, path)
             && minds_others(path)
-            && !is_gone_for_good(path)
     };
-    let paths = trace.written.union(&trace.removed).filter(|path| is_claimed(path));
+    let claim = |path: &PathBuf| match is_gone_for_good(path) {
+        false => Some(InputKind::Claim(places.name(path))),
+        // The name may be a chosen one after all. Two checks that make random names do not meet.
+        true => shape(&places.name(path)).map(InputKind::Provided),
+    };
+    let paths =
+        trace.written.union(&trace.removed).filter(|path| is_claimed(path)).filter_map(claim);
     let ports = trace.bound_ports.iter().map(|port| format!("port {port}").into_bytes());
-    paths
-        .map(|path| places.name(path))
-        .chain(ports)
-        .map(|name| InputKind::Claim(name).into())
-        .collect()
+    let sockets = trace.abstract_sockets.keys().map(|name| [b"socket ", &name[..]].concat());
+    paths.chain(ports.chain(sockets).map(InputKind::Claim)).map(Input::from).collect()
+}
+
+/// A path with `*` for its last name from where that may be random. `None` if no part is, or a known
+/// generator has made the name.
+pub(crate) fn shape(path: &[u8]) -> Option<Vec<u8>> {
+    let path = str::from_utf8(path).ok()?;
+    let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    if !looks_random(name) || has_generators_start(name) {
+        return None;
+    }
+    let is_plain = |word: &&str| turns(word) == 0 && !word.contains(|it: char| it.is_ascii_digit());
+    let start: Vec<&str> = words(name).take_while(is_plain).collect();
+    Some(format!("{folder}{}*", start.join("-")).into_bytes())
 }
 
 fn is_own(trace: &Trace, path: &Path) -> bool {
@@ -83,23 +103,34 @@ fn is_top(trace: &Trace, path: &Path) -> bool {
 
 /// No other check can know such a name, and each run would store a new one.
 fn is_gone_for_good(path: &Path) -> bool {
+    has_random_name(path) && path.symlink_metadata().is_err()
+}
+
+fn has_random_name(path: &Path) -> bool {
     looks_random(&path.file_name().unwrap_or_default().to_string_lossy())
-        && path.symlink_metadata().is_err()
 }
 
 /// A random name that passes for a chosen one only costs a record.
 fn looks_random(name: &str) -> bool {
-    let words = |text| str::split(text, |letter: char| !letter.is_ascii_alphanumeric());
-    let has_generators_start = RANDOM_AFTER.iter().any(|start| {
-        let rest = name.strip_prefix(start).and_then(|rest| words(rest).next());
-        rest.is_some_and(|rest| rest.len() >= 6 && (start.contains("tmp") || turns(rest) > 0))
-    });
     // A process id, a time or a hash, but not a year.
     let has_number =
         name.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits.len() > 4);
-    has_generators_start
+    has_generators_start(name)
         || has_number
         || words(name).any(|word| word.len() >= 8 && turns(word) >= 4)
+}
+
+fn has_generators_start(name: &str) -> bool {
+    RANDOM_AFTER.iter().any(|start| {
+        let rest = name.strip_prefix(start).and_then(|rest| words(rest).next());
+        rest.is_some_and(|rest| {
+            rest.len() >= 6 && (start.contains("tmp") || rest.len() == 6 || turns(rest) > 0)
+        })
+    })
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|letter: char| !letter.is_ascii_alphanumeric())
 }
 
 /// How often a word changes between letters and digits, or goes on with a capital.

@@ -25,7 +25,7 @@ use std::{io, thread};
 
 pub use daemon_listener::run_as_daemon_listener;
 pub use go_between::add_go_between;
-pub use services::served_ports;
+pub use services::{is_abstract_socket_bound, served_ports};
 
 use crate::observation::{Traces, Unavailable};
 use crate::scope::{Launch, Role, Scope, Steps};

@@ -159,6 +159,15 @@ fn is_own_address(host: IpAddr) -> bool {
     OWN.contains(&host)
 }
 
+/// Whether any process has the abstract socket with this name.
+pub fn is_abstract_socket_bound(name: &[u8]) -> bool {
+    // The table shows each zero byte as `@`, the first too.
+    let shown = b" @".iter().chain(name).map(|&byte| if byte == 0 { b'@' } else { byte });
+    let ending: Vec<u8> = shown.collect();
+    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+    table.split(|&byte| byte == b'\n').any(|line| line.ends_with(&ending))
+}
+
 /// The TCP and UDP ports of this machine on which something listens.
 pub fn served_ports() -> BTreeSet<u16> {
     serving_sockets().into_iter().map(|(port, _)| port).collect()

@@ -20,7 +20,7 @@ use super::programs::{self, ProgramKind};
 use super::recorder::{self, Recorder};
 use super::restarts;
 use super::seccomp::{Answer, Privileges, Syscall};
-use super::services::{Endpoint, Services};
+use super::services::{Endpoint, Services, is_abstract_socket_bound};
 use crate::observation::{Trace, Traces};
 use crate::scope::{Launch, Role, Scope, Steps};
 
@@ -184,7 +184,13 @@ impl<'a> Supervisor<'a> {
                         }
                         // Port 0 asks for any that is free.
                         Endpoint::Port(0) => self.note_socket(call, owner),
-                        Endpoint::Abstract(_) => {}
+                        Endpoint::Abstract(ref name) => {
+                            let was_taken = !self.state().services.is_bound(&endpoint)
+                                && is_abstract_socket_bound(name);
+                            self.update(owner, |trace| {
+                                trace.abstract_sockets.entry(name.clone()).or_insert(was_taken);
+                            });
+                        }
                         Endpoint::Port(port) => {
                             let was_taken = self.state().services.was_served_at_start(port);
                             self.update(owner, |trace| {

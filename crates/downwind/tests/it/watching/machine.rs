@@ -203,3 +203,35 @@ fn a_variable_counts_that_a_plugin_asks_the_c_library_for() {
     pass(&repo);
     assert_caught(&repo.with_env("MODE", "1"));
 }
+
+#[test]
+fn a_temporary_file_that_a_test_makes_if_it_is_missing_must_be_missing_or_its_own() {
+    let body = r#"let cached = PathBuf::from(env::var("CACHED").unwrap());
+        if !cached.exists() { fs::write(&cached, "1").unwrap(); }
+        assert_eq!(fs::read(cached).unwrap(), b"1");"#;
+    let repo = workspace([testing("a", body)]).unverified().build();
+    let cached = repo.scratch_folder().join("cached");
+    let repo = repo.with_env("CACHED", &cached);
+    pass(&repo);
+    fs::remove_file(&cached).unwrap();
+    repo.test().assert_code(0).assert_journal(&[]);
+    fs::write(cached, "2").unwrap();
+    assert_caught(&repo);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_abstract_socket_that_a_test_opens_must_be_free() {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixListener};
+    let name = format!("downwind-test-{}", std::process::id());
+    let repo = passed([testing(
+        "a",
+        &format!(
+            "use std::os::{{linux::net::SocketAddrExt, unix::net::*}};
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name({name:?}).unwrap()).unwrap();"
+        ),
+    )]);
+    let _holder = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
+    assert_caught(&repo);
+}

@@ -8,7 +8,7 @@ use crate::fixtures::trusting;
 const LEAVES_LOG: &str = r#"std::fs::write("../../data/a.log", "").unwrap();"#;
 const LISTS_DATA: &str = r#"assert_eq!(std::fs::read_dir("../../data").unwrap().count(), 1);"#;
 const SCRATCH: &str =
-    r#"let scratch = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("out");"#;
+    r#"let scratch = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("issue-12345");"#;
 
 /// `a` and `b` have passed with these tests, and the checkout is as a fresh one.
 fn two_crates(a: &str, b: &str, config: &str) -> Repo {
