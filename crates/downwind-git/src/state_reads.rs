@@ -127,6 +127,10 @@ fn reach(call: &[OsString]) -> Reach {
     let arguments: Vec<String> = words.map(Into::into).collect();
     let has = |part: &str| arguments.iter().any(|argument| argument.contains(part));
     let has_flag = |flag: &str| arguments.iter().any(|argument| argument == flag);
+    let has_letter = |letter: char| {
+        let mut flags = arguments.iter().filter_map(|argument| argument.strip_prefix('-'));
+        flags.any(|letters| !letters.starts_with('-') && letters.contains(letter))
+    };
     match &*subcommand {
         _ if SHOWS_NAMES.into_iter().any(has) => Reach::Everything,
         // Any ref may be the one that keeps such an object.
@@ -137,12 +141,8 @@ fn reach(call: &[OsString]) -> Reach {
         "check-attr" | "check-ignore" | "grep" | "ls-files" if !has("HEAD") => Reach::Files,
         "cat-file" | "describe" | "diff" | "diff-files" | "diff-index" | "grep" | "log"
         | "ls-files" | "ls-tree" | "rev-list" | "rev-parse" | "show" => Reach::History,
-        "status"
-            if (has_flag("--porcelain") || has_flag("--short") || has_flag("-s"))
-                && !has_flag("-b") =>
-        {
-            Reach::History
-        }
+        // Config can make any other form show the branch.
+        "status" if has_flag("--porcelain") && !has_letter('b') => Reach::History,
         _ => Reach::Everything,
     }
 }

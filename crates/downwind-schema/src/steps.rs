@@ -50,6 +50,8 @@ pub enum InputKind {
     /// Whether a temporary path, where the step found nothing, is still empty or as the step left it. The
     /// name is the digest of the latter, a space, and the path.
     Vacancy(Vec<u8>),
+    /// Whether a file can be written at this path outside the checkout, as the step does without looking.
+    Writable(Vec<u8>),
     /// A folder that another check had made when the step used it, named alike. It has no state.
     Borrowed(Vec<u8>),
     /// Whether anything on this machine listens on the port with this number, or at `@` and the name of an
@@ -246,6 +248,7 @@ impl Input {
             "borrowed" => InputKind::Borrowed(name),
             "provided" => InputKind::Provided(name),
             "vacancy" => InputKind::Vacancy(name),
+            "writable" => InputKind::Writable(name),
             "port" => InputKind::Port(name),
             "outputs" => InputKind::OutputPlaces,
             "products" => InputKind::Products(name),
@@ -284,6 +287,7 @@ impl From<InputKind> for Input {
             InputKind::Borrowed(path) => ("borrowed", path),
             InputKind::Provided(path) => ("provided", path),
             InputKind::Vacancy(name) => ("vacancy", name),
+            InputKind::Writable(path) => ("writable", path),
             InputKind::Port(number) => ("port", number),
             InputKind::OutputPlaces => ("outputs", b""),
             InputKind::Products(name) => ("products", name),
@@ -322,6 +326,7 @@ impl fmt::Display for Input {
             Some(InputKind::Vacancy(_)) => {
                 write!(f, "what others have left at {}", name.split_once(' ').unwrap_or_default().1)
             }
+            Some(InputKind::Writable(_)) => write!(f, "whether {name} can be written"),
             Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
             Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
             Some(InputKind::Products(_)) if name.is_empty() => {

@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 use super::observation::{Observation, StepKind};
 use super::places::{Area, Places};
 use super::probe::{Probe, state_of, state_of_fact};
-use super::scratch::{claims, is_scratch, may_need, was_vacant};
+use super::scratch::{claims, is_scratch, is_written_blindly, may_need, was_vacant};
 use crate::repository::StateReads;
 
 /// More would make every look-up of the step slow.
@@ -456,6 +456,13 @@ impl<'a> Interpreter<'a> {
             {
                 let name = path.as_os_str().as_encoded_bytes();
                 step.other_inputs.insert(InputKind::Generated(name.to_vec()).into());
+            }
+            if matches!(area, Area::Temporary | Area::Machine)
+                && step.kind == StepKind::Run
+                && is_written_blindly(step.trace, path)
+            {
+                let input = InputKind::Writable(path.as_os_str().as_encoded_bytes().to_vec());
+                step.observation.states.insert(input.into(), state_of_fact(true));
             }
             let Some(tracked) =
                 self.probe.repository.inside(path).filter(|_| area == Area::Checkout)

@@ -120,6 +120,13 @@ impl Probe<'_> {
                     now.is_some_and(|now| now == ABSENT || now.to_string().as_bytes() == left),
                 ))
             }
+            InputKind::Writable(path) => {
+                let path = downwind_os::path_of_bytes(path);
+                let can_open = || fs::File::options().write(true).open(path).is_ok();
+                Some(state_of_fact(
+                    path.metadata().map_or(true, |found| found.is_file() && can_open()),
+                ))
+            }
             InputKind::Port(name) if let Some(name) = name.strip_prefix(b"@") => {
                 Some(state_of_fact(downwind_trace::is_abstract_socket_bound(name)))
             }

@@ -50,6 +50,11 @@ pub(super) fn was_vacant(trace: &Trace, path: &Path, seen: Seen) -> bool {
     seen == Seen::Whole(PathState::Absent) && trace.written.contains(path) && !has_random_name(path)
 }
 
+/// Whether a step has written a file of its choice without any look at what was there.
+pub(super) fn is_written_blindly(trace: &Trace, path: &Path) -> bool {
+    !trace.seen.contains_key(path) && !has_random_name(path)
+}
+
 /// What was `prepared` for every step is no step's own.
 pub(super) fn claims(
     trace: &Trace,

@@ -235,3 +235,19 @@ fn an_abstract_socket_that_a_test_opens_must_be_free() {
     let _holder = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
     assert_caught(&repo);
 }
+
+#[test]
+fn a_file_that_a_test_only_writes_counts_once_a_folder_has_its_name() {
+    let repo =
+        workspace([testing("a", r#"fs::write(env::var("REPORT").unwrap(), "1").unwrap();"#)])
+            .unverified()
+            .build();
+    let report = repo.scratch_folder().join("report");
+    let repo = repo.with_env("REPORT", &report);
+    pass(&repo);
+    fs::write(&report, "2").unwrap();
+    repo.test().assert_code(0).assert_journal(&[]);
+    fs::remove_file(&report).unwrap();
+    fs::create_dir(report).unwrap();
+    assert_caught(&repo);
+}

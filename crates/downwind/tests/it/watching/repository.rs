@@ -86,3 +86,10 @@ fn an_object_that_is_named_by_its_hash_counts_by_the_refs() {
     repo.git("prune");
     assert_caught(&repo);
 }
+
+#[test]
+fn a_status_that_shows_the_branch_depends_on_it() {
+    for arguments in ["status --porcelain -zb", "-c status.branch=true status -s"] {
+        counts(arguments, |_| {}, |repo| _ = repo.git("switch --quiet --create new"));
+    }
+}
