@@ -41,8 +41,9 @@ pub struct Trace {
     pub overwritten: BTreeMap<PathBuf, PathState>,
     /// The modification time that each of those had, if it was a plain file.
     pub modified_before: BTreeMap<PathBuf, SystemTime>,
-    /// One of the paths that were written for every step, if they have looked at any.
-    pub prepared: Option<PathBuf>,
+    /// The programs that have readied a path or a port for every step, if they have used that. Each
+    /// has its whole command line, and the name of one such thing.
+    pub preparers: BTreeMap<Vec<OsString>, String>,
     /// The variables that they asked for by name.
     pub variables: BTreeSet<OsString>,
     /// Those that the C library may have read for them.
@@ -95,7 +96,6 @@ impl Trace {
     pub(crate) fn include(&mut self, common: &Self) {
         let is_prepared =
             |path: &PathBuf| path.ancestors().any(|place| common.written.contains(place));
-        self.prepared = self.seen.keys().find(|path| is_prepared(path)).cloned();
         self.seen.retain(|path, _| !is_prepared(path));
         let bound_ports = std::mem::take(&mut self.bound_ports);
         self.merge(common);
@@ -126,7 +126,7 @@ impl Trace {
         self.bound_ports.extend(&other.bound_ports);
         self.presumed.extend(other.presumed.iter().cloned());
         self.services.extend(other.services.iter().cloned());
-        self.prepared = self.prepared.take().or_else(|| other.prepared.clone());
+        self.preparers.extend(other.preparers.clone());
         self.lister = self.lister.take().or_else(|| other.lister.clone());
         self.blind_spot = self.blind_spot.take().or_else(|| other.blind_spot.clone());
         self.disturbance = self.disturbance.take().or_else(|| other.disturbance.clone());

@@ -1,8 +1,11 @@
 //! The journals of all steps of a trace.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
 
 use super::calls::Access;
 use super::journal::{Journal, Writers};
@@ -26,6 +29,11 @@ pub(super) struct Journals<'a> {
     /// The name of each journal's step.
     names: Vec<String>,
     writers: Writers,
+    /// The command line of the latest program that works for every step. They run one after another.
+    preparer: Vec<OsString>,
+    /// The same for each path that one of them has written, and for each port that one has opened.
+    prepared_paths: HashMap<PathBuf, Vec<OsString>>,
+    prepared_ports: HashMap<u16, Vec<OsString>>,
     disturbance: Option<String>,
 }
 
@@ -37,13 +45,20 @@ impl<'a> Journals<'a> {
             positions: BTreeMap::new(),
             names: vec![String::new()],
             writers: Writers::default(),
+            preparer: Vec::new(),
+            prepared_paths: HashMap::default(),
+            prepared_ports: HashMap::default(),
             disturbance: None,
         }
     }
 
     /// Opens the journal for a program, unless an earlier one of the same step has.
     pub(super) fn begin(&mut self, role: Role, launch: &dyn Launch) -> Owner {
-        let Role::Step(name) = role else { return Owner::Common };
+        let Role::Step(name) = role else {
+            self.end_preparer();
+            self.preparer = launch.arguments().to_vec();
+            return Owner::Common;
+        };
         let next = self.journals.len();
         let position = *self.positions.entry(name.clone()).or_insert(next);
         if position == next {
@@ -53,6 +68,27 @@ impl<'a> Journals<'a> {
             self.names.push(name);
         }
         Owner::Step(position)
+    }
+
+    fn end_preparer(&mut self) {
+        for path in &self.journals[COMMON].trace.written {
+            self.prepared_paths.entry(path.clone()).or_insert_with(|| self.preparer.clone());
+        }
+    }
+
+    pub(super) fn note_bind(&mut self, owner: Owner, port: u16) {
+        if owner == Owner::Common {
+            self.prepared_ports.insert(port, self.preparer.clone());
+        }
+    }
+
+    pub(super) fn note_connection(&mut self, owner: Owner, port: u16) {
+        if let (Owner::Step(position), Some(preparer)) = (owner, self.prepared_ports.get(&port)) {
+            self.journals[position]
+                .trace
+                .preparers
+                .insert(preparer.clone(), format!("port {port}"));
+        }
     }
 
     pub(super) fn name_at(&self, position: usize) -> String {
@@ -126,10 +162,17 @@ impl<'a> Journals<'a> {
     }
 
     pub(super) fn finish(&mut self) -> Traces {
+        self.end_preparer();
         let common = std::mem::take(&mut self.journals[COMMON].trace);
         let mut steps = BTreeMap::new();
         for (name, position) in std::mem::take(&mut self.positions) {
             let mut trace = std::mem::take(&mut self.journals[position].trace);
+            for path in trace.seen.keys().filter(|_| !self.prepared_paths.is_empty()) {
+                if let Some(preparer) = path.ancestors().find_map(|it| self.prepared_paths.get(it))
+                {
+                    trace.preparers.insert(preparer.clone(), path.display().to_string());
+                }
+            }
             trace.include(&common);
             steps.insert(name, trace);
         }

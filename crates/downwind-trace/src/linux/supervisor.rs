@@ -192,6 +192,7 @@ impl<'a> Supervisor<'a> {
                             });
                         }
                         Endpoint::Port(port) => {
+                            self.state().journals.note_bind(owner, port);
                             let was_taken = self.state().services.was_served_at_start(port);
                             self.update(owner, |trace| {
                                 trace.ports.insert(port, was_taken);
@@ -293,6 +294,7 @@ impl<'a> Supervisor<'a> {
                 drop(self.visit(call, caller, path, (Access::Probe, true))?)
             }
             Endpoint::Port(port) => {
+                self.state().journals.note_connection(caller.owner, port);
                 let was_served = self.state().services.was_served(port);
                 let is_named = self.state().services.is_bound(endpoint);
                 self.update(caller.owner, |trace| match was_served {

@@ -1,5 +1,6 @@
 //! The parts of the user's nextest config that decide where results are found, and which tests meet.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
@@ -25,8 +26,15 @@ pub(crate) struct NextestConfig {
     pub(crate) most_tries: u64,
     /// Every filterset of every profile.
     pub(crate) filtersets: Vec<String>,
-    /// For each use of a setup script in this profile, the tests that make it run.
-    pub(crate) setup_filtersets: Vec<String>,
+    /// Those that this profile uses.
+    pub(crate) setup_scripts: Vec<SetupScript>,
+}
+
+pub(crate) struct SetupScript {
+    /// Its command line, as config has it.
+    pub(crate) command: String,
+    /// The tests that make it run.
+    pub(crate) filtersets: Vec<String>,
 }
 
 impl NextestConfig {
@@ -68,18 +76,38 @@ impl NextestConfig {
         });
         let filtersets = tables
             .flat_map(|table| ["filter", "default-filter"].map(|key| table.get(key)?.as_str()));
-        let scripts = profiles.iter().flat_map(|profile| entries(profile, "scripts"));
-        let setup_filtersets = scripts
-            .filter(|script| script.get("setup").is_some())
-            .map(|script| script.get("filter").and_then(Value::as_str).unwrap_or("all()"));
+
         Self {
             junit,
             most_tries: most_retries.saturating_add(1),
             filtersets: filtersets.flatten().map(str::to_owned).collect(),
-            setup_filtersets: setup_filtersets.map(str::to_owned).collect(),
+            setup_scripts: setup_scripts(&config, &profiles),
             profile,
         }
     }
+}
+
+fn setup_scripts(config: &Table, profiles: &[&Value]) -> Vec<SetupScript> {
+    let mut filtersets: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for rule in profiles.iter().flat_map(|profile| entries(profile, "scripts")) {
+        let filterset = rule.get("filter").and_then(Value::as_str).unwrap_or("all()");
+        for name in rule.get("setup").into_iter().flat_map(strings) {
+            filtersets.entry(name).or_default().push(filterset.to_owned());
+        }
+    }
+    let command = |name: &str| {
+        let scripts = config.get("scripts").and_then(|it| it.get("setup")).or(config.get("script"));
+        let command = scripts?.get(name)?.get("command")?;
+        Some(strings(command.get("command-line").unwrap_or(command)).collect::<Vec<_>>().join(" "))
+    };
+    let script =
+        |(name, filtersets)| SetupScript { command: command(name).unwrap_or_default(), filtersets };
+    filtersets.into_iter().map(script).collect()
+}
+
+/// Of a value that is one string, or a list of them.
+fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str)
 }
 
 fn entries<'v>(profile: &'v Value, key: &str) -> impl Iterator<Item = &'v Value> + use<'v> {

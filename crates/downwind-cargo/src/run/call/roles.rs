@@ -1,6 +1,6 @@
 //! Tells which of the programs that Cargo and nextest start are steps, and keeps their traces.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -81,9 +81,10 @@ impl Roles {
         locked(&self.disturbed).contains(&of_suite(suite))
     }
 
-    /// A file of a setup script that a suite has used.
-    pub(crate) fn prepared_file(&self, suite: &Suite) -> Option<PathBuf> {
-        locked(&self.traces).steps.get(&of_suite(suite))?.prepared.clone()
+    /// The command lines of the setup scripts whose work a suite has used, each with what that is.
+    pub(crate) fn setup_scripts_of(&self, suite: &Suite) -> BTreeMap<Vec<OsString>, String> {
+        let traces = locked(&self.traces);
+        traces.steps.get(&of_suite(suite)).map(|trace| trace.preparers.clone()).unwrap_or_default()
     }
 
     pub(super) fn add_traces(&self, new: Traces) {

@@ -9,5 +9,6 @@ pub(super) mod nextest;
 mod nextest_status;
 mod parts;
 pub(super) mod report;
+mod setup_scripts;
 pub(super) mod shim;
 mod transcript;

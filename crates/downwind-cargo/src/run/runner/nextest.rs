@@ -2,7 +2,7 @@
 
 use downwind_schema::parts::SuitePart;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Instant;
 
@@ -19,6 +19,7 @@ use quick_junit::{Report, TestCase, TestCaseStatus};
 
 use super::nextest_status::StatusLines;
 use super::report::RunnerReport;
+use super::setup_scripts;
 use crate::error::Error;
 use crate::outputs::built::Built;
 use crate::run::call::build_call::BuildCall;
@@ -162,40 +163,14 @@ pub(crate) fn run<'s>(
         ((*suite).clone(), SuiteResult { status, ms, tests })
     };
     let results = suites.iter().filter(|suite| !unlisted.contains(suite)).map(result).collect();
-    let list_triggers = || {
-        let filters = self::filters(built, suites, &names, &config.setup_filtersets);
-        call.reports.note(&mut with_filters("list", &as_json, &filters), list)
+    let suites_matching = |filtersets: &[String]| {
+        let filters = self::filters(built, suites, &names, filtersets);
+        let listing = call.reports.note(&mut with_filters("list", &as_json, &filters), list)?;
+        Some(suites.iter().copied().filter(|it| listing.has_match(&suite::binary_id(it))).collect())
     };
-    let unverified = roles.map(|roles| set_up_by_chance(config, suites, roles, list_triggers));
+    let unverified =
+        roles.map(|roles| setup_scripts::set_up_by_chance(config, suites, roles, suites_matching));
     Ok((RunnerReport { succeeded, results, unverified: unverified.unwrap_or_default() }, unlisted))
-}
-
-/// The suites that use the file of a setup script which only others make run, and those others.
-fn set_up_by_chance(
-    config: &NextestConfig,
-    suites: &[&Suite],
-    roles: &Roles,
-    list_triggers: impl FnOnce() -> Option<Listing>,
-) -> BTreeMap<Suite, String> {
-    let users = suites.iter().filter_map(|suite| Some((*suite, roles.prepared_file(suite)?)));
-    let mut users: Vec<(&Suite, PathBuf)> = users.collect();
-    if users.is_empty() || config.setup_filtersets.iter().all(|filter| filter == "all()") {
-        return BTreeMap::new();
-    }
-    let listing = list_triggers();
-    let is_trigger = |suite: &Suite| {
-        listing.as_ref().is_some_and(|listing| listing.has_match(&suite::binary_id(suite)))
-    };
-    users.retain(|(suite, _)| !is_trigger(suite));
-    let Some((user, file)) = users.first() else { return BTreeMap::new() };
-    let reason = format!(
-        "{} uses {}, which a setup script makes only for other tests; add it to that script's filter",
-        suite::binary_id(user),
-        file.display()
-    );
-    let triggers = suites.iter().copied().filter(|suite| is_trigger(suite));
-    let all = users.iter().map(|(suite, _)| *suite).chain(triggers);
-    all.map(|suite| (suite.clone(), reason.clone())).collect()
 }
 
 /// Runs nextest with its output going to the user, and reports each failure as it is shown.
