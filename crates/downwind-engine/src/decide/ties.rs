@@ -101,9 +101,15 @@ fn tie(
     &(of_reader, reader, read): &Run<'_>,
     sign: &Input,
 ) -> Option<Tie> {
-    // One suite in two units meets only what a second run of it would.
     if writer.id().to_suite() == reader.id().to_suite() {
-        return None;
+        // Parts of a suite have not met yet. One suite in two units meets only what a second run would.
+        let are_parts = of_writer == of_reader && !std::ptr::eq(written, read);
+        let own = || (of_writer, writer.id().clone());
+        return (are_parts && sign.is_claim()).then(|| Tie {
+            writer: own(),
+            reader: own(),
+            kind: TieKind::Sought,
+        });
     }
     let is_outdated = || {
         writer.result.is_some()

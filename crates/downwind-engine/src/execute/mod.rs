@@ -5,6 +5,7 @@ mod changed_reads;
 mod commands;
 mod jobs;
 mod order;
+mod partners;
 mod products;
 mod reads;
 mod tasks;

@@ -15,11 +15,12 @@ use super::changed_reads::run_checks_with_changed_reads;
 use super::commands::CommandRun;
 use super::jobs::{JobSpec, deadline_of, with_job};
 use super::order::likely_failures;
+use super::partners::passes_without_partner;
 use super::reads::{fail_undeclared_reads, report_incomplete_reads};
 use super::tasks::TaskRun;
 use crate::backend::{JobReport, Modelling, Purpose, RunMode, Stop};
 use crate::context::Context;
-use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan, run_tied_checks};
+use crate::decide::{DecidedCheck, UnitOutcome, UnitPlan};
 use crate::failure::Failure;
 use crate::keys::complete_graph;
 use crate::ports::Event;
@@ -82,7 +83,8 @@ impl UnitRunner<'_> {
                 let compiled = std::mem::take(&mut ran.report.compiled);
                 record.add_build(compiled, ran.report.compiler_cache);
                 add_compile_times(&record.compiled, &mut ran.report);
-                let unproven = passes_without_partner(self.context, plan, &ran.report);
+                let unproven =
+                    passes_without_partner(self.context, self.selected, plan, &ran.report);
                 let is_done = |check: &DecidedCheck| {
                     started.contains(check.id()) && !unproven.contains(check.id())
                 };
@@ -266,24 +268,6 @@ impl UnitRunner<'_> {
 
 fn is_suite(check: &DecidedCheck) -> bool {
     check.id().kind() != CheckKind::Command
-}
-
-/// The suites that have passed without a skipped check with which they share a file. They must run
-/// again with that check.
-fn passes_without_partner(
-    context: &Context<'_>,
-    plan: &mut UnitPlan,
-    report: &JobReport,
-) -> BTreeSet<CheckId> {
-    let tied = run_tied_checks(context, std::slice::from_mut(plan), |id| report.steps.get(id));
-    let mut unproven = tied.partners;
-    unproven.retain(|id| {
-        report.results.get(&id.to_suite()).is_some_and(|result| result.status == Status::Passed)
-    });
-    if !tied.added.is_empty() {
-        context.emit(Event::SharedFiles(&(&tied.added | &unproven)));
-    }
-    unproven
 }
 
 /// The name and the script of the first command that is still to run. One is left out if the check

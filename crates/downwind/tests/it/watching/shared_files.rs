@@ -259,3 +259,16 @@ fn the_names_count_in_a_given_folder_that_a_test_lists_and_then_removes() {
     repo.write("target/dist/two", "");
     repo.test().assert_code(1).assert_result("b", "failed");
 }
+
+#[test]
+fn a_test_that_has_passed_alone_does_not_keep_the_file_that_its_partner_would_make_first() {
+    let first_wins = |text: &str| {
+        format!(
+            r#"{SCRATCH} if !scratch.exists() {{ std::fs::write(&scratch, "{text}").unwrap(); }}
+            assert!(std::fs::read_to_string(scratch).unwrap().contains("{text}"));"#
+        )
+    };
+    let repo = two_crates(&first_wins("users"), "", "");
+    add_test(&repo, "b", &first_wins("users orders"));
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
