@@ -8,11 +8,10 @@ use std::fs::File;
 use std::ops::Range;
 
 use object::elf::{self, FileHeader64, Sym64};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, ReadCache};
 
-type Data<'a> = &'a ReadCache<File>;
-type Sections<'a> = SectionTable<'a, FileHeader64<LE>, Data<'a>>;
+use crate::symbols::{Data, Sections, Symbols, libraries};
 
 /// The names of the C library's pointer to the list.
 const LIST_SYMBOLS: [&[u8]; 3] = [b"environ", b"_environ", b"__environ"];
@@ -57,81 +56,42 @@ pub fn environment_access(file: File) -> Option<EnvironmentAccess> {
     let dynamic = Symbols::of(&sections, data, elf::SHT_DYNSYM)?;
     let own = Symbols::of(&sections, data, elf::SHT_SYMTAB)?;
 
-    let undefined = dynamic.all.iter().filter(|symbol| symbol.st_shndx.get(LE) == elf::SHN_UNDEF);
-    let imports: Vec<String> = undefined
-        .map(|symbol| String::from_utf8_lossy(dynamic.name(symbol)).into_owned())
-        .collect();
     let loader =
         sections.section_by_name(LE, b".interp").and_then(|(_, name)| name.data(LE, data).ok());
-    let is_rust = memchr::memmem::find(own.names, b"rust_eh_personality").is_some();
+    let is_rust = own.are_of_rust();
     let names_list = dynamic.all.iter().any(|symbol| LIST_SYMBOLS.contains(&dynamic.name(symbol)));
     // The tests of a macro take the standard library from a shared one.
-    let imports_listing = dynamic.all.iter().any(|symbol| dynamic.is_listing_function(symbol));
-    let entries = sections.dynamic_table(LE, data).ok()?;
-    let needed = entries.iter().filter(|entry| entry.tag == elf::DT_NEEDED);
-    let libraries = needed
-        .map(|entry| Some(String::from_utf8_lossy(entries.string(entry).ok()?).into_owned()))
-        .collect::<Option<_>>()?;
+    let imports_listing = dynamic.all.iter().any(|symbol| is_listing_function(&dynamic, symbol));
     Some(EnvironmentAccess {
         can_list: imports_listing
             || names_list && (!is_rust || has_other_user(&sections, data, &dynamic, &own)?),
         has_glibc_loader: loader.is_some_and(|name| name.ends_with(b"/ld-linux-x86-64.so.2\0")),
         loader: loader.and_then(|name| name.strip_suffix(b"\0")).map(<[u8]>::to_vec),
         is_rust,
-        imports,
-        libraries,
+        imports: dynamic.imports().collect(),
+        libraries: libraries(&sections, data)?,
     })
 }
 
-/// A symbol table with its names.
-struct Symbols<'a> {
-    all: &'a [Sym64<LE>],
-    names: &'a [u8],
+fn is_listing_function(symbols: &Symbols<'_>, symbol: &Sym64<LE>) -> bool {
+    let name = symbols.name(symbol);
+    name.len() <= LONGEST_LISTING_NAME
+        && name.windows(4).any(|part| part == b"3env")
+        && LISTING_FUNCTIONS.contains(&&*symbols.demangled(symbol))
 }
 
-impl<'a> Symbols<'a> {
-    /// Reads the names in one piece, since a test binary has hundreds of thousands.
-    fn of(sections: &Sections<'a>, data: Data<'a>, kind: elf::SectionType) -> Option<Self> {
-        let Some(table) = sections.iter().find(|section| section.sh_type(LE) == kind) else {
-            return Some(Self { all: &[], names: &[] });
-        };
-        let names = sections.section(table.link(LE)).ok()?.data(LE, data).ok()?;
-        Some(Self { all: table.data_as_array(LE, data).ok()?, names })
-    }
-
-    fn name(&self, symbol: &Sym64<LE>) -> &'a [u8] {
-        let rest = self.names.get(symbol.st_name.get(LE) as usize..).unwrap_or_default();
-        &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
-    }
-
-    fn demangled(&self, symbol: &Sym64<LE>) -> String {
-        format!("{:#}", rustc_demangle::demangle(&String::from_utf8_lossy(self.name(symbol))))
-    }
-
-    fn functions(&self) -> impl Iterator<Item = &'a Sym64<LE>> + use<'a> {
-        self.all.iter().filter(|symbol| symbol.st_type() == elf::STT_FUNC)
-    }
-
-    fn is_listing_function(&self, symbol: &Sym64<LE>) -> bool {
-        let name = self.name(symbol);
-        name.len() <= LONGEST_LISTING_NAME
-            && name.windows(4).any(|part| part == b"3env")
-            && LISTING_FUNCTIONS.contains(&&*self.demangled(symbol))
-    }
-
-    /// Whether the code at an address only lists for its caller, or for a child process.
-    fn passes_list_on(&self, address: u64) -> bool {
-        let holds_address = |symbol: &&Sym64<LE>| {
-            address.wrapping_sub(symbol.st_value.get(LE)) < symbol.st_size.get(LE)
-        };
-        self.functions().filter(holds_address).any(|symbol| {
-            let name = self.demangled(symbol);
-            // With one scheme of mangling, a method's name starts with its type in brackets.
-            let path = name.trim_start_matches('<');
-            LISTING_FUNCTIONS.contains(&path)
-                || SPAWNING_MODULES.iter().any(|module| path.starts_with(module))
-        })
-    }
+/// Whether the code at an address only lists for its caller, or for a child process.
+fn passes_list_on(symbols: &Symbols<'_>, address: u64) -> bool {
+    let holds_address = |symbol: &&Sym64<LE>| {
+        address.wrapping_sub(symbol.st_value.get(LE)) < symbol.st_size.get(LE)
+    };
+    symbols.functions().filter(holds_address).any(|symbol| {
+        let name = symbols.demangled(symbol);
+        // With one scheme of mangling, a method's name starts with its type in brackets.
+        let path = name.trim_start_matches('<');
+        LISTING_FUNCTIONS.contains(&path)
+            || SPAWNING_MODULES.iter().any(|module| path.starts_with(module))
+    })
 }
 
 /// Whether anything but the standard library's spawning code refers to the list, or to a function
@@ -142,7 +102,7 @@ fn has_other_user(
     dynamic: &Symbols<'_>,
     own: &Symbols<'_>,
 ) -> Option<bool> {
-    let listing = own.functions().filter(|symbol| own.is_listing_function(symbol));
+    let listing = own.functions().filter(|symbol| is_listing_function(own, symbol));
     let functions: Vec<u64> = listing.map(|symbol| symbol.st_value.get(LE)).collect();
     let offset_table = sections.section_by_name(LE, b".got").map(|(_, section)| addresses(section));
 
@@ -175,7 +135,7 @@ fn has_other_user(
         |section: &&elf::SectionHeader64<LE>| section.sh_flags(LE).contains(elf::SHF_EXECINSTR);
     for section in sections.iter().filter(is_code) {
         let users = references(section.data(LE, data).ok()?, section.sh_addr(LE), &targets);
-        if !users.into_iter().all(|address| own.passes_list_on(address)) {
+        if !users.into_iter().all(|address| passes_list_on(own, address)) {
             return Some(true);
         }
     }

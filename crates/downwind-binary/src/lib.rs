@@ -1,5 +1,5 @@
 //! Reads ELF programs and shared libraries: digests that are equal when the programs behave alike,
-//! and how their code can get at the environment.
+//! how their code can get at the environment, and what it can keep in its process.
 //!
 //! This crate is internal to downwind and has no stable interface.
 
@@ -15,9 +15,11 @@ mod operands;
 mod options;
 mod panics;
 mod pieces;
+mod process_state;
 mod reading;
 mod shape;
 mod standard;
+mod symbols;
 mod unwinding;
 
 use downwind_schema::digest::Digest;
@@ -25,6 +27,7 @@ use downwind_schema::digest::Digest;
 pub use environment::{EnvironmentAccess, environment_access};
 use image::Image;
 pub use options::DigestOptions;
+pub use process_state::has_process_state;
 pub use reading::Layout;
 
 /// `None` if it is no 64-bit ELF file.

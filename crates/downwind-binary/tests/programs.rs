@@ -253,3 +253,30 @@ fn a_damaged_file_causes_no_panic() {
     }
     assert!(digests.len() > 10);
 }
+
+#[test]
+fn only_tests_with_a_static_or_a_setting_can_affect_each_other_in_their_process() {
+    let has_state = |body: &str, optimisation: &str| {
+        let folder = TempDir::new().unwrap();
+        std::fs::write(folder.path().join("std.rs"), format!("#[test] fn it() {{ {body} }}"))
+            .unwrap();
+        let mut rustc = Command::new("rustc");
+        rustc.current_dir(&folder).args(["--edition=2021", "--test", optimisation, "std.rs"]);
+        assert!(rustc.status().unwrap().success(), "{body}");
+        downwind_binary::has_process_state(std::fs::File::open(folder.path().join("std")).unwrap())
+    };
+    let plain = r#"static WORDS: [&str; 1] = ["true"];
+        let map: std::collections::HashMap<_, _> = std::env::vars().collect();
+        std::process::Command::new(WORDS[map.len() % 1]).current_dir("/").status().unwrap();"#;
+    for optimisation in ["-Copt-level=0", "-Copt-level=3"] {
+        assert!(!has_state(plain, optimisation), "{optimisation}");
+        for body in [
+            "static ONCE: std::sync::OnceLock<()> = std::sync::OnceLock::new(); ONCE.set(()).unwrap();",
+            "thread_local!(static COUNT: std::cell::Cell<u8> = 0.into()); assert_eq!(COUNT.replace(1), 0);",
+            r#"std::env::set_var("MODE", "fast");"#,
+            r#"std::env::set_current_dir("/").unwrap();"#,
+        ] {
+            assert!(has_state(body, optimisation), "{body} {optimisation}");
+        }
+    }
+}

@@ -87,6 +87,8 @@ pub(crate) struct Settings {
     pub(crate) gives_verdict: bool,
     /// Tests may read only what sources and config make their inputs.
     pub(crate) is_hermetic: bool,
+    /// The user vouches that no test of a binary affects another.
+    pub(crate) has_independent_tests: bool,
     pub(crate) features: FeatureMode,
     pub(crate) runner: Runner,
     /// Arguments for the runner: those of config, and then those of the command line.
@@ -127,6 +129,7 @@ impl Settings {
             is_for_history: request.is_for_history,
             gives_verdict: request.usage != Usage::Listing,
             is_hermetic: request.hermetic,
+            has_independent_tests: config.shards.has_independent_tests,
             features: own.features,
             runner: own.cargo.runner,
             args,

@@ -176,6 +176,8 @@ pub fn plan(
         log.end_on_error(split(first.store(), &decided, planning))?;
     log.checks(skipped.iter().map(|check| (FinishedCheck::new(check.clone(), None), None)));
     let units = decided.iter().flat_map(|workspace| &workspace.plan.units);
+    let unrecorded = units.clone().filter(|unit| unit.is_unrecorded());
+    let unrecorded_units = unrecorded.map(|unit| unit.unit.name.clone()).collect();
     let builds = units.filter_map(|unit| Some(unit.early_build.as_ref()?.record.clone()));
     log.end_plan(builds.collect(), shards.len());
 
@@ -200,6 +202,7 @@ pub fn plan(
         key_parts: main.key_parts,
         full_run_ms,
         workspaces: listed,
+        unrecorded_units,
     };
     Ok((decided.swap_remove(0).selected, file))
 }

@@ -61,6 +61,9 @@ pub struct PlanFile {
     /// Each workspace that it covers, if config lists some.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workspaces: Vec<PlannedWorkspace>,
+    /// The units of which the store had no watched run, so that nothing was known of their tests.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unrecorded_units: BTreeSet<UnitName>,
 }
 
 /// What a plan says of one among several workspaces. It replaces the plan's fields of the same names.
@@ -232,6 +235,25 @@ pub struct FinishedCheck {
     /// If it is a part of a suite that has passed, and may count towards a green.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part_pass: Option<Box<PartPass>>,
+    /// Where it may meet a check of another shard.
+    #[serde(default, skip_serializing_if = "Footprint::is_empty")]
+    pub footprint: Footprint,
+}
+
+/// What a check has done and used that the other shards could not know of. Each input is a short hash.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Footprint {
+    /// The inputs that would show what it has done, each with the file or the port in question.
+    pub signs: BTreeMap<String, String>,
+    /// Its own inputs.
+    pub inputs: BTreeSet<String>,
+}
+
+impl Footprint {
+    /// Whether it cannot meet any other.
+    pub fn is_empty(&self) -> bool {
+        self.signs.is_empty() && self.inputs.is_empty()
+    }
 }
 
 impl PlannedCheck {
@@ -255,9 +277,9 @@ impl PlannedCheck {
 }
 
 impl FinishedCheck {
-    /// One that has no pass of a part.
+    /// One that tells the gate no more than its result.
     pub fn new(check: PlannedCheck, result: Option<SuiteResult>) -> Self {
-        Self { check, result, part_pass: None }
+        Self { check, result, part_pass: None, footprint: Footprint::default() }
     }
 
     /// Whether, in a run that passed, it may count towards a pass of the whole commit.

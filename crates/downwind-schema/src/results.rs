@@ -28,6 +28,9 @@ pub struct SuiteResult {
     pub ms: u64,
     /// The tests that the runner reported.
     pub tests: Vec<TestResult>,
+    /// Its tests have run in one process, in which they can affect each other. Only slow suites are examined.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_process: bool,
 }
 
 /// What came of one test.
@@ -85,6 +88,6 @@ impl SuiteResult {
 
 impl From<Status> for SuiteResult {
     fn from(status: Status) -> Self {
-        Self { status, ms: 0, tests: Vec::new() }
+        Self { status, ms: 0, tests: Vec::new(), shares_process: false }
     }
 }

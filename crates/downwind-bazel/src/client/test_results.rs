@@ -29,9 +29,9 @@ pub(super) fn suite_result(target: &TargetEvents) -> SuiteResult {
         .filter_map(|summary| summary.total_run_duration_millis.parse::<u64>().ok());
     let last_attempts = target.attempts.values().filter_map(|attempts| attempts.last());
     SuiteResult {
-        status: target_status(target),
         ms: millis.sum(),
         tests: last_attempts.filter_map(cases).flatten().collect(),
+        ..target_status(target).into()
     }
 }
 

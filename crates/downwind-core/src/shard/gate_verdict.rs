@@ -1,6 +1,5 @@
 //! Whether the results of a plan's shards add up to a pass. Whatever is not shown to pass is red.
 
-use super::part_greens::part_greens;
 use downwind_schema::decisions::Cause;
 use downwind_schema::ids::CheckId;
 use downwind_schema::parts::SuitePart;
@@ -10,6 +9,8 @@ use downwind_schema::results::Status;
 use foldhash::{HashMap, HashSet};
 
 use super::attempts::Attempts;
+use super::part_greens::part_greens;
+use super::separated::{SeparatedChecks, separated_checks};
 
 /// What the results say about one shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +70,8 @@ pub struct GateVerdict<'a> {
     pub flaw: Option<&'static str>,
     /// Whether the flaw is that the plan is not shown to be this run's.
     pub is_left_over: bool,
+    /// The checks that meet, and that have only passed in different shards.
+    pub separated: Vec<SeparatedChecks<'a>>,
 }
 
 impl<'a> GateVerdict<'a> {
@@ -99,10 +102,14 @@ impl<'a> GateVerdict<'a> {
         let judge = |shard: &'a Shard| {
             ShardVerdict::of(plan, shard, by_shard.get(&shard.index).map_or(&[], Vec::as_slice))
         };
-        let shards = plan.shards.iter().filter(is_meant).map(judge).collect();
+        let shards: Vec<ShardVerdict<'a>> =
+            plan.shards.iter().filter(is_meant).map(judge).collect();
+        let attempts: Vec<&ShardResult> =
+            shards.iter().flat_map(|shard| shard.attempts.0.clone()).collect();
+        let separated = separated_checks(&attempts);
         let mismatch = job.mismatch(plan);
         let flaw = mismatch.or_else(|| flaw(plan));
-        Self { plan, group, shards, flaw, is_left_over: mismatch.is_some() }
+        Self { plan, group, shards, flaw, is_left_over: mismatch.is_some(), separated }
     }
 
     /// For when a result could not be read. It may be the latest attempt of any shard.
@@ -114,7 +121,15 @@ impl<'a> GateVerdict<'a> {
 
     /// Whether the check is green.
     pub fn passed(&self) -> bool {
-        self.flaw.is_none() && self.shards.iter().all(|shard| shard.status == ShardStatus::Passed)
+        self.flaw.is_none()
+            && self.shards.iter().all(|shard| shard.status == ShardStatus::Passed)
+            && !self.separated.iter().any(|pair| self.fails_for(pair))
+    }
+
+    /// Whether two checks make it red by having run apart. With no records, no plan can do better: if the
+    /// store is dead, the next one would part them again.
+    pub fn fails_for(&self, pair: &SeparatedChecks<'_>) -> bool {
+        ![pair.writer, pair.reader].iter().all(|id| self.plan.unrecorded_units.contains(&id.unit))
     }
 
     /// What became of each check. One that its shard does not report has not run.
@@ -157,7 +172,7 @@ impl<'a> GateVerdict<'a> {
     /// The greens that the gate, in `scope`, can give the suites which have run in parts.
     pub fn part_greens(&self, scope: &str) -> Vec<StoredResult> {
         let checks: Vec<FinishedCheck> = self.checks().collect();
-        if self.flaw.is_some() { Vec::new() } else { part_greens(&checks, scope) }
+        if self.flaw.is_some() { Vec::new() } else { part_greens(&checks, &self.separated, scope) }
     }
 
     /// What this shows about the whole commit, for each workspace. Lost results show nothing.
@@ -165,6 +180,7 @@ impl<'a> GateVerdict<'a> {
         let is_whole_pass = || {
             self.passed()
                 && self.group.is_none()
+                && self.separated.is_empty()
                 && self.shards.iter().all(ShardVerdict::ran_as_planned)
                 && self.checks().all(|check| check.counts_for_commit())
         };

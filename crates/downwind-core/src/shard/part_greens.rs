@@ -10,19 +10,32 @@ use downwind_schema::records::StoredResult;
 use downwind_schema::results::Status;
 use downwind_schema::steps::StepId;
 
+use super::separated::SeparatedChecks;
 use crate::key::{Key, READS_PART};
 use crate::step::digest_of_parts;
 
 /// What to store for each suite of which every part has passed, at the same key and in `scope`.
-pub(super) fn part_greens(checks: &[FinishedCheck], scope: &str) -> Vec<StoredResult> {
+pub(super) fn part_greens(
+    checks: &[FinishedCheck],
+    separated: &[SeparatedChecks<'_>],
+    scope: &str,
+) -> Vec<StoredResult> {
     let mut suites: BTreeMap<&CheckId, Vec<&FinishedCheck>> = BTreeMap::new();
     for finished in checks.iter().filter(|finished| finished.check.part.is_some()) {
         suites.entry(&finished.check.id).or_default().push(finished);
     }
-    suites.into_values().filter_map(|parts| of_suite(&parts, scope)).flatten().collect()
+    let mut records = Vec::new();
+    for (id, parts) in suites {
+        let Some((steps, green)) = of_suite(&parts, scope) else { continue };
+        // If its parts meet, their steps tell the next plan to run it whole.
+        let is_proven = !separated.iter().any(|pair| pair.writer == id && pair.reader == id);
+        records.extend(steps.into_iter().chain(is_proven.then_some(green)));
+    }
+    records
 }
 
-fn of_suite(checks: &[&FinishedCheck], scope: &str) -> Option<Vec<StoredResult>> {
+/// The records of its steps, and its green.
+fn of_suite(checks: &[&FinishedCheck], scope: &str) -> Option<(Vec<StoredResult>, StoredResult)> {
     let (parts, passes): (Vec<&SuitePart>, Vec<&PartPass>) = checks
         .iter()
         .map(|finished| {
@@ -49,5 +62,5 @@ fn of_suite(checks: &[&FinishedCheck], scope: &str) -> Option<Vec<StoredResult>>
         green.key = Key::digest_with_part(green.key, READS_PART, whole);
     }
     let steps = earliest.steps.iter().filter(|record| record.target == StoredResult::STEPS_TARGET);
-    Some(steps.cloned().chain([green]).collect())
+    Some((steps.cloned().collect(), green))
 }

@@ -25,6 +25,8 @@ pub struct ShardPolicy {
     pub most_jobs: Option<usize>,
     /// Whether all checks of a target stay in one shard, however long that then takes.
     pub keeps_targets_whole: bool,
+    /// Whether the user vouches that no test of a suite affects another.
+    pub has_independent_tests: bool,
     /// Whether a shard's failure is to stop the others.
     pub fails_fast: bool,
     /// What may share a shard.

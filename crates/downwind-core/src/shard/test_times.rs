@@ -1,7 +1,7 @@
 //! Where in the slowest suites the time goes, so that they can be split evenly.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use downwind_schema::ids::CheckId;
 use downwind_schema::parts::test_position;
@@ -10,7 +10,7 @@ use downwind_schema::results::{Status, SuiteResult};
 use serde::{Deserialize, Serialize};
 
 /// Splitting a faster suite saves less than another job costs.
-pub(super) const LEAST_GAIN_MS: u64 = 1000;
+pub const LEAST_GAIN_MS: u64 = 1000;
 /// How many suites are remembered. Only the slowest are ever split.
 const MOST_SUITES: usize = 64;
 /// Neighbouring tests share a slice up to this fraction of their suite's time.
@@ -27,7 +27,11 @@ pub(super) struct Slice {
 
 /// The slices of each slow suite. They only balance shards, and decide nothing.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct TestTimes(BTreeMap<CheckId, Vec<Slice>>);
+pub struct TestTimes {
+    slices: BTreeMap<CheckId, Vec<Slice>>,
+    /// Those whose tests can affect each other in their process.
+    sharing_process: BTreeSet<CheckId>,
+}
 
 impl TestTimes {
     /// Whether [`Self::update`] would take anything from these checks.
@@ -47,27 +51,43 @@ impl TestTimes {
         }
         for (id, results) in suites {
             let Some(results) = results.into_iter().collect::<Option<Vec<_>>>() else { continue };
+            if results.iter().any(|result| result.shares_process) {
+                self.sharing_process.insert(id.clone());
+            } else {
+                self.sharing_process.remove(id);
+            }
             let tests: Vec<Slice> = results.into_iter().flat_map(slice_for_each_test).collect();
             if total_ms(&tests) >= LEAST_GAIN_MS && (2..=MOST_TESTS).contains(&tests.len()) {
-                self.0.insert(id.clone(), joined(tests));
+                self.slices.insert(id.clone(), joined(tests));
             } else {
-                self.0.remove(id);
+                self.slices.remove(id);
             }
         }
-        let mut suites: Vec<_> = std::mem::take(&mut self.0).into_iter().collect();
+        let mut suites: Vec<_> = std::mem::take(&mut self.slices).into_iter().collect();
         suites.sort_by_key(|(_, slices)| Reverse(total_ms(slices)));
-        self.0.extend(suites.into_iter().take(MOST_SUITES));
+        self.slices.extend(suites.into_iter().take(MOST_SUITES));
+        self.sharing_process.retain(|id| self.slices.contains_key(id));
+    }
+
+    /// Whether a suite is slow enough to be split.
+    pub fn has(&self, id: &CheckId) -> bool {
+        self.slices.contains_key(id)
+    }
+
+    /// Whether a suite's tests could affect each other in their process when they last ran.
+    pub fn shares_process(&self, id: &CheckId) -> bool {
+        self.sharing_process.contains(id)
     }
 
     /// The time of all tests of each suite.
     pub(super) fn totals(&self) -> impl Iterator<Item = (&CheckId, u64)> {
-        self.0.iter().map(|(id, slices)| (id, total_ms(slices)))
+        self.slices.iter().map(|(id, slices)| (id, total_ms(slices)))
     }
 
     /// The first and last position of each slice, with its time. They hold every position once,
     /// whatever the store has given.
     pub(super) fn ranges(&self, id: &CheckId) -> Option<Vec<((u32, u32), u64)>> {
-        let mut slices = self.0.get(id)?.clone();
+        let mut slices = self.slices.get(id)?.clone();
         slices.sort_by_key(|slice| slice.first);
         slices.dedup_by_key(|slice| slice.first);
         slices.first_mut()?.first = 0;

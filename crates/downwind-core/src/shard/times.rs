@@ -48,7 +48,8 @@ impl Times {
         Self { tests, ..self }
     }
 
-    pub(super) fn of_tests(&self) -> &TestTimes {
+    /// Those of single tests.
+    pub fn of_tests(&self) -> &TestTimes {
         &self.tests
     }
 

@@ -49,6 +49,7 @@ fn passed() -> Files {
         key_parts: Default::default(),
         full_run_ms: None,
         workspaces: Vec::new(),
+        unrecorded_units: Default::default(),
     };
     let result = |shard: &Shard| ShardResult {
         ending: Ending::Passed,

@@ -146,6 +146,7 @@ impl Checker<'_> {
             duration: self.duration(&table.shard_duration)?,
             most_jobs: None,
             keeps_targets_whole: table.split_crates == Some(false),
+            has_independent_tests: table.independent_tests,
             fails_fast: table.fail_fast,
             group_by: table.group_by.as_ref().map(group_by).transpose()?.unwrap_or_default(),
             runners: table.runners.clone(),

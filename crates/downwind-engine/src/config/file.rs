@@ -123,6 +123,8 @@ pub(super) struct PlanTable {
     pub(super) group_by: Option<Spanned<String>>,
     /// Whether a crate that takes longer than a shard should is [split over several](../concepts/shards.md#splitting-a-crate); by default `true`
     pub(super) split_crates: Option<bool>,
+    /// Says that no test of a binary affects another, so that it is split even if they share a static, a file or a port
+    pub(super) independent_tests: bool,
     /// Whether a shard's failure stops the others, in the generated pipelines
     pub(super) fail_fast: bool,
     /// The runner label of shards

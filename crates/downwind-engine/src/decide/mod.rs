@@ -1,11 +1,13 @@
 //! The second stage: decides for every check whether it runs.
 
+mod footprint;
 mod from_plan;
 mod lookup;
 mod missing_pass;
 mod overview;
 mod plan;
 mod shared_files;
+mod signs;
 mod summary;
 mod ties;
 
@@ -25,13 +27,14 @@ use crate::selected::{Selected, UnitKeys};
 use crate::shell::check_ready;
 use from_plan::keep_assigned;
 
+pub(crate) use footprint::footprint;
 pub(crate) use from_plan::planned_decision;
 pub(crate) use lookup::{StoredResults, red_targets, trust_for};
 pub use missing_pass::{MissingPass, missing_pass};
 pub(crate) use overview::overview;
 pub(crate) use plan::UnitOutcome;
 pub use plan::{Built, DecidedCheck, Plan, UnitPlan};
-pub(crate) use shared_files::{run_tied_checks, tied_checks};
+pub(crate) use shared_files::{Tied, place_shared_by_tests, run_tied_checks, tied_checks};
 pub use summary::CheckSummary;
 
 /// Decides every check that is in scope. It runs nothing but the `ready` commands of units.

@@ -17,7 +17,7 @@ use downwind_schema::digest::Digest;
 use downwind_schema::documents::BuiltShare;
 use downwind_schema::ids::{CheckId, CheckKind, TargetId};
 use downwind_schema::learned::LearnedInput;
-use downwind_schema::plan_file::{FinishedCheck, PlannedCheck};
+use downwind_schema::plan_file::{FinishedCheck, Footprint, PlannedCheck};
 use downwind_schema::reads::Observed;
 use downwind_schema::records::{StoredResult, UnitRecord};
 use downwind_schema::results::{Status, SuiteResult};
@@ -77,6 +77,8 @@ pub struct DecidedCheck {
     pub result: Option<SuiteResult>,
     /// What the gate needs, if it is a part of a suite that has passed.
     pub(crate) part_pass: Option<Box<PartPass>>,
+    /// What the gate needs to tell whether it meets a check of another shard.
+    pub(crate) footprint: Footprint,
     /// `None` if its decision needed no fingerprint.
     pub(crate) key: Option<Result<CheckKey, NoKeyReason>>,
     /// The fingerprint that it was decided at, if its run has given it another.
@@ -174,6 +176,11 @@ impl UnitPlan {
         Some(shared)
     }
 
+    /// Whether its checks are watched, and the store has no record of any.
+    pub(crate) fn is_unrecorded(&self) -> bool {
+        self.steps.as_ref().is_some_and(|steps| steps.graph.is_empty())
+    }
+
     /// What the build system does for it. `None` if it has only commands.
     pub(crate) fn purpose(&self) -> Option<Purpose<'_>> {
         purpose(&self.unit, self.suite_kind?)
@@ -190,6 +197,7 @@ impl DecidedCheck {
             built: None,
             result: None,
             part_pass: None,
+            footprint: Footprint::default(),
             key,
             former_key: None,
             differing_input: None,
@@ -323,6 +331,7 @@ impl DecidedCheck {
             check,
             result: self.result.clone().or(not_run),
             part_pass: self.part_pass.clone(),
+            footprint: self.footprint.clone(),
         }
     }
 }

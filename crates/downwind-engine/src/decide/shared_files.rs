@@ -11,6 +11,7 @@ use downwind_schema::steps::{Input, InputKind, Place, StepId};
 use foldhash::{HashMap, HashSet};
 
 use super::plan::{DecidedCheck, UnitPlan};
+use super::signs::inner_meeting_place;
 use super::ties::{Located, Run, Tie, TieKind, runs, ties};
 use crate::context::Context;
 
@@ -65,6 +66,13 @@ pub(crate) fn run_tied_checks<'s>(
 pub(crate) fn tied_checks(units: &[UnitPlan]) -> BTreeSet<CheckId> {
     let ties = ties(&runs(units, |_| None), |_, _| true).into_iter();
     ties.flat_map(|tie| [tie.writer.1, tie.reader.1]).collect()
+}
+
+/// A file or a port at which the tests of one suite may meet each other, by its records.
+pub(crate) fn place_shared_by_tests(unit: &UnitPlan, check: &CheckId) -> Option<String> {
+    let runs = unit.steps.as_ref()?.graph.runs_of(&StepId::of_check(check));
+    let runs: Vec<&Step> = runs.into_iter().map(|(_, step)| step).collect();
+    inner_meeting_place(&runs).map(|name| String::from_utf8_lossy(&name).into_owned())
 }
 
 /// Whether both checks must run here.

@@ -6,11 +6,11 @@ use downwind_core::step::{InputSet, Step};
 use downwind_schema::digest::Digest;
 use downwind_schema::ids::{CheckId, CheckKind, SuiteName};
 use downwind_schema::path::RepoPath;
-use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
+use downwind_schema::steps::{Input, InputKind, Place, StepId};
 use foldhash::HashMap;
 
 use super::plan::{DecidedCheck, UnitPlan};
-use crate::watch::shape;
+use super::signs::signs;
 
 /// The position of a check's unit, and its id.
 pub(super) type Located = (usize, CheckId);
@@ -68,10 +68,9 @@ pub(super) fn ties(
     let mut writers: HashMap<Input, Vec<usize>> = HashMap::default();
     let mut signs_of_set: HashMap<Digest, Vec<Input>> = HashMap::default();
     for (position, (_, check, step)) in runs.iter().enumerate() {
-        let signs = signs_of_set.entry(step.shared.digest()).or_insert_with(|| {
-            let left = step.left_files().flat_map(|(place, path)| signs(place, &path, &is_missing));
-            left.chain(step.shared.states().keys().filter(|it| it.is_claim()).cloned()).collect()
-        });
+        let signs = signs_of_set
+            .entry(step.shared.digest())
+            .or_insert_with(|| signs(step, &is_missing).into_keys().collect());
         // The inputs that a build has in the checkout are what its scripts and macros leave there.
         let built = step.own.states().keys().filter(|_| is_build(check.id()));
         for sign in signs.iter().chain(built) {
@@ -102,14 +101,8 @@ fn tie(
     sign: &Input,
 ) -> Option<Tie> {
     if writer.id().to_suite() == reader.id().to_suite() {
-        // Parts of a suite have not met yet. One suite in two units meets only what a second run would.
-        let are_parts = of_writer == of_reader && !std::ptr::eq(written, read);
-        let own = || (of_writer, writer.id().clone());
-        return (are_parts && sign.is_claim()).then(|| Tie {
-            writer: own(),
-            reader: own(),
-            kind: TieKind::Sought,
-        });
+        // One suite in two units meets only what a second run would, and the gate judges the parts of one.
+        return None;
     }
     let is_outdated = || {
         writer.result.is_some()
@@ -128,27 +121,6 @@ fn tie(
     Some(Tie { writer, reader, kind })
 }
 
-fn is_build(check: &CheckId) -> bool {
+pub(super) fn is_build(check: &CheckId) -> bool {
     check.kind() == CheckKind::Test && *check.suite == *SuiteName::BUILD
-}
-
-/// The inputs of a step that would notice a left file. Of one that is there in any case, only the
-/// content can differ.
-fn signs(
-    place: Place,
-    path: &RepoPath,
-    is_missing: impl Fn(Place, &RepoPath) -> bool,
-) -> Vec<Input> {
-    let mut signs = if is_missing(place, path) {
-        Input::showing(place, path).to_vec()
-    } else {
-        vec![Input::path(place, Look::Content, path.as_bytes())]
-    };
-    for around in downwind_os::path_of_bytes(path.as_bytes()).ancestors() {
-        let name = around.as_os_str().as_encoded_bytes();
-        signs
-            .extend([InputKind::Claim, InputKind::Provided].map(|kind| kind(name.to_vec()).into()));
-        signs.extend(shape(name).map(|shape| InputKind::Provided(shape).into()));
-    }
-    signs
 }

@@ -30,6 +30,7 @@ use crate::ports::Event;
 use crate::record::Recorder;
 use crate::selected::Selected;
 use changed_reads::run_checks_with_changed_reads;
+use partners::prepare_joint_run;
 use unit::UnitRunner;
 
 pub(crate) use jobs::{JobSpec, deadline_of, with_job};
@@ -120,25 +121,24 @@ impl Execution<'_> {
     /// Has the checks run that share a file with those of another unit, and gives their units.
     /// One that has passed without its partner runs again.
     fn run_tied_checks(&mut self, units: &mut [UnitPlan]) -> BTreeSet<UnitName> {
-        let context = self.runner.context;
+        let UnitRunner { context, selected, .. } = self.runner;
         let mut tied = run_tied_checks(context, units, |_| None);
-        for unit in units {
+        let partners = std::mem::take(&mut tied.partners);
+        for unit in units.iter_mut() {
             for check in &mut unit.checks {
-                if tied.partners.contains(check.id())
+                if partners.contains(check.id())
                     && check.status() == Status::Passed
                     && self.repeated.insert(check.id().clone())
                 {
                     check.result = None;
                     self.logged.remove(check.id());
-                    tied.added.insert(check.id().clone());
+                    tied.partners.insert(check.id().clone());
                 }
             }
             run_what_is_needed(&mut unit.checks);
         }
-        if !tied.added.is_empty() {
-            context.emit(Event::SharedFiles(&tied.added));
-        }
-        tied.added.into_iter().map(|check| check.unit).collect()
+        prepare_joint_run(context, selected, units, &tied, |_| None);
+        tied.added.into_iter().chain(tied.partners).map(|check| check.unit).collect()
     }
 
     fn log<'c>(&mut self, checks: impl Iterator<Item = &'c DecidedCheck>) {

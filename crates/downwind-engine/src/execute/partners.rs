@@ -1,7 +1,10 @@
-//! A suite may pass only because a check with which it shares a file was skipped.
+//! A check may pass only because another with which it shares a file was skipped. It then runs again,
+//! with that one.
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use downwind_core::step::Step;
 use downwind_schema::ids::CheckId;
@@ -11,63 +14,106 @@ use downwind_schema::steps::{InputKind, Place, StepId};
 
 use crate::backend::JobReport;
 use crate::context::Context;
-use crate::decide::{UnitPlan, run_tied_checks};
+use crate::decide::{Tied, UnitPlan, run_tied_checks};
 use crate::ports::Event;
 use crate::selected::Selected;
 
-/// The suites that have passed without such a check. They must run again with it.
+/// The folder among the build's outputs for what is in the way.
+const DISPLACED: &str = "downwind/displaced";
+
+/// The suites of a job that have passed without such a check.
 pub(super) fn passes_without_partner(
     context: &Context<'_>,
     selected: &Selected,
     plan: &mut UnitPlan,
     report: &JobReport,
 ) -> BTreeSet<CheckId> {
-    let tied = run_tied_checks(context, std::slice::from_mut(plan), |id| report.steps.get(id));
-    let mut unproven = tied.partners;
-    unproven.retain(|id| {
+    let units = std::slice::from_mut(plan);
+    let mut tied = run_tied_checks(context, units, |id| report.steps.get(id));
+    tied.partners.retain(|id| {
         report.results.get(&id.to_suite()).is_some_and(|result| result.status == Status::Passed)
     });
-    if tied.added.is_empty() {
-        return unproven;
-    }
-    context.emit(Event::SharedFiles(&(&tied.added | &unproven)));
-
-    let graph = plan.steps.iter().map(|steps| &steps.graph);
-    let added = graph
-        .flat_map(|graph| tied.added.iter().flat_map(|id| graph.runs_of(&StepId::of_check(id))));
-    let of_added: BTreeSet<(Place, RepoPath)> =
-        added.flat_map(|(_, step)| step.left_files()).collect();
-    let discarded = unproven.iter().filter_map(|id| report.steps.get(&StepId::of_check(id)));
-    for file in discarded.flat_map(made_files).filter(|file| of_added.contains(file)) {
-        remove(context, selected, plan, file);
-    }
-    unproven
+    prepare_joint_run(context, selected, units, &tied, |id| report.steps.get(id));
+    tied.partners
 }
 
-/// What a step has left where nothing was before.
-fn made_files(step: &Step) -> impl Iterator<Item = (Place, RepoPath)> {
+/// Clears each path that a partner has made in its run alone, and that an added check makes too: the one
+/// that comes first in a full run must get to make it. `seen` has the steps that the plan lacks.
+pub(super) fn prepare_joint_run<'s>(
+    context: &Context<'_>,
+    selected: &Selected,
+    units: &[UnitPlan],
+    tied: &Tied,
+    seen: impl Fn(&StepId) -> Option<&'s Step>,
+) {
+    if tied.added.is_empty() && tied.partners.is_empty() {
+        return;
+    }
+    context.emit(Event::SharedFiles(&(&tied.added | &tied.partners)));
+
+    let added = tied.added.iter().flat_map(|id| recorded_runs(units, id));
+    let of_added: BTreeSet<(Place, RepoPath)> =
+        added.flat_map(|(_, step)| step.left_files()).collect();
+    for id in &tied.partners {
+        let Some(unit) = units.iter().find(|unit| unit.unit.name == id.unit) else { continue };
+        let step = StepId::of_check(id);
+        let Some(step) = seen(&step).or_else(|| unit.steps.as_ref()?.graph.get(&step)) else {
+            continue;
+        };
+        for file in claimed_files(step).filter(|file| of_added.contains(file)) {
+            if let Err(error) = displace(context, selected, unit, &file) {
+                tracing::debug!(path = %file.1, %error, "left in place");
+            }
+        }
+    }
+}
+
+fn recorded_runs<'u>(units: &'u [UnitPlan], check: &CheckId) -> Vec<(&'u StepId, &'u Step)> {
+    let unit = units.iter().find(|unit| unit.unit.name == check.unit);
+    let steps = unit.and_then(|unit| unit.steps.as_ref());
+    steps.map(|steps| steps.graph.runs_of(&StepId::of_check(check))).unwrap_or_default()
+}
+
+/// What a step has left where it found nothing, or had cleared all away.
+fn claimed_files(step: &Step) -> impl Iterator<Item = (Place, RepoPath)> {
     step.left_files().filter(|(_, path)| {
-        step.state_of(&InputKind::Claim(path.as_bytes().to_vec()).into()).is_some()
+        !path.as_bytes().is_empty()
+            && step.state_of(&InputKind::Claim(path.as_bytes().to_vec()).into()).is_some()
     })
 }
 
-/// Both checks make this path, and the one that comes first in a full run must get to make it.
-fn remove(
+/// Anyone may have written into a folder since, so nothing is deleted.
+fn displace(
     context: &Context<'_>,
     selected: &Selected,
-    plan: &UnitPlan,
-    (place, name): (Place, RepoPath),
-) {
-    let folder = match place {
-        Place::Machine => Some("/".into()),
-        Place::Checkout => context.repository().ok().map(|repository| repository.root().to_owned()),
-        Place::Output => {
-            let watcher = context.watcher(&selected.head, &plan.unit, plan.purpose());
-            watcher.ok().and_then(|watcher| watcher.tools().outputs.first().cloned())
-        }
+    unit: &UnitPlan,
+    (place, name): &(Place, RepoPath),
+) -> io::Result<()> {
+    let unknown = |_| io::Error::from(io::ErrorKind::NotFound);
+    let watcher = context.watcher(&selected.head, &unit.unit, unit.purpose()).map_err(unknown)?;
+    let outputs = watcher.tools().outputs.first().ok_or(io::ErrorKind::NotFound)?;
+    let top = match place {
+        Place::Machine => Path::new("/"),
+        Place::Checkout => context.repository().map_err(unknown)?.root(),
+        Place::Output => outputs,
     };
-    if let Some(folder) = folder.filter(|_| !name.as_bytes().is_empty()) {
-        let path = folder.join(downwind_os::path_of_bytes(name.as_bytes()));
-        let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
-    }
+    let path = top.join(downwind_os::path_of_bytes(name.as_bytes()));
+    let moved = match move_into(&path, &outputs.join(DISPLACED)) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            move_into(&path, &path.with_file_name(".downwind-displaced"))
+        }
+        moved => moved,
+    }?;
+    context.emit(Event::FileDisplaced { from: &path, to: &moved });
+    Ok(())
+}
+
+/// Gives the new path, which is in a folder of its own so that it replaces nothing.
+fn move_into(path: &Path, folder: &Path) -> io::Result<PathBuf> {
+    fs::create_dir_all(folder)?;
+    let slot = tempfile::Builder::new().prefix("").tempdir_in(folder)?;
+    let moved = slot.path().join(path.file_name().ok_or(io::ErrorKind::InvalidInput)?);
+    fs::rename(path, &moved)?;
+    let _ = slot.keep();
+    Ok(moved)
 }

@@ -43,6 +43,10 @@ pub(super) fn environment_parts(
     if context.request.hermetic && matches!(purpose, Some(Purpose::Tests(_))) {
         parts.insert("hermetic".into(), Digest::default());
     }
+    // A pass in parts then says less than one of the whole suite.
+    if context.config.shards.has_independent_tests && matches!(purpose, Some(Purpose::Tests(_))) {
+        parts.insert("independent_tests".into(), Digest::default());
+    }
     for (name, digest) in context.variables(unit).digests {
         let counts = name == "CI" && modelling == Modelling::Complete
             || context.config.declared_variables.matches(&name)

@@ -1,6 +1,7 @@
 //! What the engine has to tell while it works. Others put it into words.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use downwind_core::key::NoKeyReason;
 use downwind_schema::ids::{CheckId, Suite, TargetId, UnitName};
@@ -89,6 +90,20 @@ pub enum Event<'a> {
     },
     /// Checks run after all, or again, since they share a file with another.
     SharedFiles(&'a BTreeSet<CheckId>),
+    /// What a check has made is in the way of its second run.
+    FileDisplaced {
+        /// Where it was.
+        from: &'a Path,
+        /// Where it is now.
+        to: &'a Path,
+    },
+    /// A plan does not split a slow suite, since its tests may affect each other.
+    SuiteKeptWhole {
+        /// The suite.
+        check: &'a CheckId,
+        /// The file or the port at which they may meet. With none, they may in their process.
+        place: Option<&'a str>,
+    },
     /// Checks that were to be skipped run after all, since this run has changed what they read.
     ReadsChangedByRun(&'a [CheckId]),
     /// The tests of a unit begin.

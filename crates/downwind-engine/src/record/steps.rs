@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use downwind_core::step::{Gap, Step, StepGraph, StepRow};
 use downwind_schema::ids::{CheckId, CheckKind};
+use downwind_schema::plan_file::Footprint;
 use downwind_schema::results::Status;
 use downwind_schema::steps::{Hole, StepId};
 
 use super::recorder::Recorder;
 use crate::context::Context;
-use crate::decide::{DecidedCheck, UnitPlan};
+use crate::decide::{DecidedCheck, UnitPlan, footprint};
 use crate::keys::{CheckKey, key_graph};
 use crate::ports::Event;
 use crate::selected::Selected;
@@ -43,6 +44,13 @@ pub(crate) fn record_steps(
         seen.extend(step.map(|step| (check.check.step(), step)));
     }
     let seen = StepGraph::new(seen, declared);
+    for check in checks.iter_mut().filter(|check| check.status() <= Status::Flaky) {
+        if let Some(step) = seen.get(&check.check.step()) {
+            let Footprint { signs, inputs } = footprint(context, check, step, &steps.graph);
+            check.footprint.signs.extend(signs);
+            check.footprint.inputs.extend(inputs);
+        }
+    }
     // A test that fails reads more, if only to report that. Its record would hide the earlier passes.
     let failed = checks.iter().filter(|check| check.status() == Status::Failed);
     let failed: BTreeSet<StepId> = failed.map(|check| check.check.step()).collect();

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use downwind_core::graph::{Snapshot, TargetInfo};
 use downwind_core::select::{Reason, Verdict};
-use downwind_core::shard::{Divisibility, ShardHints, ShardPolicy, Times, build_order};
+use downwind_core::shard::{Divisibility, ShardHints, ShardPolicy, TestTimes, Times, build_order};
 use downwind_schema::ids::{CheckId, CheckKind, TargetId};
 use downwind_schema::plan_file::{PlannedCheck, Shard, by_target};
 
 use crate::context::Context;
-use crate::decide::{DecidedCheck, Plan, tied_checks};
+use crate::decide::{DecidedCheck, Plan, place_shared_by_tests, tied_checks};
 use crate::failure::Failure;
+use crate::ports::Event;
 use crate::request::Request;
 use crate::selected::Selected;
 use crate::storage::{GuardedStore, read_test_times};
@@ -66,14 +67,15 @@ pub(crate) fn split(
     let targets = locate_targets(workspaces);
     let target_info = |id: &str| targets.get(id).map(Located::info).unwrap_or_default();
     let rank = |id: &str| targets.get(id).map_or(usize::MAX, |target| target.rank);
-    let divisibility = |id: &CheckId| {
-        targets.get(&*id.target).map_or(Divisibility::WithTarget, |target| target.divisibility(id))
-    };
 
     let times = &if running.is_empty() {
         Times::new(Vec::new())
     } else {
         Times::new(store.timings().to_vec()).with_tests(read_test_times(store))
+    };
+    let divisibility = |id: &CheckId| {
+        let target = targets.get(&*id.target);
+        target.map_or(Divisibility::WithTarget, |target| target.divisibility(id, times.of_tests()))
     };
     let checks_of_targets = by_target(running.iter().chain(&skipped), |check| check).into_values();
     let full_run_ms =
@@ -140,17 +142,27 @@ impl Located<'_> {
     }
 
     /// `check` is one of the target's.
-    fn divisibility(&self, check: &CheckId) -> Divisibility {
+    fn divisibility(&self, check: &CheckId, times: &TestTimes) -> Divisibility {
         let Decided { context, selected, plan } = self.workspace;
         let Some(unit) = plan.units.iter().find(|unit| unit.unit.name == check.unit) else {
             return Divisibility::WithTarget;
         };
-        let suite = CheckId { target: self.id.clone(), ..check.clone() }.to_suite();
+        let own_id = CheckId { target: self.id.clone(), ..check.clone() };
+        let can_split = || {
+            times.has(check)
+                && context.workspace.can_split(&selected.head, &unit.unit, &own_id.to_suite())
+        };
         match check.kind() {
             CheckKind::Command => Divisibility::WithTarget,
             _ if self.is_tied => Divisibility::WithTarget,
-            CheckKind::Test if context.workspace.can_split(&selected.head, &unit.unit, &suite) => {
-                Divisibility::ByTest
+            CheckKind::Test if can_split() => {
+                let place = place_shared_by_tests(unit, &own_id);
+                let may_meet = place.is_some() || times.shares_process(check);
+                if !may_meet || context.config.shards.has_independent_tests {
+                    return Divisibility::ByTest;
+                }
+                context.emit(Event::SuiteKeptWhole { check, place: place.as_deref() });
+                Divisibility::BySuite
             }
             CheckKind::Test | CheckKind::Compile | CheckKind::Task => Divisibility::BySuite,
         }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::guarded_store::{GuardedStore, Lookup};
 
 fn key() -> Digest {
-    Digest::of("test times", "1")
+    Digest::of("test times", "2")
 }
 
 /// With none, no suite is split.

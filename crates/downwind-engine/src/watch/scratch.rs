@@ -111,7 +111,7 @@ fn is_gone_for_good(path: &Path) -> bool {
     has_random_name(path) && path.symlink_metadata().is_err()
 }
 
-fn has_random_name(path: &Path) -> bool {
+pub(crate) fn has_random_name(path: &Path) -> bool {
     looks_random(&path.file_name().unwrap_or_default().to_string_lossy())
 }
 

@@ -125,7 +125,7 @@ pub fn history(run: &str, at: i64) -> Vec<Record> {
             earlier_run: text("run-0"),
             changed: text("crates/a/src/lib.rs"),
             changed_in: None,
-            result: Some(SuiteResult { status: Status::Failed, ms: 4, tests: vec![test] }),
+            result: Some(SuiteResult { ms: 4, tests: vec![test], ..Status::Failed.into() }),
         }),
         Record::End(RunEnd {
             skipped: Default::default(),

@@ -101,6 +101,19 @@ fn message(event: Event<'_>, is_whole: bool) -> String {
         Event::SharedFiles(checks) => {
             format!("Running together, since they meet in a file or at a port: {}", names(checks))
         }
+        Event::FileDisplaced { from, to } => {
+            format!("Moved {} to {}, since both make it", from.display(), to.display())
+        }
+        Event::SuiteKeptWhole { check, place } => {
+            let shared = place.map_or_else(
+                || "a static in their process".to_owned(),
+                |place| place.escape_debug().to_string(),
+            );
+            format!(
+                "note: {} is not split, since its tests may share {shared}. If none affects another, set `independent_tests = true` under `[plan]`",
+                names([check])
+            )
+        }
         Event::ReadsChangedByRun(checks) => {
             format!("Also running, since this run has changed what they read: {}", names(checks))
         }

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use downwind_core::shard::{GateVerdict, ShardStatus, ShardVerdict};
+use downwind_core::shard::{GateVerdict, SeparatedChecks, ShardStatus, ShardVerdict};
+use downwind_schema::ids::CheckId;
 use downwind_schema::results::Status;
 
-use super::words::list;
+use super::words::{MOST_TARGETS, cut, list};
+
+pub(super) const SEPARATION_REMEDY: &str =
+    "run the whole pipeline again, whose plan then has them together, or give each its own";
 
 pub(crate) fn verdict(verdict: &GateVerdict<'_>) -> String {
     let is_notable = |outcome: &&ShardVerdict<'_>| {
@@ -19,6 +23,14 @@ pub(crate) fn verdict(verdict: &GateVerdict<'_>) -> String {
             "note: the plan has nothing to run in the group {}",
             group.escape_debug()
         ));
+    }
+    let separated = verdict.separated.iter().map(|pair| {
+        let level = if verdict.fails_for(pair) { "error" } else { "warning" };
+        format!("{level}: {}", separation(pair, |name| name.escape_debug().to_string()))
+    });
+    lines.extend(cut(separated, MOST_TARGETS));
+    if !verdict.separated.is_empty() {
+        lines.push(format!(" hint: {SEPARATION_REMEDY}"));
     }
     let groups = groups(verdict);
     if groups.len() > 1 {
@@ -57,8 +69,22 @@ pub(super) fn tally(verdict: &GateVerdict<'_>) -> String {
     match (verdict.flaw, verdict.shards.len()) {
         (Some(flaw), _) => flaw.to_owned(),
         (None, 0) => "there was nothing to run".to_owned(),
+        (None, all) if passed == all && !verdict.passed() => {
+            "tests that meet have only passed apart".to_owned()
+        }
         (None, all) => format!("{passed} of {all} shards passed"),
     }
+}
+
+/// `quote` makes a name from the repository safe to show.
+pub(super) fn separation(pair: &SeparatedChecks<'_>, quote: fn(&str) -> String) -> String {
+    let name = |id: &CheckId| quote(&format!("{} ({})", id.target, id.suite));
+    let checks = if pair.writer == pair.reader {
+        format!("the parts of {}", name(pair.writer))
+    } else {
+        format!("{} and {}", name(pair.writer), name(pair.reader))
+    };
+    format!("{checks} meet at {}, and have run in different shards", quote(pair.place))
 }
 
 /// Whether each group passed.

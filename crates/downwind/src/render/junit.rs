@@ -9,7 +9,7 @@ use downwind_schema::plan_file::{FinishedCheck, ShardResult};
 use downwind_schema::results::{Status, TestResult};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::gate::{refusal, status_text};
+use super::gate::{refusal, separation, status_text};
 
 const NAME: &str = "downwind";
 
@@ -36,7 +36,9 @@ fn suites_of(verdict: &GateVerdict<'_>) -> Vec<TestSuite> {
         trouble(&name, &format!("{name} {}{cause}", status_text(outcome)))
     });
     let flaw = verdict.flaw.map(|flaw| trouble("plan", flaw));
-    verdict.checks().map(|check| suite(&check)).chain(shards).chain(flaw).collect()
+    let separated = verdict.separated.iter().filter(|pair| verdict.fails_for(pair));
+    let separated = separated.map(|pair| trouble("plan", &separation(pair, str::to_owned)));
+    verdict.checks().map(|check| suite(&check)).chain(shards).chain(flaw).chain(separated).collect()
 }
 
 fn report(suites: impl Iterator<Item = TestSuite>) -> String {

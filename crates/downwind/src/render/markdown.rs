@@ -12,7 +12,7 @@ use downwind_schema::plan_file::{FinishedCheck, PlannedCheck, by_target};
 use downwind_schema::results::Status;
 use downwind_schema::results::TestResult;
 
-use super::gate::{groups, refusal, status_text, tally};
+use super::gate::{SEPARATION_REMEDY, groups, refusal, separation, status_text, tally};
 use super::words::duration;
 use super::words::word;
 
@@ -59,6 +59,11 @@ pub(crate) fn summary(verdict: &GateVerdict<'_>) -> String {
         text += &section("Groups", groups.into_iter().map(item).collect());
     }
     text += &section("Shards", verdict.shards.iter().map(shard).collect());
+    let separated = verdict
+        .separated
+        .iter()
+        .map(|pair| format!("{}; {SEPARATION_REMEDY}", separation(pair, code)));
+    text += &section("Not tested together", separated.collect());
 
     let finished: Vec<_> = verdict.checks().collect();
     let (ran, skipped): (Vec<_>, Vec<_>) =

@@ -64,7 +64,7 @@ pub(crate) fn run_suites(
     let parts = wanted
         .iter()
         .filter_map(|(name, suite)| Some((name.clone(), call.job.parts.get(suite)?.clone())));
-    let shims = Shims::new(targets, left_out.collect(), parts.collect(), call.is_unlocked())?;
+    let shims = Shims::new(targets, left_out.collect(), parts.collect(), call)?;
     run(call, command, &shims, &wanted, roles)
 }
 
@@ -105,8 +105,7 @@ fn for_doctests<'s>(
         .iter()
         .map(|package| package.name.clone())
         .filter(|name| !wanted.contains_key(name));
-    let shims =
-        Shims::new(vec![rustdoc(call)], left_out.collect(), BTreeMap::new(), call.is_unlocked())?;
+    let shims = Shims::new(vec![rustdoc(call)], left_out.collect(), BTreeMap::new(), call)?;
     let mut command = call.cargo("test");
     command.arg("--doc");
     Ok((command, shims, wanted))

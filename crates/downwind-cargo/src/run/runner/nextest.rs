@@ -160,7 +160,7 @@ pub(crate) fn run<'s>(
         let floor = if is_complete { Status::Passed } else { Status::NotRun };
         let status = tests.iter().map(|test| test.status).fold(floor, Status::max);
         let ms = tests.iter().filter_map(|test| test.ms).sum();
-        ((*suite).clone(), SuiteResult { status, ms, tests })
+        ((*suite).clone(), SuiteResult { ms, tests, ..status.into() })
     };
     let results = suites.iter().filter(|suite| !unlisted.contains(suite)).map(result).collect();
     let suites_matching = |filtersets: &[String]| {

@@ -1,12 +1,19 @@
 //! Tells Rust's own harness which tests of a suite are this shard's.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::path::Path;
 use std::process::Command;
 
 use downwind_schema::parts::SuitePart;
 
 /// With no name at all, the harness would run every test.
 const NO_TEST: &str = "(no test)";
+
+/// Whether the tests of a binary can affect each other through their process.
+pub(super) fn shares_process(binary: &Path) -> bool {
+    File::open(binary).map_or(true, downwind_binary::has_process_state)
+}
 
 /// The arguments that run only the tests of a part. `binary` starts the test binary. There are none
 /// if its tests cannot be listed, so that all of them run.

@@ -4,6 +4,8 @@
 //! Each shim is a link to downwind in a scratch folder, which also holds its config and results.
 
 use super::parts;
+use crate::run::call::build_call::BuildCall;
+use downwind_core::shard::LEAST_GAIN_MS;
 use downwind_schema::parts::SuitePart;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -52,6 +54,8 @@ struct ShimConfig {
     left_out: BTreeSet<String>,
     /// The test binaries of which only some tests are to run, by their file names.
     parts: BTreeMap<String, SuitePart>,
+    /// A part is also run alone if its tests share their process with the others.
+    has_independent_tests: bool,
     /// downwind has unlocked Cargo, which the tests must not notice.
     is_unlocked: bool,
 }
@@ -94,7 +98,7 @@ impl Shims {
         shims: Vec<ShimTarget>,
         left_out: BTreeSet<String>,
         parts: BTreeMap<String, SuitePart>,
-        is_unlocked: bool,
+        call: &BuildCall<'_>,
     ) -> Result<Self, Error> {
         // Cargo splits a runner's path at spaces.
         let mut temporary = env::temp_dir();
@@ -102,7 +106,14 @@ impl Shims {
             temporary = "/tmp".into();
         }
         let folder = ScratchFolder::new_in(&temporary)?;
-        let shims = Self { folder, config: ShimConfig { shims, left_out, parts, is_unlocked } };
+        let config = ShimConfig {
+            shims,
+            left_out,
+            parts,
+            has_independent_tests: call.settings.has_independent_tests,
+            is_unlocked: call.is_unlocked(),
+        };
+        let shims = Self { folder, config };
         fs::create_dir(shims.folder.path().join(RESULTS))?;
         fs::create_dir(shims.folder.path().join(FAILURES))?;
         fs::write(
@@ -198,7 +209,11 @@ fn stand_in(folder: &Path, position: usize, arguments: &[OsString]) -> Result<Ex
     }
 
     let mut arguments = arguments.to_vec();
-    if let Some(part) = config.parts.get(&suite) {
+    let binary = arguments.first().filter(|_| shim.variable != RUSTDOC).map(PathBuf::from);
+    // The plan has gone by an earlier binary. If this one must stay in one process, each part is all of it.
+    if let Some((part, binary)) = config.parts.get(&suite).zip(binary.as_ref())
+        && (config.has_independent_tests || !parts::shares_process(binary))
+    {
         arguments.extend(parts::for_libtest(part, real_command(&config, shim, &arguments[..1])?));
         command = real_command(&config, shim, &arguments)?;
     }
@@ -208,6 +223,7 @@ fn stand_in(folder: &Path, position: usize, arguments: &[OsString]) -> Result<Ex
     let run = Arc::new(SuiteRun {
         folder: folder.to_owned(),
         suite,
+        binary,
         start: Instant::now(),
         transcript: Mutex::new(Transcript::new(arguments.contains(&list_flag))),
     });
@@ -278,6 +294,8 @@ fn real_command(
 struct SuiteRun {
     folder: PathBuf,
     suite: String,
+    /// `None` for doctests.
+    binary: Option<PathBuf>,
     start: Instant,
     transcript: Mutex<Transcript>,
 }
@@ -357,7 +375,10 @@ impl SuiteRun {
     }
 
     fn write_result(&self, status: Status, tests: Vec<TestResult>) -> io::Result<()> {
-        let result = SuiteResult { status, ms: self.start.elapsed().as_millis() as u64, tests };
+        let ms = self.start.elapsed().as_millis() as u64;
+        let shares_process =
+            ms >= LEAST_GAIN_MS && self.binary.as_deref().is_some_and(parts::shares_process);
+        let result = SuiteResult { status, ms, tests, shares_process };
         let file = self.folder.join(RESULTS).join(std::process::id().to_string());
         fs::write(file, serde_json::to_vec(&(&self.suite, result))?)
     }

@@ -9,6 +9,7 @@ mod init;
 mod parts;
 mod plans;
 mod scopes;
+mod separated;
 mod shards;
 mod statuses;
 mod superseding;

@@ -268,7 +268,22 @@ fn a_test_that_has_passed_alone_does_not_keep_the_file_that_its_partner_would_ma
             assert!(std::fs::read_to_string(scratch).unwrap().contains("{text}"));"#
         )
     };
-    let repo = two_crates(&first_wins("users"), "", "");
-    add_test(&repo, "b", &first_wins("users orders"));
-    repo.test().assert_code(1).assert_result("b", "failed");
+    for config in [
+        "",
+        "[units.second]
+crates = ['b']",
+    ] {
+        let repo = two_crates(&first_wins("users"), "", config);
+        add_test(&repo, "b", &first_wins("users orders"));
+        let tested = repo.test();
+        tested
+            .assert_code(1)
+            .assert_result("b", "failed")
+            .run
+            .assert_stderr_has("since both make it");
+        let displaced =
+            std::fs::read_dir(repo.path("target/downwind/displaced")).unwrap().flatten();
+        let kept = displaced.filter_map(|slot| std::fs::read(slot.path().join("issue-12345")).ok());
+        assert_eq!(kept.collect::<Vec<_>>(), [b"users orders"]);
+    }
 }

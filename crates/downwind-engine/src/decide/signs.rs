@@ -1,0 +1,54 @@
+//! The signs of a run: the inputs by which another would notice what it does.
+
+use std::collections::BTreeMap;
+
+use downwind_core::step::Step;
+use downwind_schema::path::RepoPath;
+use downwind_schema::steps::{Input, InputKind, Look, Place};
+
+use crate::watch::{has_random_name, shape};
+
+/// Each sign with the name of its file or port. `is_missing` says whether a file that the step leaves is
+/// absent without it.
+pub(super) fn signs(
+    step: &Step,
+    is_missing: impl Fn(Place, &RepoPath) -> bool,
+) -> BTreeMap<Input, Vec<u8>> {
+    let mut signs = BTreeMap::new();
+    for (place, path) in step.left_files() {
+        let of_file = signs_of_file(place, &path, is_missing(place, &path));
+        signs.extend(of_file.into_iter().map(|sign| (sign, path.as_bytes().to_vec())));
+    }
+    for claim in step.shared.states().keys().filter(|input| input.is_claim()) {
+        if let Some(InputKind::Claim(name)) = claim.kind() {
+            signs.insert(claim.clone(), name);
+        }
+    }
+    signs
+}
+
+/// A file or a port at which the tests of these runs of one suite may meet each other.
+pub(super) fn inner_meeting_place(runs: &[&Step]) -> Option<Vec<u8>> {
+    let mut signs = runs.iter().flat_map(|run| signs(run, |_, _| true));
+    let (_, name) = signs.find(|(sign, name)| {
+        let is_chosen = !has_random_name(downwind_os::path_of_bytes(name));
+        runs.iter().any(|run| run.state_of(sign).is_some()) && (is_chosen || !sign.is_claim())
+    })?;
+    Some(name)
+}
+
+/// Of a file that is there in any case, only the content can differ.
+fn signs_of_file(place: Place, path: &RepoPath, is_missing: bool) -> Vec<Input> {
+    let mut signs = if is_missing {
+        Input::showing(place, path).to_vec()
+    } else {
+        vec![Input::path(place, Look::Content, path.as_bytes())]
+    };
+    for around in downwind_os::path_of_bytes(path.as_bytes()).ancestors() {
+        let name = around.as_os_str().as_encoded_bytes();
+        signs
+            .extend([InputKind::Claim, InputKind::Provided].map(|kind| kind(name.to_vec()).into()));
+        signs.extend(shape(name).map(|shape| InputKind::Provided(shape).into()));
+    }
+    signs
+}
