@@ -7,18 +7,20 @@ use bstr::ByteSlice;
 use downwind_core::step::{ABSENT, InputProbe};
 use downwind_schema::digest::Digest;
 use downwind_schema::reads::PathState;
-use downwind_schema::steps::{Hole, Input, InputKind, Look, Place};
+use downwind_schema::steps::{Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Stamp, Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
 use super::observation::{Observation, StepKind};
+use super::pathless::{names_searched_upwards, port_states, repository_inputs, variable_inputs};
 use super::places::{Area, Places};
 use super::probe::{Probe, state_of, state_of_fact};
 use super::scratch::{claims, is_scratch, is_written_blindly, may_need, was_vacant};
-use crate::repository::StateReads;
+use super::writers::Writers;
 
 /// More would make every look-up of the step slow.
 pub(super) const MOST_PATHS: usize = 50_000;
+const SHARED_FILE_REMEDY: &str = "give each of them files of its own";
 const RUN_AGAIN: &str = "leave it alone during a run";
 
 /// The state of a path, and the stamp if it is a file whose content was looked at.
@@ -31,8 +33,7 @@ pub(super) struct Interpreter<'a> {
     state: &'a InputProbe<'a>,
     /// Tells the kind of a step by its name.
     kind: &'a dyn Fn(&str) -> StepKind,
-    /// The steps that have written each path.
-    writers: HashMap<&'a Path, Vec<&'a str>>,
+    writers: Writers<'a>,
     /// Many steps look at the same paths.
     looked_at: HashMap<(&'a Path, Look), StateAndStamp>,
     /// The checks that have made a file which another has read, each with that file.
@@ -47,6 +48,12 @@ struct StepReader<'a> {
     observation: Observation,
     /// Those that need no path to tell their state.
     other_inputs: BTreeSet<Input>,
+    /// The names that it has looked for in every folder above the checkout.
+    searched_upwards: BTreeSet<&'a [u8]>,
+    /// The paths that it has written, and the folders above those.
+    written_in: HashSet<&'a Path>,
+    /// The paths that it has used in the repository's own folder, each with whether it has read that.
+    state_paths: Vec<(&'a [u8], bool)>,
 }
 
 impl<'a> Interpreter<'a> {
@@ -57,19 +64,13 @@ impl<'a> Interpreter<'a> {
         state: &'a InputProbe<'a>,
         kind: &'a dyn Fn(&str) -> StepKind,
     ) -> Self {
-        let mut writers: HashMap<&Path, Vec<&str>> = HashMap::default();
-        for (name, trace) in &traces.steps {
-            for path in trace.written.difference(&traces.prepared) {
-                writers.entry(path).or_default().push(name);
-            }
-        }
         Self {
             probe,
             places,
             traces,
             state,
             kind,
-            writers,
+            writers: Writers::new(traces, kind),
             looked_at: HashMap::default(),
             providers: BTreeMap::new(),
         }
@@ -79,17 +80,16 @@ impl<'a> Interpreter<'a> {
         let kind = self.kind;
         let mut observations = BTreeMap::new();
         for (name, trace) in &self.traces.steps {
-            let observation = Observation {
-                service: trace.services.first().cloned(),
-                hole: hole_of(trace),
-                ..Observation::default()
-            };
+            let observation = Observation::of_gaps(trace);
             let step = StepReader {
                 name,
                 trace,
                 kind: kind(name),
                 observation,
                 other_inputs: BTreeSet::new(),
+                searched_upwards: names_searched_upwards(trace, self.places.checkout),
+                written_in: trace.written.iter().flat_map(|path| path.ancestors()).collect(),
+                state_paths: Vec::new(),
             };
             observations.insert(name.clone(), self.read(step));
         }
@@ -112,79 +112,9 @@ impl<'a> Interpreter<'a> {
             step.observation.add_hole(format!("it uses over {MOST_PATHS} paths"), "split it up");
             return step.observation;
         }
-        let searched_upwards = self.names_searched_upwards(trace);
-        let written_in: HashSet<&Path> =
-            trace.written.iter().flat_map(|path| path.ancestors()).collect();
-        let mut state_paths = Vec::new();
+
         for (path, &seen) in &trace.seen {
-            let area = self.places.area(path);
-            let is_scratch = || is_scratch(trace, &written_in, path, seen);
-            let is_presumed = || trace.presumed.contains(path) && !trace.ensured.contains(path);
-            let is_searched_upwards = || {
-                path.file_name()
-                    .is_some_and(|name| searched_upwards.contains(name.as_encoded_bytes()))
-                    && path.parent().is_some_and(|folder| {
-                        self.places.checkout.parent().is_some_and(|above| above.starts_with(folder))
-                    })
-            };
-            match (area, seen) {
-                (Area::State(inner), _) => {
-                    self.check_state_file(&mut step, path, seen);
-                    let is_read = matches!(
-                        seen,
-                        Seen::File { is_opened: true, .. }
-                            | Seen::Whole(PathState::Listing(_) | PathState::Absent)
-                    );
-                    state_paths.push((inner.as_os_str().as_encoded_bytes(), is_read));
-                }
-                // The toolchain's version stands for its files, but not for which tools are installed.
-                (Area::Toolchain, _)
-                    if step.kind == StepKind::Run && path.with_file_name("").ends_with("bin") =>
-                {
-                    self.add_path(&mut step, path, Look::Kind, None);
-                }
-                (Area::Toolchain, _) => {}
-                // An earlier run may have made a folder that this one takes for granted.
-                (Area::Output, Seen::Whole(PathState::Folder)) if is_presumed() => {
-                    step.observation.outputs.push((path.clone(), seen));
-                }
-                (Area::Temporary, Seen::Whole(PathState::Folder))
-                    if is_presumed()
-                        && step.kind == StepKind::Run
-                        && !self.places.is_temporary_root(path) =>
-                {
-                    // By its absolute name alone, which holds wherever the checkout is.
-                    let name = path.as_os_str().as_encoded_bytes();
-                    let input = Input::path(Place::Machine, Look::Kind, name);
-                    step.observation.states.insert(input, state_of(PathState::Folder));
-                }
-                (Area::Output | Area::Temporary, _) if is_scratch() => {
-                    if step.kind == StepKind::Run && may_need(trace, self.places, path, seen) {
-                        self.add_needed_scratch(&mut step, path, seen);
-                    } else if area == Area::Temporary && was_vacant(trace, path, seen) {
-                        self.add_vacancy(&mut step, path);
-                    }
-                }
-                // The build system knows what its own steps have made there.
-                (Area::Output, _)
-                    if step.kind == StepKind::Run
-                        && !self.is_built(path)
-                        && self.is_anothers_work(&mut step, path, seen) => {}
-                (Area::Output, _) => step.observation.outputs.push((path.clone(), seen)),
-                (_, Seen::Whole(PathState::Folder)) if self.places.checkout.starts_with(path) => {}
-                (_, Seen::Whole(PathState::Absent)) if is_searched_upwards() => {}
-                _ if self.is_anothers_work(&mut step, path, seen) => {}
-                _ => self.add_sight(&mut step, path, seen),
-            }
-            if !matches!(area, Area::State(_) | Area::Output) {
-                self.add_searches(&mut step, path, area);
-            } else if area == Area::Output
-                && step.kind == StepKind::Run
-                && path.parent().is_some_and(|it| self.places.is_searched(it))
-            {
-                // The program may not be built yet when a skip is decided, so no search would find it.
-                step.other_inputs.insert(Input::variable("PATH"));
-            }
+            self.add_seen(&mut step, path, seen);
         }
         self.add_writes(&mut step);
         if step.kind == StepKind::Run {
@@ -192,38 +122,12 @@ impl<'a> Interpreter<'a> {
             step.other_inputs.extend(claims(trace, &self.traces.prepared, self.places));
         }
 
-        let other_inputs = &mut step.other_inputs;
-        // In a linked worktree `.git` is a file. Only git itself answers the same in both.
-        if !state_paths.is_empty() && (trace.git_calls.is_empty() || trace.reads_git_itself) {
-            other_inputs.insert(Input::path(Place::Checkout, Look::Kind, ".git"));
-        }
-        other_inputs.extend(
-            searched_upwards.into_iter().map(|name| InputKind::Above(name.to_vec()).into()),
+        step.other_inputs.extend(
+            step.searched_upwards.iter().map(|name| InputKind::Above(name.to_vec()).into()),
         );
-        if state_paths.iter().any(|(path, _)| !path.is_empty()) {
-            let reads = StateReads {
-                paths: state_paths,
-                calls: &trace.git_calls,
-                has_other_reader: trace.reads_git_itself,
-            };
-            let parts = self.probe.repository.state_parts(&reads);
-            other_inputs.extend(parts.into_iter().map(|part| InputKind::Repository(part).into()));
-        }
-        other_inputs
-            .extend(trace.variables.iter().map(|name| Input::variable(name.as_encoded_bytes())));
-        other_inputs.extend(trace.libc_variables.iter().map(Input::variable));
-        if trace.lister.is_some() {
-            other_inputs.extend(self.probe.listed_variables().map(Input::variable));
-            other_inputs.insert(InputKind::VariableNames.into());
-        }
-        for (port, &was_served) in &trace.ports {
-            let input = InputKind::Port(port.to_string().into()).into();
-            step.observation.states.insert(input, state_of_fact(was_served));
-        }
-        for (name, &was_bound) in &trace.abstract_sockets {
-            let input = InputKind::Port([b"@", &name[..]].concat()).into();
-            step.observation.states.insert(input, state_of_fact(was_bound));
-        }
+        step.other_inputs.extend(repository_inputs(self.probe, trace, step.state_paths));
+        step.other_inputs.extend(variable_inputs(self.probe, trace));
+        step.observation.states.extend(port_states(trace));
         for input in step.other_inputs {
             match (self.state)(&input) {
                 Some(state) => drop(step.observation.states.insert(input, state)),
@@ -236,16 +140,77 @@ impl<'a> Interpreter<'a> {
         step.observation
     }
 
-    /// The names that a step has looked for in the folders above the checkout, up to the root.
-    fn names_searched_upwards(&self, trace: &'a Trace) -> BTreeSet<&'a [u8]> {
-        let Some(parent) = self.places.checkout.parent() else { return BTreeSet::new() };
-        let absent = trace.seen.iter().filter(|(_, seen)| **seen == Seen::Whole(PathState::Absent));
-        let in_root = absent.filter(|(path, _)| path.parent() == Some(Path::new("/")));
-        let names = in_root.filter_map(|(path, _)| path.file_name());
-        names
-            .filter(|name| trace.seen.contains_key(&parent.join(name)))
-            .map(|name| name.as_encoded_bytes())
-            .collect()
+    /// What a path counts as depends on the kind of place that it is in.
+    fn add_seen(&mut self, step: &mut StepReader<'a>, path: &'a Path, seen: Seen) {
+        let trace = step.trace;
+        let area = self.places.area(path);
+        let is_scratch = |step: &StepReader<'_>| is_scratch(trace, &step.written_in, path, seen);
+        let is_presumed = || trace.presumed.contains(path) && !trace.ensured.contains(path);
+        let is_searched_upwards = |step: &StepReader<'_>| {
+            path.file_name()
+                .is_some_and(|name| step.searched_upwards.contains(name.as_encoded_bytes()))
+                && path.parent().is_some_and(|folder| {
+                    self.places.checkout.parent().is_some_and(|above| above.starts_with(folder))
+                })
+        };
+        match (area, seen) {
+            (Area::State(inner), _) => {
+                self.check_state_file(step, path, seen);
+                let is_read = matches!(
+                    seen,
+                    Seen::File { is_opened: true, .. }
+                        | Seen::Whole(PathState::Listing(_) | PathState::Absent)
+                );
+                step.state_paths.push((inner.as_os_str().as_encoded_bytes(), is_read));
+            }
+            // The toolchain's version stands for its files, but not for which tools are installed.
+            (Area::Toolchain, _)
+                if step.kind == StepKind::Run && path.with_file_name("").ends_with("bin") =>
+            {
+                self.add_path(step, path, Look::Kind, None);
+            }
+            (Area::Toolchain, _) => {}
+            // An earlier run may have made a folder that this one takes for granted.
+            (Area::Output, Seen::Whole(PathState::Folder)) if is_presumed() => {
+                step.observation.outputs.push((path.to_owned(), seen));
+            }
+            (Area::Temporary, Seen::Whole(PathState::Folder))
+                if is_presumed()
+                    && step.kind == StepKind::Run
+                    && !self.places.is_temporary_root(path) =>
+            {
+                // By its absolute name alone, which holds wherever the checkout is.
+                let name = path.as_os_str().as_encoded_bytes();
+                let input = Input::path(Place::Machine, Look::Kind, name);
+                step.observation.states.insert(input, state_of(PathState::Folder));
+            }
+            (Area::Output | Area::Temporary, _) if is_scratch(step) => {
+                if step.kind == StepKind::Run && may_need(trace, self.places, path, seen) {
+                    self.add_needed_scratch(step, path, seen);
+                } else if area == Area::Temporary && was_vacant(trace, path, seen) {
+                    self.add_vacancy(step, path);
+                }
+            }
+            // The build system knows what its own steps have made there.
+            (Area::Output, _)
+                if step.kind == StepKind::Run
+                    && !self.writers.is_built(path)
+                    && self.is_anothers_work(step, path, seen) => {}
+            (Area::Output, _) => step.observation.outputs.push((path.to_owned(), seen)),
+            (_, Seen::Whole(PathState::Folder)) if self.places.checkout.starts_with(path) => {}
+            (_, Seen::Whole(PathState::Absent)) if is_searched_upwards(step) => {}
+            _ if self.is_anothers_work(step, path, seen) => {}
+            _ => self.add_sight(step, path, seen),
+        }
+        if !matches!(area, Area::State(_) | Area::Output) {
+            self.add_searches(step, path, area);
+        } else if area == Area::Output
+            && step.kind == StepKind::Run
+            && path.parent().is_some_and(|it| self.places.is_searched(it))
+        {
+            // The program may not be built yet when a skip is decided, so no search would find it.
+            step.other_inputs.insert(Input::variable("PATH"));
+        }
     }
 
     /// A program or a library that was found by its name may be found elsewhere next time.
@@ -334,15 +299,6 @@ impl<'a> Interpreter<'a> {
         !before.is_empty() && before.into_iter().all(|before| before.map(state_of) == now)
     }
 
-    fn writers_of(&self, path: &Path) -> impl Iterator<Item = &'a str> {
-        path.ancestors().find_map(|place| self.writers.get(place)).into_iter().flatten().copied()
-    }
-
-    /// Whether only the steps of a build have written a path.
-    fn is_built(&self, path: &Path) -> bool {
-        self.writers_of(path).all(|writer| (self.kind)(writer) == StepKind::Build)
-    }
-
     /// Whether a file is one that another step has made. A build then depends on that step. A
     /// check cannot, since the other may be skipped.
     fn is_anothers_work(&mut self, step: &mut StepReader<'a>, path: &'a Path, seen: Seen) -> bool {
@@ -358,7 +314,7 @@ impl<'a> Interpreter<'a> {
         let is_maker = |writer: &&str| {
             *writer != step.name && (step.kind == StepKind::Run || has_made(writer))
         };
-        let Some(maker) = self.writers_of(path).find(is_maker) else {
+        let Some(maker) = self.writers.of(path).find(is_maker) else {
             return false;
         };
         if self.is_rewritten_alike(path) {
@@ -395,18 +351,13 @@ impl<'a> Interpreter<'a> {
 
     /// Notes that something was at a path before a check used it for its own files.
     fn add_needed_scratch(&mut self, step: &mut StepReader<'a>, path: &'a Path, seen: Seen) {
-        let is_other_check =
-            |writer: &&str| *writer != step.name && (self.kind)(writer) == StepKind::Run;
-        let made_by_check = path.ancestors().find_map(|place| {
-            Some((place, self.writers.get(place)?.iter().copied().find(is_other_check)?))
-        });
         let (look, found) = match seen {
             Seen::Whole(listing @ PathState::Listing(_)) => (Look::Entries, listing),
             Seen::Whole(other) => (Look::Kind, other),
             Seen::File { .. } => (Look::Kind, PathState::Present),
         };
         let name = self.places.name(path);
-        match made_by_check {
+        match self.writers.other_check(path, step.name) {
             // Most checks would make the folder themselves, with the very same call.
             Some((top, _)) if matches!(found, PathState::Folder | PathState::Listing(_)) => {
                 step.other_inputs.insert(InputKind::Borrowed(self.places.name(top)).into());
@@ -426,10 +377,7 @@ impl<'a> Interpreter<'a> {
     /// A check that writes into a folder of another's making would fail without that one.
     fn check_presumed_folders(&mut self, step: &mut StepReader<'a>) {
         for folder in step.trace.presumed.difference(&step.trace.ensured) {
-            let is_other_check =
-                |writer: &&str| *writer != step.name && (self.kind)(writer) == StepKind::Run;
-            let maker = self.writers_of(folder).find(is_other_check);
-            if let Some(maker) = maker {
+            if let Some((_, maker)) = self.writers.other_check(folder, step.name) {
                 let cause =
                     format!("it writes into {}, which another check has made", folder.display());
                 step.observation
@@ -499,20 +447,10 @@ impl<'a> Interpreter<'a> {
     fn check_state_file(&self, step: &mut StepReader<'a>, path: &Path, seen: Seen) {
         if let Seen::File { stamp, is_opened: true } = seen
             && Stamp::at(path) != Some(stamp)
-            && !self.writers.contains_key(path)
+            && !self.writers.has(path)
         {
             step.observation
                 .add_hole(format!("{} changed while it ran", path.display()), RUN_AGAIN);
         }
     }
-}
-
-const SHARED_FILE_REMEDY: &str = "give each of them files of its own";
-
-fn hole_of(trace: &Trace) -> Option<Hole> {
-    if let Some(cause) = &trace.disturbance {
-        let hole = Hole::new(cause, "it runs unwatched, so keep that in a check of its own");
-        return Some(Hole { is_unwatchable: true, ..hole });
-    }
-    trace.blind_spot.as_ref().map(|cause| Hole::new(cause, "keep that in a check of its own"))
 }

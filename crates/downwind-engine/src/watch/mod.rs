@@ -4,12 +4,14 @@
 mod interpreter;
 mod leftovers;
 mod observation;
+mod pathless;
 mod places;
 mod probe;
 mod products;
 mod scratch;
 mod variables;
 mod watcher;
+mod writers;
 
 pub use leftovers::add_leftovers;
 pub use observation::{Observation, StepKind};

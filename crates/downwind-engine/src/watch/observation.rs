@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use downwind_core::step::{InputStates, Step};
 use downwind_schema::steps::Hole;
-use downwind_trace::Seen;
+use downwind_trace::{Seen, Trace};
 
 /// What a step is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,11 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// With no inputs yet, and with what the watch could not see.
+    pub(super) fn of_gaps(trace: &Trace) -> Self {
+        Self { service: trace.services.first().cloned(), hole: hole_of(trace), ..Self::default() }
+    }
+
     /// Keeps the first hole.
     pub fn add_hole(&mut self, cause: impl Into<String>, remedy: &str) {
         self.hole.get_or_insert_with(|| Hole::new(cause, remedy));
@@ -51,4 +56,12 @@ impl Observation {
         });
         Step::new(self.states, self.hole.or(of_service))
     }
+}
+
+fn hole_of(trace: &Trace) -> Option<Hole> {
+    if let Some(cause) = &trace.disturbance {
+        let hole = Hole::new(cause, "it runs unwatched, so keep that in a check of its own");
+        return Some(Hole { is_unwatchable: true, ..hole });
+    }
+    trace.blind_spot.as_ref().map(|cause| Hole::new(cause, "keep that in a check of its own"))
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod calls;
 mod daemon_listener;
+mod exec;
 mod go_between;
 mod journal;
 mod journals;
@@ -10,10 +11,12 @@ mod launch;
 mod libc_variables;
 mod lineage;
 mod loaders;
+mod network;
 mod paths;
 mod programs;
 mod ptrace;
 mod recorder;
+mod recording;
 mod restarts;
 mod seccomp;
 mod services;
@@ -29,8 +32,8 @@ pub use services::{is_abstract_socket_bound, served_ports};
 
 use crate::observation::{Traces, Unavailable};
 use crate::scope::{Launch, Role, Scope, Steps};
+use recording::Recording;
 use seccomp::Listener;
-use supervisor::Supervisor;
 
 /// One thread keeps up with the tests on about this many cores.
 const CORES_PER_THREAD: usize = 4;
@@ -61,7 +64,7 @@ pub fn trace<T: Send>(
         Err(error) => return (work(), Err(refused(error.into()))),
     };
     let (sender, receiver) = mpsc::channel();
-    let supervisor = Supervisor::new(scope, steps);
+    let recording = Recording::new(scope, steps);
     let (result, listener) = thread::scope(|threads| {
         // A filter binds only the thread that installs it, and what that starts.
         let worker = threads.spawn(move || {
@@ -77,7 +80,7 @@ pub fn trace<T: Send>(
                 while let Some(call) =
                     turn.lock().ok().and_then(|_turn| listener.next(Some(stop.as_fd())))
                 {
-                    listener.answer(&call, supervisor.observe(&call, *privileges));
+                    listener.answer(&call, supervisor::observe(&recording, &call, *privileges));
                 }
             };
             let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -94,7 +97,7 @@ pub fn trace<T: Send>(
         result,
         listener
             .map(|(listener, _)| daemon_listener::hand_over(listener))
-            .map(|()| supervisor.finish())
+            .map(|()| recording.finish())
             .map_err(refused),
     )
 }

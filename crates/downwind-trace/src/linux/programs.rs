@@ -1,4 +1,4 @@
-//! What a program or a library can do with the environment, apart from calling `getenv`.
+//! What a program or a library loads, and what it can do with the environment apart from calling `getenv`.
 
 use std::fs::{File, Metadata};
 use std::io::Read;
@@ -79,9 +79,9 @@ pub(super) enum ProgramKind {
     Other,
 }
 
-/// What one file's code means for the variables of its step.
+/// What the file of a program or a library shows.
 #[derive(Default)]
-pub(super) struct VariableUse {
+pub(super) struct CodeFacts {
     /// It may read any variable unheard.
     pub(super) can_list: bool,
     /// What the C library may read for it.
@@ -154,15 +154,15 @@ pub(super) fn is_c_library(name: &[u8]) -> bool {
     endings.any(|ending| ending.starts_with(b".so") || ending.starts_with(b"-2."))
 }
 
-impl VariableUse {
+impl CodeFacts {
     pub(super) fn of_compiler() -> Self {
         Self { takes_recorder: true, ..Self::default() }
     }
 }
 
 /// Reading a large binary takes a while, so the answer is kept for as long as this process lives.
-pub(super) fn variable_use(path: &Path, file: &Metadata, is_program: bool) -> Arc<VariableUse> {
-    type Known = HashMap<(u64, Stamp, bool), Arc<VariableUse>>;
+pub(super) fn code_facts(path: &Path, file: &Metadata, is_program: bool) -> Arc<CodeFacts> {
+    type Known = HashMap<(u64, Stamp, bool), Arc<CodeFacts>>;
     static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
     let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     let key = (file.dev(), Stamp::of(file), is_program);
@@ -174,16 +174,16 @@ pub(super) fn variable_use(path: &Path, file: &Metadata, is_program: bool) -> Ar
     answer
 }
 
-fn examine(path: &Path, is_program: bool) -> VariableUse {
+fn examine(path: &Path, is_program: bool) -> CodeFacts {
     let Some(access) = File::open(path).ok().and_then(downwind_binary::environment_access) else {
         // A linker script can have the name of a library.
-        return VariableUse { can_list: is_program || is_elf(path), ..VariableUse::default() };
+        return CodeFacts { can_list: is_program || is_elf(path), ..CodeFacts::default() };
     };
     let imports = |name: &str| access.imports.iter().any(|import| import == name);
     // The `main` of a C program is given the list. A program with its own `getenv` is not heard.
     let asks_libc = imports("getenv") || imports("rust_eh_personality");
     let is_opaque = is_program && !(access.is_rust && access.has_glibc_loader && asks_libc);
-    VariableUse {
+    CodeFacts {
         can_list: is_opaque || access.can_list || libc_variables::reads_any_for(&access.imports),
         through_libc: libc_variables::read_for(&access.imports),
         // A shared AddressSanitizer stops the program unless it is the first library.

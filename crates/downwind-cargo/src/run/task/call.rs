@@ -18,7 +18,7 @@ use crate::model::Side;
 use crate::outputs::build_reads;
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::{locking, stale_programs};
-use crate::run::watch::build_steps::served_hole;
+use crate::run::watch::step_maker::served_hole;
 
 /// The folders of a profile that hold what units make, and the folder of rustdoc's pages.
 const FOLDERS_OF_UNITS: [&str; 5] = [".fingerprint", "build", "deps", "doc", "incremental"];

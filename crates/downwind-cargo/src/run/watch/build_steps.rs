@@ -1,35 +1,32 @@
 //! The steps of a job's builds: those that it has watched, and those that the log vouches for.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use downwind_core::graph::{EdgeKind, Node};
-use downwind_core::step::{InputStates, Step};
+use downwind_core::step::{InputProbe, InputStates, Step};
 use downwind_engine::watch::{Observation, StepKind, Watcher};
 use downwind_schema::steps::{Hole, Input, Look, StepId};
 use downwind_trace::{Seen, Trace, Traces};
 use foldhash::{HashMap, HashSet};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::changed_sources::ChangedSources;
-use super::downloads::{Downloads, counts_for_script};
-use super::index::{Links, OutputIndex, Program};
+use super::downloads::{Downloads, counts_for_script, downloaded_runs};
+use super::index::OutputIndex;
 use super::known_steps::KnownSteps;
-use super::left_files::{self, LeftFiles};
+use super::left_files::LeftFiles;
 use super::needs::TESTS;
 use super::step_log::{BuildStep, StepLog};
+use super::step_maker::{StepMaker, served_hole};
 use super::timed_files::{self, WatchedUnit};
 use crate::outputs::build_reads;
-use crate::outputs::built::{Built, Script};
+use crate::outputs::built::Built;
 use crate::outputs::layout::Originals;
-use crate::outputs::product::{FileVersion, Product, ProductKind, Source, title};
+use crate::outputs::product::{FileVersion, Product, ProductKind};
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
 use crate::run::call::roles;
-use crate::workspace::{MANIFEST, Package};
+use crate::workspace::Package;
 
 pub(crate) struct BuildSteps<'a> {
     context: &'a JobContext<'a>,
@@ -116,12 +113,13 @@ impl<'a> BuildSteps<'a> {
             let step = match watched {
                 // A script that has found its own earlier output may have read less than the first time.
                 Some((observation, trace)) if !product.is_fresh || earlier_run.is_some() => {
-                    let mut step = self.step_of(product, observation, trace, built, (&index, &ids));
+                    let mut step =
+                        self.maker().step_of(product, observation, trace, built, (&index, &ids));
                     earlier_run
                         .filter(|_| product.is_fresh)
                         .into_iter()
                         .for_each(|earlier| step.step.include(earlier));
-                    let earlier_runs = &self.scripts_of_dependencies(product, built);
+                    let earlier_runs = &self.maker().scripts_of_dependencies(product, built);
                     let unit = WatchedUnit { product, step: &step.step, trace, earlier_runs };
                     let files =
                         timed_files::find(context, self.watcher, built, unit, &mut originals);
@@ -146,31 +144,9 @@ impl<'a> BuildSteps<'a> {
         }
 
         for run in downloaded_runs {
-            let Some((marker, Some(version))) = run.files.first() else { continue };
             let watched = name_of_trace(&run, &mut originals)
                 .and_then(|name| observations.remove(&name).zip(traces.steps.get(&name)));
-            let bundled = || {
-                let files = ScriptFiles::of_marker(marker)
-                    .map(|it| build_reads::bundled_libraries(&it.out_dir));
-                self.watcher.declared_anywhere(&files.unwrap_or_default(), &[]).unwrap_or_default()
-            };
-            if let Some((mut observation, trace)) = watched {
-                observation.states.extend(bundled());
-                for (path, seen) in &observation.outputs {
-                    if matches!(seen, Seen::File { .. }) && self.watcher.is_beside_outputs(path) {
-                        observation
-                            .states
-                            .extend(self.watcher.at(path, Look::Content).into_iter().flatten());
-                    }
-                }
-                observation.states.retain(|input, _| counts_for_script(input, trace));
-                let step = BuildStep { step: Step::new(observation.states, None), ..unseen(&run) };
-                self.log.insert(marker, *version, step.clone());
-                self.current.insert(marker.clone(), step);
-            } else if let Some(logged) = self.log.current(marker, *version, &probe) {
-                self.current.insert(marker.clone(), logged.clone());
-            } else if self.log.has_other_inputs(marker, *version, &probe) || !bundled().is_empty() {
-                // Cargo would keep a copy of any earlier version of such a library.
+            if !self.review_downloaded_run(&run, watched, &probe) {
                 stale.push(run);
             }
         }
@@ -178,185 +154,44 @@ impl<'a> BuildSteps<'a> {
         stale
     }
 
-    fn step_of(
-        &self,
-        product: &Product,
-        mut observation: Observation,
-        trace: &Trace,
-        built: &Built<'_>,
-        (index, ids): (&OutputIndex<'_>, &HashMap<&str, &StepId>),
-    ) -> BuildStep {
-        let is_run = product.kind == ProductKind::ScriptRun;
-        let program = if is_run { Program::Built } else { Program::Compiler(&trace.arguments) };
-        let mut links = index.link(&mut observation, self.watcher, program);
-        links.after.extend(
-            observation.makers.iter().filter_map(|name| ids.get(&**name)).map(|&id| id.clone()),
-        );
-        // A script sets flags and variables for its package, which no file shows.
-        if !is_run && product.kind != ProductKind::BuildScript {
-            let runs = built.products.iter().filter(|run| {
-                run.kind == ProductKind::ScriptRun && run.package_id == product.package_id
-            });
-            links.after.extend(runs.map(|run| run.step.clone()));
-        }
-        let reads_metadata = || {
-            trace.lister.is_some()
-                || trace.variables.iter().any(|name| name.as_encoded_bytes().starts_with(b"DEP_"))
+    /// Takes in the run of a downloaded crate's script, and gives whether it can stay.
+    fn review_downloaded_run(
+        &mut self,
+        run: &Product,
+        watched: Option<(Observation, &Trace)>,
+        probe: &InputProbe<'_>,
+    ) -> bool {
+        let Some((marker, Some(version))) = run.files.first() else { return true };
+        let bundled = || {
+            let files = ScriptFiles::of_marker(marker)
+                .map(|it| build_reads::bundled_libraries(&it.out_dir));
+            self.watcher.declared_anywhere(&files.unwrap_or_default(), &[]).unwrap_or_default()
         };
-        if is_run && reads_metadata() {
-            self.link_scripts_of_dependencies(product, built, &mut links);
-        } else if let Source::Folder(folder) = &product.source {
-            self.add_checked_files(folder, &mut observation);
-            self.add_outside_manifests(folder, &mut observation);
-        }
-        links.after.remove(&product.step);
-
-        let is_served = !is_run
-            && !trace
-                .written
-                .iter()
-                .any(|path| path.extension().is_some_and(|ending| ending == "d"));
-        if !is_run && self.has_compiler_cache() && trace.services.len() == 1 {
-            observation.service = None;
-        }
-        if is_served {
-            self.add_named_inputs(product, trace, &mut observation);
-        } else if !is_run {
-            // The watch takes some reads of `env!` for the compiler's own.
-            let named =
-                build_reads::of_rustc(&product.paths(), &mut Originals::new(&self.context.folders))
-                    .variables;
-            observation.states.extend(self.watcher.declared(&[], &named).into_iter().flatten());
-        }
-        let mut step = Step { after: links.after, ..observation.into_step() };
-        if let Source::Node(key) = &product.source {
-            step.nodes.insert(key.as_str().into());
-        }
-        let own_run = product.files.first().and_then(|(file, _)| ScriptFiles::of_marker(file));
-        let own_folders = match &own_run {
-            Some(run) => vec![&*run.out_dir],
-            None => index.profiles().collect(),
-        };
-        let written = left_files::written_outside(self.context, trace, &own_folders);
-        let left = left_files::states(self.context, self.watcher, written);
-        // No check stands for a crate that is no member, so all that rest on it must.
-        if product.step.group() == StepId::OTHERS {
-            step.include(&Step::new(left.clone(), None));
-        }
-        let downloads = links.downloads;
-        let package = built.package_of(&product.package_id).filter(|_| reads_description(trace));
-        let description = package.map(|package| (package.name.clone(), package.variables_digest()));
-        let folder = match &product.source {
-            Source::Folder(folder) => self.context.places().source(folder),
-            Source::Node(_) => None,
-        };
-        let vendored = folder.map(|folder| {
-            let folder = folder.to_text().into_owned();
-            let digest = self.log.folder_digest(&folder);
-            (folder, digest)
-        });
-        BuildStep {
-            id: product.step.clone(),
-            step,
-            left,
-            description,
-            vendored,
-            downloads,
-            is_served,
-            timed_files: None,
+        if let Some((mut observation, trace)) = watched {
+            observation.states.extend(bundled());
+            for (path, seen) in &observation.outputs {
+                if matches!(seen, Seen::File { .. }) && self.watcher.is_beside_outputs(path) {
+                    observation
+                        .states
+                        .extend(self.watcher.at(path, Look::Content).into_iter().flatten());
+                }
+            }
+            observation.states.retain(|input, _| counts_for_script(input, trace));
+            let step = BuildStep { step: Step::new(observation.states, None), ..unseen(run) };
+            self.log.insert(marker, *version, step.clone());
+            self.current.insert(marker.clone(), step);
+            true
+        } else if let Some(logged) = self.log.current(marker, *version, probe) {
+            self.current.insert(marker.clone(), logged.clone());
+            true
+        } else {
+            // Cargo would keep a copy of any earlier version of a bundled library.
+            !self.log.has_other_inputs(marker, *version, probe) && bundled().is_empty()
         }
     }
 
-    fn link_scripts_of_dependencies(&self, run: &Product, built: &Built<'_>, links: &mut Links) {
-        for script in self.scripts_of_dependencies(run, built) {
-            let is_its_run = |product: &&Product| {
-                product.kind == ProductKind::ScriptRun && product.package_id == script.package_id
-            };
-            match built.products.iter().find(is_its_run) {
-                Some(local) => links.after.insert(local.step.clone()),
-                None => links.downloads.insert(title(&script.package_id)),
-            };
-        }
-    }
-
-    /// Cargo hands a script what the scripts of its direct dependencies have printed. There are none
-    /// for a product that is no run of a script.
-    fn scripts_of_dependencies<'b>(&self, run: &Product, built: &'b Built<'_>) -> Vec<&'b Script> {
-        if run.kind != ProductKind::ScriptRun {
-            return Vec::new();
-        }
-        let snapshot = self.context.job.snapshot;
-        let own_title = title(&run.package_id);
-        let is_own = |node: &&Node| match &run.source {
-            Source::Node(key) => *node.key == **key,
-            Source::Folder(_) => node.label.as_deref() == Some(&own_title),
-        };
-        let edges = snapshot.nodes().iter().filter(is_own).flat_map(|node| &node.edges);
-        let edges = edges.filter(|edge| edge.kind == EdgeKind::Dependency);
-        let labels: HashSet<&str> =
-            edges.filter_map(|edge| snapshot.nodes()[edge.to].label.as_deref()).collect();
-        // A crate of the repository is labelled by its name alone.
-        let is_dependency = |script: &&Script| {
-            labels.contains(&*title(&script.package_id)) || labels.contains(script.package_name())
-        };
-        built.scripts.iter().filter(is_dependency).collect()
-    }
-
-    /// Cargo refuses a vendored crate that lacks a file. Those that git has are in the graph.
-    fn add_checked_files(&self, folder: &Path, observation: &mut Observation) {
-        #[derive(Default, Deserialize)]
-        struct Checksums {
-            files: BTreeMap<PathBuf, IgnoredAny>,
-        }
-        let text = fs::read(folder.join(".cargo-checksum.json")).unwrap_or_default();
-        let Checksums { files } = serde_json::from_slice(&text).unwrap_or_default();
-        let tree = self.context.job.snapshot.tree();
-        let is_ignored = |file: &PathBuf| {
-            self.context.places().source(file).is_some_and(|path| !tree.contains(&path))
-        };
-        let ignored: Vec<PathBuf> =
-            files.keys().map(|file| folder.join(file)).filter(is_ignored).collect();
-        observation.states.extend(self.watcher.declared(&ignored, &[]).into_iter().flatten());
-    }
-
-    /// No graph has the manifest of a crate outside the checkout, nor those that it may inherit from.
-    fn add_outside_manifests(&self, folder: &Path, observation: &mut Observation) {
-        let real = self.context.places().real(folder);
-        let manifests =
-            real.ancestors().map(|above| above.join(MANIFEST)).filter(|file| file.is_file());
-        if !real.starts_with(self.context.checkout) {
-            let states = self.watcher.declared(&manifests.collect::<Vec<_>>(), &[]);
-            observation.states.extend(states.into_iter().flatten());
-        }
-    }
-
-    fn has_compiler_cache(&self) -> bool {
-        let wrapper = self.context.config.build.rustc_wrapper.as_ref();
-        wrapper
-            .and_then(|wrapper| wrapper.file_stem())
-            .is_some_and(|name| name == "sccache" || name == "cachepot")
-    }
-
-    /// Another process has compiled the crate. rustc's list of its inputs is whole unless macros run,
-    /// or something is linked. It leaves out only the other file that each module could be in.
-    fn add_named_inputs(&self, product: &Product, trace: &Trace, observation: &mut Observation) {
-        let mut reads =
-            build_reads::of_rustc(&product.paths(), &mut Originals::new(&self.context.folders));
-        let alternatives: Vec<PathBuf> =
-            reads.paths.iter().filter_map(|path| other_module_file(path)).collect();
-        reads.paths.extend(alternatives);
-        let paths: Vec<PathBuf> =
-            reads.paths.iter().map(|path| self.context.folder.join(path)).collect();
-        let bundles_library = roles::values_of(&trace.arguments, "-l")
-            .any(|library| library.as_encoded_bytes().starts_with(b"static"));
-        let is_plain = product.kind == ProductKind::Library
-            && !product.is_macro
-            && !bundles_library
-            && !paths.is_empty();
-        match self.watcher.declared(&paths, &reads.variables).filter(|_| is_plain) {
-            Some(states) => observation.states.extend(states),
-            None => observation.hole = Some(served_hole()),
-        }
+    fn maker(&self) -> StepMaker<'_> {
+        StepMaker { context: self.context, watcher: self.watcher, log: &self.log }
     }
 
     /// Takes in the steps that ran again in a call that was meant only to run tests. Cargo does that
@@ -380,6 +215,7 @@ impl<'a> BuildSteps<'a> {
                 continue;
             };
             let again = self
+                .maker()
                 .step_of(product, observation, trace, built, (&index, &HashMap::default()))
                 .step;
             let Some(BuildStep { step, .. }) =
@@ -444,23 +280,6 @@ impl<'a> BuildSteps<'a> {
     }
 }
 
-/// The name and the version are left out, since a new one makes a new unit.
-fn reads_description(trace: &Trace) -> bool {
-    let mut names = trace.variables.iter().filter_map(|name| name.to_str());
-    trace.lister.is_some()
-        || names.any(|name| match name.strip_prefix("CARGO_PKG_") {
-            Some(field) => field != "NAME" && !field.starts_with("VERSION"),
-            None => name == "CARGO_MANIFEST_LINKS",
-        })
-}
-
-pub(crate) fn served_hole() -> Hole {
-    Hole::new(
-        "a compiler cache has served it, so its macros or its linker were not watched",
-        "unset RUSTC_WRAPPER for downwind, or use `--evidence scanned`",
-    )
-}
-
 fn unseen(product: &Product) -> BuildStep {
     let hole = Hole::new(
         "it was built out of sight",
@@ -476,28 +295,6 @@ fn unseen(product: &Product) -> BuildStep {
         is_served: false,
         timed_files: None,
     }
-}
-
-/// The runs of the build scripts of downloaded crates, as products.
-fn downloaded_runs(built: &Built<'_>) -> Vec<Product> {
-    let local: HashSet<&String> =
-        built.products.iter().map(|product| &product.package_id).collect();
-    let product = |script: &Script| {
-        let marker = ScriptFiles::of(&script.out_dir).marker;
-        Product {
-            package_id: script.package_id.clone(),
-            source: Source::Folder(PathBuf::new()),
-            kind: ProductKind::ScriptRun,
-            step: StepId::new(
-                StepId::OTHERS,
-                &format!("build script of {}", title(&script.package_id)),
-            ),
-            is_macro: false,
-            files: vec![(marker.clone(), FileVersion::at(&marker))],
-            is_fresh: true,
-        }
-    };
-    built.scripts.iter().filter(|script| !local.contains(&script.package_id)).map(product).collect()
 }
 
 fn name_of_trace(product: &Product, originals: &mut Originals<'_>) -> Option<String> {
@@ -531,13 +328,4 @@ fn is_script_unchanged(built: &Built<'_>, run: &Product) -> bool {
         product.kind == ProductKind::BuildScript && product.package_id == run.package_id
     });
     programs.all(|program| program.is_fresh)
-}
-
-/// `a/mod.rs` for `a.rs`, and the other way round. rustc refuses a module that has both.
-fn other_module_file(source: &Path) -> Option<PathBuf> {
-    if source.ends_with("mod.rs") {
-        Some(source.parent()?.with_extension("rs"))
-    } else {
-        (source.extension()? == "rs").then(|| source.with_extension("").join("mod.rs"))
-    }
 }

@@ -11,12 +11,17 @@ use downwind_core::step::{InputStates, Step};
 use downwind_engine::watch::Watcher;
 use downwind_schema::steps::{Hole, Input, InputKind, Look, Place, StepId};
 use downwind_trace::Trace;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::outputs::build_reads::{self, BuildReads};
 use crate::outputs::built::Built;
+use crate::outputs::built::Script;
 use crate::outputs::layout::Originals;
+use crate::outputs::product::FileVersion;
+use crate::outputs::product::Product;
+use crate::outputs::product::Source;
 use crate::outputs::product::{ProductKind, title};
+use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
 
 /// What Cargo sets for each crate.
@@ -195,4 +200,26 @@ impl<'a> Downloads<'a> {
 
 fn is_locked(node_key: &str) -> bool {
     node_key.starts_with("locked ")
+}
+
+/// The runs of the build scripts of downloaded crates, as products.
+pub(super) fn downloaded_runs(built: &Built<'_>) -> Vec<Product> {
+    let local: HashSet<&String> =
+        built.products.iter().map(|product| &product.package_id).collect();
+    let product = |script: &Script| {
+        let marker = ScriptFiles::of(&script.out_dir).marker;
+        Product {
+            package_id: script.package_id.clone(),
+            source: Source::Folder(PathBuf::new()),
+            kind: ProductKind::ScriptRun,
+            step: StepId::new(
+                StepId::OTHERS,
+                &format!("build script of {}", title(&script.package_id)),
+            ),
+            is_macro: false,
+            files: vec![(marker.clone(), FileVersion::at(&marker))],
+            is_fresh: true,
+        }
+    };
+    built.scripts.iter().filter(|script| !local.contains(&script.package_id)).map(product).collect()
 }

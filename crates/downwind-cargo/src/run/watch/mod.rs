@@ -9,6 +9,7 @@ mod known_steps;
 mod left_files;
 pub(super) mod needs;
 pub(super) mod step_log;
+pub(super) mod step_maker;
 pub(super) mod suite_steps;
 mod timed_files;
 pub(super) mod tools;

@@ -268,11 +268,7 @@ fn a_test_that_has_passed_alone_does_not_keep_the_file_that_its_partner_would_ma
             assert!(std::fs::read_to_string(scratch).unwrap().contains("{text}"));"#
         )
     };
-    for config in [
-        "",
-        "[units.second]
-crates = ['b']",
-    ] {
+    for config in ["", "[units.first]\ncrates = ['a']"] {
         let repo = two_crates(&first_wins("users"), "", config);
         add_test(&repo, "b", &first_wins("users orders"));
         let tested = repo.test();
