@@ -5,13 +5,13 @@
 //! child process. So the machine code is searched for any other user of the list.
 
 use std::fs::File;
-use std::ops::Range;
 
 use object::elf::{self, FileHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, ReadCache};
 
 use crate::symbols::{Data, Sections, Symbols, libraries};
+use crate::users::users;
 
 /// The names of the C library's pointer to the list.
 const LIST_SYMBOLS: [&[u8]; 3] = [b"environ", b"_environ", b"__environ"];
@@ -64,7 +64,7 @@ pub fn environment_access(file: File) -> Option<EnvironmentAccess> {
     let imports_listing = dynamic.all.iter().any(|symbol| is_listing_function(&dynamic, symbol));
     Some(EnvironmentAccess {
         can_list: imports_listing
-            || names_list && (!is_rust || has_other_user(&sections, data, &dynamic, &own)?),
+            || names_list && (!is_rust || has_other_user(&sections, data, &dynamic, &own)),
         has_glibc_loader: loader.is_some_and(|name| name.ends_with(b"/ld-linux-x86-64.so.2\0")),
         loader: loader.and_then(|name| name.strip_suffix(b"\0")).map(<[u8]>::to_vec),
         is_rust,
@@ -82,10 +82,7 @@ fn is_listing_function(symbols: &Symbols<'_>, symbol: &Sym64<LE>) -> bool {
 
 /// Whether the code at an address only lists for its caller, or for a child process.
 fn passes_list_on(symbols: &Symbols<'_>, address: u64) -> bool {
-    let holds_address = |symbol: &&Sym64<LE>| {
-        address.wrapping_sub(symbol.st_value.get(LE)) < symbol.st_size.get(LE)
-    };
-    symbols.functions().filter(holds_address).any(|symbol| {
+    symbols.functions_at(address).any(|symbol| {
         let name = symbols.demangled(symbol);
         // With one scheme of mangling, a method's name starts with its type in brackets.
         let path = name.trim_start_matches('<');
@@ -101,67 +98,10 @@ fn has_other_user(
     data: Data<'_>,
     dynamic: &Symbols<'_>,
     own: &Symbols<'_>,
-) -> Option<bool> {
+) -> bool {
     let listing = own.functions().filter(|symbol| is_listing_function(own, symbol));
     let functions: Vec<u64> = listing.map(|symbol| symbol.st_value.get(LE)).collect();
-    let offset_table = sections.section_by_name(LE, b".got").map(|(_, section)| addresses(section));
-
-    let mut targets = functions.clone();
-    let mut has_slot = false;
-    for section in sections.iter().filter(|section| section.sh_type(LE) == elf::SHT_RELA) {
-        for relocation in section.data_as_array::<elf::Rela64<LE>, _>(LE, data).ok()? {
-            let symbol = dynamic.all.get(relocation.r_sym(LE, false) as usize)?;
-            let is_list = LIST_SYMBOLS.contains(&dynamic.name(symbol));
-            let pointee = symbol.st_value.get(LE).wrapping_add_signed(relocation.r_addend.get(LE));
-            if !is_list && !functions.contains(&pointee) {
-                continue;
-            }
-            // A pointer in other data can reach any code.
-            let slot = relocation.r_offset.get(LE);
-            if !offset_table.as_ref().is_some_and(|table| table.contains(&slot)) {
-                return Some(true);
-            }
-            has_slot |= is_list;
-            targets.push(slot);
-        }
-    }
-    // Code at a fixed address has no relocations, so its references cannot all be found.
-    let is_relocatable = FileHeader64::<LE>::parse(data).ok()?.e_type(LE) == elf::ET_DYN;
-    if !has_slot || !is_relocatable {
-        return Some(true);
-    }
-
-    let is_code =
-        |section: &&elf::SectionHeader64<LE>| section.sh_flags(LE).contains(elf::SHF_EXECINSTR);
-    for section in sections.iter().filter(is_code) {
-        let users = references(section.data(LE, data).ok()?, section.sh_addr(LE), &targets);
-        if !users.into_iter().all(|address| passes_list_on(own, address)) {
-            return Some(true);
-        }
-    }
-    Some(false)
-}
-
-fn addresses(section: &elf::SectionHeader64<LE>) -> Range<u64> {
-    section.sh_addr(LE)..section.sh_addr(LE).saturating_add(section.sh_size(LE))
-}
-
-/// The addresses of the four-byte distances in `code` that lead to one of `targets`. Instructions
-/// are not decoded, so other bytes can pass for one. That only makes a program seem to list.
-fn references(code: &[u8], start: u64, targets: &[u64]) -> Vec<u64> {
-    // One look at this table rules out nearly every position.
-    let mut is_possible = vec![false; 1 << 16];
-    for &target in targets {
-        is_possible[usize::from(target as u16)] = true;
-    }
-    let mut found = Vec::new();
-    for (position, distance) in code.array_windows::<4>().enumerate() {
-        let address = start.wrapping_add(position as u64);
-        let target =
-            address.wrapping_add(4).wrapping_add_signed(i32::from_le_bytes(*distance).into());
-        if is_possible[usize::from(target as u16)] && targets.contains(&target) {
-            found.push(address);
-        }
-    }
-    found
+    let is_list = |symbol: &Sym64<LE>| LIST_SYMBOLS.contains(&dynamic.name(symbol));
+    let users = users((sections, data), dynamic, is_list, &functions);
+    users.is_none_or(|users| !users.into_iter().all(|address| passes_list_on(own, address)))
 }

@@ -21,6 +21,7 @@ mod shape;
 mod standard;
 mod symbols;
 mod unwinding;
+mod users;
 
 use downwind_schema::digest::Digest;
 

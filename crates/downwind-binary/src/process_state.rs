@@ -1,7 +1,7 @@
 //! Tells whether the tests of one program can affect each other through their process.
 //!
-//! What one test leaves on the heap, another can reach only through a static. Beside those, the process
-//! has a few settings, such as its variables and its working folder.
+//! What one test leaves on the heap, another can reach only through a static. All else that a process
+//! has, the program changes through the C library or through a few functions of the standard library.
 
 use std::fs::File;
 
@@ -10,49 +10,76 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, ReadCache, SectionIndex};
 
 use crate::symbols::{Sections, Symbols, libraries};
+use crate::users::users;
 
-/// The starts of the names of the statics that every Rust program has. `std::` alone would also take in
-/// those of `tests/std.rs`.
-const RUNTIME_STATICS: &[&str] = &[
+/// The starts of the names in the standard library and the harness. `std::` and `test::` alone would also
+/// take in those of `tests/std.rs` and `tests/test.rs`.
+const RUNTIME_NAMES: &[&str] = &[
     "DW.ref.",
     "__dso_handle",
-    "__rust_no_alloc_shim",
+    "__rust",
     "_rust_extern_with_linkage",
+    "_start",
     "completed.",
+    "core::ptr::drop_in_place",
     "memchr::arch::",
     "std::alloc::",
     "std::backtrace",
+    "std::env::",
+    "std::fs::",
     "std::hash::",
     "std::io::",
+    "std::net::",
+    "std::os::",
     "std::panic",
+    "std::path::",
+    "std::process::",
     "std::rt::",
     "std::sync::",
     "std::sys::",
     "std::thread::",
+    "std::time::",
     "std_detect::",
+    "test::cli::",
+    "test::console::",
+    "test::helpers::",
+    "test::run_test",
+    "test::spawn_test",
+    "test::term::",
+    "test::test_main",
 ];
 /// Any other library may have statics of its own.
 const RUNTIME_LIBRARIES: &[&str] =
     &["ld-linux", "libc.so", "libdl.so", "libgcc_s.so", "libm.so", "libpthread.so", "librt.so"];
-/// The C library's functions that change the process, or load more code into it.
-const SETTERS: &[&str] = &[
-    "clearenv",
-    "dlopen",
-    "fchdir",
-    "putenv",
-    "rand",
-    "setenv",
-    "setlocale",
-    "setrlimit",
-    "setrlimit64",
-    "umask",
-    "unsetenv",
+/// The starts of the names of imports that the compiler puts into any function, and that change nothing.
+const HARMLESS_IMPORTS: &[&str] = &[
+    "_Unwind_",
+    "__cxa_finalize",
+    "__errno_location",
+    "__tls_get_addr",
+    "bcmp",
+    "close",
+    "free",
+    "malloc",
+    "mem",
+    "realloc",
+    "strlen",
 ];
-/// Every test binary imports `chdir` for its children, so only the standard library's own functions tell.
-const FOLDER_SETTERS: [&str; 2] = ["chdir", "set_current_dir"];
+/// The standard library's functions that change the process, by their last names.
+const SETTERS: [&str; 9] = [
+    "chdir",
+    "remove_var",
+    "set_current_dir",
+    "set_hook",
+    "set_var",
+    "setenv",
+    "take_hook",
+    "unsetenv",
+    "update_hook",
+];
 
-/// Whether a program has a static that can change, or can change a setting of its process. It is also
-/// true of a file that cannot be examined.
+/// Whether a test binary has a static that can change, or code of its own that may change its process.
+/// It is also true of a file that cannot be examined.
 pub fn has_process_state(file: File) -> bool {
     find_process_state(file).unwrap_or(true)
 }
@@ -61,23 +88,31 @@ fn find_process_state(file: File) -> Option<bool> {
     let data = &ReadCache::new(file);
     let sections = FileHeader64::<LE>::parse(data).ok()?.sections(LE, data).ok()?;
     let dynamic = Symbols::of(&sections, data, elf::SHT_DYNSYM)?;
-    let is_of_runtime = |name: &String| starts_with_any(name, RUNTIME_LIBRARIES);
-    if dynamic.imports().any(|name| SETTERS.contains(&&*name))
-        || !libraries(&sections, data)?.iter().all(is_of_runtime)
+    let own = Symbols::of(&sections, data, elf::SHT_SYMTAB).filter(Symbols::are_of_rust)?;
+    let is_of_runtime = |symbol: &Sym64<LE>| {
+        starts_with_any(own.demangled(symbol).trim_start_matches(['<', '&']), RUNTIME_NAMES)
+    };
+    if own.all.iter().any(|symbol| is_variable(&sections, symbol) && !is_of_runtime(symbol))
+        || !libraries(&sections, data)?.iter().all(|name| starts_with_any(name, RUNTIME_LIBRARIES))
     {
         return Some(true);
     }
-    let own = Symbols::of(&sections, data, elf::SHT_SYMTAB).filter(Symbols::are_of_rust)?;
-    let is_own_static = |symbol: &Sym64<LE>| {
-        is_variable(&sections, symbol)
-            && !starts_with_any(own.demangled(symbol).trim_start_matches('<'), RUNTIME_STATICS)
+
+    // Only the runtime asks for a function that may be missing.
+    let may_change_process = |import: &Sym64<LE>| {
+        import.st_bind() == elf::STB_GLOBAL
+            && !starts_with_any(&String::from_utf8_lossy(dynamic.name(import)), HARMLESS_IMPORTS)
     };
-    let sets_folder = |symbol: &Sym64<LE>| {
-        let name = String::from_utf8_lossy(own.name(symbol));
-        FOLDER_SETTERS.iter().any(|setter| name.contains(setter))
+    let is_setter = |function: &&Sym64<LE>| {
+        let name = own.demangled(function);
+        let path = name.split("::<").next().unwrap_or_default();
+        path.starts_with("std::")
+            && path.rsplit("::").next().is_some_and(|last| SETTERS.contains(&last))
     };
-    let is_defined = |symbol: &&Sym64<LE>| symbol.st_shndx.get(LE) != elf::SHN_UNDEF;
-    Some(own.all.iter().any(is_own_static) || own.functions().filter(is_defined).any(sets_folder))
+    let setters: Vec<u64> =
+        own.functions().filter(is_setter).map(|setter| setter.st_value.get(LE)).collect();
+    let users = users((&sections, data), &dynamic, may_change_process, &setters)?;
+    Some(!users.into_iter().all(|address| own.functions_at(address).any(is_of_runtime)))
 }
 
 /// Whether a symbol names memory that the program's code can write.

@@ -42,6 +42,15 @@ impl<'a> Symbols<'a> {
         self.all.iter().filter(|symbol| symbol.st_type() == elf::STT_FUNC)
     }
 
+    pub(crate) fn functions_at(
+        &self,
+        address: u64,
+    ) -> impl Iterator<Item = &'a Sym64<LE>> + use<'a> {
+        self.functions().filter(move |symbol| {
+            address.wrapping_sub(symbol.st_value.get(LE)) < symbol.st_size.get(LE)
+        })
+    }
+
     /// The names of those that other files define.
     pub(crate) fn imports(&self) -> impl Iterator<Item = String> {
         let undefined = self.all.iter().filter(|symbol| symbol.st_shndx.get(LE) == elf::SHN_UNDEF);

@@ -267,7 +267,9 @@ fn only_tests_with_a_static_or_a_setting_can_affect_each_other_in_their_process(
     };
     let plain = r#"static WORDS: [&str; 1] = ["true"];
         let map: std::collections::HashMap<_, _> = std::env::vars().collect();
-        std::process::Command::new(WORDS[map.len() % 1]).current_dir("/").status().unwrap();"#;
+        std::process::Command::new(WORDS[map.len() % 1]).current_dir("/").status().unwrap();
+        std::fs::read_dir("/").unwrap().for_each(|entry| println!("{:?}", entry.unwrap().metadata()));
+        std::thread::spawn(|| std::fs::read_to_string("/dev/null")).join().unwrap().unwrap();"#;
     for optimisation in ["-Copt-level=0", "-Copt-level=3"] {
         assert!(!has_state(plain, optimisation), "{optimisation}");
         for body in [
@@ -275,6 +277,8 @@ fn only_tests_with_a_static_or_a_setting_can_affect_each_other_in_their_process(
             "thread_local!(static COUNT: std::cell::Cell<u8> = 0.into()); assert_eq!(COUNT.replace(1), 0);",
             r#"std::env::set_var("MODE", "fast");"#,
             r#"std::env::set_current_dir("/").unwrap();"#,
+            "std::panic::set_hook(Box::new(|_| std::process::exit(1)));",
+            r#"extern "C" { fn signal(number: i32, handler: usize); } unsafe { signal(13, 0) }"#,
         ] {
             assert!(has_state(body, optimisation), "{body} {optimisation}");
         }

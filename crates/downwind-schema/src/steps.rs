@@ -34,6 +34,9 @@ pub enum InputKind {
     Program(Vec<u8>),
     /// Where the system's loader finds the shared library with this name.
     Library(Vec<u8>),
+    /// A library with this file name that the step's build puts where all checks of that build search first. It
+    /// has no state.
+    OfferedLibrary(Vec<u8>),
     /// A part of the repository's own state, in the words of its version control system.
     Repository(Vec<u8>),
     /// Whether the repository's files include this path, which the step makes or removes. It is absolute
@@ -220,6 +223,11 @@ impl Input {
         self.0.starts_with("claim ")
     }
 
+    /// Whether it is [a library that its build offers](InputKind::OfferedLibrary).
+    pub fn is_offered_library(&self) -> bool {
+        self.0.starts_with("offered-library ")
+    }
+
     /// Whether it is [a folder of another check](InputKind::Borrowed).
     pub fn is_borrowed(&self) -> bool {
         self.0.starts_with("borrowed ")
@@ -241,6 +249,7 @@ impl Input {
             "above" => InputKind::Above(name),
             "program" => InputKind::Program(name),
             "library" => InputKind::Library(name),
+            "offered-library" => InputKind::OfferedLibrary(name),
             "repository" => InputKind::Repository(name),
             "generated" => InputKind::Generated(name),
             "left-output" => InputKind::LeftOutput(name),
@@ -280,6 +289,7 @@ impl From<InputKind> for Input {
             InputKind::Above(name) => ("above", name),
             InputKind::Program(name) => ("program", name),
             InputKind::Library(name) => ("library", name),
+            InputKind::OfferedLibrary(name) => ("offered-library", name),
             InputKind::Repository(name) => ("repository", name),
             InputKind::Generated(path) => ("generated", path),
             InputKind::LeftOutput(path) => ("left-output", path),
@@ -317,6 +327,7 @@ impl fmt::Display for Input {
             Some(InputKind::Above(_)) => write!(f, "{name} above the repository"),
             Some(InputKind::Program(_)) => write!(f, "the place of {name} on PATH"),
             Some(InputKind::Library(_)) => write!(f, "the place of the library {name}"),
+            Some(InputKind::OfferedLibrary(_)) => write!(f, "its own library {name}"),
             Some(InputKind::Repository(_)) => write!(f, "the repository's {name}"),
             Some(InputKind::Generated(_)) => write!(f, "whether git knows {name}"),
             Some(InputKind::LeftOutput(_)) => write!(f, "its own {name} in the build's output"),

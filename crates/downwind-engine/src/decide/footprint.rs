@@ -21,7 +21,7 @@ pub(crate) fn footprint(
 ) -> Footprint {
     let check = &decided.check;
     let mut footprint = Footprint::default();
-    if context.assignment().is_none() || !is_part_of_full_run(&check.id) || is_build(&check.id) {
+    if context.assignment().is_none() || !is_part_of_full_run(&check.id) {
         return footprint;
     }
     let known = recorded.runs_of(&StepId::of_check(&check.id));
@@ -39,12 +39,18 @@ pub(crate) fn footprint(
         audiences.map(|audience| short_hash(audience, input)).collect()
     };
 
-    for (sign, name) in signs(step, |_, _| true) {
+    let mut signs = signs(step, |_, _| true);
+    // What else a build leaves, each shard that needs it has built itself.
+    signs.retain(|sign, _| {
+        !is_build(&check.id) || matches!(sign.kind(), Some(InputKind::Library(_)))
+    });
+    for (sign, name) in signs {
         let place = downwind_os::redact_output(&String::from_utf8_lossy(&name));
         let hashes = hashes(&sign, !known_signs.contains(&sign));
         footprint.signs.extend(hashes.into_iter().map(|hash| (hash, place.clone())));
     }
-    for (input, _) in step.inputs().filter(|(input, _)| can_be_sign(input)) {
+    for (input, _) in step.inputs().filter(|(input, _)| !is_build(&check.id) && can_be_sign(input))
+    {
         let is_new = known.iter().all(|(_, run)| run.state_of(input).is_none());
         footprint.inputs.extend(hashes(input, is_new));
     }
@@ -52,7 +58,15 @@ pub(crate) fn footprint(
 }
 
 fn can_be_sign(input: &Input) -> bool {
-    matches!(input.kind(), Some(InputKind::Path(..) | InputKind::Claim(_) | InputKind::Provided(_)))
+    matches!(
+        input.kind(),
+        Some(
+            InputKind::Path(..)
+                | InputKind::Library(_)
+                | InputKind::Claim(_)
+                | InputKind::Provided(_)
+        )
+    )
 }
 
 fn short_hash(audience: &str, input: &Input) -> String {

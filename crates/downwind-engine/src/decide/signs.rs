@@ -19,10 +19,12 @@ pub(super) fn signs(
         let of_file = signs_of_file(place, &path, is_missing(place, &path));
         signs.extend(of_file.into_iter().map(|sign| (sign, path.as_bytes().to_vec())));
     }
-    for claim in step.shared.states().keys().filter(|input| input.is_claim()) {
-        if let Some(InputKind::Claim(name)) = claim.kind() {
-            signs.insert(claim.clone(), name);
-        }
+    for input in step.shared.states().keys().filter(|it| it.is_claim() || it.is_offered_library()) {
+        match input.kind() {
+            Some(InputKind::Claim(name)) => signs.insert(input.clone(), name),
+            Some(InputKind::OfferedLibrary(name)) => signs.insert(search_for(&name), name),
+            _ => None,
+        };
     }
     signs
 }
@@ -35,6 +37,14 @@ pub(super) fn inner_meeting_place(runs: &[&Step]) -> Option<Vec<u8>> {
         runs.iter().any(|run| run.state_of(sign).is_some()) && (is_chosen || !sign.is_claim())
     })?;
     Some(name)
+}
+
+/// The input of a step that has searched the machine for a library. A linker tries the shared one first.
+fn search_for(library: &[u8]) -> Input {
+    let name = library
+        .strip_suffix(b".a")
+        .map_or_else(|| library.to_vec(), |stem| [stem, b".so"].concat());
+    InputKind::Library(name).into()
 }
 
 /// Of a file that is there in any case, only the content can differ.

@@ -109,7 +109,9 @@ fn tie(
             && written.state_of(sign).is_some_and(|now| read.state_of(sign) != Some(now))
     };
     let kind = match (sign.kind()?, is_build(writer.id()), reader.id().kind()) {
-        (InputKind::Claim(_) | InputKind::Provided(_), ..) => TieKind::Shared,
+        (InputKind::Claim(_) | InputKind::Provided(_) | InputKind::Library(_), ..) => {
+            TieKind::Shared
+        }
         (_, false, _) => TieKind::Sought,
         (_, true, CheckKind::Command) if is_outdated() => TieKind::BuiltSince,
         (_, true, CheckKind::Command) => TieKind::Shared,

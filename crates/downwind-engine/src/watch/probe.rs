@@ -111,6 +111,7 @@ impl Probe<'_> {
             }
             InputKind::LeftOutput(_)
             | InputKind::Claim(_)
+            | InputKind::OfferedLibrary(_)
             | InputKind::Provided(_)
             | InputKind::Borrowed(_) => Some(ABSENT),
             InputKind::Vacancy(name) => {

@@ -106,7 +106,7 @@ fn message(event: Event<'_>, is_whole: bool) -> String {
         }
         Event::SuiteKeptWhole { check, place } => {
             let shared = place.map_or_else(
-                || "a static in their process".to_owned(),
+                || "the state of their process".to_owned(),
                 |place| place.escape_debug().to_string(),
             );
             format!(

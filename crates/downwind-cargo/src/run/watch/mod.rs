@@ -8,6 +8,7 @@ mod index;
 mod known_steps;
 mod left_files;
 pub(super) mod needs;
+mod offered_libraries;
 pub(super) mod step_log;
 pub(super) mod step_maker;
 pub(super) mod suite_steps;

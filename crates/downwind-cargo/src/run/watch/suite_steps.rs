@@ -13,6 +13,7 @@ use downwind_trace::Traces;
 use super::build_steps::BuildSteps;
 use super::index::{Links, OutputIndex, Program};
 use super::needs;
+use super::offered_libraries::OfferedLibraries;
 use crate::graph::{Part, targets_key};
 use crate::outputs::built::Built;
 use crate::outputs::product::{Product, ProductKind, Source};
@@ -44,6 +45,7 @@ pub(crate) fn report(
     }
 
     let unlinked: Vec<&Product> = built.products.iter().filter(|it| is_unlinked(it)).collect();
+    let offered = OfferedLibraries::of(context, built);
 
     for &suite in suites {
         let Some(&package) = context.workspace.members_named([&*suite.target].into_iter()).first()
@@ -106,7 +108,9 @@ pub(crate) fn report(
                 .map(|product| product.step.clone()),
         );
         if suite::is_build(suite) && !is_compile_check {
-            step.include(&Step::new(left_files.of_group(&suite.target), None));
+            let mut left = left_files.of_group(&suite.target);
+            left.extend(offered.inputs(context, package, &left));
+            step.include(&Step::new(left, None));
         }
         if suite::is_build(suite) && !unlinked.is_empty() {
             links.after.extend(built_for(context, package, &unlinked).cloned());

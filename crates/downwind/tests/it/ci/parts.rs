@@ -136,7 +136,7 @@ fn a_binary_whose_tests_may_meet_stays_whole_unless_config_vouches_for_them() {
     let with_static = LOGGER.to_owned() + &test_named("logs", SETS_LOGGER);
     let with_folder = test_named("works", MAKES_FOLDER);
     for (runner, more, config, kept_for) in [
-        (Runner::Cargo, &with_static, "", Some("a static in their process")),
+        (Runner::Cargo, &with_static, "", Some("the state of their process")),
         (Runner::Nextest, &with_static, "", None),
         (Runner::Nextest, &with_folder, "", Some("work")),
         (

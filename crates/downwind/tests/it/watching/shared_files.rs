@@ -283,3 +283,35 @@ fn a_test_that_has_passed_alone_does_not_keep_the_file_that_its_partner_would_ma
         assert_eq!(kept.collect::<Vec<_>>(), [b"users orders"]);
     }
 }
+
+#[test]
+fn a_library_that_an_unrelated_script_builds_hides_the_systems() {
+    let loads = r#"unsafe extern "C" { fn dlopen(name: *const u8, flags: i32) -> *const u8; }
+        assert!(unsafe { dlopen(c"libplugin.so".as_ptr().cast(), 2) }.is_null());"#;
+    let links = r#"//! ```
+        //! #[link(name = "m")] unsafe extern "C" { fn j0(x: f64) -> f64; }
+        //! assert_eq!(unsafe { j0(0.0) }, 1.0);
+        //! ```"#;
+    let compiles = "echo 'double j0(double x) { return 2; }' | cc -xc - -fPIC";
+    for (reader, command) in [
+        (testing("b", loads), "-shared -o $OUT_DIR/libplugin.so"),
+        (testing("b", loads), "-shared -o $OUT_DIR/../../../libplugin.so"),
+        (
+            Crate::lib("b").file("src/lib.rs", links),
+            "-c -o $OUT_DIR/j0.o; cd $OUT_DIR; ar rcs libm.a j0.o",
+        ),
+    ] {
+        let repo = passed([testing("a", ""), reader]);
+        let script = format!(
+            r#"fn main() {{
+                assert!(std::process::Command::new("sh").args(["-ec", "{compiles} {command}"]).status().unwrap().success());
+                println!("cargo:rustc-link-search=native={{}}", std::env::var("OUT_DIR").unwrap());
+            }}"#
+        );
+        repo.write("crates/a/build.rs", script);
+        repo.test().assert_code(1).assert_result("b", "failed");
+        repo.remove("target");
+        repo.edit("crates/b/src/lib.rs");
+        repo.test().assert_code(1).assert_result("b", "failed");
+    }
+}
