@@ -2,6 +2,8 @@
 
 use downwind_schema::records::Timing;
 use std::cell::OnceCell;
+use std::path::Path;
+use std::time::SystemTime;
 
 use downwind_core::graph::Unit;
 use downwind_core::key::KEY_FORMAT;
@@ -40,6 +42,8 @@ pub struct Context<'a> {
     pub config: &'a Config,
     /// The world around the run.
     pub services: &'a Services,
+    /// When it was opened, by the clock that files go by.
+    opened: SystemTime,
     /// Made on first use, since finding the branch takes a process that `affected` can do without.
     options: OnceCell<Options>,
     /// The hashes of the files that steps have read. It is opened on first use.
@@ -98,10 +102,18 @@ impl<'a> Context<'a> {
             request,
             config,
             services,
+            opened: SystemTime::now(),
             options: OnceCell::new(),
             file_hashes: OnceCell::new(),
             times: OnceCell::new(),
         }
+    }
+
+    /// Whether what is at a path has been made during this run.
+    pub(crate) fn is_new_file(&self, path: &Path) -> bool {
+        let made =
+            path.symlink_metadata().and_then(|file| file.created().or_else(|_| file.modified()));
+        made.is_ok_and(|time| time >= self.opened)
     }
 
     /// The checkout. It is an error if there is none.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use downwind_schema::reads::PathState;
@@ -31,6 +31,8 @@ pub struct Trace {
     pub written: BTreeSet<PathBuf>,
     /// Those of them at which all is their own work. Of the others, they may have changed a part, or nothing.
     pub made: BTreeSet<PathBuf>,
+    /// Those of them that one step has left, and that another has then changed or removed.
+    pub handed_on: BTreeSet<PathBuf>,
     /// The folders that were there, and that they tried to make.
     pub ensured: BTreeSet<PathBuf>,
     /// The folders that they made a file in, without making sure first that they were there.
@@ -91,6 +93,11 @@ pub enum Seen {
 pub struct Unavailable(pub(crate) String);
 
 impl Trace {
+    /// Whether something may have been at a path that they have written, when they ended.
+    pub fn has_left(&self, path: &Path) -> bool {
+        self.handed_on.contains(path) || path.symlink_metadata().is_ok()
+    }
+
     /// Adds what was done for every step. What that made, this step need not find.
     #[cfg(target_os = "linux")]
     pub(crate) fn include(&mut self, common: &Self) {
@@ -113,6 +120,7 @@ impl Trace {
         }
         self.written.extend(other.written.iter().cloned());
         self.made.extend(other.made.iter().cloned());
+        self.handed_on.extend(other.handed_on.iter().cloned());
         self.ensured.extend(other.ensured.iter().cloned());
         self.removed.extend(other.removed.iter().cloned());
         self.overwritten.extend(other.overwritten.clone());

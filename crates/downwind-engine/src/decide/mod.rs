@@ -35,6 +35,7 @@ pub(crate) use overview::overview;
 pub(crate) use plan::UnitOutcome;
 pub use plan::{Built, DecidedCheck, Plan, UnitPlan};
 pub(crate) use shared_files::{Tied, place_shared_by_tests, run_tied_checks, tied_checks};
+pub(crate) use signs::minds;
 pub use summary::CheckSummary;
 
 /// Decides every check that is in scope. It runs nothing but the `ready` commands of units.

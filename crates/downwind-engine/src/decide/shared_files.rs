@@ -36,30 +36,58 @@ pub(crate) fn run_tied_checks<'s>(
     // What an earlier run's checks have left in the build's output is hidden from this one's.
     let is_missing = |place: Place, path: &RepoPath| {
         let on_disk = repository.root().join(downwind_os::path_of_bytes(path.as_bytes()));
-        place == Place::Output || on_disk.symlink_metadata().is_err()
+        place == Place::Output
+            || on_disk.symlink_metadata().is_err()
+            || context.is_new_file(&on_disk)
     };
     let runs = runs(units, seen);
-    let mut ties = Vec::from_iter(ties(&runs, is_missing));
+    let all = ties(&runs, is_missing);
     for (unit, check) in borrowers_without_lender(&runs, context.assignment().is_some()) {
         if units[unit].run_after_all(&check, Cause::SharedFile) {
             tied.added.insert(check);
         }
     }
-    while let Some(position) = ties.iter().position(|tie| binds(tie, units)) {
-        let Tie { writer, reader, kind } = ties.swap_remove(position);
-        if kind == TieKind::BuiltSince {
-            tied.partners.insert(reader.1.clone());
+    let mut open: Vec<&Tie> = all.iter().collect();
+    loop {
+        let binding: Vec<&Tie> = open.extract_if(.., |tie| binds(tie, units)).collect();
+        if binding.is_empty() {
+            break;
         }
-        for (check, other) in [(&writer, &reader), (&reader, &writer)] {
-            if units[check.0].run_after_all(&check.1, Cause::SharedFile) {
-                tied.added.insert(check.1.clone());
+        for Tie { writer, reader, kind } in binding {
+            if *kind == TieKind::BuiltSince {
+                tied.partners.insert(reader.1.clone());
             }
-            if tied.added.contains(&check.1) && check.0 <= other.0 {
-                tied.partners.insert(other.1.clone());
+            for (unit, check) in [writer, reader] {
+                if units[*unit].run_after_all(check, Cause::SharedFile) {
+                    tied.added.insert(check.clone());
+                }
             }
         }
     }
+    tied.add_partners(&all);
     tied
+}
+
+impl Tied {
+    /// Whatever is tied to an added check must run with it, and so must the partners of that. A unit
+    /// before theirs has run at its proper time.
+    fn add_partners(&mut self, ties: &BTreeSet<Tie>) {
+        let mut others: HashMap<&CheckId, Vec<&CheckId>> = HashMap::default();
+        for Tie { writer, reader, .. } in ties {
+            for (check, other) in [(writer, reader), (reader, writer)] {
+                if check.0 <= other.0 {
+                    others.entry(&check.1).or_default().push(&other.1);
+                }
+            }
+        }
+        let mut pending: Vec<&CheckId> = self.added.iter().collect();
+        while let Some(check) = pending.pop() {
+            for &other in others.remove(check).iter().flatten() {
+                self.partners.insert(other.clone());
+                pending.push(other);
+            }
+        }
+    }
 }
 
 /// The checks that share a file with another.

@@ -10,11 +10,11 @@ use downwind_core::step::Step;
 use downwind_schema::ids::CheckId;
 use downwind_schema::path::RepoPath;
 use downwind_schema::results::Status;
-use downwind_schema::steps::{InputKind, Place, StepId};
+use downwind_schema::steps::{Place, StepId};
 
 use crate::backend::JobReport;
 use crate::context::Context;
-use crate::decide::{Tied, UnitPlan, run_tied_checks};
+use crate::decide::{Tied, UnitPlan, minds, run_tied_checks};
 use crate::ports::Event;
 use crate::selected::Selected;
 
@@ -37,8 +37,8 @@ pub(super) fn passes_without_partner(
     tied.partners
 }
 
-/// Clears each path that a partner has made in its run alone, and that an added check makes too: the one
-/// that comes first in a full run must get to make it. `seen` has the steps that the plan lacks.
+/// Clears each path that a partner has made in its run alone, and that an added check would notice: that one
+/// may come first in a full run. `seen` has the steps that the plan lacks.
 pub(super) fn prepare_joint_run<'s>(
     context: &Context<'_>,
     selected: &Selected,
@@ -51,16 +51,19 @@ pub(super) fn prepare_joint_run<'s>(
     }
     context.emit(Event::SharedFiles(&(&tied.added | &tied.partners)));
 
-    let added = tied.added.iter().flat_map(|id| recorded_runs(units, id));
-    let of_added: BTreeSet<(Place, RepoPath)> =
-        added.flat_map(|(_, step)| step.left_files()).collect();
+    let added: Vec<&Step> =
+        tied.added.iter().flat_map(|id| recorded_runs(units, id)).map(|(_, step)| step).collect();
+    let is_in_the_way = |(place, path): &(Place, RepoPath)| {
+        let is_tracked = *place == Place::Checkout && selected.head.tree.contains(path);
+        !is_tracked && added.iter().any(|step| minds(step, *place, path))
+    };
     for id in &tied.partners {
         let Some(unit) = units.iter().find(|unit| unit.unit.name == id.unit) else { continue };
         let step = StepId::of_check(id);
         let Some(step) = seen(&step).or_else(|| unit.steps.as_ref()?.graph.get(&step)) else {
             continue;
         };
-        for file in claimed_files(step).filter(|file| of_added.contains(file)) {
+        for file in step.left_files().filter(is_in_the_way) {
             if let Err(error) = displace(context, selected, unit, &file) {
                 tracing::debug!(path = %file.1, %error, "left in place");
             }
@@ -74,15 +77,7 @@ fn recorded_runs<'u>(units: &'u [UnitPlan], check: &CheckId) -> Vec<(&'u StepId,
     steps.map(|steps| steps.graph.runs_of(&StepId::of_check(check))).unwrap_or_default()
 }
 
-/// What a step has left where it found nothing, or had cleared all away.
-fn claimed_files(step: &Step) -> impl Iterator<Item = (Place, RepoPath)> {
-    step.left_files().filter(|(_, path)| {
-        !path.as_bytes().is_empty()
-            && step.state_of(&InputKind::Claim(path.as_bytes().to_vec()).into()).is_some()
-    })
-}
-
-/// Anyone may have written into a folder since, so nothing is deleted.
+/// Only what this run has made is moved. Anyone may have written into a folder since, so nothing is deleted.
 fn displace(
     context: &Context<'_>,
     selected: &Selected,
@@ -98,6 +93,9 @@ fn displace(
         Place::Output => outputs,
     };
     let path = top.join(downwind_os::path_of_bytes(name.as_bytes()));
+    if !context.is_new_file(&path) {
+        return Ok(());
+    }
     let moved = match move_into(&path, &outputs.join(DISPLACED)) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
             move_into(&path, &path.with_file_name(".downwind-displaced"))

@@ -396,8 +396,10 @@ impl<'a> Interpreter<'a> {
                 step.trace.seen.get(path),
                 Some(Seen::File { .. } | Seen::Whole(PathState::Present))
             );
-            let leaves_trace =
-                was_there && step.kind == StepKind::Run || path.symlink_metadata().is_ok();
+            let leaves_trace = match step.kind {
+                StepKind::Run => was_there || step.trace.has_left(path),
+                StepKind::Build => path.symlink_metadata().is_ok(),
+            };
             if matches!(area, Area::Temporary | Area::Machine)
                 && step.kind == StepKind::Run
                 && leaves_trace
@@ -429,9 +431,15 @@ impl<'a> Interpreter<'a> {
                 continue;
             }
             let before = step.trace.overwritten.get(path).copied().map(state_of);
-            if before.is_some() && before == self.look(path, Look::Content).0 {
+            // A later step may have put back what this one has changed.
+            if before.is_some() && self.is_rewritten_alike(path) {
                 self.add_path(step, path, Look::Content, before);
             } else {
+                // What a reader between two writers finds, no later look at the file shows.
+                if step.kind == StepKind::Run && step.trace.handed_on.contains(path) {
+                    step.other_inputs
+                        .insert(InputKind::Generated(tracked.as_bytes().to_vec()).into());
+                }
                 let inputs = self.places.inputs(path, Look::Content).into_iter();
                 let states = inputs.filter_map(|input| Some((input, before?))).collect();
                 step.observation.changed_sources.insert(path.clone(), states);

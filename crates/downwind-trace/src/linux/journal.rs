@@ -64,8 +64,9 @@ impl Journal {
         scope: &Scope,
         writers: &mut Writers,
     ) -> io::Result<bool> {
+        let position = self.position;
         let is_shared = |place: &Path| {
-            writers.get(place.as_os_str()).is_some_and(|writer| *writer != Some(self.position))
+            writers.get(place.as_os_str()).is_some_and(|writer| *writer != Some(position))
         };
         let is_own = !self.made.is_empty() && {
             let mut places = path.ancestors();
@@ -75,6 +76,10 @@ impl Journal {
         };
         if !is_own {
             self.look(path, found, access, scope)?;
+        }
+        let is_first_change = !access.only_looks() && !self.trace.written.contains(path);
+        if is_first_change && !matches!(found, Found::Nothing) && is_shared(path) {
+            self.trace.handed_on.insert(path.to_owned());
         }
         match (access, found) {
             (Access::Touch, Found::File(_)) if !is_own => self.keep_state(path, found, scope),

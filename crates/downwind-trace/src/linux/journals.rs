@@ -1,6 +1,6 @@
 //! The journals of all steps of a trace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -164,6 +164,9 @@ impl<'a> Journals<'a> {
     pub(super) fn finish(&mut self) -> Traces {
         self.end_preparer();
         let common = std::mem::take(&mut self.journals[COMMON].trace);
+        // So far only the step that took a path over knows of that.
+        let handed_on: BTreeSet<PathBuf> =
+            self.journals.iter().flat_map(|journal| journal.trace.handed_on.clone()).collect();
         let mut steps = BTreeMap::new();
         for (name, position) in std::mem::take(&mut self.positions) {
             let mut trace = std::mem::take(&mut self.journals[position].trace);
@@ -173,6 +176,7 @@ impl<'a> Journals<'a> {
                     trace.preparers.insert(preparer.clone(), path.display().to_string());
                 }
             }
+            trace.handed_on = &trace.written & &handed_on;
             trace.include(&common);
             steps.insert(name, trace);
         }

@@ -102,7 +102,7 @@ fn message(event: Event<'_>, is_whole: bool) -> String {
             format!("Running together, since they meet in a file or at a port: {}", names(checks))
         }
         Event::FileDisplaced { from, to } => {
-            format!("Moved {} to {}, since both make it", from.display(), to.display())
+            format!("Moved {} to {}, so that they start without it", from.display(), to.display())
         }
         Event::SuiteKeptWhole { check, place } => {
             let shared = place.map_or_else(

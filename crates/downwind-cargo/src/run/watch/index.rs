@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::needs::{self, EXAMPLES_FOLDER, LIBRARIES_FOLDER, LIBRARY_ENDINGS, SCRIPTS_FOLDER};
 use crate::outputs::built::Built;
-use crate::outputs::disk::{is_present, modified};
+use crate::outputs::disk::modified;
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::product::{Product, ProductKind, name_and_version, title};
 use crate::outputs::script_files::ScriptFiles;
@@ -340,7 +340,7 @@ impl<'a> OutputIndex<'a> {
         let mut kinds = Vec::new();
         for path in &trace.written {
             let is_builds = self.files.contains_key(path) || out_dir(path).is_some();
-            let has_left_trace = is_present(path)
+            let has_left_trace = trace.has_left(path)
                 || is_builds
                     && trace
                         .seen

@@ -184,6 +184,22 @@ fn a_file_that_the_assembler_reads_counts_in_an_incremental_build() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_file_that_generated_assembly_reads_counts_in_an_incremental_build() {
+    let script = r##"let code = format!("std::arch::global_asm!({:?});", std::fs::read_to_string("blob.S").unwrap());
+        std::fs::write(std::env::var("OUT_DIR").unwrap() + "/blob.rs", code).unwrap();"##;
+    let code =
+        r#"include!(concat!(env!("OUT_DIR"), "/blob.rs")); extern "C" { pub static BLOB: u8; }"#;
+    let assembly = ".section .rodata\n.globl BLOB\nBLOB:\n.incbin \"data/value\"\n.text";
+    let a = testing("a", "assert_eq!(unsafe { a::BLOB }, b'1');").code(code);
+    let repo = workspace([a.build_script(script).file("blob.S", assembly)]).build();
+    let repo = repo.with_env("CARGO_INCREMENTAL", "1");
+    pass(&repo);
+    repo.write("data/value", "2");
+    assert_caught(&repo);
+}
+
+#[test]
 fn a_dependency_for_another_platform_that_loses_its_library_fails_the_run() {
     let table = "[target.'cfg(windows)'.dependencies]\nwin = { path = '../win' }";
     let repo = passed([testing("a", "").manifest(table), Crate::lib("win").excluded()]);

@@ -276,7 +276,7 @@ fn a_test_that_has_passed_alone_does_not_keep_the_file_that_its_partner_would_ma
             .assert_code(1)
             .assert_result("b", "failed")
             .run
-            .assert_stderr_has("since both make it");
+            .assert_stderr_has("so that they start without it");
         let displaced =
             std::fs::read_dir(repo.path("target/downwind/displaced")).unwrap().flatten();
         let kept = displaced.filter_map(|slot| std::fs::read(slot.path().join("issue-12345")).ok());
@@ -314,4 +314,38 @@ fn a_library_that_an_unrelated_script_builds_hides_the_systems() {
         repo.edit("crates/b/src/lib.rs");
         repo.test().assert_code(1).assert_result("b", "failed");
     }
+}
+
+fn write_test(repo: &Repo, name: &str, body: &str) {
+    repo.write(format!("crates/a/tests/{name}.rs"), format!("#[test] fn it() {{ {body} }}"));
+}
+
+#[test]
+fn a_reader_between_two_writers_finds_what_the_first_has_left() {
+    let writes = |file: &str, text: &str| {
+        format!(r#"std::fs::write("../../data/{file}", "{text}").unwrap();"#)
+    };
+    let removes = r#"std::fs::remove_file("../../data/a.log").unwrap();"#;
+    let reads = r#"assert!(!fs::read("../../data/a.log").is_ok_and(|text| text == b"bad"));
+        assert_eq!(fs::read("../../data/value").unwrap(), b"1");"#;
+    for (first, last) in [
+        (writes("value", "2"), writes("value", "1")),
+        (writes("a.log", "bad"), writes("a.log", "good")),
+        (writes("a.log", "bad"), writes("a.log", "good") + removes),
+    ] {
+        let repo = two_crates(reads, "", "");
+        write_test(&repo, "first", &first);
+        write_test(&repo, "last", &last);
+        for _ in 0..2 {
+            repo.test().assert_code(1).assert_result("a", "failed");
+            repo.git("clean -fxq data");
+        }
+    }
+}
+
+#[test]
+fn a_reader_that_comes_before_a_new_writer_does_not_find_its_file() {
+    let repo = two_crates(r#"assert!(!Path::new("../../data/a.log").exists());"#, "", "");
+    add_test(&repo, "b", LEAVES_LOG);
+    repo.test().assert_code(0).assert_journal(&["a"]);
 }
