@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::path::PathBuf;
 
 use downwind_core::graph::{SnapshotBuilder, Target, TargetInfo, Unit};
 use downwind_engine::backend::{
@@ -16,6 +17,7 @@ use downwind_engine::selected::Selected;
 use downwind_engine::watch::{Products, ToolFolders};
 use downwind_schema::digest::Digest;
 use downwind_schema::doctor::Diagnosis;
+use downwind_schema::ids::CheckId;
 use downwind_schema::ids::{Suite, TargetId};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::reads::PathProbe;
@@ -80,6 +82,15 @@ impl downwind_engine::backend::Workspace for Cargo<'_> {
         purpose: Purpose<'_>,
     ) -> Result<Option<Box<dyn Any>>, Failure> {
         Ok(run::lock_outputs(self, head, purpose)?)
+    }
+
+    fn without_leftovers(
+        &self,
+        head: &Revision,
+        command: &CheckId,
+        run: &mut dyn FnMut() -> Vec<PathBuf>,
+    ) {
+        run::without_leftovers(self, (head, command), run);
     }
 
     fn run(&self, job: &Job<'_>) -> Result<JobReport, Failure> {

@@ -1,9 +1,9 @@
 //! What every stage works with.
 
 use downwind_schema::records::Timing;
-use std::cell::OnceCell;
-use std::path::Path;
-use std::time::SystemTime;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use downwind_core::graph::Unit;
 use downwind_core::key::KEY_FORMAT;
@@ -42,8 +42,8 @@ pub struct Context<'a> {
     pub config: &'a Config,
     /// The world around the run.
     pub services: &'a Services,
-    /// When it was opened, by the clock that files go by.
-    opened: SystemTime,
+    /// The paths at which the checks of this run have made something new.
+    created_paths: RefCell<BTreeSet<PathBuf>>,
     /// Made on first use, since finding the branch takes a process that `affected` can do without.
     options: OnceCell<Options>,
     /// The hashes of the files that steps have read. It is opened on first use.
@@ -102,18 +102,16 @@ impl<'a> Context<'a> {
             request,
             config,
             services,
-            opened: SystemTime::now(),
+            created_paths: RefCell::default(),
             options: OnceCell::new(),
             file_hashes: OnceCell::new(),
             times: OnceCell::new(),
         }
     }
 
-    /// Whether what is at a path has been made during this run.
+    /// Whether a check of this run has made what is at a path, where nothing was before.
     pub(crate) fn is_new_file(&self, path: &Path) -> bool {
-        let made =
-            path.symlink_metadata().and_then(|file| file.created().or_else(|_| file.modified()));
-        made.is_ok_and(|time| time >= self.opened)
+        self.created_paths.borrow().contains(path)
     }
 
     /// The checkout. It is an error if there is none.
@@ -163,6 +161,7 @@ impl<'a> Context<'a> {
                 .get_or_init(|| Memo::open(file(), format!("hashes {KEY_FORMAT}"))),
             harmless_services: &self.config.harmless_services,
             usual_outputs: &self.location.outputs,
+            created_paths: &self.created_paths,
         };
         let purpose = purpose.unwrap_or(Purpose::Tests(unit));
         // Without the tool's answer, its outputs count as plain files. That only makes more run.

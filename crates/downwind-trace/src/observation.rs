@@ -31,6 +31,8 @@ pub struct Trace {
     pub written: BTreeSet<PathBuf>,
     /// Those of them at which all is their own work. Of the others, they may have changed a part, or nothing.
     pub made: BTreeSet<PathBuf>,
+    /// Those of them at which nothing was before.
+    pub created: BTreeSet<PathBuf>,
     /// Those of them that one step has left, and that another has then changed or removed.
     pub handed_on: BTreeSet<PathBuf>,
     /// The folders that were there, and that they tried to make.
@@ -120,6 +122,7 @@ impl Trace {
         }
         self.written.extend(other.written.iter().cloned());
         self.made.extend(other.made.iter().cloned());
+        self.created.extend(other.created.iter().cloned());
         self.handed_on.extend(other.handed_on.iter().cloned());
         self.ensured.extend(other.ensured.iter().cloned());
         self.removed.extend(other.removed.iter().cloned());

@@ -24,6 +24,11 @@ struct Metadata {
 }
 
 impl Folders {
+    /// How records name a path: from the target folder, so that the folder can be moved.
+    pub(crate) fn key(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(&self.target).unwrap_or(path).to_owned()
+    }
+
     /// Only Cargo knows all the spellings: templates, included files and `--config`.
     pub(crate) fn ask(
         workspace: &Path,

@@ -6,11 +6,13 @@
 //! | Cargo's records of a unit | `.fingerprint/PACKAGE-HASH` | `build/PACKAGE/HASH/fingerprint` |
 //! | A build script's run | `output`, `root-output` | `run/stdout`, `run/root-output` |
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use downwind_os::FileIdentity;
 use foldhash::HashMap;
+use walkdir::WalkDir;
 
 use super::disk::entries;
 use super::folders::Folders;
@@ -90,6 +92,24 @@ pub(crate) fn has_cargos_name(path: &Path) -> bool {
         || name.ends_with(".rcgu.o")
         || name.ends_with(".rmeta")
         || (name.split(['-', '.']).skip(1).any(is_hash) && !path.is_dir())
+}
+
+/// Whether a path is one of the folders of `profiles`, lies above one, or in a part of one that Cargo fills.
+pub(crate) fn is_cargos_place(path: &Path, profiles: &BTreeSet<PathBuf>) -> bool {
+    profiles.iter().any(|profile| {
+        let top = path.strip_prefix(profile).ok().and_then(|inside| inside.iter().next());
+        profile.starts_with(path) || top.is_some_and(|name| has_cargos_name(&profile.join(name)))
+    })
+}
+
+/// Whether a path holds a folder that Cargo has built in, or lies in one below `target`.
+pub(crate) fn is_of_a_build(path: &Path, target: &Path) -> bool {
+    let is_build = |folder: &Path| {
+        folder.join(".cargo-lock").exists() || folder.join(".rustc_info.json").exists()
+    };
+    let mut above = path.ancestors().take_while(|folder| *folder != target);
+    let mut below = WalkDir::new(path).max_depth(3).into_iter().flatten();
+    above.any(is_build) || below.any(|entry| entry.file_type().is_dir() && is_build(entry.path()))
 }
 
 /// The dep-info file beside a file that has rustc's own name.

@@ -26,6 +26,7 @@ pub(crate) use runner::choice::nextest_version;
 pub(crate) use runner::filtersets::filterset_facts;
 pub(crate) use runner::nextest::version as installed_nextest;
 pub(crate) use suite::{can_split, is_binary, suites};
+pub(crate) use target_folder::command_leftovers::without_leftovers;
 pub(crate) use target_folder::locking::lock_outputs;
 pub(crate) use target_folder::trimming::trim;
 pub(crate) use task::{companions, watch_task};

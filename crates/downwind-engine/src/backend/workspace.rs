@@ -9,6 +9,7 @@ use downwind_core::key::Parts;
 use downwind_core::select::Probe;
 use downwind_schema::digest::Digest;
 use downwind_schema::doctor::Diagnosis;
+use downwind_schema::ids::CheckId;
 use downwind_schema::ids::{Suite, TargetId};
 use downwind_schema::learned::LearnedInput;
 use downwind_schema::path::RepoPath;
@@ -63,6 +64,17 @@ pub trait Workspace {
         _purpose: Purpose<'_>,
     ) -> Result<Option<Box<dyn Any>>, Failure> {
         Ok(None)
+    }
+
+    /// Calls `run` once, with what a command has left among the build's outputs out of its sight. `run`
+    /// gives the paths that the command has made this time.
+    fn without_leftovers(
+        &self,
+        _head: &Revision,
+        _command: &CheckId,
+        run: &mut dyn FnMut() -> Vec<PathBuf>,
+    ) {
+        run();
     }
 
     /// Builds and runs suites, in the working tree. There is at least one.

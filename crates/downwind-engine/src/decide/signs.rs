@@ -39,10 +39,9 @@ pub(super) fn inner_meeting_place(runs: &[&Step]) -> Option<Vec<u8>> {
     Some(name)
 }
 
-/// Whether a step would notice a file that another has made, or makes it too.
+/// Whether a step would notice a file that is there when it starts.
 pub(crate) fn minds(step: &Step, place: Place, path: &RepoPath) -> bool {
     signs_of_file(place, path, true).iter().any(|sign| step.state_of(sign).is_some())
-        || step.left_files().any(|left| left.0 == place && left.1 == *path)
 }
 
 /// The input of a step that has searched the machine for a library. A linker tries the shared one first.

@@ -42,6 +42,8 @@ struct Attempt {
     step: Option<Step>,
     /// Where it has looked for products of the build.
     product_paths: Vec<PathBuf>,
+    /// The paths at which all is its own work.
+    made: Vec<PathBuf>,
 }
 
 /// The shell is the first program to start, and all else descends from it.
@@ -109,7 +111,8 @@ impl CommandRun<'_> {
         let mut built = recorded.map(|step| products::makers(watcher, step)).unwrap_or_default();
         self.build(&built, report);
         while report.succeeded {
-            let attempt = self.watched(plan, (check, script), watcher);
+            let attempt =
+                self.without_leftovers(check, || self.watched(plan, (check, script), watcher))?;
             let used = attempt.step.as_ref().map(|step| products::makers(watcher, step));
             let lacking = &used.unwrap_or_default() - &built;
             if lacking.is_empty() || attempt.ended.is_err() {
@@ -128,6 +131,22 @@ impl CommandRun<'_> {
             built.extend(lacking);
         }
         None
+    }
+
+    /// What a unit's build makes is there to stay.
+    fn without_leftovers(
+        &self,
+        check: &DecidedCheck,
+        start: impl Fn() -> Attempt,
+    ) -> Option<Attempt> {
+        if check.id().is_build_command() {
+            return Some(start());
+        }
+        let mut attempt = None;
+        self.context.workspace.without_leftovers(&self.selected.head, check.id(), &mut || {
+            attempt.insert(start()).made.clone()
+        });
+        attempt
     }
 
     /// Builds each target as its own unit's tests would. A failure goes into `report`.
@@ -172,7 +191,7 @@ impl CommandRun<'_> {
         let start = Instant::now();
         let ended = stream(command, self.deadline, self.context.request.quiet_stdout);
         let ms = start.elapsed().as_millis() as u64;
-        Attempt { ended, ms, step: None, product_paths: Vec::new() }
+        Attempt { ended, ms, step: None, product_paths: Vec::new(), made: Vec::new() }
     }
 
     fn watched(
@@ -191,7 +210,8 @@ impl CommandRun<'_> {
             stream(command, deadline, is_quiet)
         });
         let ms = start.elapsed().as_millis() as u64;
-        let mut attempt = Attempt { ended, ms, step: None, product_paths: Vec::new() };
+        let mut attempt =
+            Attempt { ended, ms, step: None, product_paths: Vec::new(), made: Vec::new() };
 
         let traces = traces.unwrap_or_default();
         let observations = watcher.observe(&traces, |_| StepKind::Run).into_values();
@@ -203,6 +223,7 @@ impl CommandRun<'_> {
                     attempt.product_paths.push(path.to_owned());
                 }
             }
+            attempt.made.extend(trace.made.iter().cloned());
             let outputs = std::mem::take(&mut observation.outputs);
             let leftovers: Vec<_> =
                 outputs.iter().map(|(path, seen)| (path.as_path(), *seen)).collect();

@@ -37,8 +37,8 @@ pub(super) fn passes_without_partner(
     tied.partners
 }
 
-/// Clears each path that a partner has made in its run alone, and that an added check would notice: that one
-/// may come first in a full run. `seen` has the steps that the plan lacks.
+/// Clears each path that a partner has made in its run alone, and that any check of the joint run would
+/// notice. `seen` has the steps that the plan lacks.
 pub(super) fn prepare_joint_run<'s>(
     context: &Context<'_>,
     selected: &Selected,
@@ -51,19 +51,26 @@ pub(super) fn prepare_joint_run<'s>(
     }
     context.emit(Event::SharedFiles(&(&tied.added | &tied.partners)));
 
-    let added: Vec<&Step> =
-        tied.added.iter().flat_map(|id| recorded_runs(units, id)).map(|(_, step)| step).collect();
+    let runs_of = |check: &CheckId| -> Vec<&Step> {
+        let id = StepId::of_check(check);
+        let recorded = || {
+            let steps = unit_of(units, check).and_then(|unit| unit.steps.as_ref());
+            steps
+                .into_iter()
+                .flat_map(|steps| steps.graph.runs_of(&id))
+                .map(|(_, step)| step)
+                .collect()
+        };
+        seen(&id).map_or_else(recorded, |step| vec![step])
+    };
+    let joint: Vec<&Step> = tied.added.union(&tied.partners).flat_map(runs_of).collect();
     let is_in_the_way = |(place, path): &(Place, RepoPath)| {
         let is_tracked = *place == Place::Checkout && selected.head.tree.contains(path);
-        !is_tracked && added.iter().any(|step| minds(step, *place, path))
+        !is_tracked && joint.iter().any(|step| minds(step, *place, path))
     };
-    for id in &tied.partners {
-        let Some(unit) = units.iter().find(|unit| unit.unit.name == id.unit) else { continue };
-        let step = StepId::of_check(id);
-        let Some(step) = seen(&step).or_else(|| unit.steps.as_ref()?.graph.get(&step)) else {
-            continue;
-        };
-        for file in step.left_files().filter(is_in_the_way) {
+    for partner in &tied.partners {
+        let Some(unit) = unit_of(units, partner) else { continue };
+        for file in runs_of(partner).into_iter().flat_map(Step::left_files).filter(is_in_the_way) {
             if let Err(error) = displace(context, selected, unit, &file) {
                 tracing::debug!(path = %file.1, %error, "left in place");
             }
@@ -71,13 +78,11 @@ pub(super) fn prepare_joint_run<'s>(
     }
 }
 
-fn recorded_runs<'u>(units: &'u [UnitPlan], check: &CheckId) -> Vec<(&'u StepId, &'u Step)> {
-    let unit = units.iter().find(|unit| unit.unit.name == check.unit);
-    let steps = unit.and_then(|unit| unit.steps.as_ref());
-    steps.map(|steps| steps.graph.runs_of(&StepId::of_check(check))).unwrap_or_default()
+fn unit_of<'u>(units: &'u [UnitPlan], check: &CheckId) -> Option<&'u UnitPlan> {
+    units.iter().find(|unit| unit.unit.name == check.unit)
 }
 
-/// Only what this run has made is moved. Anyone may have written into a folder since, so nothing is deleted.
+/// Only what a check of this run has made is moved. Anyone may have written into a folder since, so nothing is deleted.
 fn displace(
     context: &Context<'_>,
     selected: &Selected,

@@ -1,11 +1,12 @@
 //! Turns the traces of some steps into their inputs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use downwind_core::step::{ABSENT, InputProbe};
 use downwind_schema::digest::Digest;
+use downwind_schema::path::RepoPath;
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::{Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Stamp, Trace, Traces};
@@ -119,6 +120,7 @@ impl<'a> Interpreter<'a> {
         self.add_writes(&mut step);
         if step.kind == StepKind::Run {
             self.check_presumed_folders(&mut step);
+            step.other_inputs.extend(self.ensured_folders(trace));
             step.other_inputs.extend(claims(trace, &self.traces.prepared, self.places));
         }
 
@@ -233,17 +235,13 @@ impl<'a> Interpreter<'a> {
             Seen::Whole(PathState::Absent)
                 if !is_own && self.look(path, Look::Kind).0 != Some(ABSENT) =>
             {
-                return step
-                    .observation
-                    .add_hole(format!("{} appeared while it ran", path.display()), RUN_AGAIN);
+                return self.add_unsteady(step, path, "appeared");
             }
             // A second look at the same path is not recorded.
             Seen::Whole(found @ (PathState::Folder | PathState::Link(_)))
                 if !is_own && self.look(path, Look::Kind).0 != Some(state_of(found)) =>
             {
-                return step
-                    .observation
-                    .add_hole(format!("{} changed while it ran", path.display()), RUN_AGAIN);
+                return self.add_unsteady(step, path, "changed");
             }
             Seen::Whole(found) => (Look::Kind, Some(state_of(found))),
             Seen::File { stamp, .. } if self.look(path, Look::Content).1 == Some(stamp) => {
@@ -253,13 +251,17 @@ impl<'a> Interpreter<'a> {
                 Some(&before) => (Look::Content, Some(state_of(before))),
                 None if self.is_rewritten_alike(path) => (Look::Content, None),
                 None => {
-                    return step
-                        .observation
-                        .add_hole(format!("{} changed while it ran", path.display()), RUN_AGAIN);
+                    return self.add_unsteady(step, path, "changed");
                 }
             },
         };
         self.add_path(step, path, look, first_state);
+    }
+
+    /// The input still ties the step to whichever check writes there.
+    fn add_unsteady(&mut self, step: &mut StepReader<'a>, path: &'a Path, event: &str) {
+        step.observation.add_hole(format!("{} {event} while it ran", path.display()), RUN_AGAIN);
+        self.add_path(step, path, Look::Content, Some(ABSENT));
     }
 
     /// Without a state, it takes the one that the path has now.
@@ -374,6 +376,22 @@ impl<'a> Interpreter<'a> {
         }
     }
 
+    /// The folders that a check has found, and that it would have made and left on a fresh machine.
+    fn ensured_folders(&self, trace: &Trace) -> Vec<Input> {
+        let as_left = |folder: &PathBuf| {
+            let name = self.places.name(folder);
+            let is_tracked = || !self.probe.tree.below(&RepoPath::new(&name)).is_empty();
+            match self.places.area(folder) {
+                _ if self.places.is_provided(folder) => None,
+                Area::Output => Some(InputKind::LeftOutput(name).into()),
+                Area::Checkout if is_tracked() => None,
+                Area::Checkout | Area::Temporary => Some(InputKind::Generated(name).into()),
+                Area::State(_) | Area::Toolchain | Area::Machine => None,
+            }
+        };
+        trace.ensured.iter().filter_map(as_left).collect()
+    }
+
     /// A check that writes into a folder of another's making would fail without that one.
     fn check_presumed_folders(&mut self, step: &mut StepReader<'a>) {
         for folder in step.trace.presumed.difference(&step.trace.ensured) {
@@ -435,8 +453,8 @@ impl<'a> Interpreter<'a> {
             if before.is_some() && self.is_rewritten_alike(path) {
                 self.add_path(step, path, Look::Content, before);
             } else {
-                // What a reader between two writers finds, no later look at the file shows.
-                if step.kind == StepKind::Run && step.trace.handed_on.contains(path) {
+                // Its readers must run with it. A look at the file after all tests may not show what they find.
+                if step.kind == StepKind::Run {
                     step.other_inputs
                         .insert(InputKind::Generated(tracked.as_bytes().to_vec()).into());
                 }

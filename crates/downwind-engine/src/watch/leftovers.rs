@@ -38,12 +38,14 @@ pub fn add_leftovers(
             Seen::Whole(_) => (Look::Kind, true),
             Seen::File { stamp, .. } => (Look::Content, Stamp::at(path) == Some(stamp)),
         };
-        match watcher.at(path, look).filter(|_| is_same) {
-            Some(states) => observation.states.extend(states),
-            None => observation.add_hole(
+        let states = watcher.at(path, look);
+        if states.is_none() || !is_same {
+            observation.add_hole(
                 format!("it uses {}, which changed while it ran", path.display()),
                 "have it keep its files in a new temporary folder",
-            ),
+            );
         }
+        // Beside a hole, they still tie the step to whichever check writes there.
+        observation.states.extend(states.into_iter().flatten());
     }
 }

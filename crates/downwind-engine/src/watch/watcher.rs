@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use downwind_core::repo::{NamePatterns, Tree};
@@ -31,6 +32,7 @@ pub(crate) type FindProducts<'a> = Box<dyn Fn() -> Option<Products> + 'a>;
 pub struct Watcher<'a> {
     probe: Probe<'a>,
     harmless_services: &'a NamePatterns,
+    created_paths: &'a RefCell<BTreeSet<PathBuf>>,
     find_tools: FindTools<'a>,
     tools: OnceCell<ToolFolders>,
     find_products: FindProducts<'a>,
@@ -48,6 +50,8 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) harmless_services: &'a NamePatterns,
     /// Where the build tool writes, unless it is told otherwise.
     pub(crate) usual_outputs: &'a [PathBuf],
+    /// Gets each path at which a check makes something new.
+    pub(crate) created_paths: &'a RefCell<BTreeSet<PathBuf>>,
 }
 
 impl<'a> Watcher<'a> {
@@ -57,8 +61,15 @@ impl<'a> Watcher<'a> {
         find_tools: FindTools<'a>,
         find_products: FindProducts<'a>,
     ) -> Self {
-        let Surroundings { repository, tree, ci, memo, harmless_services, usual_outputs } =
-            surroundings;
+        let Surroundings {
+            repository,
+            tree,
+            ci,
+            memo,
+            harmless_services,
+            usual_outputs,
+            created_paths,
+        } = surroundings;
         let unlisted =
             usual_outputs.iter().cloned().chain([repository.root().join(".git")]).collect();
         let probe = Probe {
@@ -75,6 +86,7 @@ impl<'a> Watcher<'a> {
         Self {
             probe,
             harmless_services,
+            created_paths,
             find_tools,
             tools: OnceCell::new(),
             find_products,
@@ -100,6 +112,9 @@ impl<'a> Watcher<'a> {
         traces: &Traces,
         kind: impl Fn(&str) -> StepKind,
     ) -> BTreeMap<String, Observation> {
+        let of_checks = traces.steps.iter().filter(|(name, _)| kind(name) == StepKind::Run);
+        let created = of_checks.flat_map(|(_, trace)| trace.created.difference(&traces.prepared));
+        self.created_paths.borrow_mut().extend(created.cloned());
         let places = self.places();
         let state = self.remembering();
         Interpreter::new(&self.probe, &places, traces, &state, &kind).observe()

@@ -111,6 +111,9 @@ impl Journal {
         if self.trace.written.insert(path.to_owned()) {
             self.keep_state(path, found, scope);
         }
+        if matches!(found, Found::Nothing) {
+            self.trace.created.insert(path.to_owned());
+        }
         // Making a file that exists may fail, and leave it as it was.
         if matches!(found, Found::Nothing) && access != Access::Append
             || access == Access::Overwrite

@@ -34,6 +34,11 @@ pub(super) fn program_folders(profile: &Path) -> [PathBuf; 3] {
     [profile.to_owned(), profile.join("examples"), profile.join("deps")]
 }
 
+/// Those of all profiles.
+pub(super) fn output_folders(context: &JobContext<'_>) -> BTreeSet<PathBuf> {
+    profile_folders(&context.folders).iter().flat_map(|profile| program_folders(profile)).collect()
+}
+
 /// Looks only at files that are provably Cargo's.
 pub(crate) fn programs(
     context: &JobContext<'_>,

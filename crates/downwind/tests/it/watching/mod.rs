@@ -11,6 +11,7 @@ mod repository;
 mod shared_files;
 mod unwatched;
 mod variables;
+mod warm_folder;
 mod writes;
 
 use downwind_testkit::{Crate, Repo, Workspace, journal_entry};

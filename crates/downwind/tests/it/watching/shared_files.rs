@@ -349,3 +349,12 @@ fn a_reader_that_comes_before_a_new_writer_does_not_find_its_file() {
     add_test(&repo, "b", LEAVES_LOG);
     repo.test().assert_code(0).assert_journal(&["a"]);
 }
+
+#[test]
+fn a_skipped_test_that_has_found_its_folder_made_would_make_it_now() {
+    let makes = |function: &str| format!("{SCRATCH} std::fs::{function}(scratch).unwrap();");
+    let repo = two_crates(&makes("create_dir_all"), &makes("create_dir_all"), "");
+    repo.remove("crates/a/tests");
+    add_test(&repo, "b", &makes("create_dir"));
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
