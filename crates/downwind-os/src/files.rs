@@ -79,6 +79,15 @@ pub fn is_executable(metadata: &Metadata) -> bool {
     metadata.mode() & 0o100 != 0
 }
 
+/// The permissions by which files of one checkout usually differ, as bits: whether a file is executable,
+/// kept from everyone but its owner, or read-only. The others follow from the mask for new files.
+pub fn notable_permissions(metadata: &Metadata) -> u8 {
+    let is_private = metadata.mode() & 0o077 == 0;
+    u8::from(is_executable(metadata))
+        | u8::from(is_private) << 1
+        | u8::from(metadata.permissions().readonly()) << 2
+}
+
 /// Creates a file that only its owner may write. It is an error if something is at the path.
 pub fn create_new(path: &Path, is_executable: bool) -> io::Result<File> {
     let mode = if is_executable { 0o755 } else { 0o644 };

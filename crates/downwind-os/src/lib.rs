@@ -34,7 +34,8 @@ pub use colour::wants_no_colour;
 pub use error::Error;
 pub use files::{
     FileIdentity, FileStamp, FileTime, create_new, is_executable, make_folder_writable,
-    open_without_following, path_of_bytes, redirected_outputs, symlink, usual_permissions,
+    notable_permissions, open_without_following, path_of_bytes, redirected_outputs, symlink,
+    usual_permissions,
 };
 pub use interruption::interrupted;
 pub use last_words::LastWords;

@@ -43,11 +43,11 @@ pub fn found_at(path: &Path, like: &PathState) -> io::Result<PathState> {
     })
 }
 
-/// The content of a plain file, and whether it is executable.
+/// The content of a plain file, and its permissions.
 pub fn file_state(path: &Path, metadata: &Metadata) -> io::Result<PathState> {
     let content = Digest::of_stream(fs::File::open(path)?)?;
-    let is_executable = downwind_os::is_executable(metadata);
-    Ok(PathState::File(Encoder::new("file").number(is_executable.into()).digest(&content).finish()))
+    let permissions = downwind_os::notable_permissions(metadata);
+    Ok(PathState::File(Encoder::new("file").number(permissions.into()).digest(&content).finish()))
 }
 
 pub(crate) fn metadata(path: &Path) -> io::Result<Option<Metadata>> {

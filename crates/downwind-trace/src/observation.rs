@@ -37,6 +37,8 @@ pub struct Trace {
     pub handed_on: BTreeSet<PathBuf>,
     /// The folders that were there, and that they tried to make.
     pub ensured: BTreeSet<PathBuf>,
+    /// The folders that were there, and whose permissions they have set.
+    pub permitted: BTreeSet<PathBuf>,
     /// The folders that they made a file in, without making sure first that they were there.
     pub presumed: BTreeSet<PathBuf>,
     /// The folders that were there, and that they tried to remove.
@@ -125,6 +127,7 @@ impl Trace {
         self.created.extend(other.created.iter().cloned());
         self.handed_on.extend(other.handed_on.iter().cloned());
         self.ensured.extend(other.ensured.iter().cloned());
+        self.permitted.extend(other.permitted.iter().cloned());
         self.removed.extend(other.removed.iter().cloned());
         self.overwritten.extend(other.overwritten.clone());
         self.modified_before.extend(other.modified_before.clone());

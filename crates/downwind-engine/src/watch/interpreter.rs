@@ -120,6 +120,7 @@ impl<'a> Interpreter<'a> {
         self.add_writes(&mut step);
         if step.kind == StepKind::Run {
             self.check_presumed_folders(&mut step);
+            self.check_unrecorded_changes(&mut step);
             step.other_inputs.extend(self.ensured_folders(trace));
             step.other_inputs.extend(claims(trace, &self.traces.prepared, self.places));
         }
@@ -373,6 +374,30 @@ impl<'a> Interpreter<'a> {
                 let place = if name.starts_with(b"/") { Place::Machine } else { Place::Output };
                 step.observation.states.insert(Input::path(place, look, name), state_of(found));
             }
+        }
+    }
+
+    /// No input shows the permissions of a folder, nor ties a check to what another writes among the
+    /// repository's own files.
+    fn check_unrecorded_changes(&self, step: &mut StepReader<'a>) {
+        let trace = step.trace;
+        let others = self.traces.steps.iter().filter(|(name, _)| *name != step.name);
+        let permitted = others.flat_map(|(_, other)| other.permitted.difference(&trace.permitted));
+        let is_in_checkout = |folder: &&PathBuf| self.places.area(folder) == Area::Checkout;
+        if let Some(folder) =
+            permitted.filter(is_in_checkout).find(|folder| trace.seen.contains_key(*folder))
+        {
+            let cause =
+                format!("it uses {}, whose permissions another check sets", folder.display());
+            step.observation.add_hole(cause, "have it set them itself");
+        }
+        // git refreshes its index for a mere question.
+        let mut written = trace.written.iter().filter(|_| trace.git_calls.is_empty());
+        if let Some(file) = written.find(|path| matches!(self.places.area(path), Area::State(_))) {
+            step.observation.add_hole(
+                format!("it changes {}", file.display()),
+                "give it a repository of its own",
+            );
         }
     }
 

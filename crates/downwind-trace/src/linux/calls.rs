@@ -18,8 +18,10 @@ pub(super) enum Access {
     Probe,
     /// Asks about the file. Its size and times stand for its content.
     Inspect,
-    /// Changes its rights or times, or gives it a second name by which it can be read.
+    /// Changes its owner or times, or gives it a second name by which it can be read.
     Touch,
+    /// Sets its permissions.
+    Permit,
     Execute,
     Read,
     List,
@@ -66,8 +68,8 @@ pub(super) enum SyscallEffect {
     OpensWithOptions,
     /// It may swap two paths.
     RenamesWithOptions,
-    /// It reads the entries of the folder whose descriptor comes first.
-    Lists,
+    /// It uses the file or the folder whose descriptor comes first.
+    UsesOpen(Access),
     Binds,
     Connects,
     /// It sends a datagram, to the address in its fifth argument.
@@ -84,7 +86,9 @@ pub(super) enum SyscallEffect {
     Hides(&'static str),
 }
 
-use Access::{Execute, Inspect, Move, Overwrite, Probe, Read, Remove, Replace, Touch, Update};
+use Access::{
+    Execute, Inspect, Move, Overwrite, Permit, Probe, Read, Remove, Replace, Touch, Update,
+};
 use Follows::{If, No, Unless, Yes};
 use PathArgument::{At, Path};
 use SyscallEffect::{Hides, Opens, Uses};
@@ -105,7 +109,7 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_readlinkat, Uses(&[(At(0), Probe, No)])),
     (libc::SYS_execve, Uses(&[(Path(0), Execute, Yes)])),
     (libc::SYS_execveat, Uses(&[(At(0), Execute, Unless(4, NO_FOLLOW))])),
-    (libc::SYS_getdents64, SyscallEffect::Lists),
+    (libc::SYS_getdents64, SyscallEffect::UsesOpen(Access::List)),
     (libc::SYS_chdir, Uses(&[(Path(0), Probe, Yes)])),
     (libc::SYS_statfs, Uses(&[(Path(0), Probe, Yes)])),
     (libc::SYS_getxattr, Uses(&[(Path(0), Inspect, Yes)])),
@@ -114,8 +118,9 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_llistxattr, Uses(&[(Path(0), Inspect, No)])),
     (libc::SYS_inotify_add_watch, Uses(&[(Path(1), Inspect, Yes)])),
     (libc::SYS_name_to_handle_at, Uses(&[(At(0), Read, If(4, libc::AT_SYMLINK_FOLLOW))])),
-    (libc::SYS_fchmodat, Uses(&[(At(0), Touch, Yes)])),
-    (FCHMODAT2, Uses(&[(At(0), Touch, Unless(3, NO_FOLLOW))])),
+    (libc::SYS_fchmodat, Uses(&[(At(0), Permit, Yes)])),
+    (libc::SYS_fchmod, SyscallEffect::UsesOpen(Permit)),
+    (FCHMODAT2, Uses(&[(At(0), Permit, Unless(3, NO_FOLLOW))])),
     (libc::SYS_fchownat, Uses(&[(At(0), Touch, Unless(4, NO_FOLLOW))])),
     (libc::SYS_utimensat, Uses(&[(At(0), Touch, Unless(3, NO_FOLLOW))])),
     (libc::SYS_truncate, Uses(&[(Path(0), Update, Yes)])),
@@ -166,9 +171,9 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_readlink, Uses(&[(Path(0), Probe, No)])),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_getdents, SyscallEffect::Lists),
+    (libc::SYS_getdents, SyscallEffect::UsesOpen(Access::List)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chmod, Uses(&[(Path(0), Touch, Yes)])),
+    (libc::SYS_chmod, Uses(&[(Path(0), Permit, Yes)])),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chown, Uses(&[(Path(0), Touch, Yes)])),
     #[cfg(target_arch = "x86_64")]

@@ -84,6 +84,10 @@ impl Journal {
         match (access, found) {
             (Access::Touch, Found::File(_)) if !is_own => self.keep_state(path, found, scope),
             _ if access.only_looks() => {}
+            (Access::Permit, Found::Folder) if !is_own => {
+                self.trace.permitted.insert(path.to_owned());
+            }
+            (Access::Permit, Found::Nothing) => {}
             (Access::Remove | Access::Move, Found::Nothing) => {}
             (_, Found::Folder) if is_own => {}
             (Access::Move, Found::Folder) => {

@@ -111,9 +111,9 @@ fn interpret(
             let uses = if swaps { calls::SWAPS } else { calls::RENAMES };
             interpret(recording, call, SyscallEffect::Uses(uses), caller)?;
         }
-        SyscallEffect::Lists => {
-            if let Some(folder) = descriptor(call, arguments[0] as i32)? {
-                recording.visit(call, caller, &folder, (Access::List, true))?;
+        SyscallEffect::UsesOpen(access) => {
+            if let Some(path) = descriptor(call, arguments[0] as i32)? {
+                recording.visit(call, caller, &path, (access, true))?;
             }
         }
         SyscallEffect::Binds => {

@@ -8,6 +8,7 @@ mod edits;
 mod lost_evidence;
 mod model;
 mod rebuilds;
+mod shared_files;
 
 use std::env;
 

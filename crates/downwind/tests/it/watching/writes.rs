@@ -95,12 +95,12 @@ fn a_file_that_another_test_writes_outside_the_checkout_counts() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("config");
     let repo =
-        passed([testing("a", &format!("assert!(fs::read({file:?}).is_err());")), testing("b", "")]);
+        passed([testing("a", ""), testing("b", &format!("assert!(fs::read({file:?}).is_err());"))]);
     repo.write(
-        "crates/b/tests/new.rs",
+        "crates/a/tests/new.rs",
         format!(r#"#[test] fn new() {{ std::fs::write({file:?}, "").unwrap() }}"#),
     );
-    repo.test().assert_code(1).assert_result("a", "failed");
+    repo.test().assert_code(1).assert_result("b", "failed");
 }
 
 const MAKES_FOLDER: &str = r#"fs::create_dir_all("../../target/plots").unwrap();"#;
@@ -324,4 +324,33 @@ fn a_script_that_links_tests_needs_a_test() {
     let repo = passed([testing("a", "").build_script(script)]);
     repo.git("rm --quiet crates/a/tests/it.rs");
     repo.test().assert_code(1);
+}
+
+fn sets_mode(mode: &str) -> String {
+    format!(
+        r#"std::fs::set_permissions("../../data/value", std::os::unix::fs::PermissionsExt::from_mode({mode})).unwrap();"#
+    )
+}
+
+const NEEDS_PRIVATE_FILE: &str = r#"let permissions = fs::metadata("../../data/value").unwrap().permissions();
+    assert_eq!(std::os::unix::fs::PermissionsExt::mode(&permissions) & 0o077, 0);"#;
+
+#[test]
+fn permissions_that_another_step_sets_are_an_input() {
+    let setters =
+        [untested("a").build_script(&sets_mode("0o600")), testing("a", &sets_mode("0o600"))];
+    for (setter, file) in setters.into_iter().zip(["crates/a/build.rs", "crates/a/tests"]) {
+        let repo =
+            workspace([setter, testing("b", NEEDS_PRIVATE_FILE).dep("a")]).unverified().build();
+        let check_out_again = || {
+            repo.remove("data/value");
+            repo.git("checkout -q data");
+        };
+        for _ in 0..2 {
+            repo.test().assert_code(0);
+            check_out_again();
+        }
+        repo.remove(file);
+        repo.test().assert_code(1).assert_result("b", "failed");
+    }
 }
