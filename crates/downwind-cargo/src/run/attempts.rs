@@ -13,6 +13,7 @@ use downwind_schema::ids::Suite;
 use downwind_schema::results::Status;
 use downwind_schema::steps::StepId;
 
+use super::target_folder::rustc_answers;
 use super::{compile_checks, testing};
 use crate::cargo::Cargo;
 use crate::error::Error;
@@ -238,6 +239,7 @@ impl Attempts<'_, '_> {
             let resolver = side.resolver(side, UnitCall { members, ..context.unit.clone() })?;
             Ok(resolver.resolve(&side.cargo_version_with(&context.unit.env)?)?.units)
         };
+        rustc_answers::forget_if_unsure(side, &context)?;
         // The files that an outer run's tests are using must stay where they are.
         let clean_view = if self.lock.is_nested { None } else { Some(CleanView::open(&context)) };
         let mut compiler = Compiler::new(&context, &predict_units, clean_view);

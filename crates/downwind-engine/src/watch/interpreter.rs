@@ -433,7 +433,12 @@ impl<'a> Interpreter<'a> {
     /// A skip must leave the checkout as a run would. So a tracked file that a step writes must
     /// come out as it was, and is then an input.
     fn add_writes(&mut self, step: &mut StepReader<'a>) {
-        for path in &step.trace.written {
+        let trace = step.trace;
+        // A file that it has given a second name may have been written by that.
+        let mut touched: Vec<&PathBuf> =
+            trace.overwritten.keys().filter(|path| !self.writers.has(path)).collect();
+        touched.retain(|path| !trace.written.contains(*path) && !self.is_rewritten_alike(path));
+        for path in trace.written.iter().chain(touched) {
             let area = self.places.area(path);
             let was_there = matches!(
                 step.trace.seen.get(path),

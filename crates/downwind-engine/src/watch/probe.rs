@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
-use downwind_core::repo::Tree;
+use downwind_core::repo::{Entry, Mode, Tree};
 use downwind_core::step::ABSENT;
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::{InputKind, Look};
 use downwind_trace::Stamp;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use walkdir::WalkDir;
 
 use super::places::LOADER_CACHE;
@@ -44,6 +44,8 @@ pub(super) struct Probe<'a> {
     pub(super) memo: &'a Memo,
     /// Those of this run, which also has files that were written a moment ago.
     pub(super) hashed: RefCell<HashMap<(PathBuf, Stamp), PathState>>,
+    /// The links among the repository's files.
+    pub(super) links: OnceCell<HashSet<PathBuf>>,
     pub(super) loader_cache: OnceCell<Vec<u8>>,
     pub(super) served_ports: OnceCell<BTreeSet<u16>>,
 }
@@ -191,14 +193,36 @@ impl Probe<'_> {
 
     /// Of a path. What this user may not look at is as good as absent to a step.
     pub(super) fn state_at(&self, path: &Path, look: Look) -> Option<Digest> {
+        let state = self.state_of_end(path, look)?;
+        // A watch gives real paths. A step that comes through a link finds other folders above its own.
+        Some(if self.is_behind_link(path) {
+            Encoder::new("behind a link").digest(&state).finish()
+        } else {
+            state
+        })
+    }
+
+    /// Whether a path leads through a link of the repository.
+    fn is_behind_link(&self, path: &Path) -> bool {
+        let links = self.links.get_or_init(|| {
+            let links = self.tree.entries().iter().filter(|entry| entry.mode == Mode::Symlink);
+            let on_disk = |entry: &Entry| {
+                self.repository.root().join(downwind_os::path_of_bytes(entry.path.as_bytes()))
+            };
+            links.map(on_disk).collect()
+        });
+        !links.is_empty() && path.ancestors().skip(1).any(|folder| links.contains(folder))
+    }
+
+    fn state_of_end(&self, path: &Path, look: Look) -> Option<Digest> {
         let metadata = match fs::symlink_metadata(path) {
             Ok(metadata) => metadata,
             Err(error) => {
-                let is_absent = matches!(
-                    error.kind(),
-                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::PermissionDenied
-                );
-                return is_absent.then_some(ABSENT);
+                return match error.kind() {
+                    ErrorKind::NotFound | ErrorKind::PermissionDenied => Some(ABSENT),
+                    ErrorKind::NotADirectory => Some(Digest::of("kind", "below a file")),
+                    _ => None,
+                };
             }
         };
         let found = match look {

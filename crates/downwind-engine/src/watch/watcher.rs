@@ -79,6 +79,7 @@ impl<'a> Watcher<'a> {
             unlisted,
             memo,
             hashed: RefCell::default(),
+            links: OnceCell::new(),
             loader_cache: OnceCell::new(),
             served_ports: OnceCell::new(),
             tree,

@@ -322,3 +322,32 @@ fn a_task_does_not_take_what_another_has_built_with_unstable_features() {
     repo.run_tasks("unstable --all").assert_code(0);
     repo.run_tasks("stable --all").assert_code(1);
 }
+
+#[test]
+fn no_pass_of_a_task_rests_on_what_its_earlier_run_has_left_in_the_target_folder() {
+    let task = |run: &str| format!("[tasks.site]\nwhole_repository = true\nrun = '{run}'");
+    let start = || Workspace::new().with(Crate::lib("a").manifest("[lib]\nname = 'a'"));
+    let makes =
+        "mkdir -p target/site && touch target/site/$(cat name) && test -f target/site/index";
+    let repo = passed(start().file("name", "index"), &task(makes));
+    repo.write("name", "home");
+    run(&repo).assert_code(1);
+
+    let repo = passed(start(), &task("cargo doc --no-deps && test -f target/doc/a/index.html"));
+    repo.replace("crates/a/Cargo.toml", "name = 'a'", "name = 'renamed'");
+    run(&repo);
+    repo.remove("target");
+    run(&repo).assert_code(1);
+}
+
+#[test]
+fn a_module_in_the_folder_of_another_crate_counts_for_a_tool_that_follows_it() {
+    let b = Crate::empty("b").file("src/lib.rs", "pub fn f() {}\n");
+    let b = b.file("tests/it.rs", "#[path = \"../../a/shared.rs\"]\nmod shared;\n");
+    let a =
+        Crate::empty("a").file("src/lib.rs", "pub fn f() {}\n").file("shared.rs", "fn f() {}\n");
+    let task = "[tasks.lint]\nrun = 'cargo fmt {packages} --check && cargo check {packages}'";
+    let repo = passed(Workspace::new().with(a).with(b), task);
+    repo.write("crates/a/shared.rs", "fn   f(){}");
+    run(&repo).assert_code(1);
+}

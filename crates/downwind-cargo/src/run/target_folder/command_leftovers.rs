@@ -1,4 +1,4 @@
-//! What the command of a unit has made in the target folder. A clean checkout lacks it when the command starts.
+//! What the command of a unit or a task has made in the target folder. A clean checkout lacks it when the command starts.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -46,27 +46,36 @@ pub(crate) fn without_leftovers(
         run();
         return;
     };
+    without_leftovers_in(&folders, &format!("{} {}", command.unit, command.suite), || ((), run()));
+}
+
+/// The same in folders that are locked. `command` is the name under which its paths are recorded.
+pub(crate) fn without_leftovers_in<T>(
+    folders: &Folders,
+    command: &str,
+    run: impl FnOnce() -> (T, Vec<PathBuf>),
+) -> T {
     let target = &folders.target;
     let mut record: Record =
         serde_json::from_slice(&fs::read(target.join(FILE)).unwrap_or_default())
             .unwrap_or_default();
-    let own = record.entry(format!("{} {}", command.unit, command.suite)).or_default();
+    let own = record.entry(command.to_owned()).or_default();
     let had_none = own.is_empty();
 
-    let mut aside = Aside::new(&folders);
+    let mut aside = Aside::new(folders);
     // What another has written to since is no longer the command's alone.
     own.retain(|path, ended| {
         let path = target.join(path);
-        is_unchanged(&path, *ended) && aside.take(&path, Some(*ended)).is_ok()
+        is_unchanged(&path, *ended) && aside.take(&path, None).is_ok()
     });
-    let mut made = run();
+    let (outcome, mut made) = run();
     drop(aside);
 
     let real = target.canonicalize().unwrap_or_else(|_| target.clone());
     if made.extract_if(.., |path| *path == real).count() > 0 {
         made.extend(disk::entries(&real));
     }
-    let profiles = profile_folders(&folders);
+    let profiles = profile_folders(folders);
     // A build of its own stays, since making it again in every run could cost more than all the rest.
     let is_leftover = |inside: &&Path| {
         let path = target.join(inside);
@@ -84,6 +93,7 @@ pub(crate) fn without_leftovers(
         // Without the record, the next run finds the files as it would by hand.
         let _ = disk::replace_file(&target.join(FILE), &record);
     }
+    outcome
 }
 
 fn is_unchanged(path: &Path, since: SystemTime) -> bool {

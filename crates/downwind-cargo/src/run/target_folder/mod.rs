@@ -9,6 +9,7 @@ pub(super) mod freshness_log;
 pub(super) mod locking;
 mod prebuilt;
 pub(super) mod replaced_outputs;
+pub(super) mod rustc_answers;
 mod script_outputs;
 pub(super) mod source_search;
 pub(super) mod stale_programs;

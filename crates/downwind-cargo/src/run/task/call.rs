@@ -16,12 +16,16 @@ use crate::cargo::Cargo;
 use crate::error::Error;
 use crate::model::Side;
 use crate::outputs::build_reads;
+use crate::outputs::disk::modified;
 use crate::run::call::context::JobContext;
-use crate::run::target_folder::{locking, stale_programs};
+use crate::run::target_folder::command_leftovers::without_leftovers_in;
+use crate::run::target_folder::{locking, rustc_answers, stale_programs};
 use crate::run::watch::step_maker::served_hole;
 
-/// The folders of a profile that hold what units make, and the folder of rustdoc's pages.
-const FOLDERS_OF_UNITS: [&str; 5] = [".fingerprint", "build", "deps", "doc", "incremental"];
+/// The folder of rustdoc's pages.
+const PAGES: &str = "doc";
+/// That, and the folders of a profile that hold what units make.
+const FOLDERS_OF_UNITS: [&str; 5] = [".fingerprint", "build", "deps", PAGES, "incremental"];
 
 /// Where Cargo cannot say what its folders are, the command runs unwatched, and can give the reason itself.
 pub(crate) fn watch_task(
@@ -37,13 +41,27 @@ pub(crate) fn watch_task(
         return Ok(call.run().into());
     };
     let context = JobContext::new(cargo, &side.workspace, unit, job, &lock.folders, None)?;
+    rustc_answers::forget_if_unsure(&side, &context)?;
     let watcher = watch.watcher;
     let script = definition.task.as_ref().map_or("", |task| &task.script);
     let mut is_first_try = true;
     loop {
         let known = KnownUnits::prepare(&context, watcher);
         let roles = TaskRoles::default();
-        let (ended, traces) = downwind_trace::trace(&watcher.scope(), &roles, || call.run());
+        let mut run = || {
+            let (ended, traces) = downwind_trace::trace(&watcher.scope(), &roles, || call.run());
+            let steps = traces.iter().flat_map(|traces| &traces.steps);
+            let own =
+                steps.filter(|(name, _)| matches!(Part::of(name), Part::Command | Part::Tests(_)));
+            let made = own.flat_map(|(_, trace)| trace.made.clone()).collect();
+            ((ended, traces), made)
+        };
+        // The files that an outer run's tests are using must stay where they are.
+        let (ended, traces) = if lock.is_nested {
+            run().0
+        } else {
+            without_leftovers_in(&lock.folders, &definition.name, run)
+        };
         let Ok(traces) = traces else { return Ok(ended.into()) };
         if let Some(cause) = traces.disturbance {
             return Ok(TaskOutcome {
@@ -117,6 +135,10 @@ fn steps_of(
                 |folder: &Path| profiles.contains(folder) || folder.ends_with("examples");
             if path.parent().is_some_and(is_beside) || is_of_unit && part == Part::Command {
                 products.insert(path.clone());
+                // Cargo never removes the pages of a crate that is gone.
+                if inside.iter().any(|name| name == PAGES) && modified(path) < Some(context.start) {
+                    leftovers.push((&**path, *seen));
+                }
             } else if !is_of_unit {
                 leftovers.push((&**path, *seen));
             }

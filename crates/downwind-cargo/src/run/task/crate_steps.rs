@@ -81,6 +81,10 @@ impl<'a> CrateSteps<'a> {
             self.context.workspace.members().map(|it| (&it.folder, it)).collect();
         let mut steps = self.of_units(&members);
         let mut own: BTreeMap<&str, Step> = BTreeMap::new();
+        // A tool such as rustfmt follows a crate's modules into any folder, also where nothing is compiled.
+        let reads_sources = traced.get(&Part::Command.name()).is_some_and(|command| {
+            command.own.states().keys().any(|input| input.as_str().ends_with(".rs"))
+        });
         let mut common = self.of_command(&mut traced, &members, &mut own);
         for (name, step) in &traced {
             match Part::of(name) {
@@ -103,11 +107,10 @@ impl<'a> CrateSteps<'a> {
                 step.nodes.insert(all_targets_key(package).into());
                 let compiled = StepId::new(&package.name, TARGETS);
                 let is_compiled = steps.contains_key(&compiled);
-                step.after.insert(if is_compiled {
-                    compiled
-                } else {
-                    self.add_sources(package, &members, &mut steps)
-                });
+                step.after.extend(is_compiled.then_some(compiled));
+                if reads_sources || !is_compiled {
+                    step.after.insert(self.add_sources(package, &members, &mut steps));
+                }
             } else {
                 step.nodes.extend(members.values().map(|package| all_targets_key(package).into()));
             }

@@ -22,7 +22,10 @@ fn four_shards_pass_and_are_skipped_after_a_rebase<S: SharedStore>() {
     repo.commit();
 
     let planned = Planned::new(&job(&repo), "--shards 4");
-    assert_eq!(planned.shards(), ["a", "b", "c", "d"]);
+    // Their order goes by the recorded times.
+    let mut shards = planned.shards();
+    shards.sort();
+    assert_eq!(shards, ["a", "b", "c", "d"]);
     thread::scope(|scope| {
         for (shard, runner) in (1..=4).map(|shard| (shard, job(&repo))) {
             let planned = &planned;

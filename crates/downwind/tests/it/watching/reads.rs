@@ -122,5 +122,22 @@ fn a_skipped_test_runs_after_all_once_another_has_written_what_it_reads() {
         .file("data/.gitignore", "local")
         .build();
     pass(&repo);
-    repo.with_env("MODE", "write").test().assert_code(1).assert_journal(&["a", "b"]);
+    repo.with_env("MODE", "write").test().assert_code(1).assert_journal(&["a", "a", "b"]);
+}
+
+#[test]
+fn the_folders_on_the_way_to_a_path_count() {
+    let searches_upwards = r#"let project = fs::canonicalize("fixtures/project").unwrap();
+        assert!(project.join("../../Cargo.toml").exists() && project.ends_with("a/fixtures/project"));"#;
+    let repo = passed([testing("a", searches_upwards).file("fixtures/project/file", "")]);
+    repo.git("mv crates/a/fixtures fixtures");
+    repo.symlink("crates/a/fixtures", "../../fixtures");
+    assert_caught(&repo);
+
+    let is_optional =
+        r#"assert_eq!(fs::read("conf/local").unwrap_err().kind(), std::io::ErrorKind::NotFound);"#;
+    let repo = passed([testing("a", is_optional).file("conf/default", "")]);
+    repo.remove("crates/a/conf");
+    repo.write("crates/a/conf", "");
+    assert_caught(&repo);
 }

@@ -84,3 +84,14 @@ fn a_command_starts_without_its_own_leftovers_and_loses_nobody_elses() {
     repo.test();
     assert_eq!(repo.read("target/reports/mine"), "notes");
 }
+
+#[test]
+fn a_script_gets_the_cfg_that_a_file_of_flags_has_now() {
+    let a = with_script(testing("a", ""), r#"std::env::var("CARGO_CFG_FAST").unwrap();"#);
+    let start = Workspace::new().with(a).file("flags", "--cfg=fast\n");
+    let start = start.file(".cargo/config.toml", "build.rustflags = ['@flags']");
+    let repo = trusting(start, "").build();
+    repo.test().assert_code(0);
+    repo.write("flags", "--cfg=slow\n");
+    assert_fails_twice(&repo);
+}

@@ -354,3 +354,11 @@ fn permissions_that_another_step_sets_are_an_input() {
         repo.test().assert_code(1).assert_result("b", "failed");
     }
 }
+
+#[test]
+fn a_write_through_a_second_name_changes_the_tracked_file() {
+    let body = r#"let copy = concat!(env!("CARGO_TARGET_TMPDIR"), "/copy");
+        fs::hard_link("../../data/value", copy).unwrap(); fs::write(copy, "2").unwrap();"#;
+    let repo = workspace([testing("a", body)]).unverified().build();
+    repo.test().assert_code(0).run.assert_stderr_has("it changes data/value");
+}
