@@ -128,9 +128,21 @@ impl TargetKind {
 }
 
 impl Package {
-    /// Covers all that Cargo makes the variables `CARGO_PKG_*` from. It finds a readme by itself.
-    pub(crate) fn variables_digest(&self) -> Digest {
-        Encoder::new("package").digest(&self.description).list(self.readme.as_slice()).finish()
+    /// Covers all that Cargo makes its variables from and does not fingerprint: `CARGO_PKG_*`, with a readme
+    /// that it finds by itself, `CARGO_BIN_EXE_*`, and `DEP_*` by the `links` of those of `packages` that
+    /// it depends on.
+    pub(crate) fn variables_digest(&self, packages: &[Self]) -> Digest {
+        let binaries = self.targets.iter().filter(|target| target.kind == TargetKind::Binary);
+        let binaries: Vec<&str> = binaries.map(|binary| &*binary.name).collect();
+        let mut encoder = Encoder::new("package");
+        encoder.digest(&self.description).list(self.readme.as_slice()).list(&binaries);
+        let is_dependency =
+            |other: &&Self| self.dependencies.iter().any(|it| it.name == other.name);
+        let with_script = packages.iter().filter(|other| other.has(TargetKind::BuildScript));
+        for dependency in with_script.filter(is_dependency) {
+            encoder.digest(&dependency.description);
+        }
+        encoder.finish()
     }
 
     /// Whether `cargo test` of it alone builds one of its targets as a program or a shared library,

@@ -122,7 +122,7 @@ impl<'a> UnitLog<'a> {
         encoder.digest(&self.environment);
         let packages = self.context.workspace.packages.iter();
         for package in packages.filter(|package| package.name == unit.package) {
-            encoder.digest(&package.variables_digest());
+            encoder.digest(&package.variables_digest(&self.context.workspace.packages));
         }
 
         encoder.finish()

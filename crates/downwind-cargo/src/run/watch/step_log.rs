@@ -32,8 +32,8 @@ pub(super) struct BuildStep<S = Step> {
     pub(super) step: S,
     /// What it has [left](super::left_files) beside its own outputs.
     pub(super) left: InputStates,
-    /// The name of its package and the digest of `[package]`, if it has read a variable that Cargo
-    /// makes from that. Cargo builds again only for those that `env!` has read.
+    /// The name of its package and its `variables_digest`, if it has read a variable that Cargo
+    /// makes from a manifest. Cargo builds again only for those that `env!` has read.
     pub(super) description: Option<(String, Digest)>,
     /// The folder of a vendored crate, and the digest of its tracked files. Cargo holds all of those
     /// against their checksums, but only when it builds.
@@ -213,7 +213,10 @@ impl<'a> StepLog<'a> {
         let mut inputs = step.inputs().chain(&entry.built.left);
         let is_described_alike = |(name, digest): &(String, Digest)| {
             let mut packages = self.context.workspace.packages.iter();
-            packages.any(|package| package.name == *name && package.variables_digest() == *digest)
+            packages.any(|package| {
+                package.name == *name
+                    && package.variables_digest(&self.context.workspace.packages) == *digest
+            })
         };
         step.hole.is_some()
             || entry.environment == self.environment

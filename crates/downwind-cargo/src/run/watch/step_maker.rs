@@ -99,7 +99,9 @@ impl StepMaker<'_> {
         }
         let downloads = links.downloads;
         let package = built.package_of(&product.package_id).filter(|_| reads_description(trace));
-        let description = package.map(|package| (package.name.clone(), package.variables_digest()));
+        let description = package.map(|package| {
+            (package.name.clone(), package.variables_digest(&self.context.workspace.packages))
+        });
         let folder = match &product.source {
             Source::Folder(folder) => self.context.places().source(folder),
             Source::Node(_) => None,
@@ -224,7 +226,9 @@ fn reads_description(trace: &Trace) -> bool {
     trace.lister.is_some()
         || names.any(|name| match name.strip_prefix("CARGO_PKG_") {
             Some(field) => field != "NAME" && !field.starts_with("VERSION"),
-            None => name == "CARGO_MANIFEST_LINKS",
+            None => ["CARGO_BIN_EXE_", "CARGO_MANIFEST_LINKS", "DEP_"]
+                .iter()
+                .any(|start| name.starts_with(start)),
         })
 }
 

@@ -2,7 +2,7 @@
 
 use downwind_testkit::{Crate, Repo, Workspace};
 
-use super::{passed, testing, untested};
+use super::{passed, testing, untested, workspace};
 use crate::fixtures::trusting;
 
 const WRITES_HEADER: &str = r#"std::fs::write("../../target/a.h", "").unwrap();"#;
@@ -93,5 +93,22 @@ fn a_script_gets_the_cfg_that_a_file_of_flags_has_now() {
     let repo = trusting(start, "").build();
     repo.test().assert_code(0);
     repo.write("flags", "--cfg=slow\n");
+    assert_fails_twice(&repo);
+}
+
+#[test]
+fn the_names_count_that_cargo_makes_variables_from() {
+    let tool = "[[bin]]\nname = 'tool'\npath = 'src/cli.rs'\nrequired-features = ['cli']";
+    let a = testing("a", r#"let _ = env!("CARGO_BIN_EXE_tool");"#).feature("cli", &[]);
+    let repo = passed([a.manifest(tool).file("src/cli.rs", "fn main() {}")]);
+    repo.replace("crates/a/Cargo.toml", "'tool'", "'renamed'");
+    assert_fails_twice(&repo);
+
+    let a = with_script(untested("a"), r#"println!("cargo:include=here");"#);
+    let b = with_script(testing("b", "").dep("a"), r#"std::env::var("DEP_OLD_INCLUDE").unwrap();"#);
+    let repo = workspace([a, b]).unverified().build();
+    repo.replace("crates/a/Cargo.toml", "[package]", "[package]\nlinks = 'old'");
+    repo.test().assert_code(0);
+    repo.replace("crates/a/Cargo.toml", "'old'", "'new'");
     assert_fails_twice(&repo);
 }
