@@ -8,7 +8,7 @@ use downwind_schema::plan_file::Footprint;
 use downwind_schema::steps::{Input, InputKind, StepId};
 
 use super::plan::DecidedCheck;
-use super::signs::signs;
+use super::signs::{signs, signs_of_build};
 use super::ties::{is_build, is_part_of_full_run};
 use crate::context::Context;
 
@@ -24,9 +24,18 @@ pub(crate) fn footprint(
     if context.assignment().is_none() || !is_part_of_full_run(&check.id) {
         return footprint;
     }
+    let signs_of = |step: &Step| {
+        let mut signs = signs(step, |_, _| true);
+        if is_build(&check.id) {
+            // What a build leaves among its outputs, each shard that needs it has built itself.
+            signs.retain(|sign, _| matches!(sign.kind(), Some(InputKind::Library(_))));
+            signs.extend(signs_of_build(step));
+        }
+        signs
+    };
     let known = recorded.runs_of(&StepId::of_check(&check.id));
     let known_signs: BTreeSet<Input> =
-        known.iter().flat_map(|(_, run)| signs(run, |_, _| true).into_keys()).collect();
+        known.iter().flat_map(|(_, run)| signs_of(run).into_keys()).collect();
     // What is new may concern any check of the workspace. No shard takes on another part of its own suite,
     // so for those even the rest counts.
     let of_workspace = format!("{:?}", check.workspace);
@@ -39,12 +48,7 @@ pub(crate) fn footprint(
         audiences.map(|audience| short_hash(audience, input)).collect()
     };
 
-    let mut signs = signs(step, |_, _| true);
-    // What else a build leaves, each shard that needs it has built itself.
-    signs.retain(|sign, _| {
-        !is_build(&check.id) || matches!(sign.kind(), Some(InputKind::Library(_)))
-    });
-    for (sign, name) in signs {
+    for (sign, name) in signs_of(step) {
         let place = downwind_os::redact_output(&String::from_utf8_lossy(&name));
         let hashes = hashes(&sign, !known_signs.contains(&sign));
         footprint.signs.extend(hashes.into_iter().map(|hash| (hash, place.clone())));

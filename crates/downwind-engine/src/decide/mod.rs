@@ -74,7 +74,7 @@ pub(crate) fn decide(context: &Context<'_>, selected: &Selected) -> Result<Plan,
         decide_checks(context, &trust, &stored, &mut plan);
     }
 
-    run_tied_checks(context, &mut plan.units, |_| None);
+    run_tied_checks(context, &mut plan.units, |_| None, &BTreeSet::new());
     for unit_plan in &mut plan.units {
         missing_pass::note_differing_inputs(unit_plan);
         let UnitPlan { unit, checks, .. } = unit_plan;

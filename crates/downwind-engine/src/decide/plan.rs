@@ -44,6 +44,8 @@ pub struct UnitPlan {
     pub checks: Vec<DecidedCheck>,
     /// In a shard, the tests that its plan skips or gives to others. It takes on those that its own affect.
     pub(crate) elsewhere: Vec<DecidedCheck>,
+    /// The checks that this run has given other inputs, and that so run after the rest.
+    pub(crate) revived: BTreeSet<CheckId>,
     /// The kind of the checks that the build system runs for it. `None` if it has only commands.
     suite_kind: Option<CheckKind>,
     /// What its steps are known to use, if any are watched.
@@ -141,6 +143,7 @@ impl UnitPlan {
             unit,
             checks,
             elsewhere: Vec::new(),
+            revived: BTreeSet::new(),
             suite_kind,
             steps: keys.steps,
             is_traced: false,

@@ -25,11 +25,12 @@ pub(crate) struct Tied {
 }
 
 /// Makes each check run that shares a file with another. `seen` has the steps that have just been
-/// watched, and that the plan lacks.
+/// watched, and that the plan lacks. The `late` checks have run after the others of their units.
 pub(crate) fn run_tied_checks<'s>(
     context: &Context<'_>,
     units: &mut [UnitPlan],
     seen: impl Fn(&StepId) -> Option<&'s Step>,
+    late: &BTreeSet<CheckId>,
 ) -> Tied {
     let mut tied = Tied::default();
     let Ok(repository) = context.repository() else { return tied };
@@ -41,7 +42,8 @@ pub(crate) fn run_tied_checks<'s>(
             || context.is_new_file(&on_disk)
     };
     let runs = runs(units, seen);
-    let all = ties(&runs, is_missing);
+    let mut all = ties(&runs, is_missing);
+    all.retain(|tie| tie.kind != TieKind::Built || lacks_build(context, tie, units));
     for (unit, check) in borrowers_without_lender(&runs, context.assignment().is_some()) {
         if units[unit].run_after_all(&check, Cause::SharedFile) {
             tied.added.insert(check);
@@ -64,14 +66,14 @@ pub(crate) fn run_tied_checks<'s>(
             }
         }
     }
-    tied.add_partners(&all);
+    tied.add_partners(&all, late);
     tied
 }
 
 impl Tied {
-    /// Whatever is tied to an added check must run with it, and so must the partners of that. A unit
+    /// Whatever is tied to an added or a late check must run with it, and so must the partners of that. A unit
     /// before theirs has run at its proper time.
-    fn add_partners(&mut self, ties: &BTreeSet<Tie>) {
+    fn add_partners(&mut self, ties: &BTreeSet<Tie>, late: &BTreeSet<CheckId>) {
         let mut others: HashMap<&CheckId, Vec<&CheckId>> = HashMap::default();
         for Tie { writer, reader, .. } in ties {
             for (check, other) in [(writer, reader), (reader, writer)] {
@@ -80,7 +82,7 @@ impl Tied {
                 }
             }
         }
-        let mut pending: Vec<&CheckId> = self.added.iter().collect();
+        let mut pending: Vec<&CheckId> = self.added.union(late).collect();
         while let Some(check) = pending.pop() {
             for &other in others.remove(check).iter().flatten() {
                 self.partners.insert(other.clone());
@@ -93,7 +95,9 @@ impl Tied {
 /// The checks that share a file with another.
 pub(crate) fn tied_checks(units: &[UnitPlan]) -> BTreeSet<CheckId> {
     let ties = ties(&runs(units, |_| None), |_, _| true).into_iter();
-    ties.flat_map(|tie| [tie.writer.1, tie.reader.1]).collect()
+    ties.filter(|tie| tie.kind != TieKind::Built)
+        .flat_map(|tie| [tie.writer.1, tie.reader.1])
+        .collect()
 }
 
 /// A file or a port at which the tests of one suite may meet each other, by its records.
@@ -101,6 +105,18 @@ pub(crate) fn place_shared_by_tests(unit: &UnitPlan, check: &CheckId) -> Option<
     let runs = unit.steps.as_ref()?.graph.runs_of(&StepId::of_check(check));
     let runs: Vec<&Step> = runs.into_iter().map(|(_, step)| step).collect();
     inner_meeting_place(&runs).map(|name| String::from_utf8_lossy(&name).into_owned())
+}
+
+/// Whether the reader runs in this shard, and the plan has given the build to another.
+fn lacks_build(
+    context: &Context<'_>,
+    Tie { writer, reader, .. }: &Tie,
+    units: &[UnitPlan],
+) -> bool {
+    let build = units[writer.0].elsewhere.iter().find(|check| *check.id() == writer.1);
+    let Some((build, shard)) = build.zip(context.assignment()) else { return false };
+    units[reader.0].checks.iter().any(|check| *check.id() == reader.1 && check.runs())
+        && shard.plan().skipped.iter().all(|skipped| skipped.id != build.check.full_id)
 }
 
 /// Whether both checks must run here.

@@ -29,6 +29,19 @@ pub(super) fn signs(
     signs
 }
 
+/// The inputs that a build has in the checkout are what its scripts and macros leave there.
+pub(super) fn signs_of_build(step: &Step) -> BTreeMap<Input, Vec<u8>> {
+    let mut signs = BTreeMap::new();
+    for input in step.own.states().keys() {
+        if let Some(InputKind::Path(place, _, name)) = input.kind() {
+            signs.extend(
+                Input::showing(place, &RepoPath::new(&name)).map(|sign| (sign, name.clone())),
+            );
+        }
+    }
+    signs
+}
+
 /// A file or a port at which the tests of these runs of one suite may meet each other.
 pub(super) fn inner_meeting_place(runs: &[&Step]) -> Option<Vec<u8>> {
     let mut signs = runs.iter().flat_map(|run| signs(run, |_, _| true));

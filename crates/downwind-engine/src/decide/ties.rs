@@ -1,6 +1,6 @@
 //! Finds the pairs of checks that meet in a file or at a port.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use downwind_core::step::{InputSet, Step};
 use downwind_schema::digest::Digest;
@@ -10,7 +10,7 @@ use downwind_schema::steps::{Input, InputKind, Place, StepId};
 use foldhash::HashMap;
 
 use super::plan::{DecidedCheck, UnitPlan};
-use super::signs::signs;
+use super::signs::{signs, signs_of_build};
 
 /// The position of a check's unit, and its id.
 pub(super) type Located = (usize, CheckId);
@@ -34,6 +34,8 @@ pub(super) enum TieKind {
     Shared,
     /// The same, and the writer is a build that has changed the file since the reader ran.
     BuiltSince,
+    /// The writer is a build, and the reader a test. That only matters if another shard has the build.
+    Built,
 }
 
 /// Whether a run of all tests has it. Tasks and binary builds are runs of their own.
@@ -71,9 +73,8 @@ pub(super) fn ties(
         let signs = signs_of_set
             .entry(step.shared.digest())
             .or_insert_with(|| signs(step, &is_missing).into_keys().collect());
-        // The inputs that a build has in the checkout are what its scripts and macros leave there.
-        let built = step.own.states().keys().filter(|_| is_build(check.id()));
-        for sign in signs.iter().chain(built) {
+        let built = if is_build(check.id()) { signs_of_build(step) } else { BTreeMap::new() };
+        for sign in signs.iter().chain(built.keys()) {
             writers.entry(sign.clone()).or_default().push(position);
         }
     }
@@ -115,8 +116,8 @@ fn tie(
         (_, false, _) => TieKind::Sought,
         (_, true, CheckKind::Command) if is_outdated() => TieKind::BuiltSince,
         (_, true, CheckKind::Command) => TieKind::Shared,
-        // A test that reads what a build has left rests on that build already.
-        (_, true, _) => return None,
+        (_, true, _) if is_build(reader.id()) => return None,
+        (_, true, _) => TieKind::Built,
     };
     let [writer, reader] =
         [(of_writer, writer), (of_reader, reader)].map(|(unit, check)| (unit, check.id().clone()));

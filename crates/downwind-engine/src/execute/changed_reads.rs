@@ -38,6 +38,7 @@ pub(super) fn run_checks_with_changed_reads(
     drop(watcher);
     for id in &revived {
         plan.run_after_all(id, Cause::NoGreen);
+        plan.revived.insert(id.clone());
     }
     if !revived.is_empty() {
         context.emit(Event::ReadsChangedByRun(&revived));

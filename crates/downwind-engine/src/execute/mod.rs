@@ -122,7 +122,8 @@ impl Execution<'_> {
     /// One that has passed without its partner runs again.
     fn run_tied_checks(&mut self, units: &mut [UnitPlan]) -> BTreeSet<UnitName> {
         let UnitRunner { context, selected, .. } = self.runner;
-        let mut tied = run_tied_checks(context, units, |_| None);
+        let late = units.iter_mut().flat_map(|unit| std::mem::take(&mut unit.revived)).collect();
+        let mut tied = run_tied_checks(context, units, |_| None, &late);
         let partners = std::mem::take(&mut tied.partners);
         for unit in units.iter_mut() {
             for check in &mut unit.checks {

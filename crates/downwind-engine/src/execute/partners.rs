@@ -29,7 +29,7 @@ pub(super) fn passes_without_partner(
     report: &JobReport,
 ) -> BTreeSet<CheckId> {
     let units = std::slice::from_mut(plan);
-    let mut tied = run_tied_checks(context, units, |id| report.steps.get(id));
+    let mut tied = run_tied_checks(context, units, |id| report.steps.get(id), &BTreeSet::new());
     tied.partners.retain(|id| {
         report.results.get(&id.to_suite()).is_some_and(|result| result.status == Status::Passed)
     });
@@ -82,7 +82,8 @@ fn unit_of<'u>(units: &'u [UnitPlan], check: &CheckId) -> Option<&'u UnitPlan> {
     units.iter().find(|unit| unit.unit.name == check.unit)
 }
 
-/// Only what a check of this run has made is moved. Anyone may have written into a folder since, so nothing is deleted.
+/// Only what a check of this run has made is moved. Anyone may have written into a folder since, so
+/// nothing is deleted.
 fn displace(
     context: &Context<'_>,
     selected: &Selected,

@@ -58,7 +58,7 @@ pub(crate) fn refine(
         }
     }
     // A binary that is the same still leaves its files.
-    run_tied_checks(context, &mut plan.units, |_| None);
+    run_tied_checks(context, &mut plan.units, |_| None, &BTreeSet::new());
     for obstacle in obstacles {
         context.emit(Event::CannotTrace(&obstacle));
     }

@@ -1,4 +1,5 @@
-//! What the command of a unit or a task has made in the target folder. A clean checkout lacks it when the command starts.
+//! What the command of a unit or a task has made in the target folder. A clean checkout lacks that
+//! when the command starts.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -76,17 +77,21 @@ pub(crate) fn without_leftovers_in<T>(
         made.extend(disk::entries(&real));
     }
     let profiles = profile_folders(folders);
+    let mut made: Vec<&Path> =
+        made.iter().filter_map(|path| path.strip_prefix(&real).ok()).collect();
+    // If it has had Cargo build here, any of them may be a script's, which Cargo would not run again.
+    if made.iter().any(|inside| layout::is_cargos_place(&target.join(inside), &profiles)) {
+        made.clear();
+    }
     // A build of its own stays, since making it again in every run could cost more than all the rest.
     let is_leftover = |inside: &&Path| {
         let path = target.join(inside);
         inside.to_str().is_some()
             && disk::is_present(&path)
-            && !layout::is_cargos_place(&path, &profiles)
             && !layout::is_of_a_build(&path, target)
     };
     let ended = SystemTime::now();
-    let made = made.iter().filter_map(|path| path.strip_prefix(&real).ok()).filter(is_leftover);
-    own.extend(made.map(|inside| (inside.to_owned(), ended)));
+    own.extend(made.into_iter().filter(is_leftover).map(|inside| (inside.to_owned(), ended)));
     // Putting a path back has changed its time.
     own.values_mut().for_each(|time| *time = ended);
     if !had_none || !own.is_empty() {

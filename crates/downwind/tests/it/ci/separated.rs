@@ -65,3 +65,26 @@ fn with_no_records_the_gate_warns_and_the_next_plan_has_them_together() {
         .assert_stderr_has("warning: a (test/new) and b (test/new) meet");
     pipeline(&repo).assert_code(1).assert_stdout_has("`b`: failed");
 }
+
+#[test]
+fn a_test_gets_the_files_that_the_build_of_another_shard_leaves() {
+    let script = r#"fn main() { std::fs::write("../../shared.log", "").unwrap() }"#;
+    for is_script_known in [true, false] {
+        let repo = two_crates();
+        if is_script_known {
+            repo.write("crates/a/build.rs", script);
+            repo.commit();
+        }
+        pipeline(&repo).assert_success();
+        repo.write("crates/a/build.rs", script);
+        repo.write("crates/b/tests/new.rs", MINDS);
+        repo.commit();
+        let gate = pipeline(&repo);
+        gate.assert_code(1).assert_stdout_has(if is_script_known {
+            "`b`: failed"
+        } else {
+            "Not tested together"
+        });
+        pipeline(&repo).assert_code(1).assert_stdout_has("`b`: failed");
+    }
+}

@@ -358,3 +358,13 @@ fn a_skipped_test_that_has_found_its_folder_made_would_make_it_now() {
     add_test(&repo, "b", &makes("create_dir"));
     repo.test().assert_code(1).assert_result("b", "failed");
 }
+
+#[test]
+fn a_test_that_a_build_has_revived_runs_before_those_that_it_breaks() {
+    let repo = two_crates(r#"let _ = fs::remove_dir_all("../../data/out.log");"#, "", "");
+    let script = r#"std::fs::create_dir_all("../../data/out.log").unwrap();
+        std::fs::write("../../data/out.log/page", "").unwrap();"#;
+    repo.write("crates/b/build.rs", format!("fn main() {{ {script} }}"));
+    add_test(&repo, "b", r#"std::fs::read("../../data/out.log/page").unwrap();"#);
+    repo.test().assert_code(1).assert_result("b", "failed");
+}

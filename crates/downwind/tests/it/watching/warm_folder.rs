@@ -112,3 +112,14 @@ fn the_names_count_that_cargo_makes_variables_from() {
     repo.replace("crates/a/Cargo.toml", "'old'", "'new'");
     assert_fails_twice(&repo);
 }
+
+#[test]
+fn a_command_keeps_what_the_scripts_of_its_own_build_have_made() {
+    let start = Workspace::new().with(with_script(testing("a", READS_HEADER), WRITES_HEADER));
+    let config = "[units.web]\npaths = ['web']\ntest = 'cat web/page && cargo test -p a'";
+    let repo = trusting(start.file("web/page", "1"), config).build();
+    for page in ["2", "3"] {
+        repo.write("web/page", page);
+        repo.test_with("web").assert_code(0);
+    }
+}
