@@ -101,7 +101,11 @@ impl KnownSteps {
             // Cargo follows a rebuild to its dependents, but would not empty their `OUT_DIR`.
             let must_go = !is_current || ScriptFiles::of_marker(file).is_some();
             let is_needed = built.step.nodes.iter().any(|node| needed.contains(&**node));
-            if must_go && is_needed && self.outdated.contains(file) {
+            // No build will run the macros of a removed crate again, and so take back what they have left.
+            let is_abandoned = !built.left.is_empty()
+                && ScriptFiles::of_marker(file).is_none()
+                && built.step.nodes.iter().any(|node| context.job.snapshot.find(node).is_none());
+            if is_abandoned || must_go && is_needed && self.outdated.contains(file) {
                 freshness_log::remove(file, &mut originals);
                 // What a script has left is set aside if its next run does not write it.
                 if ScriptFiles::of_marker(file).is_none() {

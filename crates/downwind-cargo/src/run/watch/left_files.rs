@@ -37,16 +37,17 @@ impl LeftFiles {
         states
     }
 
-    /// The steps that have made any of these inputs.
+    /// The steps that have made any of these inputs, or a folder above one.
     pub(super) fn makers(&self, inputs: &InputStates) -> impl Iterator<Item = &StepId> {
-        let is_used = |input: &Input| match input.kind() {
-            Some(InputKind::Path(place, _, name)) => {
-                inputs.contains_key(input)
-                    || inputs.contains_key(&Input::path(place, Look::Kind, name))
+        let mut makers = Vec::new();
+        for input in inputs.keys().filter(|_| !self.0.is_empty()) {
+            let Some(InputKind::Path(place, _, name)) = input.kind() else { continue };
+            for around in downwind_os::path_of_bytes(&name).ancestors() {
+                let left = Input::path(place, Look::Content, around.as_os_str().as_encoded_bytes());
+                makers.extend(self.0.get(&left).map(|(_, step)| step));
             }
-            _ => false,
-        };
-        self.0.iter().filter(move |(input, _)| is_used(input)).map(|(_, (_, step))| step)
+        }
+        makers.into_iter()
     }
 }
 

@@ -123,3 +123,27 @@ fn a_command_keeps_what_the_scripts_of_its_own_build_have_made() {
         repo.test_with("web").assert_code(0);
     }
 }
+
+#[test]
+fn a_test_rests_on_the_script_that_has_made_the_folder_of_its_file() {
+    let makes = r#"std::fs::create_dir_all("../../target/assets").unwrap();"#;
+    let writes = r#"std::fs::write("../../target/assets/logo", "").unwrap();"#;
+    let a = testing("a", r#"fs::read("../../target/assets/logo").unwrap();"#);
+    let repo = passed([a, with_script(testing("b", ""), &format!("{makes} {writes}"))]);
+    repo.write("crates/b/build.rs", script(makes));
+    assert_fails_twice(&repo);
+}
+
+#[test]
+fn a_test_does_not_find_what_a_macro_has_left_for_a_removed_crate() {
+    let writes = r#"#[proc_macro] pub fn export(input: TokenStream) -> TokenStream {
+        std::fs::write("target/schema", "").unwrap(); input }"#;
+    let repo = passed([
+        testing("a", r#"fs::read("../../target/schema").unwrap();"#),
+        testing("b", "").dep("macros").code("macros::export!();"),
+        Crate::proc_macro("macros").code(writes),
+    ]);
+    repo.remove("crates/b");
+    repo.replace("Cargo.toml", "\"crates/b\", ", "");
+    assert_fails_twice(&repo);
+}
