@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use super::built_features::BuiltFeatures;
 use super::product::{Download, Output, Product, name_and_version};
 use crate::graph::Part;
+use crate::outputs::product::title;
 use crate::workspace::Package;
 
 /// What came of a build.
@@ -69,6 +70,12 @@ impl<'a> Built<'a> {
 impl Script {
     pub(crate) fn package_name(&self) -> &str {
         name_and_version(&self.package_id).0
+    }
+
+    /// Whether its package has one of these labels of nodes. A crate of the repository is labelled
+    /// by its name alone.
+    pub(crate) fn is_among(&self, labels: &HashSet<&str>) -> bool {
+        labels.contains(&*title(&self.package_id)) || labels.contains(self.package_name())
     }
 }
 

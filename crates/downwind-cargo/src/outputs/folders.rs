@@ -25,8 +25,8 @@ struct Metadata {
 
 impl Folders {
     /// How records name a path: from the target folder, so that the folder can be moved.
-    pub(crate) fn key(&self, path: &Path) -> PathBuf {
-        path.strip_prefix(&self.target).unwrap_or(path).to_owned()
+    pub(crate) fn key<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(&self.target).unwrap_or(path)
     }
 
     /// Only Cargo knows all the spellings: templates, included files and `--config`.

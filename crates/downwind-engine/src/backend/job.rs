@@ -20,6 +20,9 @@ use downwind_schema::steps::StepId;
 use crate::repository::Revision;
 use crate::watch::Watcher;
 
+/// The folder among a build's outputs for the files that were in a check's way.
+pub const DISPLACED_FOLDER: &str = "downwind/displaced";
+
 /// What a [`Job`] is for.
 #[derive(Clone, Copy, Debug)]
 pub enum Purpose<'a> {

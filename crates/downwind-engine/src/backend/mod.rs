@@ -6,7 +6,7 @@ mod services;
 mod task;
 mod workspace;
 
-pub use job::{Job, JobReport, JobWatch, Purpose, RunMode, Stop};
+pub use job::{DISPLACED_FOLDER, Job, JobReport, JobWatch, Purpose, RunMode, Stop};
 pub use plugin::{Backend, Location, Tool, choose_backend};
 pub use services::Services;
 pub use task::{TaskCall, TaskOutcome};

@@ -9,7 +9,7 @@ use downwind_schema::steps::{Input, InputKind, StepId};
 
 use super::plan::DecidedCheck;
 use super::signs::{signs, signs_of_build};
-use super::ties::{is_build, is_part_of_full_run};
+use super::ties::is_part_of_full_run;
 use crate::context::Context;
 
 /// `step` has just been watched, and `recorded` is from before that.
@@ -26,7 +26,7 @@ pub(crate) fn footprint(
     }
     let signs_of = |step: &Step| {
         let mut signs = signs(step, |_, _| true);
-        if is_build(&check.id) {
+        if check.id.is_build_of_tests() {
             // What a build leaves among its outputs, each shard that needs it has built itself.
             signs.retain(|sign, _| matches!(sign.kind(), Some(InputKind::Library(_))));
             signs.extend(signs_of_build(step));
@@ -53,7 +53,8 @@ pub(crate) fn footprint(
         let hashes = hashes(&sign, !known_signs.contains(&sign));
         footprint.signs.extend(hashes.into_iter().map(|hash| (hash, place.clone())));
     }
-    for (input, _) in step.inputs().filter(|(input, _)| !is_build(&check.id) && can_be_sign(input))
+    for (input, _) in
+        step.inputs().filter(|(input, _)| !check.id.is_build_of_tests() && can_be_sign(input))
     {
         let is_new = known.iter().all(|(_, run)| run.state_of(input).is_none());
         footprint.inputs.extend(hashes(input, is_new));

@@ -167,6 +167,20 @@ impl UnitPlan {
         true
     }
 
+    /// The step that has just been `seen` to run a check, or else those that are on record.
+    pub(crate) fn runs_of<'a, 's: 'a>(
+        &'a self,
+        check: &CheckId,
+        seen: impl Fn(&StepId) -> Option<&'s Step>,
+    ) -> Vec<&'a Step> {
+        let id = StepId::of_check(check);
+        if let Some(step) = seen(&id) {
+            return vec![step];
+        }
+        let recorded = self.steps.iter().flat_map(|steps| steps.graph.runs_of(&id));
+        recorded.map(|(_, step)| step).collect()
+    }
+
     /// Short hashes of the parts that the fingerprints of all its checks have alike. `None` if nothing
     /// of it is to run.
     pub(crate) fn shared_parts(&self) -> Option<BTreeMap<String, String>> {

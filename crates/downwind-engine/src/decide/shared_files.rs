@@ -102,8 +102,7 @@ pub(crate) fn tied_checks(units: &[UnitPlan]) -> BTreeSet<CheckId> {
 
 /// A file or a port at which the tests of one suite may meet each other, by its records.
 pub(crate) fn place_shared_by_tests(unit: &UnitPlan, check: &CheckId) -> Option<String> {
-    let runs = unit.steps.as_ref()?.graph.runs_of(&StepId::of_check(check));
-    let runs: Vec<&Step> = runs.into_iter().map(|(_, step)| step).collect();
+    let runs = unit.runs_of(check, |_| None);
     inner_meeting_place(&runs).map(|name| String::from_utf8_lossy(&name).into_owned())
 }
 

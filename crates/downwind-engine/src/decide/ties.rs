@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use downwind_core::step::{InputSet, Step};
 use downwind_schema::digest::Digest;
-use downwind_schema::ids::{CheckId, CheckKind, SuiteName};
+use downwind_schema::ids::{CheckId, CheckKind};
 use downwind_schema::path::RepoPath;
 use downwind_schema::steps::{Input, InputKind, Place, StepId};
 use foldhash::HashMap;
@@ -50,12 +50,12 @@ pub(super) fn runs<'a, 's: 'a>(
 ) -> Vec<Run<'a>> {
     let mut runs = Vec::new();
     for (position, unit) in units.iter().enumerate() {
-        let Some(steps) = &unit.steps else { continue };
+        if unit.steps.is_none() {
+            continue;
+        }
         let all = unit.checks.iter().chain(&unit.elsewhere);
         for check in all.filter(|check| is_part_of_full_run(check.id())) {
-            let id = StepId::of_check(check.id());
-            let recorded = || steps.graph.runs_of(&id).into_iter().map(|(_, step)| step).collect();
-            let own: Vec<&Step> = seen(&id).map_or_else(recorded, |step| vec![step]);
+            let own = unit.runs_of(check.id(), &seen);
             runs.extend(own.into_iter().map(|step| (position, check, step)));
         }
     }
@@ -73,7 +73,8 @@ pub(super) fn ties(
         let signs = signs_of_set
             .entry(step.shared.digest())
             .or_insert_with(|| signs(step, &is_missing).into_keys().collect());
-        let built = if is_build(check.id()) { signs_of_build(step) } else { BTreeMap::new() };
+        let built =
+            if check.id().is_build_of_tests() { signs_of_build(step) } else { BTreeMap::new() };
         for sign in signs.iter().chain(built.keys()) {
             writers.entry(sign.clone()).or_default().push(position);
         }
@@ -109,21 +110,17 @@ fn tie(
         writer.result.is_some()
             && written.state_of(sign).is_some_and(|now| read.state_of(sign) != Some(now))
     };
-    let kind = match (sign.kind()?, is_build(writer.id()), reader.id().kind()) {
+    let kind = match (sign.kind()?, writer.id().is_build_of_tests(), reader.id().kind()) {
         (InputKind::Claim(_) | InputKind::Provided(_) | InputKind::Library(_), ..) => {
             TieKind::Shared
         }
         (_, false, _) => TieKind::Sought,
         (_, true, CheckKind::Command) if is_outdated() => TieKind::BuiltSince,
         (_, true, CheckKind::Command) => TieKind::Shared,
-        (_, true, _) if is_build(reader.id()) => return None,
+        (_, true, _) if reader.id().is_build_of_tests() => return None,
         (_, true, _) => TieKind::Built,
     };
     let [writer, reader] =
         [(of_writer, writer), (of_reader, reader)].map(|(unit, check)| (unit, check.id().clone()));
     Some(Tie { writer, reader, kind })
-}
-
-pub(super) fn is_build(check: &CheckId) -> bool {
-    check.kind() == CheckKind::Test && *check.suite == *SuiteName::BUILD
 }

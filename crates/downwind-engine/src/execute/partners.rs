@@ -12,14 +12,11 @@ use downwind_schema::path::RepoPath;
 use downwind_schema::results::Status;
 use downwind_schema::steps::{Place, StepId};
 
-use crate::backend::JobReport;
+use crate::backend::{DISPLACED_FOLDER, JobReport};
 use crate::context::Context;
 use crate::decide::{Tied, UnitPlan, minds, run_tied_checks};
 use crate::ports::Event;
 use crate::selected::Selected;
-
-/// The folder among the build's outputs for what is in the way.
-const DISPLACED: &str = "downwind/displaced";
 
 /// The suites of a job that have passed without such a check.
 pub(super) fn passes_without_partner(
@@ -52,16 +49,7 @@ pub(super) fn prepare_joint_run<'s>(
     context.emit(Event::SharedFiles(&(&tied.added | &tied.partners)));
 
     let runs_of = |check: &CheckId| -> Vec<&Step> {
-        let id = StepId::of_check(check);
-        let recorded = || {
-            let steps = unit_of(units, check).and_then(|unit| unit.steps.as_ref());
-            steps
-                .into_iter()
-                .flat_map(|steps| steps.graph.runs_of(&id))
-                .map(|(_, step)| step)
-                .collect()
-        };
-        seen(&id).map_or_else(recorded, |step| vec![step])
+        unit_of(units, check).map(|unit| unit.runs_of(check, &seen)).unwrap_or_default()
     };
     let joint: Vec<&Step> = tied.added.union(&tied.partners).flat_map(runs_of).collect();
     let is_in_the_way = |(place, path): &(Place, RepoPath)| {
@@ -102,7 +90,7 @@ fn displace(
     if !context.is_new_file(&path) {
         return Ok(());
     }
-    let moved = match move_into(&path, &outputs.join(DISPLACED)) {
+    let moved = match move_into(&path, &outputs.join(DISPLACED_FOLDER)) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
             move_into(&path, &path.with_file_name(".downwind-displaced"))
         }

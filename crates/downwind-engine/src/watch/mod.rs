@@ -4,14 +4,18 @@
 mod interpreter;
 mod leftovers;
 mod observation;
+mod path_states;
 mod pathless;
 mod places;
 mod probe;
 mod products;
 mod scratch;
+mod sharing;
+mod step_reader;
 mod variables;
 mod watcher;
 mod writers;
+mod writes;
 
 pub use leftovers::add_leftovers;
 pub use observation::{Observation, StepKind};

@@ -13,7 +13,7 @@ use downwind_trace::{Scope, Traces};
 use foldhash::HashMap;
 use walkdir::{DirEntry, WalkDir};
 
-use super::interpreter::{Interpreter, MOST_PATHS};
+use super::interpreter::{MOST_PATHS, interpret};
 use super::observation::{Observation, StepKind};
 use super::places::{Places, ToolFolders};
 use super::probe::Probe;
@@ -118,7 +118,7 @@ impl<'a> Watcher<'a> {
         self.created_paths.borrow_mut().extend(created.cloned());
         let places = self.places();
         let state = self.remembering();
-        Interpreter::new(&self.probe, &places, traces, &state, &kind).observe()
+        interpret(&self.probe, &places, traces, &state, &kind)
     }
 
     /// The state of an input now. `None` if it cannot be told.

@@ -9,14 +9,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use downwind_engine::backend::DISPLACED_FOLDER;
 use walkdir::WalkDir;
 
 use crate::outputs::disk::{self, change_time};
 use crate::outputs::folders::Folders;
 
 const SLOTS: &str = "downwind/aside";
-/// For the files of a folder that tests have made anew, unless tests are known to have written them.
-const DISPLACED: &str = "downwind/displaced";
 const ENTRY: &str = "entry";
 const PLACE: &str = "place";
 
@@ -82,7 +81,8 @@ impl<'a> Aside<'a> {
         }
     }
 
-    /// An entry that has been made anew stays whole: old files are never mixed into it.
+    /// An entry that has been made anew stays whole: old files are never mixed into it. They are displaced,
+    /// unless tests are known to have written them.
     fn empty_slot(&self, root: &Path, slot: &Path, place: &Path) -> io::Result<()> {
         let old = slot.join(ENTRY);
         let new = root.join(place);
@@ -93,7 +93,7 @@ impl<'a> Aside<'a> {
         if !metadata.is_dir() {
             return Ok(());
         }
-        let displaced = root.join(DISPLACED).join(place.strip_prefix("/").unwrap_or(place));
+        let displaced = root.join(DISPLACED_FOLDER).join(place.strip_prefix("/").unwrap_or(place));
         let disposable_until = self.disposable_until.get(slot);
         for file in WalkDir::new(&old) {
             let file = file?;
@@ -169,7 +169,7 @@ mod tests {
 
             assert_eq!(disk::entries(&out).count(), 1);
             assert_eq!(fs::read_to_string(out.join("report")).unwrap(), "new");
-            let displaced = folders.target.join(DISPLACED).join("tmp/out/notes");
+            let displaced = folders.target.join(DISPLACED_FOLDER).join("tmp/out/notes");
             assert_eq!(displaced.exists(), disposable_until.is_none());
         }
     }

@@ -78,7 +78,7 @@ impl<'a> Byproducts<'a> {
 
     /// Whether an earlier job of this run has left a path. Tests see that, as they would in one job.
     pub(super) fn is_of_this_run(&self, path: &Path) -> bool {
-        let noted = self.record.leftovers.get(&self.context.folders.key(path));
+        let noted = self.record.leftovers.get(self.context.folders.key(path));
         noted.is_some_and(|noted| self.context.earlier_jobs.contains(noted))
     }
 
@@ -123,8 +123,10 @@ impl<'a> Byproducts<'a> {
         let own_scripts =
             built.scripts.iter().filter(|script| built.package_of(&script.package_id).is_some());
         let mut listing = Listing {
-            folders: folders.iter().map(|folder| context.folders.key(folder)).collect(),
-            out_dirs: own_scripts.map(|script| context.folders.key(&script.out_dir)).collect(),
+            folders: folders.iter().map(|folder| context.folders.key(folder).to_owned()).collect(),
+            out_dirs: own_scripts
+                .map(|script| context.folders.key(&script.out_dir).to_owned())
+                .collect(),
             entries: BTreeSet::new(),
         };
         listing.entries = listing.current_entries(context);
@@ -194,7 +196,7 @@ impl Listing {
             .filter(|entry| !layout::has_cargos_name(entry))
             .chain(in_out_dirs.flatten().map(walkdir::DirEntry::into_path))
             .filter(|path| path.to_str().is_some())
-            .map(|path| context.folders.key(&path))
+            .map(|path| context.folders.key(&path).to_owned())
             .collect()
     }
 }

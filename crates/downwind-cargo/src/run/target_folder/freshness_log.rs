@@ -82,11 +82,7 @@ impl<'a> FreshnessLog<'a> {
 
     fn current(&self, file: &Path) -> Option<&Entry> {
         let stamp = stamp(FileVersion::at(file)?);
-        self.entries.get(self.key(file))?.iter().find(|entry| entry.stamp == stamp)
-    }
-
-    fn key<'p>(&self, file: &'p Path) -> &'p Path {
-        file.strip_prefix(&self.context.folders.target).unwrap_or(file)
+        self.entries.get(self.context.folders.key(file))?.iter().find(|entry| entry.stamp == stamp)
     }
 
     /// Notes what has just been built, and gives the fresh products that may be stale.
@@ -113,7 +109,7 @@ impl<'a> FreshnessLog<'a> {
             }
             let entry_of = |(path, version): &(PathBuf, FileVersion)| {
                 let entry = Entry { stamp: stamp(*version), node: node.to_owned(), content };
-                (self.key(path).to_owned(), entry)
+                (self.context.folders.key(path).to_owned(), entry)
             };
             let entries: Vec<(PathBuf, Entry)> = names.iter().map(entry_of).collect();
             let is_known = |(key, entry): &(PathBuf, Entry)| {

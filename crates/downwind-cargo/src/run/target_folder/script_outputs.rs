@@ -104,7 +104,8 @@ impl ScriptOutputs {
                 && !stale_programs::is_cargos(file.path(), &mut originals)
             {
                 // A script that has run again no longer shows that it was running then.
-                let known = self.of_scripts.entry(context.folders.key(file.path())).or_default();
+                let known =
+                    self.of_scripts.entry(context.folders.key(file.path()).to_owned()).or_default();
                 known.retain(|run| {
                     run.ended >= Some(context.start)
                         && writers.iter().all(|writer| writer.out_dir != run.out_dir)
@@ -221,7 +222,7 @@ impl ScriptRun {
         Self {
             package: script.package_name().to_owned(),
             is_in_workspace: built.package_of(&script.package_id).is_some(),
-            out_dir: context.folders.key(&script.out_dir),
+            out_dir: context.folders.key(&script.out_dir).to_owned(),
             ended: end_of(script),
         }
     }

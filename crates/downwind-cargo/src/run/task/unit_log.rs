@@ -129,6 +129,6 @@ impl<'a> UnitLog<'a> {
     }
 
     fn key<'u>(&self, unit: &'u UnitFolders) -> &'u Path {
-        unit.fingerprint.strip_prefix(&self.context.folders.target).unwrap_or(&unit.fingerprint)
+        self.context.folders.key(&unit.fingerprint)
     }
 }

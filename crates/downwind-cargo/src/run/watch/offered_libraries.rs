@@ -12,7 +12,6 @@ use foldhash::HashSet;
 use crate::graph::Part;
 use crate::outputs::built::{Built, Script};
 use crate::outputs::disk;
-use crate::outputs::product::title;
 use crate::run::call::context::JobContext;
 use crate::workspace::Package;
 
@@ -63,12 +62,7 @@ impl<'b> OfferedLibraries<'b> {
                 .into_iter()
                 .filter_map(|node| snapshot.nodes()[node].label.as_deref())
                 .collect();
-            // A crate of the repository is labelled by its name alone.
-            let is_reached = |script: &Script| {
-                labels.contains(&*title(&script.package_id))
-                    || labels.contains(script.package_name())
-            };
-            let offered = self.0.iter().filter(|(script, _)| is_reached(script));
+            let offered = self.0.iter().filter(|(script, _)| script.is_among(&labels));
             libraries.extend(offered.flat_map(|(_, libraries)| libraries.clone()));
         }
         let names = libraries.iter().filter_map(|library| library.file_name());

@@ -200,7 +200,7 @@ impl<'a> StepLog<'a> {
 
     /// A CI system's cache may keep only the whole seconds of a file's time.
     fn entry(&self, file: &Path, version: FileVersion) -> Option<&Entry> {
-        let entries = self.entries.get(self.key(file))?;
+        let entries = self.entries.get(self.context.folders.key(file))?;
         let now = stamp(version);
         entries.iter().find(|Entry { stamp: logged @ (seconds, _, size), .. }| {
             now == *logged || now == (*seconds, 0, *size)
@@ -242,7 +242,7 @@ impl<'a> StepLog<'a> {
     }
 
     pub(super) fn insert(&mut self, file: &Path, version: FileVersion, built: BuildStep) {
-        let key = self.key(file).to_owned();
+        let key = self.context.folders.key(file).to_owned();
         let entries = self.entries.entry(key).or_default();
         entries.retain(|entry| entry.stamp != stamp(version));
         entries.insert(0, Entry { stamp: stamp(version), environment: self.environment, built });
@@ -271,14 +271,12 @@ impl<'a> StepLog<'a> {
                     path: path.clone(),
                     stamp: *stamp,
                     environment: *environment,
-                    built: built.clone().converted(to_saved, |path| self.key(path).to_owned()),
+                    built: built
+                        .clone()
+                        .converted(to_saved, |path| self.context.folders.key(path).to_owned()),
                 });
             }
         }
         let _ = disk::replace_file(&self.context.folders.target.join(FILE), &file);
-    }
-
-    fn key<'p>(&self, file: &'p Path) -> &'p Path {
-        file.strip_prefix(&self.context.folders.target).unwrap_or(file)
     }
 }

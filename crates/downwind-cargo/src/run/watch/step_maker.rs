@@ -155,11 +155,7 @@ impl StepMaker<'_> {
         let edges = edges.filter(|edge| edge.kind == EdgeKind::Dependency);
         let labels: HashSet<&str> =
             edges.filter_map(|edge| snapshot.nodes()[edge.to].label.as_deref()).collect();
-        // A crate of the repository is labelled by its name alone.
-        let is_dependency = |script: &&Script| {
-            labels.contains(&*title(&script.package_id)) || labels.contains(script.package_name())
-        };
-        built.scripts.iter().filter(is_dependency).collect()
+        built.scripts.iter().filter(|script| script.is_among(&labels)).collect()
     }
 
     /// Cargo refuses a vendored crate that lacks a file. Those that git has are in the graph.
