@@ -124,3 +124,20 @@ table!(is_no_hole {
         assert_eq!(fs::read_dir("../../data").unwrap().count(), 2);
         fs::remove_file("../../data/own").unwrap();"#;
 });
+
+#[test]
+fn a_test_whose_folder_another_gives_permissions_always_runs() {
+    let permits = r#"let permissions = fs::metadata("../../data").unwrap().permissions();
+        fs::set_permissions("../../data", permissions).unwrap();"#;
+    let crates = [testing("a", permits), testing("b", r#"fs::metadata("../../data").unwrap();"#)];
+    let repo = workspace(crates).build();
+    let cause = "whose permissions another check sets";
+    repo.test().assert_code(0).run.assert_stderr_has(cause);
+    repo.test().assert_code(0).assert_journal(&["b"]);
+}
+
+#[test]
+fn a_test_that_writes_among_the_repositorys_own_files_always_runs() {
+    let repo = workspace([testing("a", r#"fs::write("../../.git/hook", "").unwrap();"#)]).build();
+    assert_always_run(&repo, &["a"], "give it a repository of its own");
+}
