@@ -9,6 +9,7 @@ use downwind_schema::reads::PathState;
 use downwind_schema::steps::{Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Stamp, Traces};
 
+use super::earlier_build;
 use super::observation::{Observation, StepKind};
 use super::path_states::{LEAVE_ALONE, PathStates};
 use super::pathless::{port_states, repository_inputs, variable_inputs};
@@ -110,6 +111,11 @@ impl<'a> Interpreter<'a> {
                     self.places.checkout.parent().is_some_and(|above| above.starts_with(folder))
                 })
         };
+        // The build system knows which of its own folders it has seen to.
+        if area != Area::Output && matches!(seen, Seen::File { is_opened: true, .. }) {
+            let hole = &mut step.observation.hole;
+            *hole = hole.take().or_else(|| earlier_build::hole(self.places.tools, path, seen));
+        }
         match (area, seen) {
             (Area::State(inner), _) => {
                 self.check_state_file(step, path, seen);

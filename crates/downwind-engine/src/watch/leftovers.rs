@@ -3,31 +3,22 @@
 use std::path::Path;
 
 use downwind_schema::reads::PathState;
-use downwind_schema::steps::{Hole, Look};
+use downwind_schema::steps::Look;
 use downwind_trace::{Seen, Stamp};
 
+use super::earlier_build;
 use super::observation::Observation;
 use super::watcher::Watcher;
 
-/// Takes such paths as inputs like any other. The exception is a build that the step itself keeps
-/// there from run to run: what that was made from, the step need not read again.
+/// Takes such paths as inputs like any other. The exception is a build that the step itself keeps there.
 pub fn add_leftovers(
     observation: &mut Observation,
     watcher: &Watcher<'_>,
     leftovers: &[(&Path, Seen)],
 ) {
-    let is_freshness_folder = |folder: &&Path| {
-        watcher.tools().freshness_folder.is_some_and(|name| folder.ends_with(name))
-    };
-    let mut files = leftovers.iter().filter(|(_, seen)| matches!(seen, Seen::File { .. }));
-    if let Some(folder) = files.find_map(|(path, _)| path.ancestors().find(is_freshness_folder)) {
-        observation.hole = Some(Hole::new(
-            format!(
-                "it goes on with a build that an earlier run left in {}",
-                folder.with_file_name("").display()
-            ),
-            "a run without that folder is watched whole",
-        ));
+    let as_build = |&(path, seen)| earlier_build::hole(watcher.tools(), path, seen);
+    if let Some(hole) = leftovers.iter().find_map(as_build) {
+        observation.hole = Some(hole);
         return;
     }
     for &(path, seen) in leftovers {

@@ -1,6 +1,7 @@
 //! Turns what a trace has seen into inputs with names that hold in any checkout, and tells what
 //! each input is now.
 
+mod earlier_build;
 mod interpreter;
 mod leftovers;
 mod observation;

@@ -351,3 +351,24 @@ fn a_module_in_the_folder_of_another_crate_counts_for_a_tool_that_follows_it() {
     repo.write("crates/a/shared.rs", "fn   f(){}");
     run(&repo).assert_code(1);
 }
+
+#[test]
+fn config_that_the_command_names_counts_wherever_it_is() {
+    const STRICT: &str = "build.rustflags = ['-Dwarnings']";
+    let warns = Workspace::new().with(Crate::lib("a").code("fn unused() {}"));
+    let repo = with_tasks(warns, "[tasks.check]\nrun = 'cargo --config ci check {packages}'");
+    let [lax, strict] = ["lax", "strict"].map(|name| repo.scratch_folder().join(name));
+    repo.write(&lax, "");
+    repo.write(&strict, STRICT);
+    repo.symlink("ci", lax.to_str().unwrap());
+    run(&repo).assert_code(0);
+    assert_runs(&repo, &[]);
+
+    repo.write(&lax, STRICT);
+    run(&repo).assert_code(1);
+    repo.write(&lax, "");
+    run(&repo).assert_code(0);
+    repo.remove("ci");
+    repo.symlink("ci", strict.to_str().unwrap());
+    run(&repo).assert_code(1);
+}

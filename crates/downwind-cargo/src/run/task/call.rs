@@ -9,6 +9,7 @@ use downwind_engine::watch::{Observation, StepKind, Watcher, add_leftovers};
 use downwind_schema::steps::{Hole, StepId};
 use downwind_trace::{Seen, Trace, Traces};
 
+use super::config_files;
 use super::crate_steps::CrateSteps;
 use super::roles::{Part, TaskRoles};
 use super::units::KnownUnits;
@@ -84,6 +85,7 @@ pub(crate) fn watch_task(
             named: &call.targets,
             units,
             products,
+            config: config_files::step(watcher, &traces),
         };
         let (broken, blocked) = crates.blame();
         return Ok(TaskOutcome { steps: crates.finish(steps), broken, blocked, ..ended.into() });

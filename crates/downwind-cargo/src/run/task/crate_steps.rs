@@ -36,6 +36,8 @@ pub(super) struct CrateSteps<'a> {
     pub(super) units: UsedUnits,
     /// The files that it has used of the build's outputs.
     pub(super) products: BTreeSet<PathBuf>,
+    /// What its calls of Cargo have read for config.
+    pub(super) config: Step,
 }
 
 /// The members by their folders.
@@ -247,7 +249,9 @@ impl<'a> CrateSteps<'a> {
                 .filter(|(input, _)| self.is_setting(input) || self.is_of_other_workspace(input));
             common.extend(kept.map(|(input, state)| (input.clone(), *state)));
         }
-        Step::new(common, command.hole)
+        let mut step = Step::new(common, command.hole);
+        step.include(&self.config);
+        step
     }
 
     /// The named crate that a look was taken for. Of files, only its sources and its manifest can be told

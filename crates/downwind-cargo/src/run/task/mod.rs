@@ -5,6 +5,7 @@
 
 mod call;
 mod companions;
+mod config_files;
 mod crate_steps;
 mod roles;
 mod set_variables;

@@ -141,3 +141,15 @@ fn a_test_that_writes_among_the_repositorys_own_files_always_runs() {
     let repo = workspace([testing("a", r#"fs::write("../../.git/hook", "").unwrap();"#)]).build();
     assert_always_run(&repo, &["a"], "give it a repository of its own");
 }
+
+#[test]
+fn a_test_that_goes_on_with_a_build_outside_the_target_folder_always_runs() {
+    let builds = r#"let mut cargo = Command::new(env!("CARGO"));
+        assert!(cargo.arg("check").current_dir("../../fixture").status().unwrap().success());"#;
+    let manifest = "[package]\nname = 'fixture'\nedition = '2021'\n[workspace]";
+    let start = workspace([testing("a", builds)]).file("fixture/Cargo.toml", manifest);
+    let start = start.file("fixture/.gitignore", "target\nCargo.lock");
+    let repo = start.file("fixture/src/lib.rs", "").build();
+    repo.test().assert_code(0);
+    assert_always_run(&repo, &["a"], "a build that an earlier run left");
+}
