@@ -83,7 +83,7 @@ pub(crate) fn key_environment(
         let cargo = match purpose {
             // A task may be about a Cargo that is too old for downwind's own calls.
             Purpose::Task(_) => tool::answer(tool::cargo(&folder, "-V").envs(&call.env), "-V")?,
-            _ => CargoVersion::ask(&folder, &call.env)?.version.into_bytes(),
+            _ => CargoVersion::ask_line(&folder, &call.env)?.into_bytes(),
         };
         Ok::<_, Error>(Encoder::new("toolchain").bytes(rustc).bytes(cargo).finish())
     };

@@ -65,19 +65,17 @@ impl CargoVersion {
         Self::parse(&answer(cargo(folder, "-vV").envs(env), "-vV")?.to_str_lossy())
     }
 
+    /// The same for the version alone. For the rest, Cargo has a slow script name the system.
+    pub(crate) fn ask_line(folder: &Path, env: &BTreeMap<String, String>) -> Result<String, Error> {
+        let text = answer(cargo(folder, "-V").envs(env), "-V")?;
+        let version = text.to_str_lossy().lines().next().unwrap_or_default().to_owned();
+        supported_release(&version)?;
+        Ok(version)
+    }
+
     fn parse(text: &str) -> Result<Self, Error> {
         let version = text.lines().next().unwrap_or_default().to_owned();
-        let release = version.split(' ').nth(1).and_then(|word| semver::Version::parse(word).ok());
-        if let Some(release) = &release
-            && (release.major, release.minor) < (1, OLDEST_CARGO)
-        {
-            return Err(Error::Usage(
-                format!(
-                    "downwind needs Cargo 1.{OLDEST_CARGO} or later, and this is Cargo {release}"
-                ),
-                "run `rustup update`, or name a newer toolchain in `rust-toolchain.toml`",
-            ));
-        }
+        let release = supported_release(&version)?;
         let host = text.lines().find_map(|line| line.strip_prefix("host: "));
         let unreadable = || Error::Output { command: "-vV", cause: "it names no host".to_owned() };
         Ok(Self { version, host: host.ok_or_else(unreadable)?.to_owned(), release })
@@ -97,6 +95,17 @@ impl CargoVersion {
             |release: &semver::Version| matches!(release.pre.as_str(), "nightly" | "dev");
         let bootstrap = layers.variables.get(std::ffi::OsStr::new("RUSTC_BOOTSTRAP"));
         self.release.as_ref().is_some_and(is_nightly) || bootstrap.is_some_and(|value| value == "1")
+    }
+}
+
+/// The number in a line of `cargo -V`, if it is written as usual. It refuses one that is too old.
+fn supported_release(version: &str) -> Result<Option<semver::Version>, Error> {
+    match version.split(' ').nth(1).and_then(|word| semver::Version::parse(word).ok()) {
+        Some(release) if (release.major, release.minor) < (1, OLDEST_CARGO) => Err(Error::Usage(
+            format!("downwind needs Cargo 1.{OLDEST_CARGO} or later, and this is Cargo {release}"),
+            "run `rustup update`, or name a newer toolchain in `rust-toolchain.toml`",
+        )),
+        release => Ok(release),
     }
 }
 

@@ -80,7 +80,7 @@ pub(super) fn members(
     let unlocks = |pair: &&[String]| pair[0] == "-Z" || pair[1].starts_with("unstable.");
     command.args(args.global.windows(2).filter(unlocks).flatten());
     let (version, output) = downwind_os::join(
-        || CargoVersion::ask(context, &BTreeMap::new()),
+        || CargoVersion::ask_line(context, &BTreeMap::new()),
         || tool::answer(&mut command, "metadata"),
     );
     let output = match (version, output) {

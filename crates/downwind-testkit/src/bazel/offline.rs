@@ -38,6 +38,9 @@ pub(super) fn install(sandbox: &Sandbox, prefix: &Path, version: &str) -> PathBu
         "--repository_disable_download".to_owned(),
         format!("--registry=file://{}", registry.display()),
         "--lockfile_mode=off".to_owned(),
+        // Each command would start hundreds of threads, for a few files.
+        "--experimental_fsvc_threads=2".to_owned(),
+        "--legacy_globbing_threads=2".to_owned(),
     ];
     if major >= 8 {
         flags.push("--incompatible_autoload_externally=".to_owned());
@@ -67,7 +70,7 @@ pub(super) fn install(sandbox: &Sandbox, prefix: &Path, version: &str) -> PathBu
          exec '{prefix}/bin/bazel-real' --nohome_rc --nosystem_rc '--bazelrc={rc}' \
          '--install_base={install_base}' '--output_user_root={outputs}' --max_idle_secs=300 \
          --host_jvm_args=-Djava.net.preferIPv4Stack=true --host_jvm_args=-XX:TieredStopAtLevel=1 \
-         '--host_jvm_args=-Duser.home={home}' \"$@\"\n",
+         --host_jvm_args=-XX:+UseSerialGC '--host_jvm_args=-Duser.home={home}' \"$@\"\n",
         prefix = prefix.display(),
         home = sandbox.path("home").display(),
         rc = rc.display(),

@@ -39,7 +39,7 @@ impl<'a> Recording<'a> {
     pub(super) fn new(scope: &'a Scope, steps: &'a dyn Steps) -> Self {
         let state = State {
             lineage: Lineage::default(),
-            services: Services::running(&scope.harmless_services),
+            services: Services::new(&scope.harmless_services),
             journals: Journals::new(scope),
             loaders: Loaders::default(),
             sent_to: HashSet::default(),

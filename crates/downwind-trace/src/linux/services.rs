@@ -1,5 +1,6 @@
 //! Programs on this machine that could read files for a test, and that are not observed.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv6Addr};
@@ -33,8 +34,9 @@ pub(super) enum Endpoint {
 }
 
 pub(super) struct Services<'a> {
-    /// The ports that were served before any test started.
-    ports: BTreeSet<u16>,
+    /// The ports that were served before any test used one. The kernel is slow to list them, and most
+    /// traces never ask.
+    ports: LazyCell<BTreeSet<u16>>,
     /// Those that have been seen served since, each with the maker of its socket if that was observed.
     new_ports: HashMap<u16, Option<Owner>>,
     /// By inode, the sockets of observed processes that may have got any free port.
@@ -67,9 +69,9 @@ impl Endpoint {
 }
 
 impl<'a> Services<'a> {
-    pub(super) fn running(harmless: &'a NamePatterns) -> Self {
+    pub(super) fn new(harmless: &'a NamePatterns) -> Self {
         Self {
-            ports: served_ports(),
+            ports: LazyCell::new(served_ports),
             new_ports: HashMap::default(),
             sockets: HashMap::default(),
             bound: HashMap::default(),
@@ -77,7 +79,7 @@ impl<'a> Services<'a> {
         }
     }
 
-    /// Whether a port was served before any test started. `None` if a test has opened it since.
+    /// Whether a port was served before any test used one. `None` if a test has opened it since.
     pub(super) fn was_served(&mut self, port: u16) -> Option<bool> {
         if self.ports.contains(&port) {
             return Some(true);
@@ -97,6 +99,8 @@ impl<'a> Services<'a> {
     }
 
     pub(super) fn note_socket(&mut self, inode: u64, owner: Owner) {
+        // The port that the socket is about to get must not pass for a service's.
+        LazyCell::force(&self.ports);
         self.sockets.entry(inode).or_insert(owner);
     }
 
