@@ -152,7 +152,12 @@ impl<'a> Context<'a> {
         purpose: Option<Purpose<'w>>,
     ) -> Result<Watcher<'w>, Failure> {
         let file = || self.services.cache_folder.as_ref().map(|folder| folder.join("hashes"));
+        let mut terminals = self.services.terminals;
+        if self.request.quiet_stdout {
+            terminals.output = terminals.errors;
+        }
         let surroundings = Surroundings {
+            terminals,
             repository: self.repository()?,
             tree: &head.tree,
             ci: &*self.services.ci,

@@ -82,10 +82,18 @@ pub fn is_executable(metadata: &Metadata) -> bool {
 /// The permissions by which files of one checkout usually differ, as bits: whether a file is executable,
 /// kept from everyone but its owner, or read-only. The others follow from the mask for new files.
 pub fn notable_permissions(metadata: &Metadata) -> u8 {
-    let is_private = metadata.mode() & 0o077 == 0;
     u8::from(is_executable(metadata))
-        | u8::from(is_private) << 1
+        | u8::from(is_private(metadata)) << 1
         | u8::from(metadata.permissions().readonly()) << 2
+}
+
+/// Whether a file or a folder is kept from everyone but its owner, or is read-only.
+pub fn is_restricted(metadata: &Metadata) -> bool {
+    is_private(metadata) || metadata.permissions().readonly()
+}
+
+fn is_private(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o077 == 0
 }
 
 /// Creates a file that only its owner may write. It is an error if something is at the path.

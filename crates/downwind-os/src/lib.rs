@@ -13,9 +13,9 @@ mod children;
 mod colour;
 mod error;
 mod files;
+mod inherited;
 mod interruption;
 mod last_words;
-mod limits;
 mod lineage;
 mod parallel;
 mod process_table;
@@ -33,13 +33,13 @@ pub use cancellation::{cancel, is_cancelled};
 pub use colour::wants_no_colour;
 pub use error::Error;
 pub use files::{
-    FileIdentity, FileStamp, FileTime, create_new, is_executable, make_folder_writable,
-    notable_permissions, open_without_following, path_of_bytes, redirected_outputs, symlink,
-    usual_permissions,
+    FileIdentity, FileStamp, FileTime, create_new, is_executable, is_restricted,
+    make_folder_writable, notable_permissions, open_without_following, path_of_bytes,
+    redirected_outputs, symlink, usual_permissions,
 };
+pub use inherited::{Terminals, process_limits};
 pub use interruption::interrupted;
 pub use last_words::LastWords;
-pub use limits::process_limits;
 pub use lineage::lineage;
 pub use parallel::join;
 pub use redact::{

@@ -35,6 +35,10 @@ pub fn handle_signals() {
         return;
     }
     process_table::adopt_orphans(true);
+    // A shell has its background jobs ignore this. A handler does the same here, and no test inherits it.
+    if process_table::ignores(Signal::QUIT) {
+        let _ = signal_hook::flag::register(Signal::QUIT.as_raw(), Arc::default());
+    }
     for signal in STOPPING {
         let under_nohup = signal == Signal::HUP && process_table::ignores(signal);
         let number = signal.as_raw();

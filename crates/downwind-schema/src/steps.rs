@@ -57,9 +57,13 @@ pub enum InputKind {
     Writable(Vec<u8>),
     /// A folder that another check had made when the step used it, named alike. It has no state.
     Borrowed(Vec<u8>),
-    /// Whether anything on this machine listens on the port with this number, or at `@` and the name of an
+    /// Whether, and by which protocol, anything on this machine listens on the port with this number, or at `@` and the name of an
     /// abstract socket.
     Port(Vec<u8>),
+    /// Which of the standard streams are terminals, and how wide those are.
+    Terminal,
+    /// Whether the folder at this path is private or read-only. The path is absolute if it is outside the checkout.
+    Permissions(Vec<u8>),
     /// Where the folders of the build's output are, as seen from the checkout.
     OutputPlaces,
     /// Which programs and libraries a full run builds at or below this name.
@@ -259,6 +263,8 @@ impl Input {
             "vacancy" => InputKind::Vacancy(name),
             "writable" => InputKind::Writable(name),
             "port" => InputKind::Port(name),
+            "terminal" => InputKind::Terminal,
+            "permissions" => InputKind::Permissions(name),
             "outputs" => InputKind::OutputPlaces,
             "products" => InputKind::Products(name),
             "variable" => InputKind::Variable(name),
@@ -299,6 +305,8 @@ impl From<InputKind> for Input {
             InputKind::Vacancy(name) => ("vacancy", name),
             InputKind::Writable(path) => ("writable", path),
             InputKind::Port(number) => ("port", number),
+            InputKind::Terminal => ("terminal", b""),
+            InputKind::Permissions(path) => ("permissions", path),
             InputKind::OutputPlaces => ("outputs", b""),
             InputKind::Products(name) => ("products", name),
             InputKind::Variable(name) => ("variable", name),
@@ -339,6 +347,8 @@ impl fmt::Display for Input {
             }
             Some(InputKind::Writable(_)) => write!(f, "whether {name} can be written"),
             Some(InputKind::Port(_)) => write!(f, "whether port {name} is served"),
+            Some(InputKind::Terminal) => f.write_str("the terminal"),
+            Some(InputKind::Permissions(_)) => write!(f, "the permissions of {name}"),
             Some(InputKind::OutputPlaces) => f.write_str("the place of the build's output"),
             Some(InputKind::Products(_)) if name.is_empty() => {
                 f.write_str("the programs that a full run builds")

@@ -129,6 +129,7 @@ pub fn services(
         ci: Box::new(OutsideCi),
         environment: Environment::default(),
         process_limits: Vec::new(),
+        terminals: downwind_os::Terminals::default(),
         events,
         signals,
         clock: Box::new(jiff::Timestamp::now),

@@ -20,7 +20,7 @@ pub use disk::{Stamp, file_state, found_at, listing};
 pub use linux::{
     add_go_between, check, is_abstract_socket_bound, run_as_daemon_listener, served_ports, trace,
 };
-pub use observation::{Call, Seen, Trace, Traces, Unavailable};
+pub use observation::{Call, Seen, Served, Trace, Traces, Unavailable};
 pub use scope::{Launch, Role, Scope, Steps};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{

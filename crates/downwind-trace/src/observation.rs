@@ -56,12 +56,14 @@ pub struct Trace {
     pub libc_variables: BTreeSet<&'static str>,
     /// One of their programs or libraries that can read variables without naming them.
     pub lister: Option<PathBuf>,
+    /// Whether any has asked if it has a terminal, or how large that is.
+    pub asks_for_terminal: bool,
     /// Their calls of git.
     pub git_calls: BTreeSet<Call>,
     /// Whether any other program has read from a `.git` folder.
     pub reads_git_itself: bool,
-    /// The ports of this machine that they tried or opened by number, and whether each was served before.
-    pub ports: BTreeMap<u16, bool>,
+    /// The ports of this machine that they tried or opened by number, and how each was served before.
+    pub ports: BTreeMap<u16, Served>,
     /// Those that they opened.
     pub bound_ports: BTreeSet<u16>,
     /// The names of the abstract sockets that they opened, and whether each was taken before.
@@ -72,6 +74,15 @@ pub struct Trace {
     pub blind_spot: Option<String>,
     /// What they tried that cannot work under a trace. Their result then says nothing.
     pub disturbance: Option<String>,
+}
+
+/// The protocols by which something listens on a port.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Served {
+    /// It takes connections.
+    pub tcp: bool,
+    /// It takes datagrams.
+    pub udp: bool,
 }
 
 /// The arguments of a program, after its own name.
@@ -134,6 +145,7 @@ impl Trace {
         self.variables.extend(other.variables.iter().cloned());
         self.libc_variables.extend(&other.libc_variables);
         self.git_calls.extend(other.git_calls.iter().cloned());
+        self.asks_for_terminal |= other.asks_for_terminal;
         self.reads_git_itself |= other.reads_git_itself;
         self.ports.extend(&other.ports);
         self.abstract_sockets.extend(other.abstract_sockets.clone());

@@ -1,8 +1,9 @@
 //! Systems on which nothing can be observed.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use crate::observation::{Traces, Unavailable};
+use crate::observation::{Served, Traces, Unavailable};
 use crate::scope::{Scope, Steps};
 
 /// Always an error.
@@ -28,8 +29,8 @@ pub fn run_as_daemon_listener() -> Option<ExitCode> {
 pub fn add_go_between(_: &mut std::process::Command) {}
 
 /// None is known. No step is skipped here, whatever this says.
-pub fn served_ports() -> std::collections::BTreeSet<u16> {
-    std::collections::BTreeSet::new()
+pub fn served_ports() -> BTreeMap<u16, Served> {
+    BTreeMap::new()
 }
 
 /// Only Linux has abstract sockets.

@@ -22,6 +22,8 @@ pub struct Services {
     pub environment: Environment,
     /// What else its children inherit, such as the mask for new files.
     pub process_limits: Vec<u64>,
+    /// The terminals among its standard streams.
+    pub terminals: downwind_os::Terminals,
     /// Tells the user what is going on.
     pub events: Arc<dyn Events>,
     /// Tells whether the run is to stop.

@@ -69,6 +69,7 @@ fn can_be_sign(input: &Input) -> bool {
             InputKind::Path(..)
                 | InputKind::Library(_)
                 | InputKind::Claim(_)
+                | InputKind::Port(_)
                 | InputKind::Provided(_)
         )
     )

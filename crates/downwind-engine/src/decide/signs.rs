@@ -6,7 +6,7 @@ use downwind_core::step::Step;
 use downwind_schema::path::RepoPath;
 use downwind_schema::steps::{Input, InputKind, Look, Place};
 
-use crate::watch::{has_random_name, shape};
+use crate::watch::{PORT, has_random_name, shape};
 
 /// Each sign with the name of its file or port. `is_missing` says whether a file that the step leaves is
 /// absent without it.
@@ -21,10 +21,16 @@ pub(super) fn signs(
     }
     for input in step.shared.states().keys().filter(|it| it.is_claim() || it.is_offered_library()) {
         match input.kind() {
-            Some(InputKind::Claim(name)) => signs.insert(input.clone(), name),
-            Some(InputKind::OfferedLibrary(name)) => signs.insert(search_for(&name), name),
-            _ => None,
-        };
+            Some(InputKind::Claim(name)) => {
+                // A server may outlive its test, and then answers any other that tries its port.
+                if let Some(number) = name.strip_prefix(PORT.as_bytes()) {
+                    signs.insert(InputKind::Port(number.to_vec()).into(), name.clone());
+                }
+                signs.insert(input.clone(), name);
+            }
+            Some(InputKind::OfferedLibrary(name)) => drop(signs.insert(search_for(&name), name)),
+            _ => {}
+        }
     }
     signs
 }

@@ -111,9 +111,13 @@ fn tie(
             && written.state_of(sign).is_some_and(|now| read.state_of(sign) != Some(now))
     };
     let kind = match (sign.kind()?, writer.id().is_build_of_tests(), reader.id().kind()) {
-        (InputKind::Claim(_) | InputKind::Provided(_) | InputKind::Library(_), ..) => {
-            TieKind::Shared
-        }
+        (
+            InputKind::Claim(_)
+            | InputKind::Port(_)
+            | InputKind::Provided(_)
+            | InputKind::Library(_),
+            ..,
+        ) => TieKind::Shared,
         (_, false, _) => TieKind::Sought,
         (_, true, CheckKind::Command) if is_outdated() => TieKind::BuiltSince,
         (_, true, CheckKind::Command) => TieKind::Shared,

@@ -77,6 +77,7 @@ impl<'a> Interpreter<'a> {
         if step.kind == StepKind::Run {
             self.sharing.check_presumed_folders(&mut step);
             self.sharing.check_permissions(&mut step);
+            step.other_inputs.extend(trace.asks_for_terminal.then(|| InputKind::Terminal.into()));
             step.other_inputs.extend(claims(trace, &self.traces.prepared, self.places));
         }
 
@@ -163,7 +164,10 @@ impl<'a> Interpreter<'a> {
             (_, Seen::Whole(PathState::Folder)) if self.places.checkout.starts_with(path) => {}
             (_, Seen::Whole(PathState::Absent)) if is_searched_upwards(step) => {}
             _ if self.sharing.is_anothers_work(step, &mut self.path_states, path, seen) => {}
-            _ => self.path_states.add_sight(step, path, seen),
+            _ => {
+                self.path_states.add_sight(step, path, seen);
+                self.add_permissions(step, path, area, seen);
+            }
         }
         if !matches!(area, Area::State(_) | Area::Output) {
             self.add_searches(step, path, area);
@@ -173,6 +177,21 @@ impl<'a> Interpreter<'a> {
         {
             // The program may not be built yet when a skip is decided, so no search would find it.
             step.other_inputs.insert(Input::variable("PATH"));
+        }
+    }
+
+    /// A file's permissions count with its content, and those of a folder apart. The usual ones are left out
+    /// in the checkout, where a check may walk thousands of folders.
+    fn add_permissions(&self, step: &mut StepReader<'a>, path: &Path, area: Area<'_>, seen: Seen) {
+        let is_folder = matches!(seen, Seen::Whole(PathState::Folder | PathState::Listing(_)));
+        let is_unusual = || path.metadata().is_ok_and(|it| downwind_os::is_restricted(&it));
+        if is_folder
+            && step.kind == StepKind::Run
+            && !step.trace.permitted.contains(path)
+            && !self.places.checkout.starts_with(path)
+            && (area != Area::Checkout || is_unusual())
+        {
+            step.other_inputs.insert(InputKind::Permissions(self.places.name(path)).into());
         }
     }
 

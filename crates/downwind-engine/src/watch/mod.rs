@@ -22,7 +22,7 @@ pub use leftovers::add_leftovers;
 pub use observation::{Observation, StepKind};
 pub use places::ToolFolders;
 pub use products::Products;
-pub(crate) use scratch::{has_random_name, shape};
+pub(crate) use scratch::{PORT, has_random_name, shape};
 pub(crate) use variables::Variables;
 pub(crate) use watcher::Surroundings;
 pub use watcher::Watcher;

@@ -8,7 +8,7 @@ use downwind_schema::reads::PathState;
 use downwind_schema::steps::{Input, InputKind, Look, Place};
 use downwind_trace::{Seen, Trace};
 
-use super::probe::{Probe, state_of_fact};
+use super::probe::{Probe, state_of_fact, state_of_port};
 use crate::repository::StateReads;
 
 /// The names that a step has looked for in the folders above the checkout, up to the root.
@@ -56,13 +56,10 @@ pub(super) fn variable_inputs(probe: &Probe<'_>, trace: &Trace) -> Vec<Input> {
 
 /// Whether each port and abstract socket that it has used was served before.
 pub(super) fn port_states(trace: &Trace) -> impl Iterator<Item = (Input, Digest)> {
-    let ports =
-        trace.ports.iter().map(|(port, was_served)| (port.to_string().into_bytes(), was_served));
-    let sockets = trace
-        .abstract_sockets
-        .iter()
-        .map(|(name, was_served)| ([b"@", &name[..]].concat(), was_served));
-    ports
-        .chain(sockets)
-        .map(|(name, &was_served)| (InputKind::Port(name).into(), state_of_fact(was_served)))
+    let ports = trace.ports.iter();
+    let ports = ports.map(|(port, &served)| (port.to_string().into_bytes(), state_of_port(served)));
+    let sockets = trace.abstract_sockets.iter();
+    let sockets =
+        sockets.map(|(name, &was_taken)| ([b"@", &name[..]].concat(), state_of_fact(was_taken)));
+    ports.chain(sockets).map(|(name, state)| (InputKind::Port(name).into(), state))
 }

@@ -1,7 +1,7 @@
 //! Tells what an input is now.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -10,11 +10,12 @@ use std::time::{Duration, SystemTime};
 use bstr::ByteSlice;
 use downwind_core::repo::{Entry, Mode, Tree};
 use downwind_core::step::ABSENT;
+use downwind_os::Terminals;
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
 use downwind_schema::reads::PathState;
 use downwind_schema::steps::{InputKind, Look};
-use downwind_trace::Stamp;
+use downwind_trace::{Served, Stamp};
 use foldhash::{HashMap, HashSet};
 use walkdir::WalkDir;
 
@@ -38,6 +39,7 @@ pub(super) struct Probe<'a> {
     pub(super) tree: &'a Tree,
     pub(super) ci: &'a dyn CiJob,
     pub(super) variables: Variables,
+    pub(super) terminals: Terminals,
     /// What is left out of listings, since it comes and goes with builds and clones.
     pub(super) unlisted: Vec<PathBuf>,
     /// The hashes of files, from earlier runs.
@@ -47,7 +49,7 @@ pub(super) struct Probe<'a> {
     /// The links among the repository's files.
     pub(super) links: OnceCell<HashSet<PathBuf>>,
     pub(super) loader_cache: OnceCell<Vec<u8>>,
-    pub(super) served_ports: OnceCell<BTreeSet<u16>>,
+    pub(super) served_ports: OnceCell<BTreeMap<u16, Served>>,
 }
 
 /// The state of an input at which a trace has found this.
@@ -66,6 +68,13 @@ pub(super) fn state_of(found: PathState) -> Digest {
 /// The state of an input that is only true or false.
 pub(super) fn state_of_fact(is_true: bool) -> Digest {
     state_of(if is_true { PathState::Present } else { PathState::Absent })
+}
+
+pub(super) fn state_of_port(served: Served) -> Digest {
+    match served {
+        Served { tcp: false, udp: false } => ABSENT,
+        Served { tcp, udp } => Digest::of("served", [u8::from(tcp), u8::from(udp)]),
+    }
 }
 
 impl Probe<'_> {
@@ -135,9 +144,22 @@ impl Probe<'_> {
             }
             InputKind::Port(number) => {
                 let port = number.to_str().ok()?.parse().ok()?;
-                Some(state_of_fact(
-                    self.served_ports.get_or_init(downwind_trace::served_ports).contains(&port),
-                ))
+                let ports = self.served_ports.get_or_init(downwind_trace::served_ports);
+                Some(state_of_port(ports.get(&port).copied().unwrap_or_default()))
+            }
+            InputKind::Terminal => {
+                let Terminals { input, output, errors } = self.terminals;
+                let mut encoder = Encoder::new("terminals");
+                for width in [input, output, errors] {
+                    encoder.list(width.map(u16::to_le_bytes).as_slice());
+                }
+                Some(encoder.finish())
+            }
+            InputKind::Permissions(name) => {
+                let folder = self.repository.root().join(downwind_os::path_of_bytes(name));
+                Some(folder.metadata().map_or(ABSENT, |folder| {
+                    Digest::of("permissions", [downwind_os::notable_permissions(&folder)])
+                }))
             }
             InputKind::Repository(part) => self.repository.state(part).ok(),
             InputKind::Variable(name) => {

@@ -4,6 +4,7 @@
 //! and the names in it, and what another check of the same run leaves there can break it.
 
 use std::collections::BTreeSet;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use downwind_schema::reads::PathState;
@@ -15,6 +16,9 @@ use super::places::{Area, Places};
 
 /// What `tempfile`, `mktemp`, rustdoc, rustc and gcc put before six or more random characters.
 const RANDOM_AFTER: [&str; 5] = [".tmp", "tmp.", "rustdoctest", "rustc", "cc"];
+
+/// What starts the name of the claim on a port. Its number follows.
+pub(crate) const PORT: &str = "port ";
 
 /// Whether a step has only seen a path in order to make room for its own files. `written_in` has the
 /// paths that it has written, and the folders above those.
@@ -64,7 +68,7 @@ pub(super) fn claims(
     // Many tests write or add to one log, and none minds the others.
     let minds_others = |path: &Path| {
         matches!(trace.seen.get(path), Some(Seen::Whole(PathState::Absent | PathState::Folder)))
-            || path.symlink_metadata().is_err()
+            || path.symlink_metadata().ok().is_none_or(|left| has_own_permissions(&left))
             || trace.removed.contains(path)
     };
     let is_claimed = |path: &Path| {
@@ -80,7 +84,7 @@ pub(super) fn claims(
     };
     let paths =
         trace.written.union(&trace.removed).filter(|path| is_claimed(path)).filter_map(claim);
-    let ports = trace.bound_ports.iter().map(|port| format!("port {port}").into_bytes());
+    let ports = trace.bound_ports.iter().map(|port| format!("{PORT}{port}").into_bytes());
     let sockets = trace.abstract_sockets.keys().map(|name| [b"socket ", &name[..]].concat());
     paths.chain(ports.chain(sockets).map(InputKind::Claim)).map(Input::from).collect()
 }
@@ -96,6 +100,11 @@ pub(crate) fn shape(path: &[u8]) -> Option<Vec<u8>> {
     let is_plain = |word: &&str| turns(word) == 0 && !word.contains(|it: char| it.is_ascii_digit());
     let start: Vec<&str> = words(name).take_while(is_plain).collect();
     Some(format!("{folder}{}*", start.join("-")).into_bytes())
+}
+
+/// A file that is overwritten keeps its permissions, so only the first to write it can choose them.
+fn has_own_permissions(left: &Metadata) -> bool {
+    left.is_file() && downwind_os::notable_permissions(left) != 0
 }
 
 fn is_own(trace: &Trace, path: &Path) -> bool {

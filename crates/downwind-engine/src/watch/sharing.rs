@@ -129,7 +129,7 @@ impl<'a> Sharing<'a> {
         }
     }
 
-    /// No input shows the permissions of a folder.
+    /// No input ties a check to another that sets the permissions of a folder.
     pub(super) fn check_permissions(&self, step: &mut StepReader<'a>) {
         let trace = step.trace;
         let is_set_for_it = |folder: &&&Path| {

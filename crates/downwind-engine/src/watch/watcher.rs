@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use downwind_core::repo::{NamePatterns, Tree};
 use downwind_core::step::InputStates;
+use downwind_os::Terminals;
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::steps::{Input, InputKind, Look, Place};
 use downwind_trace::{Scope, Traces};
@@ -47,6 +48,8 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) tree: &'a Tree,
     pub(crate) ci: &'a dyn CiJob,
     pub(crate) memo: &'a Memo,
+    /// Those that the steps get.
+    pub(crate) terminals: Terminals,
     pub(crate) harmless_services: &'a NamePatterns,
     /// Where the build tool writes, unless it is told otherwise.
     pub(crate) usual_outputs: &'a [PathBuf],
@@ -65,6 +68,7 @@ impl<'a> Watcher<'a> {
             repository,
             tree,
             ci,
+            terminals,
             memo,
             harmless_services,
             usual_outputs,
@@ -75,6 +79,7 @@ impl<'a> Watcher<'a> {
         let probe = Probe {
             repository,
             ci,
+            terminals,
             variables,
             unlisted,
             memo,

@@ -76,6 +76,8 @@ pub(super) enum SyscallEffect {
     SendsTo,
     /// The same, to the address in the header that its second argument points to.
     SendsMessage,
+    /// It asks whether a descriptor is a terminal, or for the size of that.
+    AsksForTerminal,
     /// It sets what a signal does.
     HandlesSignal,
     /// It asks for a seccomp filter of its own.
@@ -138,6 +140,7 @@ pub(super) const CALLS: &[(c_long, SyscallEffect)] = &[
     (libc::SYS_sendto, SyscallEffect::SendsTo),
     (libc::SYS_sendmsg, SyscallEffect::SendsMessage),
     (libc::SYS_sendmmsg, SyscallEffect::SendsMessage),
+    (libc::SYS_ioctl, SyscallEffect::AsksForTerminal),
     (libc::SYS_rt_sigaction, SyscallEffect::HandlesSignal),
     (libc::SYS_seccomp, SyscallEffect::Filters),
     (libc::SYS_prctl, SyscallEffect::Filters),

@@ -65,6 +65,7 @@ pub(super) fn execute(
         return Ok(());
     };
     recording.state().loaders.forget(process);
+    recording.state().harness_threads.remove(&process);
     if let Some(journal) = recording.state().journals.of(owner).filter(|_| owner != caller.owner) {
         let has = |flag: &str| launch.arguments().iter().any(|word| word == flag);
         journal.is_of_compiler = has("--crate-name");

@@ -31,9 +31,9 @@ pub(super) fn bind(
         }
         Endpoint::Port(port) => {
             recording.state().journals.note_bind(owner, port);
-            let was_taken = recording.state().services.was_served_at_start(port);
+            let was_served = recording.state().services.served_at_start(port);
             recording.update(owner, |trace| {
-                trace.ports.insert(port, was_taken);
+                trace.ports.insert(port, was_served);
                 trace.bound_ports.insert(port);
             });
         }
@@ -87,11 +87,10 @@ pub(super) fn connect(
         Endpoint::Port(port) => {
             recording.state().journals.note_connection(caller.owner, port);
             let was_served = recording.state().services.was_served(port);
-            let is_named = recording.state().services.is_bound(endpoint);
+
             recording.update(caller.owner, |trace| match was_served {
                 Some(was_served) => drop(trace.ports.insert(port, was_served)),
-                // Whoever has opened it by its number needs it to be free.
-                None if is_named => {}
+
                 None => drop(trace.ports.remove(&port)),
             });
         }

@@ -33,6 +33,8 @@ pub(super) struct State<'a> {
     pub(super) loaders: Loaders,
     /// The addresses that each step has sent a datagram to.
     pub(super) sent_to: HashSet<(Owner, Vec<u8>)>,
+    /// The threads on which Rust's test harness runs its own code.
+    pub(super) harness_threads: HashSet<u32>,
 }
 
 impl<'a> Recording<'a> {
@@ -43,6 +45,7 @@ impl<'a> Recording<'a> {
             journals: Journals::new(scope),
             loaders: Loaders::default(),
             sent_to: HashSet::default(),
+            harness_threads: HashSet::default(),
         };
         Self { scope, steps, paths: PathFollower::default(), state: Mutex::new(state) }
     }

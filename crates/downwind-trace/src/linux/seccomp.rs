@@ -25,6 +25,8 @@ const SECOND_ARGUMENT: [u32; 2] = [24, 28];
 const FIRST_ARGUMENT: u32 = 16;
 /// The same for the sixth.
 const SIXTH_ARGUMENT: u32 = 56;
+/// The descriptors below this are standard input, output and error.
+const STANDARD_STREAMS: u32 = 3;
 /// No handler of these can end a call that waits: they have none, or the thread brings them on itself.
 const HARMLESS_SIGNALS: [i32; 9] = [
     libc::SIGABRT,
@@ -109,6 +111,18 @@ fn program(architecture: u32) -> Vec<sock_filter> {
         unless(libc::PR_SET_SECCOMP as u32, 1),
         notify,
         allow,
+    ]);
+    // Of all that `ioctl` does, only asking for a terminal's size, or whether a standard stream is one.
+    program.extend([
+        unless(libc::SYS_ioctl as u32, 8),
+        load(SECOND_ARGUMENT[0]),
+        step(BPF_JMP | BPF_JEQ | BPF_K, libc::TIOCGWINSZ as u32, 5),
+        step(BPF_JMP | BPF_JEQ | BPF_K, libc::TCGETS as u32, 1),
+        unless(libc::TCGETS2 as u32, 2),
+        load(FIRST_ARGUMENT),
+        sock_filter { jf: 1, ..step(BPF_JMP | BPF_JGE | BPF_K, STANDARD_STREAMS, 0) },
+        allow,
+        notify,
     ]);
     program.push(step(BPF_JMP | BPF_JGE | BPF_K, FOREIGN_NUMBERS, CALLS.len() + 1));
     for (position, (number, _)) in CALLS.iter().enumerate() {

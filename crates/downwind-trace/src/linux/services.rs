@@ -1,7 +1,7 @@
 //! Programs on this machine that could read files for a test, and that are not observed.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
@@ -14,6 +14,7 @@ use nix::ifaddrs::getifaddrs;
 use nix::sys::socket::SockaddrStorage;
 
 use super::lineage::Owner;
+use crate::observation::Served;
 
 /// What the C library asks for names, and where it logs.
 const SYSTEM_SOCKETS: &[&str] =
@@ -36,7 +37,7 @@ pub(super) enum Endpoint {
 pub(super) struct Services<'a> {
     /// The ports that were served before any test used one. The kernel is slow to list them, and most
     /// traces never ask.
-    ports: LazyCell<BTreeSet<u16>>,
+    ports: LazyCell<BTreeMap<u16, Served>>,
     /// Those that have been seen served since, each with the maker of its socket if that was observed.
     new_ports: HashMap<u16, Option<Owner>>,
     /// By inode, the sockets of observed processes that may have got any free port.
@@ -44,6 +45,12 @@ pub(super) struct Services<'a> {
     /// The sockets that observed processes have made, each with its latest maker.
     bound: HashMap<Endpoint, Owner>,
     harmless: &'a NamePatterns,
+}
+
+struct ServingSocket {
+    port: u16,
+    inode: u64,
+    is_tcp: bool,
 }
 
 impl Endpoint {
@@ -79,18 +86,16 @@ impl<'a> Services<'a> {
         }
     }
 
-    /// Whether a port was served before any test used one. `None` if a test has opened it since.
-    pub(super) fn was_served(&mut self, port: u16) -> Option<bool> {
-        if self.ports.contains(&port) {
-            return Some(true);
-        }
-        (!self.is_new(port)).then_some(false)
+    /// How a port was served before any test used one. `None` if one has been given it by chance since.
+    pub(super) fn was_served(&mut self, port: u16) -> Option<Served> {
+        let is_known = self.ports.contains_key(&port) || self.is_bound(&Endpoint::Port(port));
+        (is_known || !self.is_new(port)).then(|| self.served_at_start(port))
     }
 
     /// Whether a port that was free at the start has been opened since.
     fn is_new(&mut self, port: u16) -> bool {
         if !self.new_ports.contains_key(&port) && !self.is_bound(&Endpoint::Port(port)) {
-            for (port, inode) in serving_sockets() {
+            for ServingSocket { port, inode, .. } in serving_sockets() {
                 let maker = self.new_ports.entry(port).or_default();
                 *maker = maker.or(self.sockets.get(&inode).copied());
             }
@@ -104,8 +109,8 @@ impl<'a> Services<'a> {
         self.sockets.entry(inode).or_insert(owner);
     }
 
-    pub(super) fn was_served_at_start(&self, port: u16) -> bool {
-        self.ports.contains(&port)
+    pub(super) fn served_at_start(&self, port: u16) -> Served {
+        self.ports.get(&port).copied().unwrap_or_default()
     }
 
     /// Whether an observed process has asked for this very endpoint.
@@ -123,7 +128,7 @@ impl<'a> Services<'a> {
         // What a server reads counts for the step that started it.
         let mut maker = self.bound.get(endpoint).copied();
         if let Endpoint::Port(port) = *endpoint
-            && !self.ports.contains(&port)
+            && !self.ports.contains_key(&port)
         {
             if !self.is_new(port) {
                 return None;
@@ -135,7 +140,7 @@ impl<'a> Services<'a> {
         let name = match endpoint {
             Endpoint::Port(NAME_SERVICE_PORT) => return None,
             Endpoint::Port(port)
-                if maker.is_some() && !is_anothers && !self.ports.contains(port) =>
+                if maker.is_some() && !is_anothers && !self.ports.contains_key(port) =>
             {
                 return None;
             }
@@ -173,12 +178,17 @@ pub fn is_abstract_socket_bound(name: &[u8]) -> bool {
 }
 
 /// The TCP and UDP ports of this machine on which something listens.
-pub fn served_ports() -> BTreeSet<u16> {
-    serving_sockets().into_iter().map(|(port, _)| port).collect()
+pub fn served_ports() -> BTreeMap<u16, Served> {
+    let mut ports: BTreeMap<u16, Served> = BTreeMap::new();
+    for socket in serving_sockets() {
+        let served = ports.entry(socket.port).or_default();
+        served.tcp |= socket.is_tcp;
+        served.udp |= !socket.is_tcp;
+    }
+    ports
 }
 
-/// The same, each with the inode of a socket.
-fn serving_sockets() -> Vec<(u16, u64)> {
+fn serving_sockets() -> Vec<ServingSocket> {
     let tables =
         [("tcp", LISTENING), ("tcp6", LISTENING), ("udp", UNCONNECTED), ("udp6", UNCONNECTED)];
     let mut ports = Vec::new();
@@ -186,10 +196,11 @@ fn serving_sockets() -> Vec<(u16, u64)> {
         // `procfs_core` drops a whole table for one line that it cannot read, which would hide services.
         let table = std::fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default();
         let port = |line: &str| match line.split_whitespace().take(10).collect::<Vec<_>>()[..] {
-            [_, local, _, state, .., inode] if state == serving => Some((
-                u16::from_str_radix(local.rsplit(':').next()?, 16).ok()?,
-                inode.parse().unwrap_or(0),
-            )),
+            [_, local, _, state, .., inode] if state == serving => Some(ServingSocket {
+                port: u16::from_str_radix(local.rsplit(':').next()?, 16).ok()?,
+                inode: inode.parse().unwrap_or(0),
+                is_tcp: name.starts_with("tcp"),
+            }),
             _ => None,
         };
         ports.extend(table.lines().filter_map(port));

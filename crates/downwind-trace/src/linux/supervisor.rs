@@ -13,6 +13,9 @@ use super::recording::Recording;
 use super::seccomp::{Answer, Privileges, Syscall};
 use super::{exec, network, recorder, restarts};
 
+/// Rust's test harness reads this on its own thread, and runs each test on another.
+const HARNESS_VARIABLE: &[u8] = b"RUST_TEST_NOCAPTURE";
+
 pub(super) fn observe(recording: &Recording<'_>, call: &Syscall, privileges: Privileges) -> Answer {
     let effect = CALLS.iter().find(|(number, _)| Some(*number) == call.number);
     let effect = effect
@@ -134,6 +137,13 @@ fn interpret(
                 network::send(recording, call, caller, u64::from_ne_bytes(*address), length[0])?;
             }
         }
+        SyscallEffect::AsksForTerminal => {
+            // Compilers and the test harness only choose colours by it.
+            let is_harness = recording.state().harness_threads.contains(&call.thread);
+            if caller.kind != ProgramKind::Compiler && !is_harness {
+                recording.update(owner, |trace| trace.asks_for_terminal = true);
+            }
+        }
         SyscallEffect::Hides(what) => recording.note_blind_spot(owner, format!("it {what}")),
         SyscallEffect::HandlesSignal | SyscallEffect::Filters | SyscallEffect::Traces => {}
     }
@@ -156,6 +166,9 @@ fn appended_file(
 
 fn note_variable(recording: &Recording<'_>, call: &Syscall, caller: Caller) -> io::Result<Answer> {
     let name = call.text(call.arguments[1])?;
+    if name == HARNESS_VARIABLE {
+        recording.state().harness_threads.insert(call.thread);
+    }
     let is_for_macro = || {
         Ok::<_, io::Error>(recorder::asker(call)?.is_some_and(|file| caller.kind.may_load(&file)))
     };

@@ -68,6 +68,7 @@ impl Setup {
             ci: Box::new(CurrentJob::new(environment())),
             environment: environment(),
             process_limits,
+            terminals: downwind_os::Terminals::own(),
             events,
             signals: Arc::new(ProcessSignals),
             clock: Box::new(clock()?),

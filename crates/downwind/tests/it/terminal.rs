@@ -4,7 +4,7 @@ use std::fs;
 
 use downwind_testkit::{Crate, Repo, Run, Runner, Workspace};
 
-use crate::fixtures::{A_LIB, chain, switched, table, with_a_green, with_each_runner};
+use crate::fixtures::{A_LIB, chain, switched, table, trusting, with_a_green, with_each_runner};
 
 const ESCAPE: char = '\u{1b}';
 
@@ -119,3 +119,13 @@ table!(is_named_with_the_fix {
     missing_tool_for_a_graph: &["git"], "test --build-system bazel", "install Bazel";
     missing_tool_for_a_probe: &["git"], "affected --via cache", "install Bazel";
 });
+
+#[test]
+fn only_a_test_that_asks_for_the_terminal_runs_again_on_one() {
+    let asks = "assert!(!std::io::IsTerminal::is_terminal(&std::io::stdin()));";
+    let crates = Workspace::new().with(Crate::lib("a").test(asks));
+    let repo = trusting(crates.with(Crate::lib("b").test("").doctest("")), "").build();
+    let repo = repo.with_runner(Runner::Cargo);
+    on_a_terminal(&repo, "test < /dev/null").assert_success();
+    on_a_terminal(&repo, "test").assert_code(1).assert_stdout_has("1 of 2 targets");
+}

@@ -83,7 +83,7 @@ fn a_port_that_a_test_opens_must_still_be_free() {
 }
 
 #[test]
-fn another_umask_or_limit_needs_another_pass() {
+fn another_umask_limit_or_ignored_signal_needs_another_pass() {
     let repo = workspace([testing("a", "")]).build();
     let skips_after = |setting: &str| {
         let mut shell = repo.command("sh");
@@ -94,6 +94,8 @@ fn another_umask_or_limit_needs_another_pass() {
     assert!(!skips_after("true") && skips_after("true"));
     assert!(!skips_after("umask 002"));
     assert!(!skips_after("ulimit -n 500"));
+    assert!(!skips_after("trap '' USR1"));
+    assert!(skips_after("trap '' INT QUIT"));
 }
 
 #[test]
@@ -250,4 +252,38 @@ fn a_file_that_a_test_only_writes_counts_once_a_folder_has_its_name() {
     fs::remove_file(&report).unwrap();
     fs::create_dir(report).unwrap();
     assert_caught(&repo);
+}
+
+#[test]
+fn a_signal_that_only_a_background_job_ignores_reaches_a_tests_child() {
+    let quits = r#"assert!(!Command::new("sh").args(["-c", "ulimit -c 0; kill -QUIT $$"]).status().unwrap().success());"#;
+    let repo = workspace([testing("a", quits)]).build();
+    let mut command = repo.command("sh");
+    command.args(["-c", "trap '' QUIT; exec \"$0\" test", env!("CARGO_BIN_EXE_downwind")]);
+    Run::of(&mut command).assert_success();
+}
+
+#[test]
+fn a_port_that_is_served_by_the_other_protocol_is_another_input() {
+    let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let address = socket.local_addr().unwrap();
+    let repo =
+        passed([testing("a", &format!(r#"std::net::TcpListener::bind("{address}").unwrap();"#))]);
+    let _other_server = std::net::TcpListener::bind(address).unwrap();
+    assert_caught(&repo);
+}
+
+#[test]
+fn the_permissions_of_a_folder_count() {
+    let body = r#"use std::os::unix::fs::MetadataExt;
+        assert_eq!(fs::metadata(env::var("KEYS").unwrap()).unwrap().mode() & 0o077, 0);"#;
+    let repo = workspace([testing("a", body)]).build();
+    for folder in [repo.scratch_folder(), repo.path("data")] {
+        let repo = repo.with_env("KEYS", &folder);
+        let permit = |mode| Run::of(repo.command("chmod").arg(mode).arg(&folder)).succeeded();
+        assert!(permit("700"));
+        pass(&repo);
+        assert!(permit("755"));
+        assert_caught(&repo);
+    }
 }

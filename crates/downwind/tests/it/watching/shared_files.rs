@@ -368,3 +368,22 @@ fn a_test_that_a_build_has_revived_runs_before_those_that_it_breaks() {
     add_test(&repo, "b", r#"std::fs::read("../../data/out.log/page").unwrap();"#);
     repo.test().assert_code(1).assert_result("b", "failed");
 }
+
+#[test]
+fn a_test_that_finds_a_port_closed_runs_with_one_that_opens_it() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let repo = two_crates(&format!(r#"std::net::TcpListener::bind("{port}").unwrap();"#), "", "");
+    add_test(&repo, "b", &format!(r#"std::net::TcpStream::connect("{port}").unwrap_err();"#));
+    repo.test().assert_code(0).assert_journal(&["a"]);
+}
+
+#[test]
+fn a_test_that_makes_a_private_file_meets_one_that_writes_it_first() {
+    let makes = r#"use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+        let mut options = fs::File::options();
+        let file = options.write(true).create(true).truncate(true).mode(0o600).open("../../data/key.log");
+        assert_eq!(file.unwrap().metadata().unwrap().mode() & 0o777, 0o600);"#;
+    let repo = two_crates("", makes, "");
+    add_test(&repo, "a", r#"std::fs::write("../../data/key.log", "").unwrap();"#);
+    repo.test().assert_code(1).assert_result("b", "failed");
+}
