@@ -12,8 +12,8 @@ use object::{LittleEndian as LE, ReadCache, SectionIndex};
 use crate::symbols::{Sections, Symbols, libraries};
 use crate::users::users;
 
-/// The starts of the names in the standard library and the harness. `std::` and `test::` alone would also
-/// take in those of `tests/std.rs` and `tests/test.rs`.
+const RUNTIME_CRATES: &[&str] = &["alloc::", "core::", "std::", "test::"];
+/// The starts of the names in the standard library and the harness that are known to be harmless.
 const RUNTIME_NAMES: &[&str] = &[
     "DW.ref.",
     "__dso_handle",
@@ -89,8 +89,11 @@ fn find_process_state(file: File) -> Option<bool> {
     let sections = FileHeader64::<LE>::parse(data).ok()?.sections(LE, data).ok()?;
     let dynamic = Symbols::of(&sections, data, elf::SHT_DYNSYM)?;
     let own = Symbols::of(&sections, data, elf::SHT_SYMTAB).filter(Symbols::are_of_rust)?;
+    let namesake = Namesake::of(&own);
     let is_of_runtime = |symbol: &Sym64<LE>| {
-        starts_with_any(own.demangled(symbol).trim_start_matches(['<', '&']), RUNTIME_NAMES)
+        let name = own.demangled(symbol);
+        is_name_of_runtime(&name)
+            && !namesake.as_ref().is_some_and(|it| it.may_own(&name, own.name(symbol)))
     };
     if own.all.iter().any(|symbol| is_variable(&sections, symbol) && !is_of_runtime(symbol))
         || !libraries(&sections, data)?.iter().all(|name| starts_with_any(name, RUNTIME_LIBRARIES))
@@ -113,6 +116,37 @@ fn find_process_state(file: File) -> Option<bool> {
         own.functions().filter(is_setter).map(|setter| setter.st_value.get(LE)).collect();
     let users = users((&sections, data), &dynamic, may_change_process, &setters)?;
     Some(!users.into_iter().all(|address| own.functions_at(address).any(is_of_runtime)))
+}
+
+/// A method is named `<Type as Trait>::method`, and any crate can give a trait of its own to any type.
+fn is_name_of_runtime(name: &str) -> bool {
+    let of_trait = name.strip_prefix('<').and_then(|rest| rest.split_once(" as "));
+    starts_with_any(name.trim_start_matches(['<', '&']), RUNTIME_NAMES)
+        && of_trait.is_none_or(|(_, rest)| starts_with_any(rest, RUNTIME_CRATES))
+}
+
+/// A crate such as `tests/test.rs`, whose items can have the very names of the runtime's.
+struct Namesake {
+    /// One of [`RUNTIME_CRATES`].
+    path: &'static str,
+    /// The start of its mangled names, which tells their scheme.
+    scheme: Vec<u8>,
+}
+
+impl Namesake {
+    fn of(symbols: &Symbols<'_>) -> Option<Self> {
+        symbols.functions().find_map(|function| {
+            let name = symbols.demangled(function);
+            let path =
+                RUNTIME_CRATES.iter().find(|path| name.strip_prefix(**path) == Some("main"))?;
+            Some(Self { path, scheme: symbols.name(function).get(..2)?.to_vec() })
+        })
+    }
+
+    /// Where the runtime is mangled alike, all of it may be this crate's.
+    fn may_own(&self, name: &str, mangled: &[u8]) -> bool {
+        name.contains(self.path) && mangled.starts_with(&self.scheme)
+    }
 }
 
 /// Whether a symbol names memory that the program's code can write.

@@ -258,12 +258,15 @@ fn a_damaged_file_causes_no_panic() {
 fn only_tests_with_a_static_or_a_setting_can_affect_each_other_in_their_process() {
     let has_state = |body: &str, optimisation: &str| {
         let folder = TempDir::new().unwrap();
-        std::fs::write(folder.path().join("std.rs"), format!("#[test] fn it() {{ {body} }}"))
-            .unwrap();
+        std::fs::write(
+            folder.path().join("test.rs"),
+            format!("#[test] fn run_test() {{ {body} }}"),
+        )
+        .unwrap();
         let mut rustc = Command::new("rustc");
-        rustc.current_dir(&folder).args(["--edition=2021", "--test", optimisation, "std.rs"]);
+        rustc.current_dir(&folder).args(["--edition=2021", "--test", optimisation, "test.rs"]);
         assert!(rustc.status().unwrap().success(), "{body}");
-        downwind_binary::has_process_state(std::fs::File::open(folder.path().join("std")).unwrap())
+        downwind_binary::has_process_state(std::fs::File::open(folder.path().join("test")).unwrap())
     };
     let plain = r#"static WORDS: [&str; 1] = ["true"];
         let map: std::collections::HashMap<_, _> = std::env::vars().collect();
@@ -275,6 +278,12 @@ fn only_tests_with_a_static_or_a_setting_can_affect_each_other_in_their_process(
         for body in [
             "static ONCE: std::sync::OnceLock<()> = std::sync::OnceLock::new(); ONCE.set(()).unwrap();",
             "thread_local!(static COUNT: std::cell::Cell<u8> = 0.into()); assert_eq!(COUNT.replace(1), 0);",
+            r#"trait Count { fn next(&self) -> u8; }
+            impl Count for std::path::Path { fn next(&self) -> u8 {
+                static NEXT: std::sync::atomic::AtomicU8 = std::sync::atomic::AtomicU8::new(0);
+                NEXT.fetch_add(1, std::sync::atomic::Ordering::SeqCst)
+            } }
+            assert_eq!(std::path::Path::new("").next(), 0);"#,
             r#"std::env::set_var("MODE", "fast");"#,
             r#"std::env::set_current_dir("/").unwrap();"#,
             "std::panic::set_hook(Box::new(|_| std::process::exit(1)));",

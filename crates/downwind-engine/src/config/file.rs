@@ -187,7 +187,8 @@ pub(super) struct UnitTable {
     pub(super) always_run: bool,
     /// A command that succeeds if the service that it needs is up. If it fails, the tests still
     /// run, and neither read nor write results. It is asked before and after the run, and gets a
-    /// minute, or the unit's `timeout`
+    /// minute, or the unit's `timeout`. It must prepare no file for the tests, since it is not
+    /// watched, and not asked if they are all skipped
     pub(super) ready: Option<String>,
     /// A command for tests that Cargo does not know. An earlier pass can skip it
     pub(super) test: Option<String>,
