@@ -21,7 +21,7 @@ use crate::tool::{self, CargoVersion};
 use crate::workspace::MANIFEST;
 
 /// Arguments that cannot change whether a complete run passes. Nor can the choice of when to stop,
-/// the number of build jobs or the target folder.
+/// the number of build jobs or the target folder. `--quiet` can, since Cargo hands it on to the tests.
 const NEUTRAL_FLAGS: &[&str] = &[
     "--cargo-message-format",
     "--cargo-quiet",
@@ -38,13 +38,11 @@ const NEUTRAL_FLAGS: &[&str] = &[
     "--no-input-handler",
     "--no-output-indent",
     "--offline",
-    "--quiet",
     "--show-progress",
     "--status-level",
     "--success-output",
     "--timings",
     "--verbose",
-    "-q",
     "-v",
     "-vv",
 ];
@@ -213,6 +211,9 @@ fn cargo_config(layers: Vec<Layer>, purpose: Purpose<'_>) -> Digest {
         }
         if let Some(build) = table.get_mut("build").and_then(Value::as_table_mut) {
             build.retain(|key, _| !NEUTRAL_KEYS.contains(&key));
+        }
+        if let Some(quiet) = table.get("term").and_then(|term| term.get("quiet")) {
+            encoder.bytes(quiet.to_string());
         }
         table.retain(|key, value| {
             !NEUTRAL_KEYS.contains(&key) && !value.as_table().is_some_and(Table::is_empty)

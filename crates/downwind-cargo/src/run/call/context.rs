@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::IsTerminal;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -133,6 +134,10 @@ impl<'a> JobContext<'a> {
         roles: Option<&Roles>,
         stderr_reader: Option<Reader<'_>>,
     ) -> Result<Option<ExitStatus>, Error> {
+        // What is piped in could be no input of a later run.
+        if !std::io::stdin().is_terminal() {
+            command.stdin(Stdio::null());
+        }
         let is_quiet = self.job.quiet_stdout;
         self.relayed(command, stderr_reader, |command, relay| {
             let stdout = || match relay {

@@ -11,13 +11,23 @@ use foldhash::{HashMap, HashSet};
 
 use super::{source_search, stale_programs};
 use crate::graph::Part;
-use crate::outputs::{build_reads, disk};
+use crate::outputs::{build_reads, disk, layout};
 use crate::run::call::context::JobContext;
-use crate::workspace::{Origin, Package};
+use crate::workspace::Package;
 
-const EMBEDS: &str = ".incbin";
-/// The only two directives that read a file. The second also as a string literal may go on.
-const DIRECTIVES: [&str; 5] = [EMBEDS, ".include ", ".include\t", ".include\"", ".include\\"];
+/// The only two directives that read a file, in both cases. The second also as a string literal may go on.
+const DIRECTIVES: [&str; 10] = [
+    ".incbin",
+    ".include ",
+    ".include\t",
+    ".include\"",
+    ".include\\",
+    ".INCBIN",
+    ".INCLUDE ",
+    ".INCLUDE\t",
+    ".INCLUDE\"",
+    ".INCLUDE\\",
+];
 
 /// Removes the incremental caches of the crates whose assembly may read a file, and of those that could
 /// inline it.
@@ -28,30 +38,21 @@ pub(crate) fn remove_incremental_caches(context: &JobContext<'_>) {
     if caches.is_empty() {
         return;
     }
+    if has_library_with_directive(context, &profiles) {
+        return caches.iter().for_each(|cache| disk::remove_tree(cache));
+    }
     let mut sources: Vec<NodeId> =
         source_search::files_with(context, &DIRECTIVES).map(|(node, _)| node).collect();
     sources.extend(with_directive_elsewhere(context, &profiles, &caches));
-    let mut libraries: Vec<PathBuf> =
-        profiles.iter().flat_map(|profile| disk::entries(&profile.join("deps"))).collect();
-    libraries
-        .retain(|file| file.extension().is_some_and(|ending| ending == "rmeta" || ending == "so"));
-    let mut dependencies = HashMap::default();
     let snapshot = context.job.snapshot;
     let mut crates = HashSet::default();
     for package in &context.workspace.packages {
-        let mut third_party =
-            package.dependencies.iter().filter(|it| it.origin == Origin::ThirdParty);
-        let has_macro = third_party.any(|it| {
-            *dependencies
-                .entry(&it.name)
-                .or_insert_with(|| may_embed(context, &libraries, &it.name))
-        });
         let parts = [Part::Library, Part::Tests].map(|part| snapshot.find(&part.key(package)));
         let reaches_source = || {
             let reached = snapshot.reachable(parts.into_iter().flatten());
             sources.iter().any(|node| reached.contains(node))
         };
-        if has_macro || !sources.is_empty() && reaches_source() {
+        if !sources.is_empty() && reaches_source() {
             crates.extend(package.targets.iter().map(|target| target.name.replace('-', "_")));
         }
     }
@@ -85,15 +86,12 @@ fn with_directive_elsewhere(
             && context.places().source(file).is_some_and(|path| snapshot.tree().contains(&path))
     };
     let mut verdicts: HashMap<PathBuf, bool> = HashMap::default();
-    let mut has_directive = |source: PathBuf| {
-        *verdicts.entry(context.folder.join(source)).or_insert_with_key(|file| {
-            !is_searched(file)
-                && fs::read(file)
-                    .is_ok_and(|text| DIRECTIVES.iter().any(|word| text.contains_str(word)))
-        })
+    let mut is_telling = |source: PathBuf| {
+        *verdicts
+            .entry(context.folder.join(source))
+            .or_insert_with_key(|file| !is_searched(file) && has_directive(file))
     };
-    dep_infos
-        .retain(|file| build_reads::of_dep_info(file).paths.into_iter().any(&mut has_directive));
+    dep_infos.retain(|file| build_reads::of_dep_info(file).paths.into_iter().any(&mut is_telling));
     let crates: HashSet<String> = dep_infos.iter().map(|file| crate_name(file)).collect();
 
     let has_crate = |package: &&Package| {
@@ -105,26 +103,35 @@ fn with_directive_elsewhere(
     keys.filter_map(|key| snapshot.find(&key)).collect()
 }
 
-/// Of a cache or a dep-info file, whose name goes on with a hash.
+/// Of a cache, a dep-info file or a library, whose name goes on with a hash.
 fn crate_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.rsplit_once('-').map_or(&*name, |(name, _)| name).to_owned()
 }
 
-/// Whether a third-party crate, or one whose name starts alike, may have a macro that writes the directive.
-fn may_embed(context: &JobContext<'_>, libraries: &[PathBuf], package: &str) -> bool {
-    let start = format!("lib{}", package.replace('-', "_"));
-    let is_its = |file: &&PathBuf| {
-        let name = file.file_name().unwrap_or_default().as_encoded_bytes();
-        name.starts_with_str(&start)
+/// Whether any third-party crate may have a macro that writes a directive. Other crates can pass such a macro
+/// on, and very few have one.
+fn has_library_with_directive(context: &JobContext<'_>, profiles: &BTreeSet<PathBuf>) -> bool {
+    let targets = context.workspace.packages.iter().flat_map(|package| &package.targets);
+    let own: HashSet<String> =
+        targets.map(|target| format!("lib{}", target.name.replace('-', "_"))).collect();
+    let is_third_party = |file: &PathBuf| {
+        file.extension().is_some_and(|ending| ending == "rmeta" || ending == "so")
+            && layout::hash(file).is_some()
+            && !own.contains(&crate_name(file))
     };
-    libraries.iter().filter(is_its).any(|file| {
+    let files = profiles.iter().flat_map(|profile| disk::entries(&profile.join("deps")));
+    files.filter(is_third_party).any(|file| {
         // The hash in its name stands for its content.
-        let key = [b"embeds ", file.as_os_str().as_encoded_bytes()].concat();
+        let key = [b"has a directive ", file.as_os_str().as_encoded_bytes()].concat();
         context.memo.get(&key).unwrap_or_else(|| {
-            let embeds = fs::read(file).is_ok_and(|bytes| bytes.contains_str(EMBEDS));
-            context.memo.put(&key, &embeds);
-            embeds
+            let verdict = has_directive(&file);
+            context.memo.put(&key, &verdict);
+            verdict
         })
     })
+}
+
+fn has_directive(file: &Path) -> bool {
+    fs::read(file).is_ok_and(|bytes| DIRECTIVES.iter().any(|word| bytes.contains_str(word)))
 }

@@ -33,10 +33,9 @@ pub(super) fn files_with<'a>(
             return None;
         }
         let text = fs::read(context.checkout.join(&*path)).ok()?;
-        let has_word = text
-            .lines()
-            .filter(|line| !line.trim_ascii_start().starts_with(b"//"))
-            .any(|line| words.iter().any(|word| line.contains_str(word)));
-        if has_word { Some((node, text)) } else { None }
+        let has_word = |text: &[u8]| words.iter().any(|word| text.contains_str(word));
+        let mut code = text.lines().filter(|line| !line.trim_ascii_start().starts_with(b"//"));
+        // Searching the whole text first is much faster, and rules out most files.
+        (has_word(&text) && code.any(has_word)).then(|| (node, text.clone()))
     })
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use downwind_core::graph::{EdgeKind, Node};
 use downwind_core::step::Step;
 use downwind_engine::watch::{Observation, Watcher};
@@ -24,6 +25,9 @@ use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
 use crate::run::call::roles;
 use crate::workspace::MANIFEST;
+
+/// These decide how rustc divides a crate into objects. Only assembly can tell, as its labels are local to one.
+const FOR_INCREMENTAL_BUILDS: [&str; 3] = ["CARGO_BUILD_INCREMENTAL", "CARGO_INCREMENTAL", "CI"];
 
 pub(super) struct StepMaker<'a> {
     pub(super) context: &'a JobContext<'a>,
@@ -77,10 +81,14 @@ impl StepMaker<'_> {
             self.add_named_inputs(product, trace, &mut observation);
         } else if !is_run {
             // The watch takes some reads of `env!` for the compiler's own.
-            let named =
-                build_reads::of_rustc(&product.paths(), &mut Originals::new(&self.context.folders))
-                    .variables;
-            observation.states.extend(self.watcher.declared(&[], &named).into_iter().flatten());
+            let mut named =
+                build_reads::of_rustc(&product.paths(), &mut Originals::new(&self.context.folders));
+            if named.paths.iter().any(|source| has_assembly(&self.context.folder.join(source))) {
+                named.variables.extend(FOR_INCREMENTAL_BUILDS.map(str::to_owned));
+            }
+            observation
+                .states
+                .extend(self.watcher.declared(&[], &named.variables).into_iter().flatten());
         }
         let mut step = Step { after: links.after, ..observation.into_step() };
         if let Source::Node(key) = &product.source {
@@ -214,6 +222,11 @@ impl StepMaker<'_> {
             None => observation.hole = Some(served_hole()),
         }
     }
+}
+
+fn has_assembly(source: &Path) -> bool {
+    source.extension().is_some_and(|ending| ending == "rs")
+        && fs::read(source).is_ok_and(|text| text.contains_str("asm!"))
 }
 
 /// The name and the version are left out, since a new one makes a new unit.

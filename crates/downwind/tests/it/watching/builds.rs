@@ -238,3 +238,22 @@ fn a_file_counts_that_two_scripts_open_for_writing_and_only_read() {
     std::fs::write(&database, "2").unwrap();
     repo.test().assert_code(1);
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn only_a_crate_with_assembly_depends_on_whether_the_build_is_incremental() {
+    let repo = passed([testing("a", "").code(r#"std::arch::global_asm!("nop");"#)]);
+    repo.with_env("CARGO_INCREMENTAL", "1").test().assert_code(0).assert_journal(&["a"]);
+}
+
+#[test]
+fn a_quiet_run_needs_its_own_pass_since_tests_get_that_flag() {
+    let repo = passed([testing("a", r#"assert!(env::args().all(|word| word != "--quiet"));"#)]);
+    repo.test_with("-- -q").assert_code(1);
+    repo.with_env("CARGO_TERM_QUIET", "true").test().assert_code(1);
+    repo.write(
+        "../cargo-home/config.toml",
+        format!("term.quiet = true\n{}", repo.read("../cargo-home/config.toml")),
+    );
+    repo.test().assert_code(1);
+}

@@ -287,3 +287,12 @@ fn the_permissions_of_a_folder_count() {
         assert_caught(&repo);
     }
 }
+
+#[test]
+fn what_is_piped_into_a_run_reaches_no_test() {
+    let reads = r#"assert_eq!(std::io::read_to_string(std::io::stdin()).unwrap(), "");"#;
+    let repo = workspace([testing("a", reads)]).build();
+    let mut shell = repo.command("sh");
+    shell.args(["-c", "echo words | \"$0\" test", env!("CARGO_BIN_EXE_downwind")]);
+    Run::of(&mut shell).assert_success().assert_stderr_has("2 of 2 targets run");
+}

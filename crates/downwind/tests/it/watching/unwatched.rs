@@ -114,7 +114,10 @@ fn a_file_counts_that_a_downloaded_macro_has_the_assembler_read() {
         .unverified()
         .build()
         .with_env("CARGO_INCREMENTAL", "1");
-    let upstream = repo.upstream(&Crate::empty("x").code(code));
+    let facade = Crate::empty("x").code("pub use inner::embed;");
+    let facade = facade.manifest("[dependencies]\ninner.path = 'inner'");
+    let facade = facade.file("inner/Cargo.toml", "[package]\nname = 'inner'\nedition = '2021'");
+    let upstream = repo.upstream(&facade.file("inner/src/lib.rs", code));
     repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
     repo.update_lockfile("--workspace");
     pass(&repo);
