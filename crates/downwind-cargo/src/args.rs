@@ -109,6 +109,16 @@ const NEXTEST_ONLY: &[&str] = &[
 ];
 
 impl CargoArgs {
+    /// Every file that these name for nextest to take settings from.
+    pub(crate) fn nextest_config_files(&self) -> impl Iterator<Item = &str> {
+        let others = self.runner.array_windows().filter_map(|[flag, value]| match &**flag {
+            "--tool-config-file" => Some(value.split_once(':')?.1),
+            "--user-config-file" => Some(&**value),
+            _ => None,
+        });
+        self.nextest_config.as_deref().into_iter().chain(others)
+    }
+
     /// Adds arguments to those already given.
     pub(crate) fn extend(&mut self, args: &[String]) -> Result<(), ArgsError> {
         let mut rest = args.iter().enumerate();

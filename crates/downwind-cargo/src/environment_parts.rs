@@ -106,12 +106,9 @@ pub(crate) fn key_environment(
     let mut layers = Layers::read(&folder, &call.env, &call.args)?.all;
     layers.retain(|layer| !is_covered(layer));
     let mut command = arguments(&call.args);
-    let nextest_config = call
-        .args
-        .nextest_config
-        .as_ref()
-        .map(|path| fs::read(folder.join(path)).unwrap_or_default());
-    command.list(nextest_config.as_slice()).number(cargo.settings.features as u64);
+    let read = |path: &str| fs::read(folder.join(path)).unwrap_or_default();
+    let nextest_configs: Vec<Vec<u8>> = call.args.nextest_config_files().map(read).collect();
+    command.list(&nextest_configs).number(cargo.settings.features as u64);
     let toolchain = toolchain?;
     let runner = runner?;
     let of_filtersets =

@@ -21,6 +21,7 @@ use crate::error::Error;
 use crate::files::Files;
 use crate::tool::{self, CargoVersion, LOCKFILE_KEY};
 use crate::unit_call::UnitCall;
+use crate::workspace::may_be_target;
 use crate::workspace::{Dependency, LOCKFILE, Package, Skeleton, TargetKind, Workspace};
 use host_flags::HostFlags;
 
@@ -145,10 +146,15 @@ impl<'a> Resolver<'a> {
         encoder.list(
             &self.call.env.iter().flat_map(|(name, value)| [name, value]).collect::<Vec<_>>(),
         );
-        // Cargo refuses a path crate that lacks its library, even one that it would not compile.
-        let others = self.workspace.packages.iter().filter(|package| !package.is_member);
-        for source in others.flat_map(|package| &package.targets).flat_map(|it| &it.source) {
-            encoder.number(self.files.entry(source).is_some().into());
+        // Cargo refuses a path crate that lacks its library or a binary, even one that it would not compile.
+        let tree = self.files.tree;
+        for package in self.workspace.packages.iter().filter(|package| !package.is_member) {
+            for source in package.targets.iter().flat_map(|target| &target.source) {
+                encoder.number(self.files.entry(source).is_some().into());
+            }
+            let files = tree.below(&package.folder).map(|file| &tree[file].path);
+            let found = files.filter(|path| may_be_target(path)).map(|path| path.as_bytes());
+            encoder.list(&found.collect::<Vec<_>>());
         }
         // Cargo reads manifests that the workspace knows nothing of, so the answer holds for this run alone.
         if self.workspace.has_outside_crates()

@@ -18,4 +18,4 @@ pub(crate) use metadata::target_kind;
 pub(crate) use package::{
     CargoTarget, Dependency, DependencyKind, LOCKFILE, MANIFEST, Origin, Package, TargetKind,
 };
-pub(crate) use skeleton::Skeleton;
+pub(crate) use skeleton::{Skeleton, may_be_target};

@@ -123,7 +123,7 @@ pub(super) fn manifests<'a>(files: &Files<'a>) -> impl Iterator<Item = (&'a Repo
 }
 
 /// Whether Cargo may find a target at this path without being told.
-pub(super) fn may_be_target(path: &RepoPath) -> bool {
+pub(crate) fn may_be_target(path: &RepoPath) -> bool {
     let mut upward = path.as_bytes().rsplit_str("/");
     let holds_targets = |folder: Option<&[u8]>| {
         matches!(folder, Some(b"src" | b"bin" | b"tests" | b"examples" | b"benches"))

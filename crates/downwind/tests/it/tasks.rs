@@ -372,3 +372,19 @@ fn config_that_the_command_names_counts_wherever_it_is() {
     repo.symlink("ci", strict.to_str().unwrap());
     run(&repo).assert_code(1);
 }
+
+#[test]
+fn rules_and_templates_in_one_crates_folder_count_for_all() {
+    let lint = r#"for name in "$@"; do
+            [ "$name" = -p ] && continue
+            for rule in crates/a/rules/*; do ! grep -Ff $rule crates/$name/src/lib.rs || exit 1; done
+        done"#;
+    let start = Workspace::new().with(Crate::lib("a").file("rules/first.rs", "dbg!\n"));
+    let start = start.with(Crate::lib("b").code("pub fn f() { todo!() }")).file("lint.sh", lint);
+    let repo = passed(start, "[tasks.lint]\nrun = 'sh lint.sh {packages}'");
+    for rule in ["first.rs", "second.txt"] {
+        repo.write(format!("crates/a/rules/{rule}"), "todo!\n");
+        run(&repo).assert_code(1).assert_result("b", "failed");
+        repo.discard_changes();
+    }
+}

@@ -254,8 +254,8 @@ impl<'a> CrateSteps<'a> {
         step
     }
 
-    /// The named crate that a look was taken for. Of files, only its sources and its manifest can be told
-    /// to be that: any other may be a script, or a tool's config.
+    /// The named crate that a look was taken for. Only its sources and its manifest can be told to be that:
+    /// any other file may be a script, a template or a tool's config, for all crates.
     fn owner(&self, input: &Input, members: &Members<'a>) -> Option<&'a Package> {
         // It may have run a test or a program of one crate, which can look at any other.
         if !self.products.is_empty() {
@@ -268,10 +268,17 @@ impl<'a> CrateSteps<'a> {
             && !members
                 .keys()
                 .any(|other| **other != package.folder && other.is_within(&package.folder));
+        let is_source =
+            |file: &RepoPath| file.as_bytes().ends_with(b".rs") && is_among_sources(package, file);
+        let tree = self.context.job.snapshot.tree();
         let is_own = match look {
-            Look::Content if name.ends_with(b".rs") => !self.script.contains(&*path.to_text()),
+            Look::Content if is_source(&path) => !self.script.contains(&*path.to_text()),
             Look::Content => is_inner && path == package.folder.child(MANIFEST),
-            Look::Kind | Look::Entries => is_inner,
+            Look::Kind => is_inner && is_among_sources(package, &path),
+            Look::Entries => {
+                let mut files = tree.below(&path).map(|file| &tree[file].path);
+                is_inner && is_among_sources(package, &path) && files.all(is_source)
+            }
         };
         (is_own && self.named.iter().any(|id| **id == *package.name)).then_some(package)
     }
@@ -390,4 +397,12 @@ impl<'a> CrateSteps<'a> {
         }
         found.into_iter()
     }
+}
+
+/// Whether a path is the root of one of a package's targets, or in a folder such as `src` that has one.
+fn is_among_sources(package: &Package, path: &RepoPath) -> bool {
+    package.targets.iter().flat_map(|target| &target.source).any(|root| {
+        let folder = root.parent();
+        root == path || folder != package.folder && (*path == folder || path.is_within(&folder))
+    })
 }

@@ -257,3 +257,22 @@ fn a_quiet_run_needs_its_own_pass_since_tests_get_that_flag() {
     );
     repo.test().assert_code(1);
 }
+
+#[test]
+fn a_dependency_that_is_no_member_and_loses_a_declared_binary_fails_the_run() {
+    let fork = Crate::lib("fork").excluded().manifest("[[bin]]\nname = 'cli'");
+    let repo = passed([testing("a", "").dep("fork"), fork.file("src/bin/cli.rs", "fn main() {}")]);
+    repo.remove("crates/fork/src/bin");
+    assert!(!repo.downwind("test --base main").succeeded());
+}
+
+#[test]
+fn the_config_that_an_argument_gives_nextest_counts() {
+    let repo = workspace([testing("a", "")]).file("tool.toml", "").build();
+    let repo = repo.with_runner(Runner::Nextest);
+    let arguments = format!("-- --tool-config-file ci:{}", repo.path("tool.toml").display());
+    repo.test_with(&*arguments).assert_code(0);
+    repo.test_with(&*arguments).assert_code(0).assert_journal(&[]);
+    repo.write("tool.toml", "nextest-version = '9.0.0'");
+    assert!(!repo.downwind(format!("test --base main {arguments}")).succeeded());
+}
