@@ -8,9 +8,8 @@ use downwind_schema::ids::Suite;
 use foldhash::HashSet;
 
 use super::built_features::BuiltFeatures;
-use super::product::{Download, Output, Product, name_and_version};
+use super::product::{Download, Output, Product, name_and_version, title};
 use crate::graph::Part;
-use crate::outputs::product::title;
 use crate::workspace::Package;
 
 /// What came of a build.

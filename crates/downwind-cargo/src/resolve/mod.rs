@@ -21,8 +21,9 @@ use crate::error::Error;
 use crate::files::Files;
 use crate::tool::{self, CargoVersion, LOCKFILE_KEY};
 use crate::unit_call::UnitCall;
-use crate::workspace::may_be_target;
-use crate::workspace::{Dependency, LOCKFILE, Package, Skeleton, TargetKind, Workspace};
+use crate::workspace::{
+    Dependency, LOCKFILE, Package, Skeleton, TargetKind, Workspace, may_be_target,
+};
 use host_flags::HostFlags;
 
 pub(crate) use host_flags::run_as_rustc_wrapper;

@@ -134,7 +134,7 @@ impl<'a> JobContext<'a> {
         roles: Option<&Roles>,
         stderr_reader: Option<Reader<'_>>,
     ) -> Result<Option<ExitStatus>, Error> {
-        // What is piped in could be no input of a later run.
+        // No pass could record what is piped in.
         if !std::io::stdin().is_terminal() {
             command.stdin(Stdio::null());
         }

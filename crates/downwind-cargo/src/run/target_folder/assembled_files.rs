@@ -86,12 +86,14 @@ fn with_directive_elsewhere(
             && context.places().source(file).is_some_and(|path| snapshot.tree().contains(&path))
     };
     let mut verdicts: HashMap<PathBuf, bool> = HashMap::default();
-    let mut is_telling = |source: PathBuf| {
+    let mut has_unsearched_directive = |source: PathBuf| {
         *verdicts
             .entry(context.folder.join(source))
             .or_insert_with_key(|file| !is_searched(file) && has_directive(file))
     };
-    dep_infos.retain(|file| build_reads::of_dep_info(file).paths.into_iter().any(&mut is_telling));
+    dep_infos.retain(|file| {
+        build_reads::of_dep_info(file).paths.into_iter().any(&mut has_unsearched_directive)
+    });
     let crates: HashSet<String> = dep_infos.iter().map(|file| crate_name(file)).collect();
 
     let has_crate = |package: &&Package| {
