@@ -114,6 +114,9 @@ pub struct StoredStep {
     /// The steps whose outputs it has used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<StepId>,
+    /// What those steps had used. It only helps to choose among records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_state: Option<ShortState>,
     /// Why it may have used more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hole: Option<Hole>,

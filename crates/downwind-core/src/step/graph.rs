@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use downwind_schema::digest::{Digest, Encoder};
-use downwind_schema::steps::{Hole, StepId};
+use downwind_schema::steps::{Hole, ShortState, StepId};
 use foldhash::{HashMap, HashSet};
 
-use super::inputs::Step;
+use super::inputs::{Step, short_state};
 use crate::graph::Snapshot;
 
 /// Why the inputs of a step are not all known.
@@ -69,6 +69,15 @@ impl StepGraph {
     /// Covers all that a step uses, itself or through the steps before it.
     pub fn digest(&self, id: &StepId) -> Result<Digest, Gap> {
         self.digests.get(id).cloned().unwrap_or(Err(Gap::Unrecorded))
+    }
+
+    /// Covers the digests of these steps. `None` if there are none, or one has a gap.
+    pub fn state_of(&self, ids: &[StepId]) -> Option<ShortState> {
+        let mut encoder = Encoder::new("steps before");
+        for id in ids {
+            encoder.digest(self.digests.get(id)?.as_ref().ok()?);
+        }
+        (!ids.is_empty()).then(|| short_state(&encoder.finish()))
     }
 
     /// Every step, each after those that it uses.

@@ -3,6 +3,7 @@
 //! A pass is stored at a key that covers the names of the inputs as well as their states. So no
 //! choice of record can make a wrong skip. A poor one only misses a pass.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use downwind_schema::steps::{Hole, Input, ShortState, StepId, StoredStep};
 use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
+use super::graph::StepGraph;
 use super::inputs::{InputSet, Step, short_state};
 use crate::graph::Snapshot;
 
@@ -27,6 +29,8 @@ pub type InputProbe<'a> = dyn Fn(&Input) -> Option<Digest> + 'a;
 
 /// Inputs as a record has them.
 type StoredInputs = Vec<(Input, ShortState)>;
+/// The shared inputs as they are now, by their name, each with its hole if one cannot be examined.
+type SharedSets = HashMap<Option<Digest>, (Arc<InputSet>, Option<Hole>)>;
 
 /// Where the records of one unit's steps are kept.
 #[derive(Clone, Debug)]
@@ -69,6 +73,13 @@ struct Candidate {
     scope: String,
     slot: usize,
     at: Timestamp,
+}
+
+impl StepRow {
+    /// Notes what the steps before it have used, once `graph` has all that a job has updated.
+    pub fn note_earlier_steps(&mut self, graph: &StepGraph) {
+        self.step.after_state = graph.state_of(&self.step.after);
+    }
 }
 
 impl StepStore {
@@ -141,40 +152,71 @@ impl StepRecords {
     }
 
     /// Each step as the record that fits best has it, with the states that its inputs have now.
-    pub fn choose(
-        &mut self,
-        probe: &InputProbe<'_>,
-        declared: &Snapshot,
-    ) -> BTreeMap<StepId, Step> {
+    pub fn choose(&mut self, probe: &InputProbe<'_>, declared: &Snapshot) -> StepGraph {
         let mut all = std::mem::take(&mut self.candidates);
-        let mut shared_sets: HashMap<Option<Digest>, (Arc<InputSet>, Option<Hole>)> =
-            HashMap::default();
+        let mut shared_sets = SharedSets::default();
         let mut steps = BTreeMap::new();
+        let mut ties = HashMap::default();
         for (id, candidates) in &mut all {
             if candidates.len() > 1 {
-                candidates.sort_by_cached_key(|candidate| {
-                    let distance = self.distance(candidate, probe, declared);
-                    (distance, candidate.stored.hole.is_some(), std::cmp::Reverse(candidate.at))
-                });
+                ties.insert(id.clone(), self.sort(candidates, probe, declared));
             }
-            let Some(best) = candidates.first() else { continue };
-            let (own, unreadable) = states_now(&best.stored.inputs, probe);
-            let (shared, shared_unreadable) =
-                shared_sets.entry(best.stored.shared).or_insert_with(|| {
-                    let (set, hole) = states_now(self.shared_inputs(best), probe);
-                    (Arc::new(set), hole)
-                });
-            let step = Step {
-                own,
-                shared: shared.clone(),
-                nodes: best.stored.nodes.iter().map(|(key, _)| key.clone()).collect(),
-                after: best.stored.after.iter().cloned().collect(),
-                hole: best.stored.hole.clone().or(unreadable).or_else(|| shared_unreadable.clone()),
-            };
-            steps.insert(id.clone(), step);
+            let best = candidates.first();
+            steps.extend(best.map(|it| (id.clone(), self.step_now(it, probe, &mut shared_sets))));
+        }
+        let graph = StepGraph::new(steps, declared);
+
+        // Another binary may use other names, such as a process id, where no input shows a difference.
+        let fits_earlier_steps = |Candidate { stored, .. }: &Candidate| {
+            stored.after_state.is_none_or(|state| graph.state_of(&stored.after) == Some(state))
+        };
+        let mut better = BTreeMap::new();
+        for (id, count) in ties {
+            let Some(tied) = all.get_mut(&id).map(|all| &mut all[..count]) else { continue };
+            if let Some(position @ 1..) = tied.iter().position(fits_earlier_steps) {
+                tied.swap(0, position);
+                better.insert(id, self.step_now(&tied[0], probe, &mut shared_sets));
+            }
         }
         self.candidates = all;
-        steps
+        if better.is_empty() { graph } else { graph.with(better, declared) }
+    }
+
+    /// Puts the records that fit best first, and gives how many those are. The newest leads them.
+    fn sort(
+        &self,
+        candidates: &mut Vec<Candidate>,
+        probe: &InputProbe<'_>,
+        declared: &Snapshot,
+    ) -> usize {
+        let misfit =
+            |it: &Candidate| (self.distance(it, probe, declared), it.stored.hole.is_some());
+        let mut ranked: Vec<_> = candidates.drain(..).map(|it| (misfit(&it), it)).collect();
+        ranked.sort_by_key(|(misfit, candidate)| (*misfit, Reverse(candidate.at)));
+        let count = ranked.iter().take_while(|(misfit, _)| *misfit == ranked[0].0).count();
+        candidates.extend(ranked.into_iter().map(|(_, candidate)| candidate));
+        count
+    }
+
+    fn step_now(
+        &self,
+        candidate: &Candidate,
+        probe: &InputProbe<'_>,
+        shared_sets: &mut SharedSets,
+    ) -> Step {
+        let stored = &candidate.stored;
+        let (own, unreadable) = states_now(&stored.inputs, probe);
+        let (shared, shared_unreadable) = shared_sets.entry(stored.shared).or_insert_with(|| {
+            let (set, hole) = states_now(self.shared_inputs(candidate), probe);
+            (Arc::new(set), hole)
+        });
+        Step {
+            own,
+            shared: shared.clone(),
+            nodes: stored.nodes.iter().map(|(key, _)| key.clone()).collect(),
+            after: stored.after.iter().cloned().collect(),
+            hole: stored.hole.clone().or(unreadable).or_else(|| shared_unreadable.clone()),
+        }
     }
 
     /// The scope that new records are written in.
@@ -244,6 +286,7 @@ impl StepRecords {
             shared,
             nodes: node_states(&step, declared),
             after: step.after.iter().cloned().collect(),
+            after_state: None,
             hole: step.hole.clone(),
         };
         let slot = self.slot_for(id, &stored);

@@ -105,9 +105,9 @@ impl Rows {
         };
         let mut records = StepRecords::new(store.clone(), at_keys(store.keys(["a"].into_iter())));
         records.add_shared(at_keys(records.shared_keys()));
-        let mut chosen =
+        let chosen =
             records.choose(&|input| Some(now.get(input).copied().unwrap_or(ABSENT)), &declared());
-        (records, chosen.remove(&id("test")))
+        (records, chosen.get(&id("test")).cloned())
     }
 
     /// Gives how many rows it has written.

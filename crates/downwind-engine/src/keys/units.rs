@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use downwind_core::key::{Key, NoKeyReason, READS_PART, TREE_PART};
-use downwind_core::step::{Gap, StepGraph, StepRecords, StepStore};
+use downwind_core::step::{Gap, StepRecords, StepStore};
 use downwind_schema::digest::Digest;
 use downwind_schema::ids::{CheckKind, UnitName};
 use downwind_schema::records::StoredResult;
@@ -108,7 +108,7 @@ pub(crate) fn unit_keys(
         if let (Ok(declared), Ok(watcher), Some(keys)) =
             (key_graph(context, selected), watcher, all.get_mut(&unit.unit.name))
         {
-            let graph = StepGraph::new(records.choose(&watcher.remembering(), declared), declared);
+            let graph = records.choose(&watcher.remembering(), declared);
             keys.steps = Some(UnitSteps { records, graph });
         }
     }

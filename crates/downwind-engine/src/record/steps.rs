@@ -69,6 +69,7 @@ pub(crate) fn record_steps(
         );
     }
     steps.graph = std::mem::take(&mut steps.graph).with(updated, declared);
+    rows.iter_mut().for_each(|row| row.note_earlier_steps(&steps.graph));
     recorder.write(recorder.step_results(&plan.unit.name, steps.records.own_scope(), rows));
 
     let tree = selected.head.tree.digest();

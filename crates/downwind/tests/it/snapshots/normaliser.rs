@@ -39,6 +39,7 @@ const MASKS: &[(&str, &str)] = &[
     (r"(first failure after|about|would take) \d+ s", "$1 [duration]"),
     (r", which saves about \d+ \w+", ""),
     (r#"",[1-9]\d*\]"#, r#"",[state]]"#),
+    (r#""after_state":\d+"#, r#""after_state":[state]"#),
     (r"[\d.]+ [kMG]B are left", "[size] are left"),
     (r"(checks took|it cost) [\d.]+ s(, or \d+%)?", "$1 [duration]"),
     (r#"time="[\d.]+""#, r#"time="[duration]""#),

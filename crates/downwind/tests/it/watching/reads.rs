@@ -141,3 +141,13 @@ fn the_folders_on_the_way_to_a_path_count() {
     repo.write("crates/a/conf", "");
     assert_caught(&repo);
 }
+
+#[test]
+fn undoing_an_edit_finds_the_old_pass_of_a_test_that_looks_for_other_names_in_each_run() {
+    let looks = r#"a::f(); assert!(!Path::new(&format!("lock-{}", std::process::id())).exists());"#;
+    let repo = passed([testing("a", looks).code("pub fn f() {}")]);
+    repo.append("crates/a/src/lib.rs", "// edited");
+    repo.test().assert_code(0).assert_journal(&["a"]);
+    repo.discard_changes();
+    repo.test().assert_code(0).assert_journal(&[]);
+}
