@@ -1,5 +1,5 @@
 //! Reads ELF programs and shared libraries: digests that are equal when the programs behave alike,
-//! how their code can get at the environment, and what it can keep in its process.
+//! how their code can get at the environment and at files, and what it can keep in its process.
 //!
 //! This crate is internal to downwind and has no stable interface.
 
@@ -13,10 +13,12 @@ mod liveness;
 mod loaded;
 mod operands;
 mod options;
+mod outside_reads;
 mod panics;
 mod pieces;
 mod process_state;
 mod reading;
+mod runtime;
 mod shape;
 mod standard;
 mod symbols;
@@ -28,6 +30,7 @@ use downwind_schema::digest::Digest;
 pub use environment::{EnvironmentAccess, environment_access};
 use image::Image;
 pub use options::DigestOptions;
+pub use outside_reads::may_read_outside;
 pub use process_state::has_process_state;
 pub use reading::Layout;
 

@@ -9,7 +9,8 @@ use object::elf::{self, FileHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, ReadCache, SectionIndex};
 
-use crate::symbols::{Sections, Symbols, libraries};
+use crate::runtime::{is_harmless_import, needs_only_runtime, starts_with_any};
+use crate::symbols::{Sections, Symbols};
 use crate::users::users;
 
 const RUNTIME_CRATES: &[&str] = &["alloc::", "core::", "std::", "test::"];
@@ -48,23 +49,6 @@ const RUNTIME_NAMES: &[&str] = &[
     "test::term::",
     "test::test_main",
 ];
-/// Any other library may have statics of its own.
-const RUNTIME_LIBRARIES: &[&str] =
-    &["ld-linux", "libc.so", "libdl.so", "libgcc_s.so", "libm.so", "libpthread.so", "librt.so"];
-/// The starts of the names of imports that the compiler puts into any function, and that change nothing.
-const HARMLESS_IMPORTS: &[&str] = &[
-    "_Unwind_",
-    "__cxa_finalize",
-    "__errno_location",
-    "__tls_get_addr",
-    "bcmp",
-    "close",
-    "free",
-    "malloc",
-    "mem",
-    "realloc",
-    "strlen",
-];
 /// The standard library's functions that change the process, by their last names.
 const SETTERS: [&str; 9] = [
     "chdir",
@@ -96,16 +80,12 @@ fn find_process_state(file: File) -> Option<bool> {
             && !namesake.as_ref().is_some_and(|it| it.may_own(&name, own.name(symbol)))
     };
     if own.all.iter().any(|symbol| is_variable(&sections, symbol) && !is_of_runtime(symbol))
-        || !libraries(&sections, data)?.iter().all(|name| starts_with_any(name, RUNTIME_LIBRARIES))
+        || !needs_only_runtime(&sections, data)?
     {
         return Some(true);
     }
 
-    // Only the runtime asks for a function that may be missing.
-    let may_change_process = |import: &Sym64<LE>| {
-        import.st_bind() == elf::STB_GLOBAL
-            && !starts_with_any(&String::from_utf8_lossy(dynamic.name(import)), HARMLESS_IMPORTS)
-    };
+    let may_change_process = |import: &Sym64<LE>| !is_harmless_import(&dynamic, import);
     let is_setter = |function: &&Sym64<LE>| {
         let name = own.demangled(function);
         let path = name.split("::<").next().unwrap_or_default();
@@ -160,8 +140,4 @@ fn is_variable(sections: &Sections<'_>, symbol: &Sym64<LE>) -> bool {
     symbol.st_size.get(LE) > 0
         && section.sh_flags(LE).contains(elf::SHF_WRITE)
         && !is_relocated_constant
-}
-
-fn starts_with_any(name: &str, starts: &[&str]) -> bool {
-    starts.iter().any(|start| name.starts_with(start))
 }

@@ -293,3 +293,41 @@ fn only_tests_with_a_static_or_a_setting_can_affect_each_other_in_their_process(
         }
     }
 }
+
+#[test]
+fn a_macro_that_reads_more_than_its_tokens_is_told_from_one_that_does_not() {
+    let may_read = |body: &str, optimisation: &str| {
+        let folder = TempDir::new().unwrap();
+        let code = format!(
+            "use proc_macro::TokenStream; use std::path::Path;
+            #[proc_macro] pub fn m(input: TokenStream) -> TokenStream {{
+                let text = input.to_string(); let value = {{ {body} }};
+                format!(\"{{value:?}}\").parse().unwrap()
+            }}"
+        );
+        std::fs::write(folder.path().join("m.rs"), code).unwrap();
+        let mut rustc = Command::new("rustc");
+        rustc.current_dir(&folder).args(["--edition=2021", "--cap-lints=allow", optimisation]);
+        rustc.args(["--crate-type=proc-macro", "--extern=proc_macro", "m.rs"]);
+        assert!(rustc.status().unwrap().success(), "{body}");
+        downwind_binary::may_read_outside(
+            std::fs::File::open(folder.path().join("libm.so")).unwrap(),
+        )
+    };
+    let plain = r#"static SEEN: std::sync::Mutex<u8> = std::sync::Mutex::new(0);
+        eprintln!("{}", Path::new(&text).join("a").display());
+        std::collections::HashMap::from([(text, *SEEN.lock().unwrap())])"#;
+    for optimisation in ["-Copt-level=0", "-Copt-level=3"] {
+        assert!(!may_read(plain, optimisation), "{optimisation}");
+        for body in [
+            "std::fs::read(text).ok()",
+            "[text].map(std::env::var_os)",
+            "Path::new(&text).exists()",
+            "Path::new(&text).is_file()",
+            "std::process::Command::new(text).status().is_ok()",
+            r#"extern "C" { fn getenv(name: *const u8) -> usize; } unsafe { getenv(text.as_ptr()) }"#,
+        ] {
+            assert!(may_read(body, optimisation), "{body} {optimisation}");
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! Edges from manifests and the lockfile.
 
 use bstr::ByteSlice;
-use downwind_core::graph::{EdgeKind, Fact, NodeId, SnapshotBuilder};
+use downwind_core::graph::{EdgeKind, Fact, Node, NodeId, SnapshotBuilder};
 use downwind_core::repo::FileId;
 use downwind_schema::digest::Digest;
 use downwind_schema::path::RepoPath;
@@ -12,6 +12,11 @@ use super::nodes::labelled_node;
 use crate::inventory::{Crate, Evidence, Inventory};
 use crate::resolve::Lockfile;
 use crate::workspace::{Dependency, DependencyKind, Origin, Package};
+
+/// The key of the node for the whole lockfile, as Cargo will leave it.
+pub(crate) const LOCKFILE_NODE: &str = "the resolved lockfile";
+/// Starts the key of the node of a third-party crate.
+const LOCKED: &str = "locked ";
 
 /// The nodes of third-party crates, by name.
 pub(super) type ThirdPartyNodes<'a> = HashMap<&'a str, Vec<NodeId>>;
@@ -37,6 +42,20 @@ pub(super) fn add<'a>(
         }
     }
     linker.third_party
+}
+
+/// Whether it is the node of a third-party crate.
+pub(crate) fn is_locked(node: &Node) -> bool {
+    node.key.starts_with(LOCKED)
+}
+
+/// Adds the node that only the steps which read the lockfile depend on.
+pub(super) fn add_lockfile_node(graph: &mut SnapshotBuilder, inventory: &Inventory<'_>) {
+    let Evidence::Resolved([(_, resolution), ..]) = inventory.evidence else { return };
+    let path = inventory.workspace.lockfile();
+    let (node, _) = labelled_node(graph, LOCKFILE_NODE, LOCKFILE_NODE, &path);
+    let digest = resolution.lockfile.meaning();
+    graph[node].facts.push(Fact { name: "its packages".into(), path, digest });
 }
 
 struct DependencyLinker<'a, 'g> {
@@ -122,7 +141,7 @@ impl<'a> DependencyLinker<'a, '_> {
             };
             let title = format!("{} {}", package.name, package.version);
             let (node, _) =
-                labelled_node(self.graph, &format!("locked {title} {source}"), &title, &path);
+                labelled_node(self.graph, &format!("{LOCKED}{title} {source}"), &title, &path);
             let name = format!("the checksum of {title}").into();
             let digest = Digest::of("checksum", &package.checksum);
             self.graph[node].facts.push(Fact { name, path: path.clone(), digest });

@@ -32,6 +32,7 @@ pub(crate) use crate::discover::is_replaced_for_children;
 pub(crate) use crate::inventory::{Evidence, Part, Subject, is_tools_own};
 pub(crate) use compile_checks::is_always_checked;
 pub(crate) use coverage::{Coverage, OwnershipIndex, StoredInputs};
+pub(crate) use dependencies::{LOCKFILE_NODE, is_locked};
 pub(crate) use programs::{Artifact, started_artifacts};
 pub(crate) use targets::{all_targets_key, targets_key};
 
@@ -52,6 +53,7 @@ fn build_declared(subject: Subject<'_>) -> SnapshotBuilder {
     nodes::add_manifests(&mut graph, &mut sets, &inventory);
     targets::add(&mut graph, &inventory);
     dependencies::add(&mut graph, &mut sets, &inventory);
+    dependencies::add_lockfile_node(&mut graph, &inventory);
     features::add(&mut graph, &inventory);
     declared::add(&mut graph, &mut sets, &inventory);
     compile_checks::add(&mut graph, &inventory);

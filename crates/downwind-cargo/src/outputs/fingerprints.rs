@@ -71,10 +71,20 @@ impl UnitFolders {
         Some(sources.first()?.ancestors().any(local_crates::is_downloaded))
     }
 
+    /// Its file, if it is a procedural macro. Other shared libraries have no hash in their names.
+    pub(crate) fn macro_file(&self) -> Option<PathBuf> {
+        let name = self.library_name()?;
+        Some(self.libraries.join(format!("lib{name}-{}.so", self.hash))).filter(|it| it.is_file())
+    }
+
+    fn library_name(&self) -> Option<String> {
+        let list = self.source_list()?;
+        Some(layout::file_name(&list).strip_prefix("dep-lib-")?.replace('-', "_"))
+    }
+
     /// rustc's own list of the sources, if it is a library.
     pub(crate) fn library_dep_info(&self) -> Option<PathBuf> {
-        let list = self.source_list()?;
-        let name = layout::file_name(&list).strip_prefix("dep-lib-")?.replace('-', "_");
+        let name = self.library_name()?;
         let names = [format!("{name}-{}.d", self.hash), format!("{name}.d")];
         names.into_iter().map(|name| self.libraries.join(name)).find(|file| file.is_file())
     }

@@ -37,6 +37,7 @@ pub(crate) struct Download {
     pub(crate) package_id: String,
     pub(crate) files: Vec<PathBuf>,
     pub(crate) is_macro: bool,
+    pub(crate) is_fresh: bool,
 }
 
 /// What a product is made from.

@@ -71,3 +71,27 @@ macro_rules! table {
     )+};
 }
 pub(crate) use table;
+
+/// For a macro: the variable `VALUE`, or else `data/override` in the workspace, or else 1.
+pub const READS_VALUE: &str = r#"let mut arguments = std::env::args().skip_while(|word| word != "--out-dir");
+    let libraries = std::path::PathBuf::from(arguments.nth(1).unwrap());
+    let file = libraries.ancestors().nth(3).unwrap().join("data/override");
+    std::env::var("VALUE").ok().or(std::fs::read_to_string(file).ok()).unwrap_or("1".into())"#;
+
+/// Has `a`, whose manifest ends in its dependencies, download `x`. There, a macro with this `body` gives
+/// the text of the constant `VALUE`.
+pub fn depend_on_macro_user(repo: &Repo, body: &str) {
+    let code = format!(
+        "use proc_macro::TokenStream;
+        #[proc_macro] pub fn value(_: TokenStream) -> TokenStream {{ let text = {{ {body} }}; text.parse().unwrap() }}"
+    );
+    let manifest = "[package]\nname = 'inner'\nedition = '2021'\n[lib]\nproc-macro = true";
+    let user = Crate::empty("x")
+        .code("pub const VALUE: u32 = inner::value!();")
+        .manifest("[dependencies]\ninner.path = 'inner'")
+        .file("inner/Cargo.toml", manifest)
+        .file("inner/src/lib.rs", &code);
+    let upstream = repo.upstream(&user);
+    repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
+    repo.update_lockfile("--workspace");
+}

@@ -2,7 +2,9 @@
 
 use downwind_testkit::{Crate, Repo, Run, TestResults, Workspace};
 
-use crate::fixtures::{A_LIB, B_LIB, OTHER_LIB, chain, trusting};
+use crate::fixtures::{
+    A_LIB, B_LIB, OTHER_LIB, READS_VALUE, chain, depend_on_macro_user, trusting,
+};
 
 const CLIPPY: &str = "[tasks.clippy]\nrun = 'cargo clippy {packages} -- -D warnings'";
 const LINTED: &str = "pub fn same(value: u32) -> u32 { return value; }";
@@ -337,6 +339,22 @@ fn no_pass_of_a_task_rests_on_what_its_earlier_run_has_left_in_the_target_folder
     repo.replace("crates/a/Cargo.toml", "name = 'a'", "name = 'renamed'");
     run(&repo);
     repo.remove("target");
+    run(&repo).assert_code(1);
+}
+
+#[test]
+fn what_a_macro_reads_in_a_downloaded_crate_counts_for_a_task() {
+    let a = Crate::empty("a").code("const _: () = assert!(x::VALUE == 1);");
+    let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
+    let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
+    depend_on_macro_user(&repo, READS_VALUE);
+    repo.cargo("check").assert_success();
+    assert_runs(&repo, &["a"]);
+    assert_runs(&repo, &[]);
+    repo.append(A_LIB, "// edited");
+    let second = assert_runs(&repo, &["a"]);
+    assert!(!second.stderr.contains("Checking x "), "{second}");
+    repo.write("data/override", "2");
     run(&repo).assert_code(1);
 }
 

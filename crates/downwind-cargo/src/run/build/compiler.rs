@@ -90,7 +90,7 @@ impl<'a> Compiler<'a> {
         let mut removals: HashMap<Vec<PathBuf>, usize> = HashMap::default();
         let mut emptied = HashSet::default();
         loop {
-            let roles = Roles::new(call.watches_build());
+            let roles = Roles::of_build(call.watches_build(), call.has_compiler_cache());
             let hidden = self.freshness.hide_unwatched(call);
             let (mut built, timings) = self.compile_once(call, command, &roles)?;
             drop(hidden);

@@ -147,7 +147,15 @@ impl<'a> MessageReader<'a> {
                 Some(folder) if !local_crates::is_downloaded(folder) => {
                     Source::Folder(folder.into())
                 }
-                _ => return built.downloads.push(Download { package_id, files, is_macro }),
+                _ => {
+                    let is_fresh = artifact.fresh;
+                    return built.downloads.push(Download {
+                        package_id,
+                        files,
+                        is_macro,
+                        is_fresh,
+                    });
+                }
             }
         };
         let files = files.into_iter().map(with_version).collect();

@@ -127,6 +127,14 @@ impl<'a> JobContext<'a> {
         self.job.watch.is_some_and(|watch| watch.covers_build)
     }
 
+    /// Whether a server compiles in the place of rustc.
+    pub(crate) fn has_compiler_cache(&self) -> bool {
+        let wrapper = self.config.build.rustc_wrapper.as_ref();
+        wrapper
+            .and_then(|wrapper| wrapper.file_stem())
+            .is_some_and(|name| name == "sccache" || name == "cachepot")
+    }
+
     /// Runs tests, whose output goes to the user. There is no status if the job was stopped.
     pub(crate) fn stream(
         &self,

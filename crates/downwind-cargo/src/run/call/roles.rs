@@ -18,12 +18,15 @@ pub(crate) const SHIM_PREFIX: &str = "downwind-shim-";
 /// These start the names of the traces of a build.
 const COMPILER: &str = "rustc ";
 const SCRIPT: &str = "script ";
+const DOWNLOAD: &str = "download ";
 
 /// The steps of some calls.
 #[derive(Default)]
 pub(crate) struct Roles {
     /// Whether compilers, build scripts and doctests are steps.
     covers_build: bool,
+    /// Whether the compilers of downloaded crates are too. Which of them run a macro that reads shows only later.
+    covers_downloads: bool,
     /// The name of each test binary's trace, by each of its paths.
     binaries: HashMap<PathBuf, String>,
     /// Those of the steps that have tried something which the watch makes fail.
@@ -34,6 +37,16 @@ pub(crate) struct Roles {
 /// The name of the trace of the call of rustc that writes this dep-info file.
 pub(crate) fn of_compiler(dep_info: &Path) -> String {
     format!("{COMPILER}{}", dep_info.display())
+}
+
+/// The same for a downloaded crate.
+pub(crate) fn of_download(dep_info: &Path) -> String {
+    format!("{DOWNLOAD}{}", dep_info.display())
+}
+
+/// Whether it is the name of such a trace.
+pub(crate) fn is_of_download(name: &str) -> bool {
+    name.strip_prefix(DOWNLOAD).is_some_and(|rest| !rest.starts_with("run "))
 }
 
 /// The name of the trace of a build script.
@@ -68,6 +81,11 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Roles {
     pub(crate) fn new(covers_build: bool) -> Self {
         Self { covers_build, ..Self::default() }
+    }
+
+    /// For a call that only builds. A compiler cache would keep the macros of downloads out of sight.
+    pub(crate) fn of_build(covers_build: bool, has_compiler_cache: bool) -> Self {
+        Self { covers_downloads: !has_compiler_cache, ..Self::new(covers_build) }
     }
 
     pub(crate) fn add_binary(&mut self, suite: &Suite, path: &Path) {
@@ -117,14 +135,14 @@ impl Roles {
                 .filter(|_| arguments.contains(&"--test".into()))?;
             return Some(of_suite(&suite::doctests(package.to_str()?)));
         };
-        // A downloaded crate cannot be edited, and rustc's own list of its inputs serves for it.
-        if local_crates::is_downloaded(Path::new(&launch.variable("CARGO_MANIFEST_DIR")?)) {
-            return None;
-        }
         let mut options = values_of(arguments, "-C").filter_map(OsStr::to_str);
         let suffix =
             options.find_map(|option| option.strip_prefix("extra-filename=")).unwrap_or_default();
-        Some(of_compiler(&Path::new(out_dir).join(format!("{crate_name}{suffix}.d"))))
+        let dep_info = Path::new(out_dir).join(format!("{crate_name}{suffix}.d"));
+        if !local_crates::is_downloaded(Path::new(&launch.variable("CARGO_MANIFEST_DIR")?)) {
+            return Some(of_compiler(&dep_info));
+        }
+        self.covers_downloads.then(|| of_download(&dep_info))
     }
 }
 

@@ -8,6 +8,7 @@ pub(super) mod command_leftovers;
 pub(super) mod freshness_log;
 pub(super) mod locking;
 mod prebuilt;
+pub(super) mod reading_macros;
 pub(super) mod replaced_outputs;
 pub(super) mod rustc_answers;
 mod script_outputs;

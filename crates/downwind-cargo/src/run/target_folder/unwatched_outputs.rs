@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
-use super::stale_programs;
+use super::{reading_macros, stale_programs};
 use crate::outputs::disk;
 use crate::outputs::fingerprints::UnitFolders;
 use crate::outputs::script_files::ScriptFiles;
@@ -40,11 +40,18 @@ impl UnwatchedOutputs {
             let others = units.iter().filter(|unit| unit.is_downloaded() == Some(false));
             editable.extend(others.map(|unit| unit.package.clone()));
         }
-        units.retain(|unit| editable.contains(&unit.package) && !watched.contains(&*unit.hash));
+        let macro_users = reading_macros::users(call);
+        units.retain(|unit| !watched.contains(&*unit.hash));
+        let (with_macros, mut units): (Vec<UnitFolders>, Vec<UnitFolders>) =
+            units.into_iter().partition(|unit| {
+                macro_users.contains(&unit.package) && unit.is_downloaded() == Some(true)
+            });
+        units.retain(|unit| editable.contains(&unit.package));
         // A downloaded crate can have the name of one in the workspace.
         let namesakes = units.iter().filter(|unit| unit.is_downloaded() == Some(true));
         let namesakes: HashSet<String> = namesakes.map(|unit| unit.package.clone()).collect();
         units.retain(|unit| !namesakes.contains(&unit.package));
+        units.extend(with_macros.into_iter().filter(|_| !call.has_compiler_cache()));
 
         let hidden = Self::of(&units);
         if is_first_build && hidden.units.iter().any(|paths| !paths.is_empty()) {

@@ -17,6 +17,7 @@ use crate::graph::{self, all_targets_key};
 use crate::outputs::layout::{self, Originals};
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::stale_programs;
+use crate::run::watch::downloads::unexamined_download;
 use crate::workspace::{DependencyKind, MANIFEST, Origin, Package};
 
 /// The names of a crate's steps: what its dependents need, its other units, and, for a command that
@@ -233,7 +234,9 @@ impl<'a> CrateSteps<'a> {
         own: &mut BTreeMap<&'a str, Step>,
     ) -> Step {
         let command = traced.remove(&Part::Command.name()).unwrap_or_default();
-        let mut common = self.watcher.declared(&[], &self.units.variables).unwrap_or_default();
+        let named = self.watcher.declared(&self.units.named.paths, &self.units.named.variables);
+        let hole = command.hole.clone().or_else(|| named.is_none().then(unexamined_download));
+        let mut common = named.unwrap_or_default();
         let mut by_owner: BTreeMap<&str, InputStates> = BTreeMap::new();
         for (input, state) in command.inputs() {
             let states = self
@@ -249,7 +252,7 @@ impl<'a> CrateSteps<'a> {
                 .filter(|(input, _)| self.is_setting(input) || self.is_of_other_workspace(input));
             common.extend(kept.map(|(input, state)| (input.clone(), *state)));
         }
-        let mut step = Step::new(common, command.hole);
+        let mut step = Step::new(common, hole);
         step.include(&self.config);
         step
     }

@@ -1,13 +1,12 @@
 //! Divides the processes of a task's command into steps.
 
-use super::set_variables::SetVariables;
-use std::ffi::OsStr;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use downwind_trace::{Launch, Role, Steps};
 
+use super::set_variables::SetVariables;
 use crate::outputs::{layout, local_crates};
 use crate::run::call::roles::values_of;
 
@@ -134,7 +133,12 @@ fn child_of_cargo(launch: &dyn Launch) -> Option<String> {
         let is_test = layout::is_rustcs_own(Path::new(arguments.first()?));
         return is_test.then(|| Part::Tests(&package).name());
     }
-    if local_crates::is_downloaded(Path::new(&launch.variable("CARGO_MANIFEST_DIR")?)) {
+    let is_library =
+        crate_name.is_some_and(|name| !name.as_encoded_bytes().starts_with(b"build_script_"));
+    // Whether a library's macros read anything shows only once they are built.
+    if local_crates::is_downloaded(Path::new(&launch.variable("CARGO_MANIFEST_DIR")?))
+        && !(is_library && has("--out-dir"))
+    {
         return Some(Part::Settled.name());
     }
     let out_dir = if is_script {

@@ -1,9 +1,8 @@
 //! The units that a task's command has used, and the inputs of each.
 //!
-//! A unit that Cargo takes for fresh reads nothing. So before the command starts, each that can be edited
-//! is hidden unless a log has its inputs, and those are the same now.
+//! A unit that Cargo takes for fresh reads nothing. So before the command starts, each that can be edited,
+//! or whose macros may read, is hidden unless a log has its inputs, and those are the same now.
 
-use super::set_variables::SetVariables;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -15,14 +14,16 @@ use downwind_trace::{Seen, Stamp, Traces};
 use foldhash::{HashMap, HashSet};
 
 use super::roles::Part;
+use super::set_variables::SetVariables;
 use super::unit_log::UnitLog;
+use crate::outputs::build_reads::{self, BuildReads};
 use crate::outputs::fingerprints::{self, UnitFolders};
 use crate::outputs::script_files::{CLOCK_TICK, ScriptFiles};
-use crate::outputs::{build_reads, disk, layout};
+use crate::outputs::{disk, layout};
 use crate::run::call::context::JobContext;
 use crate::run::call::roles::values_of;
 use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
-use crate::run::target_folder::{stale_programs, used_units};
+use crate::run::target_folder::{reading_macros, stale_programs, used_units};
 use crate::run::watch::step_log;
 
 /// What is known of the units before one start of the command.
@@ -36,6 +37,8 @@ pub(super) struct KnownUnits<'a> {
     current: HashMap<PathBuf, Step>,
     /// The packages that have a downloaded library, and no other.
     downloaded: HashSet<String>,
+    /// The third-party packages in whose build a macro may read.
+    macro_users: HashSet<String>,
     hidden: Option<UnwatchedOutputs>,
 }
 
@@ -46,8 +49,8 @@ pub(super) struct UsedUnits {
     pub(super) libraries: BTreeMap<String, Step>,
     /// By package, the inputs of its other units.
     pub(super) targets: BTreeMap<String, Step>,
-    /// The variables that the scripts of downloaded crates name.
-    pub(super) variables: Vec<String>,
+    /// What rustc and the scripts name for downloaded crates.
+    pub(super) named: BuildReads,
     /// The packages whose compiler or script has failed.
     pub(super) broken: BTreeSet<String>,
     /// Whether some unit may hold what a clean build would not make. It has been removed.
@@ -59,6 +62,15 @@ pub(super) struct UsedUnits {
 }
 
 impl UsedUnits {
+    fn add_named_inputs(&mut self, unit: &UnitFolders) {
+        let of_rustc = unit.library_dep_info().map(|list| build_reads::of_dep_info(&list));
+        for reads in of_rustc.into_iter().chain([build_reads::of_script(&unit.out_dir)]) {
+            // A relative path leads into the crate's own folder.
+            self.named.paths.extend(reads.paths.into_iter().filter(|path| path.is_absolute()));
+            self.named.variables.extend(reads.variables);
+        }
+    }
+
     /// Whether a file that rustc has written is from one of the units.
     pub(super) fn have_made(&self, file: &Path) -> bool {
         layout::unit_hash(file).is_some_and(|hash| self.hashes.contains(hash))
@@ -81,17 +93,18 @@ impl<'a> KnownUnits<'a> {
             stamps: HashMap::default(),
             current: HashMap::default(),
             downloaded: HashSet::default(),
+            macro_users: HashSet::default(),
             hidden: None,
         };
         let mut unknown = Vec::new();
         let units = known.all_units(logged.iter().map(PathBuf::as_path));
-        known.downloaded = downloaded_packages(&units);
+        known.note_downloads(&units);
         for unit in units {
             let stamp = unit.hash_file().and_then(|file| Stamp::at(&file));
             known.stamps.extend(stamp.map(|stamp| (unit.fingerprint.clone(), stamp)));
             match known.log.current(&unit, &probe).or_else(|| of_tests.remove(&unit.hash)) {
                 Some(step) => drop(known.current.insert(unit.fingerprint, step)),
-                None if known.can_be_edited(&unit) => unknown.push(unit),
+                None if known.needs_watch(&unit) => unknown.push(unit),
                 None => {}
             }
         }
@@ -109,9 +122,17 @@ impl<'a> KnownUnits<'a> {
         profiles.iter().flat_map(|profile| UnitFolders::all(profile)).collect()
     }
 
-    fn can_be_edited(&self, unit: &UnitFolders) -> bool {
+    fn note_downloads(&mut self, units: &[UnitFolders]) {
+        self.downloaded = downloaded_packages(units);
+        self.macro_users = reading_macros::users_among(self.context, units);
+    }
+
+    /// Whether its inputs are known only from a watch.
+    fn needs_watch(&self, unit: &UnitFolders) -> bool {
         let workspace = self.context.workspace;
-        if workspace.packages.iter().any(|package| package.name == unit.package) {
+        if self.macro_users.contains(&unit.package) && unit.is_downloaded() == Some(true) {
+            true
+        } else if workspace.packages.iter().any(|package| package.name == unit.package) {
             // A downloaded crate can have the name of one in the workspace.
             unit.is_downloaded() != Some(true)
         } else {
@@ -135,7 +156,7 @@ impl<'a> KnownUnits<'a> {
             out_dirs.map(|folder| Path::new(folder).with_file_name(".fingerprint")).collect();
         let seen = of_cargo.into_iter().flat_map(|seen| seen.keys());
         let units = self.all_units(seen.chain(&beside_outputs).map(PathBuf::as_path));
-        self.downloaded = downloaded_packages(&units);
+        self.note_downloads(&units);
         let is_settled: HashSet<&str> =
             units.iter().filter(|unit| self.is_namesake(unit)).map(|unit| &*unit.package).collect();
 
@@ -143,6 +164,7 @@ impl<'a> KnownUnits<'a> {
         let mut hashes = used_units::Hashes::new();
         for unit in &units {
             let own_step = steps.remove(&Part::Unit(&unit.hash).name());
+            let own_step = own_step.filter(|_| self.needs_watch(unit));
             let file = unit.hash_file().unwrap_or_default();
             let Some(stamp) = Stamp::at(&file).filter(|stamp| stamp.size() > 0) else {
                 used.broken.extend(own_step.map(|_| unit.package.clone()));
@@ -176,14 +198,14 @@ impl<'a> KnownUnits<'a> {
                 {
                     step
                 }
-                None if !self.can_be_edited(unit)
+                None if !self.needs_watch(unit)
                     || is_rebuilt && is_settled.contains(&*unit.package) =>
                 {
                     // The script of a namesake is logged, so that it is not hidden again.
-                    if self.can_be_edited(unit) {
+                    if self.needs_watch(unit) {
                         self.log.insert(unit, &Step::default(), None);
                     }
-                    used.variables.extend(build_reads::of_script(&unit.out_dir).variables);
+                    used.add_named_inputs(unit);
                     continue;
                 }
                 _ => {

@@ -11,11 +11,12 @@ use downwind_trace::{Seen, Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
 use super::changed_sources::ChangedSources;
-use super::downloads::{Downloads, counts_for_script, downloaded_runs};
+use super::downloads::{self, Downloads, counts_for_download};
 use super::index::OutputIndex;
 use super::known_steps::KnownSteps;
 use super::left_files::LeftFiles;
 use super::needs::TESTS;
+use super::output_places;
 use super::step_log::{BuildStep, StepLog};
 use super::step_maker::{StepMaker, served_hole};
 use super::timed_files::{self, WatchedUnit};
@@ -50,7 +51,7 @@ impl<'a> BuildSteps<'a> {
 
     /// The hashes of the units that need not be built again just to be watched.
     pub(crate) fn watched_units(&self) -> HashSet<&str> {
-        let of_job = self.current.values().filter_map(BuildStep::unit_hash);
+        let of_job = self.current.iter().filter_map(|(file, step)| step.hash_of(file));
         self.known.current_units.iter().map(String::as_str).chain(of_job).collect()
     }
 
@@ -75,16 +76,7 @@ impl<'a> BuildSteps<'a> {
     pub(crate) fn review(&mut self, built: &Built<'_>, mut traces: Traces) -> Vec<Product> {
         let context = self.context;
         let mut originals = Originals::new(&context.folders);
-        let downloaded_runs = downloaded_runs(built);
-        for run in &downloaded_runs {
-            // The C compilers and shells that such a script starts would tie it to every variable.
-            if let Some(trace) =
-                name_of_trace(run, &mut originals).and_then(|name| traces.steps.get_mut(&name))
-            {
-                trace.lister = None;
-                trace.libc_variables.clear();
-            }
-        }
+        let downloads = downloads::select_traces(context, built, &mut traces);
         let mut observations = self.watcher.observe(&traces, |_| StepKind::Build);
         for (name, observation) in &observations {
             self.changed_sources.add(observation, &traces.steps[name]);
@@ -143,28 +135,29 @@ impl<'a> BuildSteps<'a> {
             self.current.insert(file.clone(), step);
         }
 
-        for run in downloaded_runs {
-            let watched = name_of_trace(&run, &mut originals)
-                .and_then(|name| observations.remove(&name).zip(traces.steps.get(&name)));
-            if !self.review_downloaded_run(&run, watched, &probe) {
-                stale.push(run);
+        for (product, name) in downloads {
+            let watched =
+                name.and_then(|name| observations.remove(&name).zip(traces.steps.get(&name)));
+            if !self.review_download(&product, watched, &probe) {
+                stale.push(product);
             }
         }
         self.changed_sources.hold_times();
         stale
     }
 
-    /// Takes in the run of a downloaded crate's script, and gives whether it can stay.
-    fn review_downloaded_run(
+    /// Takes in the run of a downloaded crate's script or macros, and gives whether its product can stay.
+    fn review_download(
         &mut self,
-        run: &Product,
+        product: &Product,
         watched: Option<(Observation, &Trace)>,
         probe: &InputProbe<'_>,
     ) -> bool {
-        let Some((marker, Some(version))) = run.files.first() else { return true };
+        let Some((file, Some(version))) = product.files.first() else { return true };
+        let is_script = product.kind == ProductKind::ScriptRun;
         let bundled = || {
-            let files = ScriptFiles::of_marker(marker)
-                .map(|it| build_reads::bundled_libraries(&it.out_dir));
+            let files =
+                ScriptFiles::of_marker(file).map(|it| build_reads::bundled_libraries(&it.out_dir));
             self.watcher.declared_anywhere(&files.unwrap_or_default(), &[]).unwrap_or_default()
         };
         if let Some((mut observation, trace)) = watched {
@@ -176,17 +169,33 @@ impl<'a> BuildSteps<'a> {
                         .extend(self.watcher.at(path, Look::Content).into_iter().flatten());
                 }
             }
-            observation.states.retain(|input, _| counts_for_script(input, trace));
-            let step = BuildStep { step: Step::new(observation.states, None), ..unseen(run) };
-            self.log.insert(marker, *version, step.clone());
-            self.current.insert(marker.clone(), step);
-            true
-        } else if let Some(logged) = self.log.current(marker, *version, probe) {
-            self.current.insert(marker.clone(), logged.clone());
-            true
+            output_places::add_for_paths(&mut observation, self.watcher, false);
+            observation.states.retain(|input, _| counts_for_download(input, trace));
+            let mut step = observation.into_step();
+            // A script is not run again just to be watched, and so counts by what is known of it.
+            step.hole.take_if(|_| is_script);
+            let step = BuildStep { step, ..unseen(product) };
+            self.log.insert(file, *version, step.clone());
+            self.current.insert(file.clone(), step);
+            return true;
+        }
+        let logged = if is_script {
+            self.log.with_same_inputs(file, *version, probe)
         } else {
+            self.log.current(file, *version, probe)
+        };
+        match logged {
+            Some(logged) => {
+                self.current.insert(file.clone(), logged.clone());
+                true
+            }
+            None if !product.is_fresh => {
+                self.log.insert(file, *version, unseen(product));
+                self.current.insert(file.clone(), unseen(product));
+                true
+            }
             // Cargo would keep a copy of any earlier version of a bundled library.
-            !self.log.has_other_inputs(marker, *version, probe) && bundled().is_empty()
+            None => is_script && !self.log.has(file, *version) && bundled().is_empty(),
         }
     }
 
@@ -244,11 +253,8 @@ impl<'a> BuildSteps<'a> {
 
     /// Every step of a build, with what its downloaded crates bring in. `downloads` then serves the suites.
     pub(super) fn finish(&self, built: &Built<'_>) -> (BTreeMap<StepId, Step>, Downloads<'a>) {
-        let of_script = |out_dir: &Path| {
-            let logged = self.current.get(&ScriptFiles::of(out_dir).marker)?;
-            Some(logged.step.inputs().map(|(input, state)| (input.clone(), *state)).collect())
-        };
-        let mut downloads = Downloads::new(self.context, self.watcher, built, &of_script);
+        let watched = |file: &Path| Some(self.current.get(file)?.step.clone());
+        let mut downloads = Downloads::new(self.context, self.watcher, built, &watched);
         let mut steps: BTreeMap<StepId, Step> = BTreeMap::new();
         // Cargo announces each product after those that it needs.
         let mut with_macros: HashSet<&StepId> = HashSet::default();

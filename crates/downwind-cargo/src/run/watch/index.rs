@@ -13,6 +13,7 @@ use downwind_trace::{Seen, Trace};
 use foldhash::{HashMap, HashSet};
 
 use super::needs::{self, EXAMPLES_FOLDER, LIBRARIES_FOLDER, LIBRARY_ENDINGS, SCRIPTS_FOLDER};
+use super::output_places;
 use crate::outputs::built::Built;
 use crate::outputs::disk::modified;
 use crate::outputs::layout::{self, Originals};
@@ -230,6 +231,7 @@ impl<'a> OutputIndex<'a> {
             }
         }
         add_leftovers(observation, watcher, &leftovers);
+        output_places::add_for_paths(observation, watcher, arguments.is_some());
         links
     }
 

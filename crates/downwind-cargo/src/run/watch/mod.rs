@@ -2,13 +2,14 @@
 
 pub(super) mod build_steps;
 mod changed_sources;
-mod downloads;
+pub(super) mod downloads;
 mod file_times;
 mod index;
 mod known_steps;
 mod left_files;
 pub(super) mod needs;
 mod offered_libraries;
+mod output_places;
 pub(super) mod step_log;
 pub(super) mod step_maker;
 pub(super) mod suite_steps;

@@ -114,6 +114,12 @@ impl BuildStep {
     pub(super) fn unit_hash(&self) -> Option<&str> {
         layout::unit_hash(&self.timed_files.as_ref()?.reference)
     }
+
+    /// The same, and also for a downloaded crate, which has no timed files. The step has made `file`.
+    pub(super) fn hash_of<'s>(&'s self, file: &'s Path) -> Option<&'s str> {
+        let is_downloaded = self.id.group() == StepId::OTHERS && self.step.nodes.is_empty();
+        self.unit_hash().or_else(|| layout::unit_hash(file).filter(|_| is_downloaded))
+    }
 }
 
 /// The own inputs of each unit that a build of the tests has watched, by its hash, if those are the
@@ -174,16 +180,20 @@ impl<'a> StepLog<'a> {
         self.is_current(entry, probe).then_some(&entry.built)
     }
 
-    /// Whether this version of a file is known to be made from inputs that have changed since.
-    pub(super) fn has_other_inputs(
+    /// The same, in whichever checkout and with whichever config it was made.
+    pub(super) fn with_same_inputs(
         &self,
         file: &Path,
         version: FileVersion,
         probe: &InputProbe<'_>,
-    ) -> bool {
-        self.entry(file, version).is_some_and(|entry| {
-            entry.built.step.inputs().any(|(input, state)| probe(input) != Some(*state))
-        })
+    ) -> Option<&BuildStep> {
+        let built = &self.entry(file, version)?.built;
+        built.step.inputs().all(|(input, state)| probe(input) == Some(*state)).then_some(built)
+    }
+
+    /// Whether this version of a file was seen being made.
+    pub(super) fn has(&self, file: &Path, version: FileVersion) -> bool {
+        self.entry(file, version).is_some()
     }
 
     /// Every file that is as the log has it, with its step and whether that step's own inputs are the same now.

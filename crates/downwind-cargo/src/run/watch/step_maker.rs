@@ -74,7 +74,7 @@ impl StepMaker<'_> {
                 .written
                 .iter()
                 .any(|path| path.extension().is_some_and(|ending| ending == "d"));
-        if !is_run && self.has_compiler_cache() && trace.services.len() == 1 {
+        if !is_run && self.context.has_compiler_cache() && trace.services.len() == 1 {
             observation.service = None;
         }
         if is_served {
@@ -192,13 +192,6 @@ impl StepMaker<'_> {
             let states = self.watcher.declared(&manifests.collect::<Vec<_>>(), &[]);
             observation.states.extend(states.into_iter().flatten());
         }
-    }
-
-    fn has_compiler_cache(&self) -> bool {
-        let wrapper = self.context.config.build.rustc_wrapper.as_ref();
-        wrapper
-            .and_then(|wrapper| wrapper.file_stem())
-            .is_some_and(|name| name == "sccache" || name == "cachepot")
     }
 
     /// Another process has compiled the crate. rustc's list of its inputs is whole unless macros run,

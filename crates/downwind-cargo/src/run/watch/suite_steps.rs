@@ -7,14 +7,14 @@ use downwind_core::step::Step;
 use downwind_engine::backend::{JobReport, Purpose, RunMode};
 use downwind_engine::watch::{StepKind, Watcher};
 use downwind_schema::ids::Suite;
-use downwind_schema::steps::{InputKind, StepId};
+use downwind_schema::steps::{Input, Look, Place, StepId};
 use downwind_trace::Traces;
 
 use super::build_steps::BuildSteps;
 use super::index::{Links, OutputIndex, Program};
-use super::needs;
 use super::offered_libraries::OfferedLibraries;
-use crate::graph::{Part, targets_key};
+use super::{needs, output_places};
+use crate::graph::{LOCKFILE_NODE, Part, targets_key};
 use crate::outputs::built::Built;
 use crate::outputs::product::{Product, ProductKind, Source};
 use crate::run::call::context::JobContext;
@@ -69,8 +69,7 @@ pub(crate) fn report(
                     || !is_doctests && links.after.len() > 1
                     || index.uses_target_folder(trace, &observation)
                 {
-                    let places = InputKind::OutputPlaces.into();
-                    observation.states.extend(watcher.state(&places).map(|state| (places, state)));
+                    output_places::add(&mut observation, watcher);
                 }
                 if links.loads_from_script && build_steps.is_some() {
                     index.add_scripts(&mut observation, watcher, &mut links);
@@ -127,6 +126,20 @@ pub(crate) fn report(
     for (id, step) in build_steps.into_iter().flatten() {
         // Each compile check has a build of its own, which may have a step of the same name.
         report.steps.entry(id).and_modify(|known| known.include_rerun(&step)).or_insert(step);
+    }
+    if context.watches_build() {
+        add_resolution(context, report);
+    }
+}
+
+/// Cargo brings a stale lockfile up to date before anything runs. So the bytes that are there when a
+/// skip is decided may not be those that a step would read.
+fn add_resolution(context: &JobContext<'_>, report: &mut JobReport) {
+    let lockfile =
+        Input::path(Place::Checkout, Look::Content, context.workspace.lockfile().as_bytes());
+    let reads_lockfile = |step: &&mut Step| step.own.states().contains_key(&lockfile);
+    for step in report.steps.values_mut().filter(reads_lockfile) {
+        step.nodes.insert(LOCKFILE_NODE.into());
     }
 }
 

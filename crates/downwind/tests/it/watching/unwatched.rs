@@ -4,6 +4,7 @@ use downwind_testkit::Crate;
 
 use super::{assert_caught, pass, passed, testing, untested, workspace};
 use crate::ci::with_named_store;
+use crate::fixtures::{READS_VALUE, depend_on_macro_user};
 
 #[test]
 fn a_binary_that_holds_the_path_of_another_worktree_is_built_again() {
@@ -122,6 +123,73 @@ fn a_file_counts_that_a_downloaded_macro_has_the_assembler_read() {
     repo.update_lockfile("--workspace");
     pass(&repo);
     repo.write("data/value", "2");
+    assert_caught(&repo);
+}
+
+#[test]
+fn all_that_a_macro_reads_in_a_downloaded_crate_counts_though_plain_cargo_built_it() {
+    let repo = workspace([testing("a", "assert_eq!(x::VALUE, 1);").manifest("[dependencies]")])
+        .unverified()
+        .build();
+    depend_on_macro_user(&repo, READS_VALUE);
+    repo.cargo("test --workspace --no-run").assert_success();
+    let first = repo.test();
+    first.assert_code(0);
+    assert_eq!(first.run.stderr.matches("Compiling a ").count(), 1, "{}", first.run);
+    repo.test().assert_code(0).assert_journal(&[]);
+    repo.append("crates/a/src/lib.rs", "// edited");
+    let results = repo.test();
+    results.assert_code(0);
+    assert!(!results.run.stderr.contains("Compiling x "), "{}", results.run);
+
+    assert_caught(&repo.with_env("VALUE", "2"));
+    pass(&repo);
+    repo.write("data/override", "2");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_downloaded_crate_whose_macros_read_nothing_is_not_built_again() {
+    let repo = workspace([testing("a", "assert_eq!(x::VALUE, 1);").manifest("[dependencies]")])
+        .unverified()
+        .build();
+    depend_on_macro_user(&repo, r#""1""#);
+    repo.cargo("test --workspace --no-run").assert_success();
+    let results = repo.test();
+    results.assert_code(0);
+    assert!(results.run.stderr.contains("Compiling a "), "{}", results.run);
+    assert!(!results.run.stderr.contains("Compiling x "), "{}", results.run);
+}
+
+#[test]
+fn a_test_that_reads_the_lockfile_gets_the_one_that_cargo_would_leave() {
+    let reads = r#"assert!(fs::read_to_string("../../Cargo.lock").unwrap().contains("gone"));"#;
+    let repo = workspace([testing("a", reads), untested("gone")]).member_glob("crates/*").build();
+    pass(&repo);
+    repo.remove("crates/gone");
+    assert_caught(&repo);
+}
+
+#[test]
+fn a_step_that_finds_the_workspace_from_the_target_folder_depends_on_its_place() {
+    let of_test = r#"fs::read(env::current_exe().unwrap().ancestors().nth(4).unwrap().join("data/value")).unwrap();"#;
+    let of_script = r#"let out = std::path::PathBuf::from(std::env::var("OUT_DIR").unwrap());
+        std::fs::read(out.ancestors().nth(5).unwrap().join("data/value")).unwrap();"#;
+    for a in [testing("a", of_test), testing("a", "").build_script(of_script)] {
+        let repo = passed([a]);
+        let moved = repo.with_env("CARGO_TARGET_DIR", repo.scratch_folder().join("target"));
+        let results = moved.test();
+        results.assert_code(1).assert_result("a", "failed");
+        assert!(!results.run.stderr.contains("Compiling other "), "{}", results.run);
+    }
+}
+
+#[test]
+fn a_test_that_walks_the_checkout_depends_on_the_place_of_the_target_folder() {
+    let walks =
+        r#"assert!(fs::read_dir("../..").unwrap().all(|it| it.unwrap().file_name() != "target"));"#;
+    let repo = workspace([testing("a", walks)]).unverified().build();
+    pass(&repo.with_env("CARGO_TARGET_DIR", repo.scratch_folder()));
     assert_caught(&repo);
 }
 
