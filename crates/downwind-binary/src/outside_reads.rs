@@ -38,8 +38,35 @@ const READING_METHODS: [&str; 10] = [
     "symlink_metadata",
     "try_exists",
 ];
-/// The starts of the names of the code that comes with the compiler.
-const RUNTIME_NAMES: &[&str] = &["__rust", "core::ptr::drop_in_place", "std::"];
+/// The starts of the names of the standard library's code that calls those for a backtrace, or for its
+/// caller. No closure of a macro's own can be inlined there, as it can be into `OnceLock`.
+const RUNTIME_CALLERS: &[&str] = &[
+    "std::backtrace",
+    "std::io::default_read_to_end",
+    "std::panic::get_backtrace_style",
+    "std::panicking::default_hook",
+    "std::path::",
+    "std::sys::backtrace::BacktraceLock",
+    "std::sys::backtrace::_print",
+    "std::sys::backtrace::output_filename",
+    "std::sys::helpers::",
+    "std::sys::pal::",
+    "std::sys::paths::",
+];
+/// The starts of the names of imports for locks, memory, threads and messages. They tell a macro nothing.
+const SILENT_IMPORTS: &[&str] = &[
+    "__cxa_thread_atexit",
+    "__xpg_strerror_r",
+    "abort",
+    "calloc",
+    "gettid",
+    "mmap",
+    "munmap",
+    "posix_memalign",
+    "pthread_",
+    "syscall",
+    "write",
+];
 
 /// Whether a macro's own code may use a file, a variable, a program or the network. It is also true of
 /// a file that cannot be examined.
@@ -58,7 +85,10 @@ fn find_outside_reads(file: File) -> Option<bool> {
 
     let readers = own.functions().filter(|function| is_reader(&own.demangled(function)));
     let readers: Vec<u64> = readers.map(|reader| reader.st_value.get(LE)).collect();
-    let may_read = |import: &Sym64<LE>| !is_harmless_import(&dynamic, import);
+    let may_read = |import: &Sym64<LE>| {
+        !is_harmless_import(&dynamic, import)
+            && !starts_with_any(&String::from_utf8_lossy(dynamic.name(import)), SILENT_IMPORTS)
+    };
     let users = users((&sections, data), &dynamic, may_read, &readers)?;
     let is_of_runtime = |function: &Sym64<LE>| is_name_of_runtime(&own.demangled(function));
     Some(!users.into_iter().all(|address| own.functions_at(address).any(is_of_runtime)))
@@ -66,15 +96,19 @@ fn find_outside_reads(file: File) -> Option<bool> {
 
 /// With one scheme of mangling, a method's name starts with its type in brackets.
 fn is_reader(name: &str) -> bool {
-    let path = name.trim_start_matches('<').split("::<").next().unwrap_or_default();
+    let path = name.trim_start_matches(['<', '&']).split("::<").next().unwrap_or_default();
     let method = path.rsplit("::").next().unwrap_or_default();
     starts_with_any(path, READING_MODULES)
         || path.starts_with("std::path::Path") && READING_METHODS.contains(&method)
 }
 
-/// Any crate can give a trait of its own to a type of the standard library.
 fn is_name_of_runtime(name: &str) -> bool {
-    let of_trait = name.split_once(" as ").map(|(_, rest)| rest);
-    starts_with_any(name.trim_start_matches(['<', '&']), RUNTIME_NAMES)
-        && of_trait.is_none_or(|rest| starts_with_any(rest, &["core::", "std::"]))
+    let path = name.trim_start_matches(['<', '&']);
+    // Any crate can give a trait of its own to a type of the standard library.
+    let has_own_trait = name
+        .split_once(" as ")
+        .is_some_and(|(_, rest)| !starts_with_any(rest, &["core::", "std::"]));
+    // The seed of a hash map may come from a device, which is opened once.
+    let is_for_seed = name.contains("std::sys::random::");
+    is_for_seed || !has_own_trait && (is_reader(name) || starts_with_any(path, RUNTIME_CALLERS))
 }

@@ -323,6 +323,8 @@ fn a_macro_that_reads_more_than_its_tokens_is_told_from_one_that_does_not() {
             "std::fs::read(text).ok()",
             "[text].map(std::env::var_os)",
             "Path::new(&text).exists()",
+            "static ONCE: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+            ONCE.get_or_init(|| std::env::var(text).is_ok())",
             "Path::new(&text).is_file()",
             "std::process::Command::new(text).status().is_ok()",
             r#"extern "C" { fn getenv(name: *const u8) -> usize; } unsafe { getenv(text.as_ptr()) }"#,

@@ -58,6 +58,8 @@ pub struct Trace {
     pub lister: Option<PathBuf>,
     /// Whether any has asked if it has a terminal, or how large that is.
     pub asks_for_terminal: bool,
+    /// Whether any has asked where its own program is.
+    pub asks_for_own_path: bool,
     /// Their calls of git.
     pub git_calls: BTreeSet<Call>,
     /// Whether any other program has read from a `.git` folder.
@@ -146,6 +148,7 @@ impl Trace {
         self.libc_variables.extend(&other.libc_variables);
         self.git_calls.extend(other.git_calls.iter().cloned());
         self.asks_for_terminal |= other.asks_for_terminal;
+        self.asks_for_own_path |= other.asks_for_own_path;
         self.reads_git_itself |= other.reads_git_itself;
         self.ports.extend(&other.ports);
         self.abstract_sockets.extend(other.abstract_sockets.clone());

@@ -132,6 +132,8 @@ impl<'a> Journals<'a> {
                 if access == Access::Read && starts_with("/proc/") && text.ends_with(b"/environ") {
                     journal.trace.lister = Some(path.clone());
                 }
+                let is_own_path = spelling.as_os_str() == "/proc/self/exe" && !look.1;
+                journal.trace.asks_for_own_path |= is_own_path && caller.kind == ProgramKind::Other;
                 is_stable &= route.turns.is_empty();
             } else if !self.scope.ignored.iter().any(|ignored| is_within(text, ignored)) {
                 // Each program's looks into a `.git` folder count, since git's own are read by its arguments.

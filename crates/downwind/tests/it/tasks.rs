@@ -359,6 +359,42 @@ fn what_a_macro_reads_in_a_downloaded_crate_counts_for_a_task() {
 }
 
 #[test]
+fn what_a_downloaded_script_reads_counts_for_tasks_and_tests_whichever_has_run_it() {
+    let script = r#"let out = std::path::PathBuf::from(std::env::var("OUT_DIR").unwrap());
+        println!("cargo:rerun-if-changed=build.rs");
+        assert_eq!(std::fs::read(out.ancestors().nth(5).unwrap().join("board")).unwrap(), b"1");"#;
+    let commands: [fn(&Repo) -> TestResults; 2] = [run, Repo::test];
+    for (first, second) in [(commands[0], commands[1]), (commands[1], commands[0])] {
+        let a = Crate::lib("a").unit_test("").manifest("[dependencies]");
+        let workspace = Workspace::new().with(a).file("board", "1").unverified();
+        let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
+        let upstream = repo.upstream(&Crate::lib("x").build_script(script));
+        repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
+        repo.update_lockfile("--workspace");
+        first(&repo).assert_code(0);
+        second(&repo).assert_code(0);
+        repo.write("board", "2");
+        second(&repo).assert_code(1);
+    }
+}
+
+#[test]
+fn tasks_and_tests_keep_each_others_builds_of_a_downloaded_crate_with_a_reading_macro() {
+    let a = Crate::lib("a").unit_test("").build_script("").manifest("[build-dependencies]");
+    let repo = with_tasks(
+        Workspace::new().with(a).unverified(),
+        "[tasks.check]\nrun = 'cargo check {packages}'",
+    );
+    depend_on_macro_user(&repo, READS_VALUE);
+    repo.test().assert_code(0);
+    let of_task = assert_runs(&repo, &["a"]);
+    repo.append(A_LIB, "// edited");
+    for output in [of_task, repo.test().run] {
+        assert!(output.stderr.contains(" a v1") && !output.stderr.contains(" x v1"), "{output}");
+    }
+}
+
+#[test]
 fn a_module_in_the_folder_of_another_crate_counts_for_a_tool_that_follows_it() {
     let b = Crate::empty("b").file("src/lib.rs", "pub fn f() {}\n");
     let b = b.file("tests/it.rs", "#[path = \"../../a/shared.rs\"]\nmod shared;\n");

@@ -21,6 +21,7 @@ use crate::outputs::disk::modified;
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::command_leftovers::without_leftovers_in;
 use crate::run::target_folder::{locking, rustc_answers, stale_programs};
+use crate::run::watch::download_steps;
 use crate::run::watch::step_maker::served_hole;
 
 /// The folder of rustdoc's pages.
@@ -63,13 +64,18 @@ pub(crate) fn watch_task(
         } else {
             without_leftovers_in(&lock.folders, &definition.name, run)
         };
-        let Ok(traces) = traces else { return Ok(ended.into()) };
+        let Ok(mut traces) = traces else { return Ok(ended.into()) };
         if let Some(cause) = traces.disturbance {
             return Ok(TaskOutcome {
                 steps: unwatchable(job, &cause),
                 disturbance: Some(cause),
                 ..ended.into()
             });
+        }
+        for (name, trace) in &mut traces.steps {
+            if matches!(Part::of(name), Part::Download(_)) {
+                download_steps::prepare_trace(trace);
+            }
         }
         let (mut steps, products) = steps_of(&context, watcher, &traces);
         let units = known.review(&traces, &mut steps, &roles.set_variables(), &definition.name);
@@ -121,6 +127,10 @@ fn steps_of(
     let mut steps = BTreeMap::new();
     for (name, mut observation) in watcher.observe(traces, kind) {
         let part = Part::of(&name);
+        if let (Part::Download(_), Some(trace)) = (part, traces.steps.get(&name)) {
+            steps.insert(name, download_steps::step_of(observation, trace, watcher));
+            continue;
+        }
         if matches!(part, Part::Cargo | Part::Settled) {
             (observation.hole, observation.service) = (None, None);
             observation.outputs.clear();

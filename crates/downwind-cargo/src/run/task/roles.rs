@@ -35,11 +35,13 @@ pub(super) enum Part<'n> {
     Cargo,
     /// The compiler or the script of the unit with this hash.
     Unit(&'n str),
+    /// The same for a downloaded crate.
+    Download(&'n str),
     /// Those compilers of the package with this name whose files show no hash, such as rustdoc.
     Package(&'n str),
     /// The tests of the package with this name.
     Tests(&'n str),
-    /// What the toolchain and the lockfile stand for: downloaded crates, and Cargo's questions to rustc.
+    /// What the toolchain and the lockfile stand for: the pages of downloaded crates, and Cargo's questions to rustc.
     Settled,
 }
 
@@ -48,6 +50,7 @@ impl<'n> Part<'n> {
         match name.split_once(' ').unwrap_or((name, "")) {
             ("cargo", _) => Self::Cargo,
             ("unit", hash) => Self::Unit(hash),
+            ("download", hash) => Self::Download(hash),
             ("package", package) => Self::Package(package),
             ("tests", package) => Self::Tests(package),
             ("settled", _) => Self::Settled,
@@ -61,6 +64,7 @@ impl<'n> Part<'n> {
             Self::Command => "command".to_owned(),
             Self::Cargo => "cargo".to_owned(),
             Self::Unit(hash) => format!("unit {hash}"),
+            Self::Download(hash) => format!("download {hash}"),
             Self::Package(package) => format!("package {package}"),
             Self::Tests(package) => format!("tests {package}"),
             Self::Settled => "settled".to_owned(),
@@ -133,14 +137,8 @@ fn child_of_cargo(launch: &dyn Launch) -> Option<String> {
         let is_test = layout::is_rustcs_own(Path::new(arguments.first()?));
         return is_test.then(|| Part::Tests(&package).name());
     }
-    let is_library =
-        crate_name.is_some_and(|name| !name.as_encoded_bytes().starts_with(b"build_script_"));
-    // Whether a library's macros read anything shows only once they are built.
-    if local_crates::is_downloaded(Path::new(&launch.variable("CARGO_MANIFEST_DIR")?))
-        && !(is_library && has("--out-dir"))
-    {
-        return Some(Part::Settled.name());
-    }
+    let is_downloaded =
+        local_crates::is_downloaded(Path::new(&launch.variable("CARGO_MANIFEST_DIR")?));
     let out_dir = if is_script {
         launch.variable("OUT_DIR")
     } else {
@@ -149,7 +147,9 @@ fn child_of_cargo(launch: &dyn Launch) -> Option<String> {
     let mut options = values_of(arguments, "-C").filter_map(OsStr::to_str);
     let in_name = options.find_map(|option| option.strip_prefix("extra-filename=-"));
     let part = match in_name.or_else(|| layout::unit_hash(Path::new(out_dir.as_ref()?))) {
+        Some(hash) if is_downloaded => Part::Download(hash),
         Some(hash) => Part::Unit(hash),
+        None if is_downloaded => Part::Settled,
         None if out_dir.is_none() && has("--test") => Part::Tests(&package),
         None => Part::Package(&package),
     };

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use downwind_core::step::Step;
+use downwind_core::step::{InputStates, Step};
 use downwind_engine::watch::Watcher;
 use downwind_schema::steps::Hole;
 use downwind_trace::{Seen, Stamp, Traces};
@@ -24,12 +24,15 @@ use crate::run::call::context::JobContext;
 use crate::run::call::roles::values_of;
 use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
 use crate::run::target_folder::{reading_macros, stale_programs, used_units};
-use crate::run::watch::step_log;
+use crate::run::watch::script_records::ScriptRecords;
+use crate::run::watch::step_log::StepLog;
 
 /// What is known of the units before one start of the command.
 pub(super) struct KnownUnits<'a> {
     context: &'a JobContext<'a>,
+    watcher: &'a Watcher<'a>,
     log: UnitLog<'a>,
+    scripts: ScriptRecords<'a>,
     start: SystemTime,
     /// The stamp of each unit's hash file, by the folder of its fingerprint.
     stamps: HashMap<PathBuf, Stamp>,
@@ -51,6 +54,8 @@ pub(super) struct UsedUnits {
     pub(super) targets: BTreeMap<String, Step>,
     /// What rustc and the scripts name for downloaded crates.
     pub(super) named: BuildReads,
+    /// What those scripts were seen to use.
+    pub(super) of_scripts: InputStates,
     /// The packages whose compiler or script has failed.
     pub(super) broken: BTreeSet<String>,
     /// Whether some unit may hold what a clean build would not make. It has been removed.
@@ -81,14 +86,17 @@ impl UsedUnits {
 
 impl<'a> KnownUnits<'a> {
     /// Hides what must be built again.
-    pub(super) fn prepare(context: &'a JobContext<'a>, watcher: &Watcher<'_>) -> Self {
+    pub(super) fn prepare(context: &'a JobContext<'a>, watcher: &'a Watcher<'a>) -> Self {
         let log = UnitLog::open(context);
         let probe = watcher.remembering();
-        let mut of_tests = step_log::current_units(context, &probe);
+        let step_log = StepLog::open(context);
+        let mut of_tests = step_log.current_units(&probe);
         let logged: Vec<PathBuf> = log.folders().collect();
         let mut known = Self {
             context,
+            watcher,
             log,
+            scripts: ScriptRecords::new(step_log),
             start: SystemTime::now(),
             stamps: HashMap::default(),
             current: HashMap::default(),
@@ -105,6 +113,7 @@ impl<'a> KnownUnits<'a> {
             match known.log.current(&unit, &probe).or_else(|| of_tests.remove(&unit.hash)) {
                 Some(step) => drop(known.current.insert(unit.fingerprint, step)),
                 None if known.needs_watch(&unit) => unknown.push(unit),
+                None if known.scripts.is_outdated(&unit, &probe) => unknown.push(unit),
                 None => {}
             }
         }
@@ -130,7 +139,11 @@ impl<'a> KnownUnits<'a> {
     /// Whether its inputs are known only from a watch.
     fn needs_watch(&self, unit: &UnitFolders) -> bool {
         let workspace = self.context.workspace;
-        if self.macro_users.contains(&unit.package) && unit.is_downloaded() == Some(true) {
+        let is_downloaded_build = || {
+            let is_run = ScriptFiles::of(&unit.out_dir).marker.exists();
+            unit.is_downloaded().unwrap_or(self.downloaded.contains(&unit.package) && !is_run)
+        };
+        if self.macro_users.contains(&unit.package) && is_downloaded_build() {
             true
         } else if workspace.packages.iter().any(|package| package.name == unit.package) {
             // A downloaded crate can have the name of one in the workspace.
@@ -157,14 +170,12 @@ impl<'a> KnownUnits<'a> {
         let seen = of_cargo.into_iter().flat_map(|seen| seen.keys());
         let units = self.all_units(seen.chain(&beside_outputs).map(PathBuf::as_path));
         self.note_downloads(&units);
-        let is_settled: HashSet<&str> =
-            units.iter().filter(|unit| self.is_namesake(unit)).map(|unit| &*unit.package).collect();
 
         let mut used = UsedUnits::default();
         let mut hashes = used_units::Hashes::new();
         for unit in &units {
             let own_step = steps.remove(&Part::Unit(&unit.hash).name());
-            let own_step = own_step.filter(|_| self.needs_watch(unit));
+            let download_step = steps.remove(&Part::Download(&unit.hash).name());
             let file = unit.hash_file().unwrap_or_default();
             let Some(stamp) = Stamp::at(&file).filter(|stamp| stamp.size() > 0) else {
                 used.broken.extend(own_step.map(|_| unit.package.clone()));
@@ -185,8 +196,16 @@ impl<'a> KnownUnits<'a> {
             used.library_dep_infos.extend(unit.library_dep_info());
             hashes.entry(format!("{} {kind}", unit.package)).or_default().insert(unit.hash.clone());
 
-            let watched =
-                own_step.or_else(|| steps.get(&Part::Package(&unit.package).name()).cloned());
+            if let Some(step) = download_step.as_ref().filter(|_| is_rebuilt) {
+                self.scripts.insert(unit, step, self.watcher);
+            }
+            if !self.needs_watch(unit) {
+                used.add_named_inputs(unit);
+                used.of_scripts.extend(self.scripts.inputs(unit));
+                continue;
+            }
+            let of_package = || steps.get(&Part::Package(&unit.package).name()).cloned();
+            let watched = own_step.or(download_step).or_else(of_package);
             let step = match watched.filter(|_| is_rebuilt) {
                 Some(step) if !self.holds_leftovers(unit) => {
                     self.log.insert(unit, &step, set_variables.read_by(&step));
@@ -197,16 +216,6 @@ impl<'a> KnownUnits<'a> {
                     && set_variables.read_by(&step) == self.log.set_variables(unit) =>
                 {
                     step
-                }
-                None if !self.needs_watch(unit)
-                    || is_rebuilt && is_settled.contains(&*unit.package) =>
-                {
-                    // The script of a namesake is logged, so that it is not hidden again.
-                    if self.needs_watch(unit) {
-                        self.log.insert(unit, &Step::default(), None);
-                    }
-                    used.add_named_inputs(unit);
-                    continue;
                 }
                 _ => {
                     let run = ScriptFiles::of(&unit.out_dir);
@@ -226,14 +235,9 @@ impl<'a> KnownUnits<'a> {
         }
         self.hidden = None;
         self.log.save();
+        self.scripts.save();
         used_units::record_task(&self.context.folders, task, hashes);
         used
-    }
-
-    /// Whether it is a downloaded library with the name of a crate of the workspace.
-    fn is_namesake(&self, unit: &UnitFolders) -> bool {
-        let mut packages = self.context.workspace.packages.iter();
-        packages.any(|package| package.name == unit.package) && unit.is_downloaded() == Some(true)
     }
 
     /// Whether it is a script that has run again beside the files of its earlier run.

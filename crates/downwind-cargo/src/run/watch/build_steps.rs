@@ -1,26 +1,25 @@
 //! The steps of a job's builds: those that it has watched, and those that the log vouches for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use downwind_core::step::{InputProbe, InputStates, Step};
+use downwind_core::step::{InputProbe, Step};
 use downwind_engine::watch::{Observation, StepKind, Watcher};
-use downwind_schema::steps::{Hole, Input, Look, StepId};
-use downwind_trace::{Seen, Trace, Traces};
+use downwind_schema::steps::{Hole, Input, StepId};
+use downwind_trace::{Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
 use super::changed_sources::ChangedSources;
-use super::downloads::{self, Downloads, counts_for_download};
+use super::download_steps;
+use super::downloads::Downloads;
 use super::index::OutputIndex;
 use super::known_steps::KnownSteps;
 use super::left_files::LeftFiles;
 use super::needs::TESTS;
-use super::output_places;
 use super::step_log::{BuildStep, StepLog};
 use super::step_maker::{StepMaker, served_hole};
 use super::timed_files::{self, WatchedUnit};
-use crate::outputs::build_reads;
 use crate::outputs::built::Built;
 use crate::outputs::layout::Originals;
 use crate::outputs::product::{FileVersion, Product, ProductKind};
@@ -51,7 +50,7 @@ impl<'a> BuildSteps<'a> {
 
     /// The hashes of the units that need not be built again just to be watched.
     pub(crate) fn watched_units(&self) -> HashSet<&str> {
-        let of_job = self.current.iter().filter_map(|(file, step)| step.hash_of(file));
+        let of_job = self.current.iter().filter_map(|(file, step)| step.unit_hash(file));
         self.known.current_units.iter().map(String::as_str).chain(of_job).collect()
     }
 
@@ -76,7 +75,7 @@ impl<'a> BuildSteps<'a> {
     pub(crate) fn review(&mut self, built: &Built<'_>, mut traces: Traces) -> Vec<Product> {
         let context = self.context;
         let mut originals = Originals::new(&context.folders);
-        let downloads = downloads::select_traces(context, built, &mut traces);
+        let downloads = download_steps::select_traces(context, built, &mut traces);
         let mut observations = self.watcher.observe(&traces, |_| StepKind::Build);
         for (name, observation) in &observations {
             self.changed_sources.add(observation, &traces.steps[name]);
@@ -155,26 +154,11 @@ impl<'a> BuildSteps<'a> {
     ) -> bool {
         let Some((file, Some(version))) = product.files.first() else { return true };
         let is_script = product.kind == ProductKind::ScriptRun;
-        let bundled = || {
-            let files =
-                ScriptFiles::of_marker(file).map(|it| build_reads::bundled_libraries(&it.out_dir));
-            self.watcher.declared_anywhere(&files.unwrap_or_default(), &[]).unwrap_or_default()
-        };
+        let bundled = || download_steps::bundled_libraries(file, self.watcher);
         if let Some((mut observation, trace)) = watched {
             observation.states.extend(bundled());
-            for (path, seen) in &observation.outputs {
-                if matches!(seen, Seen::File { .. }) && self.watcher.is_beside_outputs(path) {
-                    observation
-                        .states
-                        .extend(self.watcher.at(path, Look::Content).into_iter().flatten());
-                }
-            }
-            output_places::add_for_paths(&mut observation, self.watcher, false);
-            observation.states.retain(|input, _| counts_for_download(input, trace));
-            let mut step = observation.into_step();
-            // A script is not run again just to be watched, and so counts by what is known of it.
-            step.hole.take_if(|_| is_script);
-            let step = BuildStep { step, ..unseen(product) };
+            let step = download_steps::step_of(observation, trace, self.watcher);
+            let step = BuildStep::new(product.step.clone(), step);
             self.log.insert(file, *version, step.clone());
             self.current.insert(file.clone(), step);
             return true;
@@ -195,7 +179,7 @@ impl<'a> BuildSteps<'a> {
                 true
             }
             // Cargo would keep a copy of any earlier version of a bundled library.
-            None => is_script && !self.log.has(file, *version) && bundled().is_empty(),
+            None => is_script && self.log.get(file, *version).is_none() && bundled().is_empty(),
         }
     }
 
@@ -291,16 +275,7 @@ fn unseen(product: &Product) -> BuildStep {
         "it was built out of sight",
         "let no other build use this target folder during a run",
     );
-    BuildStep {
-        id: product.step.clone(),
-        step: Step { hole: Some(hole), ..Step::default() },
-        left: InputStates::new(),
-        description: None,
-        vendored: None,
-        downloads: BTreeSet::new(),
-        is_served: false,
-        timed_files: None,
-    }
+    BuildStep::new(product.step.clone(), Step { hole: Some(hole), ..Step::default() })
 }
 
 fn name_of_trace(product: &Product, originals: &mut Originals<'_>) -> Option<String> {

@@ -2,35 +2,25 @@
 //!
 //! Cargo may have built them long ago, and they are not built again just to be watched. So their
 //! inputs are those that rustc and their build scripts name, and what a script has used if it ran under the watch.
-//! Only those with [a macro that reads](reading_macros) are built again, and then count by what they used.
+//! Only those with a macro that reads are built again, and then count by what they used.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use downwind_core::graph::{External, NodeId};
+use downwind_core::graph::NodeId;
 use downwind_core::step::{InputStates, Step};
 use downwind_engine::watch::Watcher;
-use downwind_schema::steps::{Hole, Input, InputKind, Look, Place, StepId};
-use downwind_trace::{Trace, Traces};
-use foldhash::{HashMap, HashSet};
+use downwind_schema::steps::{Hole, StepId};
+use foldhash::HashMap;
 
+use super::download_steps::is_set_by_cargo;
 use crate::graph::is_locked;
 use crate::outputs::build_reads::{self, BuildReads};
-use crate::outputs::built::{Built, Script};
+use crate::outputs::built::Built;
 use crate::outputs::layout::Originals;
-use crate::outputs::product::{
-    Download, FileVersion, Product, ProductKind, Source, name_and_version, title,
-};
+use crate::outputs::product::{ProductKind, title};
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
-use crate::run::call::roles;
-use crate::run::target_folder::reading_macros;
-
-/// What Cargo sets for each crate.
-const CARGOS_VARIABLES: [&str; 2] = ["CARGO*", "OUT_DIR"];
-/// What a script's compilers and shells read only for themselves. It counts if the script names it.
-const DISREGARDED_VARIABLES: [&str; 7] =
-    ["HOME", "LANG", "LC_*", "MAKEFLAGS", "PATH", "RUSTUP_*", "TERM"];
 
 /// All that some downloaded crates, and the crates below them, bring into a step.
 #[derive(Clone, Default)]
@@ -76,37 +66,6 @@ pub(crate) fn unexamined_download() -> Hole {
     )
 }
 
-/// Whether an input counts that a downloaded crate's script or macro was seen to use.
-pub(super) fn counts_for_download(input: &Input, trace: &Trace) -> bool {
-    match input.kind() {
-        Some(InputKind::Variable(name)) => {
-            let name = String::from_utf8_lossy(&name);
-            !is_one_of(&name, &CARGOS_VARIABLES) && !is_one_of(&name, &DISREGARDED_VARIABLES)
-        }
-        // A tool's own cache changes with each run, and would have the crate built again every time.
-        Some(InputKind::Path(Place::Machine, look, path)) => {
-            let path = downwind_os::path_of_bytes(&path);
-            let is_listed =
-                |written: &Path| look == Look::Entries && written.parent() == Some(path);
-            !trace.written.iter().any(|written| path.starts_with(written) || is_listed(written))
-        }
-        Some(InputKind::Path(.., path)) => !path.starts_with(b"../"),
-        kind => matches!(
-            kind,
-            Some(
-                InputKind::Repository(_)
-                    | InputKind::Program(_)
-                    | InputKind::Library(_)
-                    | InputKind::OutputPlaces
-            )
-        ),
-    }
-}
-
-fn is_one_of(name: &str, patterns: &[&str]) -> bool {
-    patterns.iter().any(|pattern| External::names(pattern, name))
-}
-
 impl<'a> Downloads<'a> {
     /// `watched` has what scripts and macros were seen to use, by the first file of their product.
     pub(super) fn new(
@@ -120,11 +79,8 @@ impl<'a> Downloads<'a> {
             // A relative path leads into the crate's own folder.
             let paths: Vec<PathBuf> =
                 reads.paths.into_iter().filter(|path| path.is_absolute()).collect();
-            let variables: Vec<String> = reads
-                .variables
-                .into_iter()
-                .filter(|name| !is_one_of(name, &CARGOS_VARIABLES))
-                .collect();
+            let variables: Vec<String> =
+                reads.variables.into_iter().filter(|name| !is_set_by_cargo(name)).collect();
             let states = watcher.declared_anywhere(&paths, &variables);
             let closure = own.entry(title(package_id)).or_default();
             let seen = seen.unwrap_or_default();
@@ -205,72 +161,4 @@ impl<'a> Downloads<'a> {
         }
         closure
     }
-}
-
-/// The products of downloaded crates whose steps count, each with the name of its trace. The traces of
-/// the other downloads are dropped.
-pub(super) fn select_traces(
-    context: &JobContext<'_>,
-    built: &Built<'_>,
-    traces: &mut Traces,
-) -> Vec<(Product, Option<String>)> {
-    let mut selected = Vec::new();
-    for run in downloaded_runs(built) {
-        let files = run.files.first().and_then(|(marker, _)| ScriptFiles::of_marker(marker));
-        selected.push((run, files.map(|files| roles::of_script(&files.out_dir))));
-    }
-    // With a compiler cache, every crate that rests on a macro has a hole anyway.
-    if !context.has_compiler_cache() {
-        let mut originals = Originals::new(&context.folders);
-        for build in builds_with_reading_macros(context, built) {
-            let dep_info = originals.dep_info(&build.paths());
-            selected.push((build, dep_info.map(|file| roles::of_download(&file))));
-        }
-    }
-    let names: HashSet<&String> = selected.iter().flat_map(|(_, name)| name).collect();
-    traces.steps.retain(|name, _| !roles::is_of_download(name) || names.contains(name));
-    // The C compilers and shells that such a step starts would tie it to every variable.
-    for (_, trace) in traces.steps.iter_mut().filter(|(name, _)| names.contains(name)) {
-        trace.lister = None;
-        trace.libc_variables.clear();
-    }
-    selected
-}
-
-/// The runs of the build scripts of downloaded crates, as products.
-fn downloaded_runs(built: &Built<'_>) -> Vec<Product> {
-    let local: HashSet<&String> =
-        built.products.iter().map(|product| &product.package_id).collect();
-    let product = |script: &Script| {
-        let marker = ScriptFiles::of(&script.out_dir).marker;
-        Product {
-            package_id: script.package_id.clone(),
-            source: Source::Folder(PathBuf::new()),
-            kind: ProductKind::ScriptRun,
-            step: StepId::new(
-                StepId::OTHERS,
-                &format!("build script of {}", title(&script.package_id)),
-            ),
-            is_macro: false,
-            files: vec![(marker.clone(), FileVersion::at(&marker))],
-            is_fresh: true,
-        }
-    };
-    built.scripts.iter().filter(|script| !local.contains(&script.package_id)).map(product).collect()
-}
-
-/// The builds of downloaded crates in which a macro may read, as products.
-fn builds_with_reading_macros(context: &JobContext<'_>, built: &Built<'_>) -> Vec<Product> {
-    let users = reading_macros::users(context);
-    let is_user = |download: &&Download| users.contains(name_and_version(&download.package_id).0);
-    let product = |download: &Download| Product {
-        package_id: download.package_id.clone(),
-        source: Source::Folder(PathBuf::new()),
-        kind: ProductKind::Library,
-        step: StepId::new(StepId::OTHERS, &format!("macros in {}", title(&download.package_id))),
-        is_macro: download.is_macro,
-        files: download.files.iter().map(|file| (file.clone(), FileVersion::at(file))).collect(),
-        is_fresh: download.is_fresh,
-    };
-    built.downloads.iter().filter(is_user).map(product).collect()
 }

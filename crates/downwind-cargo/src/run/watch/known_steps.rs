@@ -75,7 +75,7 @@ impl KnownSteps {
         let mut known = Self::default();
         for (file, built, is_current) in files {
             if *is_current {
-                known.current_units.extend(built.hash_of(file).map(str::to_owned));
+                known.current_units.extend(built.unit_hash(file).map(str::to_owned));
             }
             if outdated_steps.contains(&built.id) {
                 known.outdated.insert(file.clone());

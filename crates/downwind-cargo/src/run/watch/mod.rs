@@ -2,6 +2,7 @@
 
 pub(super) mod build_steps;
 mod changed_sources;
+pub(super) mod download_steps;
 pub(super) mod downloads;
 mod file_times;
 mod index;
@@ -10,6 +11,7 @@ mod left_files;
 pub(super) mod needs;
 mod offered_libraries;
 mod output_places;
+pub(super) mod script_records;
 pub(super) mod step_log;
 pub(super) mod step_maker;
 pub(super) mod suite_steps;

@@ -5,6 +5,10 @@
 
 use downwind_engine::watch::{Observation, Watcher};
 use downwind_schema::steps::{Input, InputKind, Look, Place};
+use downwind_trace::Trace;
+
+/// Cargo sets these to paths in the target folder.
+const PLACE_VARIABLES: [&str; 2] = ["CARGO_TARGET_TMPDIR", "OUT_DIR"];
 
 /// Makes a step depend on the place of the target folder.
 pub(super) fn add(observation: &mut Observation, watcher: &Watcher<'_>) {
@@ -33,6 +37,14 @@ pub(super) fn add_for_paths(
         _ => false,
     };
     if observation.states.keys().any(may_follow_from_place) {
+        add(observation, watcher);
+    }
+}
+
+/// The same, if a step of a crate that can be edited has asked for a path in the target folder.
+pub(super) fn add_if_asked(observation: &mut Observation, watcher: &Watcher<'_>, trace: &Trace) {
+    let has_read = |name: &&str| observation.states.contains_key(&Input::variable(name));
+    if trace.asks_for_own_path || PLACE_VARIABLES.iter().any(has_read) {
         add(observation, watcher);
     }
 }

@@ -53,7 +53,7 @@ struct Entry {
     built: BuildStep,
 }
 
-pub(super) struct StepLog<'a> {
+pub(crate) struct StepLog<'a> {
     context: &'a JobContext<'a>,
     environment: Digest,
     /// By path from the target folder, so that the folder can be moved.
@@ -110,37 +110,32 @@ impl<S> BuildStep<S> {
 }
 
 impl BuildStep {
-    /// The hash by which Cargo tells this unit from the other builds of its target.
-    pub(super) fn unit_hash(&self) -> Option<&str> {
-        layout::unit_hash(&self.timed_files.as_ref()?.reference)
+    /// One of which no more is known than its inputs.
+    pub(super) fn new(id: StepId, step: Step) -> Self {
+        Self {
+            id,
+            step,
+            left: InputStates::new(),
+            description: None,
+            vendored: None,
+            downloads: BTreeSet::new(),
+            is_served: false,
+            timed_files: None,
+        }
     }
 
-    /// The same, and also for a downloaded crate, which has no timed files. The step has made `file`.
-    pub(super) fn hash_of<'s>(&'s self, file: &'s Path) -> Option<&'s str> {
+    /// The hash by which Cargo tells this unit from the other builds of its target. A downloaded crate
+    /// has no timed files, and goes by the `file` that it has made.
+    pub(super) fn unit_hash<'s>(&'s self, file: &'s Path) -> Option<&'s str> {
         let is_downloaded = self.id.group() == StepId::OTHERS && self.step.nodes.is_empty();
-        self.unit_hash().or_else(|| layout::unit_hash(file).filter(|_| is_downloaded))
+        let reference = self.timed_files.as_ref().map(|files| &*files.reference);
+        layout::unit_hash(reference.or(is_downloaded.then_some(file))?)
     }
-}
-
-/// The own inputs of each unit that a build of the tests has watched, by its hash, if those are the
-/// same now.
-pub(crate) fn current_units(
-    context: &JobContext<'_>,
-    probe: &InputProbe<'_>,
-) -> HashMap<String, Step> {
-    let log = StepLog::open(context);
-    let files = log.files(probe).into_iter();
-    let current = files.filter(|(_, built, is_current)| *is_current && !built.is_served);
-    let with_hash = |(_, built, _): (_, &BuildStep, _)| {
-        let inputs = built.step.inputs().map(|(input, state)| (input.clone(), *state));
-        Some((built.unit_hash()?.to_owned(), Step::new(inputs.collect(), None)))
-    };
-    current.filter_map(with_hash).collect()
 }
 
 impl<'a> StepLog<'a> {
     /// A log that cannot be read only costs a rebuild.
-    pub(super) fn open(context: &'a JobContext<'a>) -> Self {
+    pub(crate) fn open(context: &'a JobContext<'a>) -> Self {
         let target = &context.folders.target;
         let file: LogFile =
             serde_json::from_slice(&fs::read(target.join(FILE)).unwrap_or_default())
@@ -187,13 +182,13 @@ impl<'a> StepLog<'a> {
         version: FileVersion,
         probe: &InputProbe<'_>,
     ) -> Option<&BuildStep> {
-        let built = &self.entry(file, version)?.built;
+        let built = self.get(file, version)?;
         built.step.inputs().all(|(input, state)| probe(input) == Some(*state)).then_some(built)
     }
 
-    /// Whether this version of a file was seen being made.
-    pub(super) fn has(&self, file: &Path, version: FileVersion) -> bool {
-        self.entry(file, version).is_some()
+    /// The same, whatever its inputs are now.
+    pub(super) fn get(&self, file: &Path, version: FileVersion) -> Option<&BuildStep> {
+        Some(&self.entry(file, version)?.built)
     }
 
     /// Every file that is as the log has it, with its step and whether that step's own inputs are the same now.
@@ -206,6 +201,18 @@ impl<'a> StepLog<'a> {
             }
         }
         files
+    }
+
+    /// The own inputs of each unit that a build of the tests has watched, by its hash, if those are the
+    /// same now.
+    pub(crate) fn current_units(&self, probe: &InputProbe<'_>) -> HashMap<String, Step> {
+        let files = self.files(probe).into_iter();
+        let current = files.filter(|(_, built, is_current)| *is_current && !built.is_served);
+        let with_hash = |(file, built, _): (PathBuf, &BuildStep, _)| {
+            let inputs = built.step.inputs().map(|(input, state)| (input.clone(), *state));
+            Some((built.unit_hash(&file)?.to_owned(), Step::new(inputs.collect(), None)))
+        };
+        current.filter_map(with_hash).collect()
     }
 
     /// A CI system's cache may keep only the whole seconds of a file's time.

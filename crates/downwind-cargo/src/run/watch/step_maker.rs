@@ -15,8 +15,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::index::{Links, OutputIndex, Program};
-use super::left_files;
 use super::step_log::{BuildStep, StepLog};
+use super::{left_files, output_places};
 use crate::outputs::build_reads;
 use crate::outputs::built::{Built, Script};
 use crate::outputs::layout::Originals;
@@ -90,6 +90,7 @@ impl StepMaker<'_> {
                 .states
                 .extend(self.watcher.declared(&[], &named.variables).into_iter().flatten());
         }
+        output_places::add_if_asked(&mut observation, self.watcher, trace);
         let mut step = Step { after: links.after, ..observation.into_step() };
         if let Source::Node(key) = &product.source {
             step.nodes.insert(key.as_str().into());

@@ -71,6 +71,7 @@ pub(crate) fn report(
                 {
                     output_places::add(&mut observation, watcher);
                 }
+                output_places::add_if_asked(&mut observation, watcher, trace);
                 if links.loads_from_script && build_steps.is_some() {
                     index.add_scripts(&mut observation, watcher, &mut links);
                 }

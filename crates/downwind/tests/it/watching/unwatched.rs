@@ -149,6 +149,17 @@ fn all_that_a_macro_reads_in_a_downloaded_crate_counts_though_plain_cargo_built_
 }
 
 #[test]
+fn every_variable_counts_for_a_macro_that_lists_them_in_a_downloaded_crate() {
+    let repo = workspace([testing("a", "assert_eq!(x::VALUE, 1);").manifest("[dependencies]")])
+        .unverified()
+        .build();
+    let lists = r#"std::env::vars().find(|it| it.0 == "VALUE").map_or("1".into(), |it| it.1)"#;
+    depend_on_macro_user(&repo, lists);
+    pass(&repo);
+    assert_caught(&repo.with_env("VALUE", "2"));
+}
+
+#[test]
 fn a_downloaded_crate_whose_macros_read_nothing_is_not_built_again() {
     let repo = workspace([testing("a", "assert_eq!(x::VALUE, 1);").manifest("[dependencies]")])
         .unverified()
@@ -175,9 +186,13 @@ fn a_step_that_finds_the_workspace_from_the_target_folder_depends_on_its_place()
     let of_test = r#"fs::read(env::current_exe().unwrap().ancestors().nth(4).unwrap().join("data/value")).unwrap();"#;
     let of_script = r#"let out = std::path::PathBuf::from(std::env::var("OUT_DIR").unwrap());
         std::fs::read(out.ancestors().nth(5).unwrap().join("data/value")).unwrap();"#;
-    for a in [testing("a", of_test), testing("a", "").build_script(of_script)] {
+    let by_name =
+        r#"assert!(env::current_exe().unwrap().ancestors().any(|it| it.ends_with("target")));"#;
+    let by_variable = r#"assert!(env!("CARGO_TARGET_TMPDIR").ends_with("target/tmp"));"#;
+    let crates = [of_test, by_name, by_variable].map(|body| testing("a", body));
+    for a in crates.into_iter().chain([testing("a", "").build_script(of_script)]) {
         let repo = passed([a]);
-        let moved = repo.with_env("CARGO_TARGET_DIR", repo.scratch_folder().join("target"));
+        let moved = repo.with_env("CARGO_TARGET_DIR", repo.scratch_folder().join("output"));
         let results = moved.test();
         results.assert_code(1).assert_result("a", "failed");
         assert!(!results.run.stderr.contains("Compiling other "), "{}", results.run);
