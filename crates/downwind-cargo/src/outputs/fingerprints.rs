@@ -65,6 +65,12 @@ impl UnitFolders {
         Some(details.with_extension(""))
     }
 
+    /// Whether a file is among its outputs. Two profiles with the same settings share their hashes.
+    pub(crate) fn has_made(&self, file: &Path) -> bool {
+        file.to_string_lossy().contains(&self.hash)
+            && profile_of(&self.fingerprint).is_some_and(|profile| file.starts_with(profile))
+    }
+
     /// Whether it is a downloaded crate. `None` if it is no library.
     pub(crate) fn is_downloaded(&self) -> Option<bool> {
         let sources = build_reads::of_dep_info(&self.library_dep_info()?).paths;

@@ -95,3 +95,20 @@ pub fn depend_on_macro_user(repo: &Repo, body: &str) {
     repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
     repo.update_lockfile("--workspace");
 }
+
+/// Leaves of the target folder what rust-cache saves: the units of all crates but `a`.
+pub fn keep_only_downloads(repo: &Repo) {
+    let remove_from = |folder: &str, is_kept: fn(&str) -> bool| {
+        for entry in std::fs::read_dir(repo.path(folder)).unwrap() {
+            let name = entry.unwrap().file_name().into_string().unwrap();
+            if !is_kept(&name) {
+                repo.remove(&format!("{folder}/{name}"));
+            }
+        }
+    };
+    remove_from("target", |name| ["CACHEDIR.TAG", "debug"].contains(&name));
+    remove_from("target/debug", |name| [".fingerprint", "build", "deps"].contains(&name));
+    for folder in ["target/debug/.fingerprint", "target/debug/deps"] {
+        remove_from(folder, |name| !name.starts_with("a-") && !name.starts_with("liba-"));
+    }
+}

@@ -3,7 +3,8 @@
 use downwind_testkit::{Crate, Repo, Run, TestResults, Workspace};
 
 use crate::fixtures::{
-    A_LIB, B_LIB, OTHER_LIB, READS_VALUE, chain, depend_on_macro_user, trusting,
+    A_LIB, B_LIB, OTHER_LIB, READS_VALUE, chain, depend_on_macro_user, keep_only_downloads,
+    trusting,
 };
 
 const CLIPPY: &str = "[tasks.clippy]\nrun = 'cargo clippy {packages} -- -D warnings'";
@@ -363,8 +364,9 @@ fn what_a_downloaded_script_reads_counts_for_tasks_and_tests_whichever_has_run_i
     let script = r#"let out = std::path::PathBuf::from(std::env::var("OUT_DIR").unwrap());
         println!("cargo:rerun-if-changed=build.rs");
         assert_eq!(std::fs::read(out.ancestors().nth(5).unwrap().join("board")).unwrap(), b"1");"#;
-    let commands: [fn(&Repo) -> TestResults; 2] = [run, Repo::test];
-    for (first, second) in [(commands[0], commands[1]), (commands[1], commands[0])] {
+    let [task, test]: [fn(&Repo) -> TestResults; 2] = [run, Repo::test];
+    for (first, second, is_cached) in [(task, test, false), (test, task, false), (task, test, true)]
+    {
         let a = Crate::lib("a").unit_test("").manifest("[dependencies]");
         let workspace = Workspace::new().with(a).file("board", "1").unverified();
         let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
@@ -372,9 +374,35 @@ fn what_a_downloaded_script_reads_counts_for_tasks_and_tests_whichever_has_run_i
         repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
         repo.update_lockfile("--workspace");
         first(&repo).assert_code(0);
+        if is_cached {
+            keep_only_downloads(&repo);
+        }
         second(&repo).assert_code(0);
         repo.write("board", "2");
         second(&repo).assert_code(1);
+    }
+}
+
+#[test]
+fn a_cache_of_only_downloaded_crates_keeps_what_their_macros_have_read() {
+    let commands: [fn(&Repo) -> TestResults; 2] = [run, Repo::test];
+    for command in commands {
+        let a = Crate::lib("a").code("const _: () = assert!(x::VALUE == 1);").unit_test("");
+        let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
+        let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
+        depend_on_macro_user(&repo, READS_VALUE);
+        command(&repo).assert_code(0);
+
+        keep_only_downloads(&repo);
+        repo.append(A_LIB, "// edited");
+        let restored = command(&repo);
+        restored.assert_code(0);
+        let output = restored.run;
+        assert!(output.stderr.contains(" a v1") && !output.stderr.contains(" x v1"), "{output}");
+
+        keep_only_downloads(&repo);
+        repo.write("data/override", "2");
+        command(&repo).assert_code(1);
     }
 }
 

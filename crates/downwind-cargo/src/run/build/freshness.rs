@@ -58,7 +58,7 @@ impl<'a> Freshness<'a> {
         }
     }
 
-    pub(super) fn save(&self) {
+    pub(super) fn save(&mut self) {
         match self {
             Self::Watched(steps) => steps.save(),
             Self::Scanned(log) => log.save(),

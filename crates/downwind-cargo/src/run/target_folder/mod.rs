@@ -7,6 +7,7 @@ pub(super) mod clean_view;
 pub(super) mod command_leftovers;
 pub(super) mod freshness_log;
 pub(super) mod locking;
+pub(super) mod log_copies;
 mod prebuilt;
 pub(super) mod reading_macros;
 pub(super) mod replaced_outputs;

@@ -18,9 +18,7 @@ use crate::run::call::context::JobContext;
 /// The names of the third-party packages that depend on a macro which may read, directly or not.
 /// Every macro in Cargo's folders counts, so that the answer is the same before a build and after it.
 pub(crate) fn users(context: &JobContext<'_>) -> HashSet<String> {
-    let profiles = stale_programs::profile_folders(&context.folders);
-    let units: Vec<UnitFolders> = profiles.iter().flat_map(|it| UnitFolders::all(it)).collect();
-    users_among(context, &units)
+    users_among(context, &stale_programs::all_units(&context.folders))
 }
 
 /// The same, for the macros among these units.

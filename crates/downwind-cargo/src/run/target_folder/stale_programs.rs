@@ -8,6 +8,7 @@ use downwind_schema::ids::TargetId;
 
 use super::prebuilt::{self, ProgramUsers};
 use crate::outputs::built::Built;
+use crate::outputs::fingerprints::UnitFolders;
 use crate::outputs::folders::Folders;
 use crate::outputs::layout::{self, Originals};
 use crate::outputs::{build_reads, disk};
@@ -110,8 +111,9 @@ pub(crate) fn programs(
 /// Such as `debug` and `wasm32-wasip1/release`. Cargo has its lock in each.
 pub(crate) fn profile_folders(folders: &Folders) -> BTreeSet<PathBuf> {
     let is_profile = |folder: &Path| {
-        let locks = [".cargo-lock", ".cargo-build-lock", ".cargo-artifact-lock"];
-        locks.iter().any(|lock| folder.join(lock).exists())
+        // A CI cache may leave out the locks.
+        let signs = [".cargo-lock", ".cargo-build-lock", ".cargo-artifact-lock", ".fingerprint"];
+        signs.iter().any(|sign| folder.join(sign).exists())
     };
     let mut profiles = BTreeSet::new();
     for folder in folders.all().into_iter().flat_map(disk::entries) {
@@ -124,6 +126,11 @@ pub(crate) fn profile_folders(folders: &Folders) -> BTreeSet<PathBuf> {
         }
     }
     profiles
+}
+
+/// The units of every profile.
+pub(crate) fn all_units(folders: &Folders) -> Vec<UnitFolders> {
+    profile_folders(folders).iter().flat_map(|profile| UnitFolders::all(profile)).collect()
 }
 
 /// The target of the workspace that makes a file of this name.

@@ -1,7 +1,6 @@
 //! What the units that tasks have built were seen to be built from.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +13,7 @@ use crate::outputs::fingerprints::UnitFolders;
 use crate::outputs::product::FileVersion;
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::freshness_log::{LoggedStamp, stamp};
+use crate::run::target_folder::log_copies;
 use crate::tool_variables;
 
 const FILE: &str = "downwind/task-units-1.json";
@@ -26,7 +26,7 @@ struct LogFile {
     units: BTreeMap<PathBuf, Entry>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Entry {
     /// Of the unit's hash file.
     stamp: LoggedStamp,
@@ -46,11 +46,13 @@ pub(super) struct UnitLog<'a> {
 }
 
 impl<'a> UnitLog<'a> {
-    /// A log that cannot be read only costs a rebuild.
     pub(super) fn open(context: &'a JobContext<'a>) -> Self {
         let target = &context.folders.target;
-        let text = fs::read(target.join(FILE)).unwrap_or_default();
-        let mut file: LogFile = serde_json::from_slice(&text).unwrap_or_default();
+        let mut file = LogFile::default();
+        for part in log_copies::read_log::<LogFile>(&context.folders, FILE) {
+            file.shared.extend(part.shared);
+            file.units.extend(part.units);
+        }
         file.units.retain(|folder, _| target.join(folder).exists());
         let variables =
             tool_variables::of_build_scripts(&context.folder, &context.unit, &context.config);
@@ -103,6 +105,17 @@ impl<'a> UnitLog<'a> {
         };
         self.file.shared.entry(entry.shared).or_insert_with(|| step.shared.states().clone());
         self.file.units.insert(self.key(unit).to_owned(), entry);
+    }
+
+    /// Puts a [copy](log_copies) of a downloaded crate's entry into its own folder.
+    pub(super) fn copy_entry(&self, unit: &UnitFolders) {
+        let Some((key, entry)) = self.file.units.get_key_value(self.key(unit)) else { return };
+        let Some(shared) = self.file.shared.get(&entry.shared) else { return };
+        let part = LogFile {
+            shared: [(entry.shared, shared.clone())].into(),
+            units: [(key.clone(), entry.clone())].into(),
+        };
+        log_copies::write(unit, FILE, &part);
     }
 
     pub(super) fn save(&mut self) {

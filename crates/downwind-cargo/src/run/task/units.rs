@@ -209,6 +209,9 @@ impl<'a> KnownUnits<'a> {
             let step = match watched.filter(|_| is_rebuilt) {
                 Some(step) if !self.holds_leftovers(unit) => {
                     self.log.insert(unit, &step, set_variables.read_by(&step));
+                    if self.macro_users.contains(&unit.package) {
+                        self.log.copy_entry(unit);
+                    }
                     step
                 }
                 None if !is_rebuilt

@@ -220,7 +220,7 @@ impl<'a> BuildSteps<'a> {
         }
     }
 
-    pub(crate) fn save(&self) {
+    pub(crate) fn save(&mut self) {
         self.log.save();
     }
 

@@ -49,7 +49,7 @@ impl<'a> ScriptRecords<'a> {
         self.has_changed = true;
     }
 
-    pub(crate) fn save(&self) {
+    pub(crate) fn save(&mut self) {
         if self.has_changed {
             self.log.save();
         }

@@ -5,7 +5,6 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,10 +16,12 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::file_times::TimedFiles;
+use crate::outputs::folders::Folders;
 use crate::outputs::product::FileVersion;
 use crate::outputs::{disk, layout};
 use crate::run::call::context::JobContext;
 use crate::run::target_folder::freshness_log::{LoggedStamp, MOST_VARIANTS, stamp};
+use crate::run::target_folder::{log_copies, stale_programs};
 use crate::tool_variables;
 
 const FILE: &str = "downwind/steps-1.json";
@@ -58,6 +59,8 @@ pub(crate) struct StepLog<'a> {
     environment: Digest,
     /// By path from the target folder, so that the folder can be moved.
     entries: BTreeMap<PathBuf, Vec<Entry>>,
+    /// The keys of the downloaded crates' entries that have no [copy](log_copies) yet.
+    new_downloads: BTreeSet<PathBuf>,
     /// Each vendored crate has several entries.
     folder_digests: RefCell<HashMap<String, Digest>>,
 }
@@ -84,6 +87,62 @@ struct SavedStep {
     shared: usize,
     nodes: BTreeSet<Arc<str>>,
     after: BTreeSet<StepId>,
+}
+
+impl LogFile {
+    /// What has a hole in its watch is left out, and so is built again by the next job.
+    fn of<'e>(
+        entries: impl IntoIterator<Item = (&'e PathBuf, &'e Vec<Entry>)>,
+        folders: &Folders,
+    ) -> Self {
+        let mut file = Self::default();
+        let mut positions: HashMap<Digest, usize> = HashMap::default();
+        for (path, entries) in entries {
+            for Entry { stamp, environment, built } in
+                entries.iter().filter(|entry| entry.built.step.hole.is_none())
+            {
+                let shared = *positions.entry(built.step.shared.digest()).or_insert_with(|| {
+                    file.shared.push(built.step.shared.states().clone());
+                    file.shared.len() - 1
+                });
+                let to_saved = |Step { own, nodes, after, .. }| SavedStep {
+                    own: own.states().clone(),
+                    shared,
+                    nodes,
+                    after,
+                };
+                file.entries.push(SavedEntry {
+                    path: path.clone(),
+                    stamp: *stamp,
+                    environment: *environment,
+                    built: built.clone().converted(to_saved, |path| folders.key(path).to_owned()),
+                });
+            }
+        }
+        file
+    }
+
+    /// Those whose files are still there, each with its path from the target folder.
+    fn into_entries(self, folders: &Folders) -> Vec<(PathBuf, Entry)> {
+        let target = &folders.target;
+        let shared: Vec<Arc<InputSet>> =
+            self.shared.into_iter().map(|states| Arc::new(InputSet::new(states))).collect();
+        let mut entries = Vec::new();
+        for saved in self.entries.into_iter().filter(|saved| target.join(&saved.path).exists()) {
+            let SavedEntry { path, stamp, environment, built } = saved;
+            let Some(shared) = shared.get(built.step.shared).cloned() else { continue };
+            let restore = |SavedStep { own, nodes, after, .. }| Step {
+                own: InputSet::new(own),
+                shared,
+                nodes,
+                after,
+                hole: None,
+            };
+            let built = built.converted(restore, |path| target.join(path));
+            entries.push((path, Entry { stamp, environment, built }));
+        }
+        entries
+    }
 }
 
 impl<S> BuildStep<S> {
@@ -127,41 +186,30 @@ impl BuildStep {
     /// The hash by which Cargo tells this unit from the other builds of its target. A downloaded crate
     /// has no timed files, and goes by the `file` that it has made.
     pub(super) fn unit_hash<'s>(&'s self, file: &'s Path) -> Option<&'s str> {
-        let is_downloaded = self.id.group() == StepId::OTHERS && self.step.nodes.is_empty();
         let reference = self.timed_files.as_ref().map(|files| &*files.reference);
-        layout::unit_hash(reference.or(is_downloaded.then_some(file))?)
+        layout::unit_hash(reference.or(self.is_of_download().then_some(file))?)
+    }
+
+    fn is_of_download(&self) -> bool {
+        self.id.group() == StepId::OTHERS && self.step.nodes.is_empty()
     }
 }
 
 impl<'a> StepLog<'a> {
-    /// A log that cannot be read only costs a rebuild.
     pub(crate) fn open(context: &'a JobContext<'a>) -> Self {
-        let target = &context.folders.target;
-        let file: LogFile =
-            serde_json::from_slice(&fs::read(target.join(FILE)).unwrap_or_default())
-                .unwrap_or_default();
-        let shared: Vec<Arc<InputSet>> =
-            file.shared.into_iter().map(|states| Arc::new(InputSet::new(states))).collect();
         let mut entries: BTreeMap<PathBuf, Vec<Entry>> = BTreeMap::new();
-        for saved in file.entries.into_iter().filter(|saved| target.join(&saved.path).exists()) {
-            let SavedEntry { path, stamp, environment, built } = saved;
-            let Some(shared) = shared.get(built.step.shared).cloned() else { continue };
-            let restore = |SavedStep { own, nodes, after, .. }| Step {
-                own: InputSet::new(own),
-                shared,
-                nodes,
-                after,
-                hole: None,
-            };
-            let built = built.converted(restore, |path| target.join(path));
-            entries.entry(path).or_default().push(Entry { stamp, environment, built });
+        for file in log_copies::read_log::<LogFile>(&context.folders, FILE) {
+            for (path, entry) in file.into_entries(&context.folders) {
+                entries.entry(path).or_default().push(entry);
+            }
         }
         let environment =
             tool_variables::of_build_scripts(&context.folder, &context.unit, &context.config);
         // An output may hold the path of its checkout, and Cargo would keep it for another.
         let checkout = context.checkout.as_os_str().as_encoded_bytes();
         let environment = Encoder::new("built in").digest(&environment).bytes(checkout).finish();
-        Self { context, environment, entries, folder_digests: RefCell::default() }
+        let (new_downloads, folder_digests) = Default::default();
+        Self { context, environment, entries, new_downloads, folder_digests }
     }
 
     /// The step that has made this version of a file, if that is known and its own inputs are the same now.
@@ -260,40 +308,29 @@ impl<'a> StepLog<'a> {
 
     pub(super) fn insert(&mut self, file: &Path, version: FileVersion, built: BuildStep) {
         let key = self.context.folders.key(file).to_owned();
+        if built.is_of_download() {
+            self.new_downloads.insert(key.clone());
+        }
         let entries = self.entries.entry(key).or_default();
         entries.retain(|entry| entry.stamp != stamp(version));
         entries.insert(0, Entry { stamp: stamp(version), environment: self.environment, built });
         entries.truncate(MOST_VARIANTS);
     }
 
-    /// What has a hole in its watch is left out, and so is built again by the next job.
-    pub(super) fn save(&self) {
-        let mut file = LogFile::default();
-        let mut positions: HashMap<Digest, usize> = HashMap::default();
-        for (path, entries) in &self.entries {
-            for Entry { stamp, environment, built } in
-                entries.iter().filter(|entry| entry.built.step.hole.is_none())
-            {
-                let shared = *positions.entry(built.step.shared.digest()).or_insert_with(|| {
-                    file.shared.push(built.step.shared.states().clone());
-                    file.shared.len() - 1
-                });
-                let to_saved = |Step { own, nodes, after, .. }| SavedStep {
-                    own: own.states().clone(),
-                    shared,
-                    nodes,
-                    after,
-                };
-                file.entries.push(SavedEntry {
-                    path: path.clone(),
-                    stamp: *stamp,
-                    environment: *environment,
-                    built: built
-                        .clone()
-                        .converted(to_saved, |path| self.context.folders.key(path).to_owned()),
-                });
+    pub(super) fn save(&mut self) {
+        let folders = &self.context.folders;
+        let _ =
+            disk::replace_file(&folders.target.join(FILE), &LogFile::of(&self.entries, folders));
+        if self.new_downloads.is_empty() {
+            return;
+        }
+        let units = stale_programs::all_units(folders);
+        for key in std::mem::take(&mut self.new_downloads) {
+            let file = folders.target.join(&key);
+            if let Some(unit) = units.iter().find(|unit| unit.has_made(&file)) {
+                let part = LogFile::of(self.entries.get_key_value(&key), folders);
+                log_copies::write(unit, FILE, &part);
             }
         }
-        let _ = disk::replace_file(&self.context.folders.target.join(FILE), &file);
     }
 }
