@@ -1,8 +1,10 @@
 //! Reads ELF programs and shared libraries: digests that are equal when the programs behave alike,
 //! how their code can get at the environment and at files, and what it can keep in its process.
+//! Also lists the members of archives.
 //!
 //! This crate is internal to downwind and has no stable interface.
 
+mod archive;
 mod bounds;
 mod code;
 mod constants;
@@ -27,6 +29,7 @@ mod users;
 
 use downwind_schema::digest::Digest;
 
+pub use archive::native_objects;
 pub use environment::{EnvironmentAccess, environment_access};
 use image::Image;
 pub use options::DigestOptions;

@@ -80,14 +80,32 @@ pub(crate) fn of_build_scripts(folder: &Path, call: &UnitCall<'_>, config: &Conf
     for (name, value) in &native {
         encoder.bytes(name).bytes(value.as_encoded_bytes());
     }
+    for (name, value) in set_by_config(folder, call, config) {
+        encoder.bytes(name).digest(&value);
+    }
+    encoder.finish()
+}
+
+/// What Cargo's config says of each variable that it sets, by name.
+pub(crate) fn set_by_config(
+    folder: &Path,
+    call: &UnitCall<'_>,
+    config: &Config,
+) -> Vec<(String, Digest)> {
+    let mut variables = Vec::new();
     for (name, entry) in &config.env {
-        encoder.bytes(name).bytes(entry.value.as_encoded_bytes());
-        encoder.number(entry.force.into());
+        let mut encoder = Encoder::new("in a file");
+        encoder.bytes(entry.value.as_encoded_bytes()).number(entry.force.into());
+        variables.push((name.clone(), encoder.finish()));
     }
     // Config that cannot be read stops the build as well.
     let layers = Layers::read(folder, &call.env, &call.args).map(|layers| layers.all);
     for layer in layers.iter().flatten().filter(|layer| layer.is_argument) {
-        encoder.list(layer.table.get("env").map(Value::to_string).as_slice());
+        for (name, entry) in layer.table.get("env").and_then(Value::as_table).into_iter().flatten()
+        {
+            let digest = Encoder::new("in an argument").bytes(entry.to_string()).finish();
+            variables.push((name.clone(), digest));
+        }
     }
-    encoder.finish()
+    variables
 }

@@ -68,24 +68,11 @@ pub(crate) fn of_script(out_dir: &Path) -> BuildReads {
     reads
 }
 
-/// Each place outside its `OUT_DIR` where rustc may find a static library that a script has named. It
-/// copies that into the crate, so no later linker opens it.
-pub(crate) fn bundled_libraries(out_dir: &Path) -> Vec<PathBuf> {
-    let mut folders = Vec::new();
-    let mut names = Vec::new();
-    for (instruction, value) in instructions(out_dir) {
-        let (kind, rest) = value.split_once('=').unwrap_or(("", &value));
-        match &*instruction {
-            "rustc-link-search" => folders.push(PathBuf::from(rest)),
-            "rustc-link-lib" if kind.contains("+verbatim") => names.push(rest.to_owned()),
-            "rustc-link-lib" if kind.starts_with("static") => {
-                names.push(format!("lib{}.a", rest.rsplit(':').next().unwrap_or(rest)));
-            }
-            _ => {}
-        }
-    }
-    folders.retain(|folder| folder.is_absolute() && !folder.starts_with(out_dir));
-    folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
+/// The folders in which a script has rustc search for libraries.
+pub(crate) fn library_folders(out_dir: &Path) -> Vec<PathBuf> {
+    let searches =
+        instructions(out_dir).into_iter().filter(|(name, _)| name == "rustc-link-search");
+    searches.map(|(_, value)| value.split_once('=').map_or(&*value, |it| it.1).into()).collect()
 }
 
 fn instructions(out_dir: &Path) -> Vec<(String, String)> {

@@ -83,6 +83,21 @@ impl UnitFolders {
         Some(self.libraries.join(format!("lib{name}-{}.so", self.hash))).filter(|it| it.is_file())
     }
 
+    /// Its file, if it is a plain library that was compiled in full.
+    pub(crate) fn rlib(&self) -> Option<PathBuf> {
+        let name = self.library_name()?;
+        Some(self.libraries.join(format!("lib{name}-{}.rlib", self.hash))).filter(|it| it.is_file())
+    }
+
+    /// rustc's own list of the sources, if it is a library or the program of a build script.
+    pub(crate) fn dep_info(&self) -> Option<PathBuf> {
+        let name = format!("-{}.d", self.hash);
+        self.library_dep_info().or_else(|| {
+            let mut files = self.out_dir.ancestors().take(2).flat_map(entries);
+            files.find(|file| layout::file_name(file).ends_with(&name))
+        })
+    }
+
     fn library_name(&self) -> Option<String> {
         let list = self.source_list()?;
         Some(layout::file_name(&list).strip_prefix("dep-lib-")?.replace('-', "_"))

@@ -1,5 +1,8 @@
 //! The workspaces that many topics start from.
 
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
 use downwind_testkit::{Crate, Repo, Workspace, switch};
 
 pub const A_LIB: &str = "crates/a/src/lib.rs";
@@ -91,7 +94,12 @@ pub fn depend_on_macro_user(repo: &Repo, body: &str) {
         .manifest("[dependencies]\ninner.path = 'inner'")
         .file("inner/Cargo.toml", manifest)
         .file("inner/src/lib.rs", &code);
-    let upstream = repo.upstream(&user);
+    depend_on_download(repo, &user);
+}
+
+/// Has `a`, whose manifest ends in its dependencies, download the crate `x`.
+pub fn depend_on_download(repo: &Repo, x: &Crate) {
+    let upstream = repo.upstream(x);
     repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
     repo.update_lockfile("--workspace");
 }
@@ -111,4 +119,17 @@ pub fn keep_only_downloads(repo: &Repo) {
     for folder in ["target/debug/.fingerprint", "target/debug/deps"] {
         remove_from(folder, |name| !name.starts_with("a-") && !name.starts_with("liba-"));
     }
+}
+
+/// For a library whose script sets `TEXT`.
+pub const TEXT_FROM_SCRIPT: &str = r#"pub const TEXT: &str = env!("TEXT");"#;
+/// For that script: it takes the variable `LIMIT`, and does not name it to Cargo.
+pub const TEXT_FROM_VARIABLE: &str = r#"println!("cargo:rerun-if-changed=build.rs");
+    println!("cargo:rustc-env=TEXT={}", std::env::var("LIMIT").unwrap_or_default());"#;
+
+/// As a package manager installs a file.
+pub fn write_with_old_time(file: &Path, text: &str) {
+    std::fs::write(file, text).unwrap();
+    let time = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
+    std::fs::File::open(file).unwrap().set_modified(time).unwrap();
 }

@@ -3,8 +3,8 @@
 use downwind_testkit::{Crate, Repo, Run, TestResults, Workspace};
 
 use crate::fixtures::{
-    A_LIB, B_LIB, OTHER_LIB, READS_VALUE, chain, depend_on_macro_user, keep_only_downloads,
-    trusting,
+    A_LIB, B_LIB, OTHER_LIB, READS_VALUE, TEXT_FROM_SCRIPT, TEXT_FROM_VARIABLE, chain,
+    depend_on_download, depend_on_macro_user, keep_only_downloads, trusting, write_with_old_time,
 };
 
 const CLIPPY: &str = "[tasks.clippy]\nrun = 'cargo clippy {packages} -- -D warnings'";
@@ -370,9 +370,7 @@ fn what_a_downloaded_script_reads_counts_for_tasks_and_tests_whichever_has_run_i
         let a = Crate::lib("a").unit_test("").manifest("[dependencies]");
         let workspace = Workspace::new().with(a).file("board", "1").unverified();
         let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
-        let upstream = repo.upstream(&Crate::lib("x").build_script(script));
-        repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
-        repo.update_lockfile("--workspace");
+        depend_on_download(&repo, &Crate::lib("x").build_script(script));
         first(&repo).assert_code(0);
         if is_cached {
             keep_only_downloads(&repo);
@@ -381,6 +379,40 @@ fn what_a_downloaded_script_reads_counts_for_tasks_and_tests_whichever_has_run_i
         repo.write("board", "2");
         second(&repo).assert_code(1);
     }
+}
+
+#[test]
+fn a_variable_that_a_task_sets_does_not_stay_in_the_output_of_a_downloaded_script() {
+    let commands: [fn(&Repo) -> TestResults; 2] = [run, Repo::test];
+    for second in commands {
+        let a = Crate::lib("a").code("const _: () = assert!(x::TEXT.len() == 1);").unit_test("");
+        let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
+        let repo = with_tasks(workspace, "[tasks.check]\nrun = 'LIMIT=1 cargo check {packages}'");
+        let x = Crate::empty("x").code(TEXT_FROM_SCRIPT).build_script(TEXT_FROM_VARIABLE);
+        depend_on_download(&repo, &x);
+        assert_runs(&repo, &["a"]);
+        repo.append(A_LIB, "// edited");
+        let again = assert_runs(&repo, &["a"]);
+        assert!(!again.stderr.contains(" x v1"), "{again}");
+        repo.replace("downwind.toml", "LIMIT=1", "LIMIT=22");
+        second(&repo).assert_code(1);
+    }
+}
+
+#[test]
+fn a_file_that_a_downloaded_crate_includes_counts_for_a_task_by_its_content() {
+    let a = Crate::empty("a").code("const _: () = assert!(x::TEXT.len() == 1);");
+    let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
+    let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
+    let x = Crate::empty("x").code(r#"pub const TEXT: &str = include_str!(env!("FILE"));"#);
+    depend_on_download(&repo, &x);
+    let file = repo.scratch_folder().join("data");
+    let repo = repo.with_env("FILE", &file);
+    write_with_old_time(&file, "1");
+    assert_runs(&repo, &["a"]);
+    assert_runs(&repo, &[]);
+    write_with_old_time(&file, "22");
+    run(&repo).assert_code(1);
 }
 
 #[test]

@@ -33,7 +33,7 @@ impl<'a> Freshness<'a> {
     /// Makes the next call of Cargo build what would otherwise be found stale only after it.
     pub(super) fn hide_unwatched(&self, call: &BuildCall<'_>) -> UnwatchedOutputs {
         match self {
-            Self::Watched(steps) => UnwatchedOutputs::hide(call, &steps.watched_units()),
+            Self::Watched(steps) => steps.hide_unwatched(call),
             Self::Scanned(_) => UnwatchedOutputs::default(),
         }
     }

@@ -8,6 +8,7 @@ pub(super) mod command_leftovers;
 pub(super) mod freshness_log;
 pub(super) mod locking;
 pub(super) mod log_copies;
+pub(super) mod outside_files;
 mod prebuilt;
 pub(super) mod reading_macros;
 pub(super) mod replaced_outputs;

@@ -9,20 +9,14 @@ use std::path::Path;
 use downwind_core::graph::{Node, NodeId};
 use foldhash::{HashMap, HashSet};
 
-use super::stale_programs;
 use crate::graph::is_locked;
 use crate::outputs::fingerprints::UnitFolders;
 use crate::outputs::product::FileVersion;
 use crate::run::call::context::JobContext;
 
 /// The names of the third-party packages that depend on a macro which may read, directly or not.
-/// Every macro in Cargo's folders counts, so that the answer is the same before a build and after it.
-pub(crate) fn users(context: &JobContext<'_>) -> HashSet<String> {
-    users_among(context, &stale_programs::all_units(&context.folders))
-}
-
-/// The same, for the macros among these units.
-pub(crate) fn users_among(context: &JobContext<'_>, units: &[UnitFolders]) -> HashSet<String> {
+/// Every macro among the units counts, so that the answer is the same before a build and after it.
+pub(crate) fn users(context: &JobContext<'_>, units: &[UnitFolders]) -> HashSet<String> {
     let nodes = context.job.snapshot.nodes();
     let mut dependents: HashMap<NodeId, Vec<NodeId>> = HashMap::default();
     for (id, node) in nodes.iter().enumerate().filter(|(_, node)| is_locked(node)) {

@@ -7,11 +7,13 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use downwind_engine::watch::Watcher;
 use foldhash::HashSet;
 
+use super::outside_files::OutsideFiles;
 use super::{reading_macros, stale_programs};
 use crate::outputs::disk;
-use crate::outputs::fingerprints::UnitFolders;
+use crate::outputs::fingerprints::{UnitFolders, profile_of};
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::build_call::BuildCall;
 
@@ -26,12 +28,20 @@ pub(crate) struct UnwatchedOutputs {
 }
 
 impl UnwatchedOutputs {
-    /// `watched` has the hashes of the units that may stay.
-    pub(crate) fn hide(call: &BuildCall<'_>, watched: &HashSet<&str>) -> Self {
-        let mut profiles = stale_programs::profile_folders(&call.folders);
-        profiles.retain(|folder| folder.ends_with(call.profile_folder()));
-        let mut units: Vec<UnitFolders> =
-            profiles.iter().flat_map(|profile| UnitFolders::all(profile)).collect();
+    /// `watched` has the hashes of the units that may stay, and `once_watched` those of the downloaded
+    /// crates' units that the log has in any version.
+    pub(crate) fn hide(
+        call: &BuildCall<'_>,
+        watcher: &Watcher<'_>,
+        watched: &HashSet<&str>,
+        once_watched: &HashSet<&str>,
+    ) -> Self {
+        let mut units = stale_programs::all_units(&call.folders);
+        let macro_users = reading_macros::users(call, &units);
+        let outside = OutsideFiles::new(call, watcher, &units);
+        units.retain(|unit| {
+            profile_of(&unit.fingerprint).is_some_and(|it| it.ends_with(call.profile_folder()))
+        });
         let is_first_build = units.iter().all(|unit| !watched.contains(&*unit.hash));
         let mut editable: HashSet<String> =
             call.workspace.packages.iter().map(|package| package.name.clone()).collect();
@@ -40,18 +50,29 @@ impl UnwatchedOutputs {
             let others = units.iter().filter(|unit| unit.is_downloaded() == Some(false));
             editable.extend(others.map(|unit| unit.package.clone()));
         }
-        let macro_users = reading_macros::users(call);
         units.retain(|unit| !watched.contains(&*unit.hash));
-        let (with_macros, mut units): (Vec<UnitFolders>, Vec<UnitFolders>) =
-            units.into_iter().partition(|unit| {
-                macro_users.contains(&unit.package) && unit.is_downloaded() == Some(true)
-            });
+        let libraries =
+            units.iter().filter(|it| is_first_build && it.is_downloaded() == Some(true));
+        let new_downloads: HashSet<String> = libraries.map(|unit| unit.package.clone()).collect();
+        let is_stale_download = |unit: &UnitFolders| {
+            let is_new = new_downloads.contains(&unit.package);
+            let was_watched = once_watched.contains(&*unit.hash);
+            if ScriptFiles::of(&unit.out_dir).marker.exists() {
+                return was_watched || is_new && outside.are_named_by_script(&unit.out_dir);
+            }
+            let has_macro =
+                macro_users.contains(&unit.package) && unit.is_downloaded() == Some(true);
+            !call.has_compiler_cache()
+                && (was_watched || has_macro || is_new && outside.are_used_by_compiler(unit))
+        };
+        let (downloads, mut units): (Vec<UnitFolders>, Vec<UnitFolders>) =
+            units.into_iter().partition(is_stale_download);
         units.retain(|unit| editable.contains(&unit.package));
         // A downloaded crate can have the name of one in the workspace.
         let namesakes = units.iter().filter(|unit| unit.is_downloaded() == Some(true));
         let namesakes: HashSet<String> = namesakes.map(|unit| unit.package.clone()).collect();
         units.retain(|unit| !namesakes.contains(&unit.package));
-        units.extend(with_macros.into_iter().filter(|_| !call.has_compiler_cache()));
+        units.extend(downloads);
 
         let hidden = Self::of(&units);
         if is_first_build && hidden.units.iter().any(|paths| !paths.is_empty()) {

@@ -237,7 +237,6 @@ impl<'a> CrateSteps<'a> {
         let named = self.watcher.declared(&self.units.named.paths, &self.units.named.variables);
         let hole = command.hole.clone().or_else(|| named.is_none().then(unexamined_download));
         let mut common = named.unwrap_or_default();
-        common.extend(self.units.of_scripts.clone());
         let mut by_owner: BTreeMap<&str, InputStates> = BTreeMap::new();
         for (input, state) in command.inputs() {
             let states = self
@@ -255,6 +254,7 @@ impl<'a> CrateSteps<'a> {
         }
         let mut step = Step::new(common, hole);
         step.include(&self.config);
+        step.include(&self.units.of_scripts);
         step
     }
 

@@ -1,13 +1,13 @@
 //! The units that a task's command has used, and the inputs of each.
 //!
 //! A unit that Cargo takes for fresh reads nothing. So before the command starts, each that can be edited,
-//! or whose macros may read, is hidden unless a log has its inputs, and those are the same now.
+//! or that reaches outside its download, is hidden unless a log has its inputs, and those are the same now.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use downwind_core::step::{InputStates, Step};
+use downwind_core::step::Step;
 use downwind_engine::watch::Watcher;
 use downwind_schema::steps::Hole;
 use downwind_trace::{Seen, Stamp, Traces};
@@ -22,6 +22,7 @@ use crate::outputs::script_files::{CLOCK_TICK, ScriptFiles};
 use crate::outputs::{disk, layout};
 use crate::run::call::context::JobContext;
 use crate::run::call::roles::values_of;
+use crate::run::target_folder::outside_files::OutsideFiles;
 use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
 use crate::run::target_folder::{reading_macros, stale_programs, used_units};
 use crate::run::watch::script_records::ScriptRecords;
@@ -42,6 +43,7 @@ pub(super) struct KnownUnits<'a> {
     downloaded: HashSet<String>,
     /// The third-party packages in whose build a macro may read.
     macro_users: HashSet<String>,
+    outside: OutsideFiles<'a>,
     hidden: Option<UnwatchedOutputs>,
 }
 
@@ -55,7 +57,7 @@ pub(super) struct UsedUnits {
     /// What rustc and the scripts name for downloaded crates.
     pub(super) named: BuildReads,
     /// What those scripts were seen to use.
-    pub(super) of_scripts: InputStates,
+    pub(super) of_scripts: Step,
     /// The packages whose compiler or script has failed.
     pub(super) broken: BTreeSet<String>,
     /// Whether some unit may hold what a clean build would not make. It has been removed.
@@ -74,6 +76,17 @@ impl UsedUnits {
             self.named.paths.extend(reads.paths.into_iter().filter(|path| path.is_absolute()));
             self.named.variables.extend(reads.variables);
         }
+    }
+
+    /// Has Cargo build a unit again, and gives a step for what it has been used as.
+    fn remove_stale(&mut self, unit: &UnitFolders) -> Step {
+        let run = ScriptFiles::of(&unit.out_dir);
+        if run.marker.exists() {
+            run.remove();
+        }
+        unit.hash_file().iter().for_each(|file| disk::remove(file));
+        self.has_removed_stale = true;
+        Step { hole: Some(unknown_output(unit)), ..Step::default() }
     }
 
     /// Whether a file that rustc has written is from one of the units.
@@ -102,6 +115,7 @@ impl<'a> KnownUnits<'a> {
             current: HashMap::default(),
             downloaded: HashSet::default(),
             macro_users: HashSet::default(),
+            outside: OutsideFiles::new(context, watcher, &[]),
             hidden: None,
         };
         let mut unknown = Vec::new();
@@ -114,6 +128,7 @@ impl<'a> KnownUnits<'a> {
                 Some(step) => drop(known.current.insert(unit.fingerprint, step)),
                 None if known.needs_watch(&unit) => unknown.push(unit),
                 None if known.scripts.is_outdated(&unit, &probe) => unknown.push(unit),
+                None if known.lacks_script_record(&unit) => unknown.push(unit),
                 None => {}
             }
         }
@@ -133,17 +148,26 @@ impl<'a> KnownUnits<'a> {
 
     fn note_downloads(&mut self, units: &[UnitFolders]) {
         self.downloaded = downloaded_packages(units);
-        self.macro_users = reading_macros::users_among(self.context, units);
+        self.macro_users = reading_macros::users(self.context, units);
+        self.outside = OutsideFiles::new(self.context, self.watcher, units);
+    }
+
+    /// Whether it is a compile of a downloaded crate in which a macro may read, or that uses a file from outside.
+    fn is_reaching_download(&self, unit: &UnitFolders) -> bool {
+        let is_run = ScriptFiles::of(&unit.out_dir).marker.exists();
+        unit.is_downloaded().unwrap_or(self.downloaded.contains(&unit.package) && !is_run)
+            && (self.macro_users.contains(&unit.package) || self.outside.are_used_by_compiler(unit))
+    }
+
+    /// Whether it is a run that names a file from outside, and that was not watched.
+    fn lacks_script_record(&self, unit: &UnitFolders) -> bool {
+        self.scripts.get(unit).is_none() && self.outside.are_named_by_script(&unit.out_dir)
     }
 
     /// Whether its inputs are known only from a watch.
     fn needs_watch(&self, unit: &UnitFolders) -> bool {
         let workspace = self.context.workspace;
-        let is_downloaded_build = || {
-            let is_run = ScriptFiles::of(&unit.out_dir).marker.exists();
-            unit.is_downloaded().unwrap_or(self.downloaded.contains(&unit.package) && !is_run)
-        };
-        if self.macro_users.contains(&unit.package) && is_downloaded_build() {
+        if self.is_reaching_download(unit) {
             true
         } else if workspace.packages.iter().any(|package| package.name == unit.package) {
             // A downloaded crate can have the name of one in the workspace.
@@ -196,20 +220,21 @@ impl<'a> KnownUnits<'a> {
             used.library_dep_infos.extend(unit.library_dep_info());
             hashes.entry(format!("{} {kind}", unit.package)).or_default().insert(unit.hash.clone());
 
-            if let Some(step) = download_step.as_ref().filter(|_| is_rebuilt) {
-                self.scripts.insert(unit, step, self.watcher);
-            }
             if !self.needs_watch(unit) {
-                used.add_named_inputs(unit);
-                used.of_scripts.extend(self.scripts.inputs(unit));
+                let step = download_step.filter(|_| is_rebuilt);
+                self.review_download(unit, step, set_variables, &mut used);
                 continue;
+            }
+            let is_download = self.is_reaching_download(unit);
+            if is_download {
+                used.add_named_inputs(unit);
             }
             let of_package = || steps.get(&Part::Package(&unit.package).name()).cloned();
             let watched = own_step.or(download_step).or_else(of_package);
             let step = match watched.filter(|_| is_rebuilt) {
                 Some(step) if !self.holds_leftovers(unit) => {
                     self.log.insert(unit, &step, set_variables.read_by(&step));
-                    if self.macro_users.contains(&unit.package) {
+                    if is_download {
                         self.log.copy_entry(unit);
                     }
                     step
@@ -220,15 +245,7 @@ impl<'a> KnownUnits<'a> {
                 {
                     step
                 }
-                _ => {
-                    let run = ScriptFiles::of(&unit.out_dir);
-                    if run.marker.exists() {
-                        run.remove();
-                    }
-                    disk::remove(&file);
-                    used.has_removed_stale = true;
-                    Step { hole: Some(unknown_output(unit)), ..Step::default() }
-                }
+                _ => used.remove_stale(unit),
             };
             let is_for_dependents = ["lib-", "build-script-", "run-build-script-"]
                 .iter()
@@ -241,6 +258,33 @@ impl<'a> KnownUnits<'a> {
         self.scripts.save();
         used_units::record_task(&self.context.folders, task, hashes);
         used
+    }
+
+    /// Takes in a downloaded crate's unit that can stay as plain Cargo has built it. `watched` is its step,
+    /// if it has just been built.
+    fn review_download(
+        &mut self,
+        unit: &UnitFolders,
+        watched: Option<Step>,
+        set_variables: &SetVariables,
+        used: &mut UsedUnits,
+    ) {
+        used.add_named_inputs(unit);
+        // A script may find its own earlier output, which is right only for the same inputs.
+        let earlier = self.current.remove(&unit.fingerprint);
+        let earlier = earlier.filter(|step| set_variables.read_by(step).is_none());
+        let has_leftovers = watched.is_some() && earlier.is_none() && self.holds_leftovers(unit);
+        if let Some(mut step) = watched.filter(|_| !has_leftovers) {
+            step.include(&earlier.unwrap_or_default());
+            let read = set_variables.read_by(&step);
+            self.scripts.insert(unit, step, read);
+        }
+        let step = match self.scripts.get(unit) {
+            Some((step, read)) if read == set_variables.read_by(step) => step.clone(),
+            None if !has_leftovers && !self.lacks_script_record(unit) => return,
+            _ => used.remove_stale(unit),
+        };
+        used.of_scripts.include_rerun(&step);
     }
 
     /// Whether it is a script that has run again beside the files of its earlier run.

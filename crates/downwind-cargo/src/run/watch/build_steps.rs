@@ -11,7 +11,7 @@ use downwind_trace::{Trace, Traces};
 use foldhash::{HashMap, HashSet};
 
 use super::changed_sources::ChangedSources;
-use super::download_steps;
+use super::download_steps::{self, CountedDownload};
 use super::downloads::Downloads;
 use super::index::OutputIndex;
 use super::known_steps::KnownSteps;
@@ -24,8 +24,10 @@ use crate::outputs::built::Built;
 use crate::outputs::layout::Originals;
 use crate::outputs::product::{FileVersion, Product, ProductKind};
 use crate::outputs::script_files::ScriptFiles;
+use crate::run::call::build_call::BuildCall;
 use crate::run::call::context::JobContext;
 use crate::run::call::roles;
+use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
 use crate::workspace::Package;
 
 pub(crate) struct BuildSteps<'a> {
@@ -36,6 +38,17 @@ pub(crate) struct BuildSteps<'a> {
     current: HashMap<PathBuf, BuildStep>,
     known: KnownSteps,
     changed_sources: ChangedSources,
+    /// The markers of the downloaded scripts' runs that this job has had removed.
+    removed_runs: HashSet<PathBuf>,
+}
+
+/// What a product of a downloaded crate counts by.
+enum DownloadReview {
+    Known(Box<BuildStep>),
+    /// It is a script that only plain Cargo has run, and that names no file from outside.
+    AsNamed,
+    /// It must be built again under the watch.
+    Stale,
 }
 
 impl<'a> BuildSteps<'a> {
@@ -44,14 +57,15 @@ impl<'a> BuildSteps<'a> {
     pub(crate) fn open(context: &'a JobContext<'a>, watcher: &'a Watcher<'a>) -> Self {
         let mut log = StepLog::open(context);
         let known = KnownSteps::prepare(context, watcher, &mut log);
-        let changed_sources = ChangedSources::default();
-        Self { context, watcher, log, current: HashMap::default(), known, changed_sources }
+        let (current, changed_sources, removed_runs) = Default::default();
+        Self { context, watcher, log, current, known, changed_sources, removed_runs }
     }
 
-    /// The hashes of the units that need not be built again just to be watched.
-    pub(crate) fn watched_units(&self) -> HashSet<&str> {
+    /// Makes a call of Cargo build what would otherwise be found stale only after it.
+    pub(crate) fn hide_unwatched(&self, call: &BuildCall<'_>) -> UnwatchedOutputs {
         let of_job = self.current.iter().filter_map(|(file, step)| step.unit_hash(file));
-        self.known.current_units.iter().map(String::as_str).chain(of_job).collect()
+        let watched = self.known.current_units.iter().map(String::as_str).chain(of_job).collect();
+        UnwatchedOutputs::hide(call, self.watcher, &watched, &self.log.downloaded_units())
     }
 
     /// Whether every test binary of a package was there and current when the job began.
@@ -75,7 +89,7 @@ impl<'a> BuildSteps<'a> {
     pub(crate) fn review(&mut self, built: &Built<'_>, mut traces: Traces) -> Vec<Product> {
         let context = self.context;
         let mut originals = Originals::new(&context.folders);
-        let downloads = download_steps::select_traces(context, built, &mut traces);
+        let downloads = download_steps::select_traces(context, self.watcher, built, &mut traces);
         let mut observations = self.watcher.observe(&traces, |_| StepKind::Build);
         for (name, observation) in &observations {
             self.changed_sources.add(observation, &traces.steps[name]);
@@ -134,53 +148,57 @@ impl<'a> BuildSteps<'a> {
             self.current.insert(file.clone(), step);
         }
 
-        for (product, name) in downloads {
+        for download in downloads {
+            let name = download.trace.as_ref();
             let watched =
-                name.and_then(|name| observations.remove(&name).zip(traces.steps.get(&name)));
-            if !self.review_download(&product, watched, &probe) {
-                stale.push(product);
+                name.and_then(|name| observations.remove(name).zip(traces.steps.get(name)));
+            let Some((file, Some(version))) = download.product.files.first() else { continue };
+            match self.review_download(&download, (file, *version), watched, &probe) {
+                DownloadReview::Known(step) => drop(self.current.insert(file.clone(), *step)),
+                DownloadReview::AsNamed => {}
+                DownloadReview::Stale => {
+                    self.removed_runs.insert(file.clone());
+                    stale.push(download.product);
+                }
             }
         }
         self.changed_sources.hold_times();
         stale
     }
 
-    /// Takes in the run of a downloaded crate's script or macros, and gives whether its product can stay.
     fn review_download(
         &mut self,
-        product: &Product,
+        CountedDownload { product, needs_watch, .. }: &CountedDownload,
+        (file, version): (&Path, FileVersion),
         watched: Option<(Observation, &Trace)>,
         probe: &InputProbe<'_>,
-    ) -> bool {
-        let Some((file, Some(version))) = product.files.first() else { return true };
-        let is_script = product.kind == ProductKind::ScriptRun;
-        let bundled = || download_steps::bundled_libraries(file, self.watcher);
-        if let Some((mut observation, trace)) = watched {
-            observation.states.extend(bundled());
-            let step = download_steps::step_of(observation, trace, self.watcher);
-            let step = BuildStep::new(product.step.clone(), step);
-            self.log.insert(file, *version, step.clone());
-            self.current.insert(file.clone(), step);
-            return true;
-        }
-        let logged = if is_script {
-            self.log.with_same_inputs(file, *version, probe)
+    ) -> DownloadReview {
+        let run = ScriptFiles::of_marker(file);
+        let step = if let Some((observation, trace)) = watched {
+            let mut step = download_steps::step_of(observation, trace, self.watcher);
+            let has_leftovers = !self.removed_runs.contains(file)
+                && run.is_some_and(|run| run.is_older_than(self.context.start));
+            if has_leftovers {
+                // It may have found its own earlier output, which is right only for the same inputs.
+                let Some(earlier) = self.known.earlier_runs.get(file) else {
+                    return DownloadReview::Stale;
+                };
+                step.include(earlier);
+            }
+            BuildStep::new(product.step.clone(), step)
+        } else if let Some(logged) = self.log.current(file, version, probe) {
+            return DownloadReview::Known(Box::new(logged.clone()));
+        } else if run.is_none() && self.context.has_compiler_cache() {
+            with_hole(product, served_hole())
+        } else if !product.is_fresh {
+            unseen(product)
+        } else if *needs_watch || self.log.get(file, version).is_some() {
+            return DownloadReview::Stale;
         } else {
-            self.log.current(file, *version, probe)
+            return DownloadReview::AsNamed;
         };
-        match logged {
-            Some(logged) => {
-                self.current.insert(file.clone(), logged.clone());
-                true
-            }
-            None if !product.is_fresh => {
-                self.log.insert(file, *version, unseen(product));
-                self.current.insert(file.clone(), unseen(product));
-                true
-            }
-            // Cargo would keep a copy of any earlier version of a bundled library.
-            None => is_script && self.log.get(file, *version).is_none() && bundled().is_empty(),
-        }
+        self.log.insert(file, version, step.clone());
+        DownloadReview::Known(Box::new(step))
     }
 
     fn maker(&self) -> StepMaker<'_> {
@@ -275,6 +293,10 @@ fn unseen(product: &Product) -> BuildStep {
         "it was built out of sight",
         "let no other build use this target folder during a run",
     );
+    with_hole(product, hole)
+}
+
+fn with_hole(product: &Product, hole: Hole) -> BuildStep {
     BuildStep::new(product.step.clone(), Step { hole: Some(hole), ..Step::default() })
 }
 

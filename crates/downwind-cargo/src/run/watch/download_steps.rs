@@ -1,25 +1,27 @@
-//! Makes steps from the traces of downloaded crates: of their scripts, and of the macros in their builds.
+//! Makes steps from the traces of downloaded crates: of their scripts, and of the compiles that reach outside.
 
 use std::path::{Path, PathBuf};
 
 use downwind_core::graph::External;
-use downwind_core::step::{InputStates, Step};
+use downwind_core::step::Step;
 use downwind_engine::watch::{Observation, Watcher};
 use downwind_schema::steps::{Input, InputKind, Look, Place, StepId};
 use downwind_trace::{Seen, Trace, Traces};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::output_places;
-use crate::outputs::build_reads;
+use super::step_log::id_of_downloaded_script;
 use crate::outputs::built::{Built, Script};
-use crate::outputs::layout::Originals;
+use crate::outputs::fingerprints::UnitFolders;
+use crate::outputs::layout::{self, Originals};
 use crate::outputs::product::{
     Download, FileVersion, Product, ProductKind, Source, name_and_version, title,
 };
 use crate::outputs::script_files::ScriptFiles;
 use crate::run::call::context::JobContext;
 use crate::run::call::roles;
-use crate::run::target_folder::reading_macros;
+use crate::run::target_folder::outside_files::OutsideFiles;
+use crate::run::target_folder::{reading_macros, stale_programs};
 
 /// What Cargo sets for each crate, or reads only for itself.
 const CARGOS_VARIABLES: [&str; 15] = [
@@ -67,13 +69,6 @@ pub(crate) fn step_of(mut observation: Observation, trace: &Trace, watcher: &Wat
     step
 }
 
-/// The static libraries that rustc copies into a crate for the script's run with this marker.
-pub(super) fn bundled_libraries(marker: &Path, watcher: &Watcher<'_>) -> InputStates {
-    let files =
-        ScriptFiles::of_marker(marker).map(|it| build_reads::bundled_libraries(&it.out_dir));
-    watcher.declared_anywhere(&files.unwrap_or_default(), &[]).unwrap_or_default()
-}
-
 pub(super) fn is_set_by_cargo(variable: &str) -> bool {
     is_one_of(variable, &CARGOS_VARIABLES)
 }
@@ -114,67 +109,93 @@ fn is_one_of(name: &str, patterns: &[&str]) -> bool {
     patterns.iter().any(|pattern| External::names(pattern, name))
 }
 
-/// The products of downloaded crates whose steps count, each with the name of its trace. The traces of
-/// the other downloads are dropped.
+/// A product of a downloaded crate whose step counts.
+pub(super) struct CountedDownload {
+    pub(super) product: Product,
+    /// The name of its trace.
+    pub(super) trace: Option<String>,
+    /// Whether it must be built again if no watch has seen it being built.
+    pub(super) needs_watch: bool,
+}
+
+/// Also drops the traces of the other downloads.
 pub(super) fn select_traces(
     context: &JobContext<'_>,
+    watcher: &Watcher<'_>,
     built: &Built<'_>,
     traces: &mut Traces,
-) -> Vec<(Product, Option<String>)> {
-    let mut selected = Vec::new();
-    for run in downloaded_runs(built) {
-        let files = run.files.first().and_then(|(marker, _)| ScriptFiles::of_marker(marker));
-        selected.push((run, files.map(|files| roles::of_script(&files.out_dir))));
-    }
-    // With a compiler cache, every crate that rests on a macro has a hole anyway.
-    if !context.has_compiler_cache() {
-        let mut originals = Originals::new(&context.folders);
-        for build in builds_with_reading_macros(context, built) {
-            let dep_info = originals.dep_info(&build.paths());
-            selected.push((build, dep_info.map(|file| roles::of_download(&file))));
-        }
-    }
-    let names: HashSet<&String> = selected.iter().flat_map(|(_, name)| name).collect();
+) -> Vec<CountedDownload> {
+    let units = stale_programs::all_units(&context.folders);
+    let outside = OutsideFiles::new(context, watcher, &units);
+    let mut selected = script_runs(built, &outside);
+    selected.extend(compiles(context, built, &units, &outside));
+    let names: HashSet<&String> = selected.iter().flat_map(|download| &download.trace).collect();
     traces.steps.retain(|name, _| !roles::is_of_download(name) || names.contains(name));
     let of_downloads = traces.steps.iter_mut().filter(|(name, _)| names.contains(name));
     of_downloads.for_each(|(_, trace)| prepare_trace(trace));
     selected
 }
 
-/// The runs of the build scripts of downloaded crates, as products.
-fn downloaded_runs(built: &Built<'_>) -> Vec<Product> {
+/// The runs of all their build scripts.
+fn script_runs(built: &Built<'_>, outside: &OutsideFiles<'_>) -> Vec<CountedDownload> {
     let local: HashSet<&String> =
         built.products.iter().map(|product| &product.package_id).collect();
-    let product = |script: &Script| {
+    let counted = |script: &Script| {
         let marker = ScriptFiles::of(&script.out_dir).marker;
-        Product {
+        let product = Product {
             package_id: script.package_id.clone(),
             source: Source::Folder(PathBuf::new()),
             kind: ProductKind::ScriptRun,
-            step: StepId::new(
-                StepId::OTHERS,
-                &format!("build script of {}", title(&script.package_id)),
-            ),
+            step: id_of_downloaded_script(&title(&script.package_id)),
             is_macro: false,
             files: vec![(marker.clone(), FileVersion::at(&marker))],
             is_fresh: true,
+        };
+        CountedDownload {
+            product,
+            trace: Some(roles::of_script(&script.out_dir)),
+            needs_watch: outside.are_named_by_script(&script.out_dir),
         }
     };
-    built.scripts.iter().filter(|script| !local.contains(&script.package_id)).map(product).collect()
+    built.scripts.iter().filter(|script| !local.contains(&script.package_id)).map(counted).collect()
 }
 
-/// The builds of downloaded crates in which a macro may read, as products.
-fn builds_with_reading_macros(context: &JobContext<'_>, built: &Built<'_>) -> Vec<Product> {
-    let users = reading_macros::users(context);
-    let is_user = |download: &&Download| users.contains(name_and_version(&download.package_id).0);
-    let product = |download: &Download| Product {
+/// The calls of rustc in which a macro may read, or that have used a file from outside.
+fn compiles(
+    context: &JobContext<'_>,
+    built: &Built<'_>,
+    units: &[UnitFolders],
+    outside: &OutsideFiles<'_>,
+) -> Vec<CountedDownload> {
+    let mut macro_users = HashSet::default();
+    // With a compiler cache, every crate that rests on a macro has a hole anyway.
+    if !context.has_compiler_cache() {
+        macro_users = reading_macros::users(context, units);
+    }
+    let by_hash: HashMap<&str, &UnitFolders> = units.iter().map(|it| (&*it.hash, it)).collect();
+    let mut originals = Originals::new(&context.folders);
+    let counted = |download: &Download| {
+        let dep_info = originals.dep_info(&download.files);
+        let unit = dep_info.as_deref().and_then(layout::unit_hash).and_then(|it| by_hash.get(it));
+        let counts = macro_users.contains(name_and_version(&download.package_id).0)
+            || unit.is_some_and(|unit| outside.are_used_by_compiler(unit));
+        counts.then(|| CountedDownload {
+            product: product_of(download),
+            trace: dep_info.map(|file| roles::of_download(&file)),
+            needs_watch: true,
+        })
+    };
+    built.downloads.iter().filter_map(counted).collect()
+}
+
+fn product_of(download: &Download) -> Product {
+    Product {
         package_id: download.package_id.clone(),
         source: Source::Folder(PathBuf::new()),
         kind: ProductKind::Library,
-        step: StepId::new(StepId::OTHERS, &format!("macros in {}", title(&download.package_id))),
+        step: StepId::new(StepId::OTHERS, &format!("compile of {}", title(&download.package_id))),
         is_macro: download.is_macro,
         files: download.files.iter().map(|file| (file.clone(), FileVersion::at(file))).collect(),
         is_fresh: download.is_fresh,
-    };
-    built.downloads.iter().filter(is_user).map(product).collect()
+    }
 }

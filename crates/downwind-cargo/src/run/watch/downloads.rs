@@ -2,7 +2,7 @@
 //!
 //! Cargo may have built them long ago, and they are not built again just to be watched. So their
 //! inputs are those that rustc and their build scripts name, and what a script has used if it ran under the watch.
-//! Only those with a macro that reads are built again, and then count by what they used.
+//! Only those that reach outside their download are built again, and then count by what they used.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

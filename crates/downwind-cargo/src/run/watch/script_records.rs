@@ -1,12 +1,10 @@
 //! Lets tasks share the log's records of downloaded crates' scripts. Tests and tasks use the same runs
 //! of those, and either may be the first to start one.
 
-use downwind_core::step::{InputProbe, InputStates, Step};
-use downwind_engine::watch::Watcher;
-use downwind_schema::steps::StepId;
+use downwind_core::step::{InputProbe, Step};
+use downwind_schema::digest::Digest;
 
-use super::download_steps::bundled_libraries;
-use super::step_log::{BuildStep, StepLog};
+use super::step_log::{BuildStep, StepLog, id_of_downloaded_script};
 use crate::outputs::fingerprints::UnitFolders;
 use crate::outputs::product::FileVersion;
 use crate::outputs::script_files::ScriptFiles;
@@ -30,22 +28,20 @@ impl<'a> ScriptRecords<'a> {
         })
     }
 
-    /// What a run was seen to use. There is nothing if the unit is none, or was not watched.
-    pub(crate) fn inputs(&self, unit: &UnitFolders) -> InputStates {
+    /// What a run was seen to use, and the digest of the variables that a task had set for it. `None` if
+    /// the unit is no run, or was not watched.
+    pub(crate) fn get(&self, unit: &UnitFolders) -> Option<(&Step, Option<Digest>)> {
         let marker = ScriptFiles::of(&unit.out_dir).marker;
-        let logged = FileVersion::at(&marker).and_then(|version| self.log.get(&marker, version));
-        let inputs = logged.into_iter().flat_map(|built| built.step.inputs());
-        inputs.map(|(input, state)| (input.clone(), *state)).collect()
+        let built = self.log.get(&marker, FileVersion::at(&marker)?)?;
+        Some((&built.step, built.set_variables))
     }
 
     /// Takes in the step that has just made a unit, if that is a run.
-    pub(crate) fn insert(&mut self, unit: &UnitFolders, step: &Step, watcher: &Watcher<'_>) {
+    pub(crate) fn insert(&mut self, unit: &UnitFolders, step: Step, set_variables: Option<Digest>) {
         let marker = ScriptFiles::of(&unit.out_dir).marker;
         let Some(version) = FileVersion::at(&marker) else { return };
-        let mut step = step.clone();
-        step.include(&Step::new(bundled_libraries(&marker, watcher), None));
-        let id = StepId::new(StepId::OTHERS, &format!("build script of {}", unit.package));
-        self.log.insert(&marker, version, BuildStep::new(id, step));
+        let built = BuildStep::new(id_of_downloaded_script(&unit.package), step);
+        self.log.insert(&marker, version, BuildStep { set_variables, ..built });
         self.has_changed = true;
     }
 

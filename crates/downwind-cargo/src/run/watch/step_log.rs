@@ -11,8 +11,8 @@ use std::sync::Arc;
 use downwind_core::step::{InputProbe, InputSet, InputStates, Step};
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
-use downwind_schema::steps::StepId;
-use foldhash::HashMap;
+use downwind_schema::steps::{Input, StepId};
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::file_times::TimedFiles;
@@ -25,6 +25,8 @@ use crate::run::target_folder::{log_copies, stale_programs};
 use crate::tool_variables;
 
 const FILE: &str = "downwind/steps-1.json";
+/// Starts the name of the step of a downloaded crate's script.
+const DOWNLOADED_SCRIPT: &str = "build script of";
 
 /// One call of rustc or one run of a build script.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,11 +47,18 @@ pub(super) struct BuildStep<S = Step> {
     pub(super) is_served: bool,
     /// What Cargo's own check of its freshness goes by.
     pub(super) timed_files: Option<Arc<TimedFiles>>,
+    /// Covers the variables that it has read, and that a task's command has set.
+    pub(super) set_variables: Option<Digest>,
+}
+
+/// The id of the step of a downloaded package's script.
+pub(super) fn id_of_downloaded_script(package: &str) -> StepId {
+    StepId::new(StepId::OTHERS, &format!("{DOWNLOADED_SCRIPT} {package}"))
 }
 
 struct Entry {
     stamp: LoggedStamp,
-    /// Covers the checkout's path, and the variables that Cargo's config sets.
+    /// See [`StepLog::environment_of`].
     environment: Digest,
     built: BuildStep,
 }
@@ -57,6 +66,7 @@ struct Entry {
 pub(crate) struct StepLog<'a> {
     context: &'a JobContext<'a>,
     environment: Digest,
+    config_variables: Vec<(String, Digest)>,
     /// By path from the target folder, so that the folder can be moved.
     entries: BTreeMap<PathBuf, Vec<Entry>>,
     /// The keys of the downloaded crates' entries that have no [copy](log_copies) yet.
@@ -152,18 +162,16 @@ impl<S> BuildStep<S> {
         convert: impl FnOnce(S) -> T,
         rename: impl Fn(&Path) -> PathBuf,
     ) -> BuildStep<T> {
-        let Self { id, step, left, description, vendored, downloads, is_served, timed_files } =
-            self;
-        let timed_files = timed_files.map(|files| Arc::new(files.with_paths(rename)));
         BuildStep {
-            id,
-            step: convert(step),
-            left,
-            description,
-            vendored,
-            downloads,
-            is_served,
-            timed_files,
+            id: self.id,
+            step: convert(self.step),
+            left: self.left,
+            description: self.description,
+            vendored: self.vendored,
+            downloads: self.downloads,
+            is_served: self.is_served,
+            timed_files: self.timed_files.map(|files| Arc::new(files.with_paths(rename))),
+            set_variables: self.set_variables,
         }
     }
 }
@@ -180,6 +188,7 @@ impl BuildStep {
             downloads: BTreeSet::new(),
             is_served: false,
             timed_files: None,
+            set_variables: None,
         }
     }
 
@@ -208,8 +217,10 @@ impl<'a> StepLog<'a> {
         // An output may hold the path of its checkout, and Cargo would keep it for another.
         let checkout = context.checkout.as_os_str().as_encoded_bytes();
         let environment = Encoder::new("built in").digest(&environment).bytes(checkout).finish();
+        let config_variables =
+            tool_variables::set_by_config(&context.folder, &context.unit, &context.config);
         let (new_downloads, folder_digests) = Default::default();
-        Self { context, environment, entries, new_downloads, folder_digests }
+        Self { context, environment, config_variables, entries, new_downloads, folder_digests }
     }
 
     /// The step that has made this version of a file, if that is known and its own inputs are the same now.
@@ -223,15 +234,15 @@ impl<'a> StepLog<'a> {
         self.is_current(entry, probe).then_some(&entry.built)
     }
 
-    /// The same, in whichever checkout and with whichever config it was made.
+    /// The same, whichever variables a task's command had set for it.
     pub(super) fn with_same_inputs(
         &self,
         file: &Path,
         version: FileVersion,
         probe: &InputProbe<'_>,
     ) -> Option<&BuildStep> {
-        let built = self.get(file, version)?;
-        built.step.inputs().all(|(input, state)| probe(input) == Some(*state)).then_some(built)
+        let entry = self.entry(file, version)?;
+        self.has_same_inputs(entry, probe).then_some(&entry.built)
     }
 
     /// The same, whatever its inputs are now.
@@ -263,6 +274,13 @@ impl<'a> StepLog<'a> {
         current.filter_map(with_hash).collect()
     }
 
+    /// The hashes of the downloaded crates' units of which any version was watched.
+    pub(super) fn downloaded_units(&self) -> HashSet<&str> {
+        let mut entries = Vec::from_iter(&self.entries);
+        entries.retain(|(_, versions)| versions.iter().any(|it| it.built.is_of_download()));
+        entries.into_iter().filter_map(|(path, _)| layout::unit_hash(path)).collect()
+    }
+
     /// A CI system's cache may keep only the whole seconds of a file's time.
     fn entry(&self, file: &Path, version: FileVersion) -> Option<&Entry> {
         let entries = self.entries.get(self.context.folders.key(file))?;
@@ -272,7 +290,26 @@ impl<'a> StepLog<'a> {
         })
     }
 
+    /// Covers what no input shows: the checkout's path, and the variables that Cargo's config sets.
+    /// Most of a build rests on a few downloaded scripts, so those go only by the variables that they read.
+    fn environment_of(&self, built: &BuildStep) -> Digest {
+        if !built.is_of_download() || !built.id.name().starts_with(DOWNLOADED_SCRIPT) {
+            return self.environment;
+        }
+        let mut encoder = Encoder::new("read from config");
+        for (name, value) in &self.config_variables {
+            if built.step.state_of(&Input::variable(name)).is_some() {
+                encoder.bytes(name).digest(value);
+            }
+        }
+        encoder.finish()
+    }
+
     fn is_current(&self, entry: &Entry, probe: &InputProbe<'_>) -> bool {
+        entry.built.set_variables.is_none() && self.has_same_inputs(entry, probe)
+    }
+
+    fn has_same_inputs(&self, entry: &Entry, probe: &InputProbe<'_>) -> bool {
         // A step with a hole is never saved, so it is this job's own, and building it again would not end.
         let step = &entry.built.step;
         let mut inputs = step.inputs().chain(&entry.built.left);
@@ -284,7 +321,7 @@ impl<'a> StepLog<'a> {
             })
         };
         step.hole.is_some()
-            || entry.environment == self.environment
+            || entry.environment == self.environment_of(&entry.built)
                 && entry.built.description.as_ref().is_none_or(is_described_alike)
                 && entry
                     .built
@@ -311,9 +348,10 @@ impl<'a> StepLog<'a> {
         if built.is_of_download() {
             self.new_downloads.insert(key.clone());
         }
+        let environment = self.environment_of(&built);
         let entries = self.entries.entry(key).or_default();
         entries.retain(|entry| entry.stamp != stamp(version));
-        entries.insert(0, Entry { stamp: stamp(version), environment: self.environment, built });
+        entries.insert(0, Entry { stamp: stamp(version), environment, built });
         entries.truncate(MOST_VARIANTS);
     }
 

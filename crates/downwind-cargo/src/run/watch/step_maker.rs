@@ -129,6 +129,7 @@ impl StepMaker<'_> {
             downloads,
             is_served,
             timed_files: None,
+            set_variables: None,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod builds;
 mod discovery;
+mod downloads;
 mod filtersets;
 mod holes;
 mod machine;

@@ -1,10 +1,9 @@
-//! What Cargo decides by itself, and what third-party crates name to it.
+//! What Cargo decides by itself.
 
 use downwind_testkit::Crate;
 
 use super::{assert_caught, pass, passed, testing, untested, workspace};
 use crate::ci::with_named_store;
-use crate::fixtures::{READS_VALUE, depend_on_macro_user};
 
 #[test]
 fn a_binary_that_holds_the_path_of_another_worktree_is_built_again() {
@@ -26,150 +25,6 @@ fn a_new_build_script_of_a_crate_that_is_no_member_counts() {
     let repo = passed([base, testing("a", "assert!(!base::FAST);").dep("base")]);
     repo.write("third/base/build.rs", r#"fn main() { println!("cargo:rustc-env=FAST=1") }"#);
     assert_caught(&repo);
-}
-
-#[test]
-fn all_that_a_downloaded_script_names_counts_though_plain_cargo_ran_it() {
-    let script = r#"let folder = std::env::var("FOLDER").unwrap();
-        println!("cargo:rerun-if-changed={folder}\ncargo:rerun-if-env-changed=LANG");
-        let text = std::fs::read_to_string(folder + "/deep/file").unwrap();
-        println!("cargo:rustc-env=TEXT={text}{}", std::env::var("LANG").unwrap_or_default());"#;
-    let third_party =
-        Crate::lib("x").code(r#"pub const TEXT: &str = env!("TEXT");"#).build_script(script);
-    let a = testing("a", r#"assert_eq!(x::TEXT, "1");"#).manifest("[dependencies]");
-    let repo = workspace([a]).file("data/deep/file", "1").build();
-    repo.append(
-        "crates/a/Cargo.toml",
-        &format!("x = {{ git = '{}' }}", repo.upstream(&third_party).url()),
-    );
-    repo.update_lockfile("--workspace");
-    let repo = repo.with_env("FOLDER", repo.path("data"));
-    repo.cargo("test --workspace --no-run").assert_success();
-    pass(&repo);
-    assert_caught(&repo.with_env("LANG", "C"));
-    repo.write("data/deep/file", "2");
-    assert_caught(&repo);
-}
-
-#[test]
-fn a_program_that_a_downloaded_script_starts_counts_and_its_cache_does_not() {
-    let script = r#"println!("cargo:rerun-if-changed=build.rs");
-        assert!(std::process::Command::new("generator").status().unwrap().success());"#;
-    let repo = workspace([testing("a", "").manifest("[dependencies]")]).build();
-    let upstream = repo.upstream(&Crate::lib("x").build_script(script));
-    repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
-    repo.update_lockfile("--workspace");
-    let [programs, cache] = [repo.scratch_folder(), repo.scratch_folder()];
-    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
-    let repo = repo.with_env("PATH", path);
-    let counts_runs = format!("#!/bin/sh\ncd {cache:?}; cat runs; echo again >> runs\n");
-    downwind_testkit::write_program(&programs.join("generator"), &counts_runs);
-    pass(&repo);
-    assert_eq!(std::fs::read_to_string(cache.join("runs")).unwrap(), "again\n");
-    std::fs::remove_file(programs.join("generator")).unwrap();
-    repo.test().assert_code(1);
-}
-
-#[test]
-fn a_static_library_that_a_downloaded_crate_bundles_counts() {
-    let script = r#"println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-link-lib=static=v");
-        println!("cargo:rustc-link-search=native={}", std::env::var("FOLDER").unwrap());"#;
-    let third_party = Crate::empty("x")
-        .code(r#"unsafe extern "C" { pub safe fn v() -> i32; }"#)
-        .build_script(script);
-    let repo = workspace([testing("a", "assert_eq!(x::v(), 1);").manifest("[dependencies]")])
-        .unverified()
-        .build();
-    repo.append(
-        "crates/a/Cargo.toml",
-        &format!("x = {{ git = '{}' }}", repo.upstream(&third_party).url()),
-    );
-    repo.update_lockfile("--workspace");
-    repo.write("target/sdk/version", "1");
-    let folder = repo.path("target/sdk");
-    let archive = |value: u8| {
-        let script =
-            format!("echo 'int v() {{ return {value}; }}' | cc -xc - -c -o v.o; ar crs libv.a v.o");
-        downwind_testkit::Run::of(repo.at(&folder).command("sh").args(["-ec", &script]))
-            .assert_success();
-    };
-    let linking = repo.with_env("FOLDER", &folder);
-    archive(2);
-    linking.cargo("test --workspace --no-run").assert_success();
-    archive(1);
-    pass(&linking);
-    archive(2);
-    assert_caught(&linking);
-}
-
-#[test]
-fn a_file_counts_that_a_downloaded_macro_has_the_assembler_read() {
-    let code = r#"#[macro_export] macro_rules! embed { ($file:literal) => {
-        core::arch::global_asm!(".section .rodata", ".globl BLOB", "BLOB:", concat!(".incbin \"", $file, "\""), ".text");
-        unsafe extern "C" { safe static BLOB: u8; }
-    } }"#;
-    let body = r#"mod blob { x::embed!("data/value"); pub fn first() -> u8 { BLOB } }
-        assert_eq!(blob::first(), b'1');"#;
-    let a = testing("a", body);
-    let repo = workspace([a.manifest("[dependencies]")])
-        .unverified()
-        .build()
-        .with_env("CARGO_INCREMENTAL", "1");
-    let facade = Crate::empty("x").code("pub use inner::embed;");
-    let facade = facade.manifest("[dependencies]\ninner.path = 'inner'");
-    let facade = facade.file("inner/Cargo.toml", "[package]\nname = 'inner'\nedition = '2021'");
-    let upstream = repo.upstream(&facade.file("inner/src/lib.rs", code));
-    repo.append("crates/a/Cargo.toml", &format!("x = {{ git = '{}' }}", upstream.url()));
-    repo.update_lockfile("--workspace");
-    pass(&repo);
-    repo.write("data/value", "2");
-    assert_caught(&repo);
-}
-
-#[test]
-fn all_that_a_macro_reads_in_a_downloaded_crate_counts_though_plain_cargo_built_it() {
-    let repo = workspace([testing("a", "assert_eq!(x::VALUE, 1);").manifest("[dependencies]")])
-        .unverified()
-        .build();
-    depend_on_macro_user(&repo, READS_VALUE);
-    repo.cargo("test --workspace --no-run").assert_success();
-    let first = repo.test();
-    first.assert_code(0);
-    assert_eq!(first.run.stderr.matches("Compiling a ").count(), 1, "{}", first.run);
-    repo.test().assert_code(0).assert_journal(&[]);
-    repo.append("crates/a/src/lib.rs", "// edited");
-    let results = repo.test();
-    results.assert_code(0);
-    assert!(!results.run.stderr.contains("Compiling x "), "{}", results.run);
-
-    assert_caught(&repo.with_env("VALUE", "2"));
-    pass(&repo);
-    repo.write("data/override", "2");
-    assert_caught(&repo);
-}
-
-#[test]
-fn every_variable_counts_for_a_macro_that_lists_them_in_a_downloaded_crate() {
-    let repo = workspace([testing("a", "assert_eq!(x::VALUE, 1);").manifest("[dependencies]")])
-        .unverified()
-        .build();
-    let lists = r#"std::env::vars().find(|it| it.0 == "VALUE").map_or("1".into(), |it| it.1)"#;
-    depend_on_macro_user(&repo, lists);
-    pass(&repo);
-    assert_caught(&repo.with_env("VALUE", "2"));
-}
-
-#[test]
-fn a_downloaded_crate_whose_macros_read_nothing_is_not_built_again() {
-    let repo = workspace([testing("a", "assert_eq!(x::VALUE, 1);").manifest("[dependencies]")])
-        .unverified()
-        .build();
-    depend_on_macro_user(&repo, r#""1""#);
-    repo.cargo("test --workspace --no-run").assert_success();
-    let results = repo.test();
-    results.assert_code(0);
-    assert!(results.run.stderr.contains("Compiling a "), "{}", results.run);
-    assert!(!results.run.stderr.contains("Compiling x "), "{}", results.run);
 }
 
 #[test]
