@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk::{entries, modified};
 use super::layout::{self, is_hash};
+use super::script_files::ScriptFiles;
 use super::{build_reads, local_crates};
 
 /// Starts the name of Cargo's list of a unit's sources.
@@ -65,15 +66,20 @@ impl UnitFolders {
         Some(details.with_extension(""))
     }
 
+    /// Whether it is the run of a script.
+    pub(crate) fn is_run(&self) -> bool {
+        ScriptFiles::of(&self.out_dir).marker.exists()
+    }
+
     /// Whether a file is among its outputs. Two profiles with the same settings share their hashes.
     pub(crate) fn has_made(&self, file: &Path) -> bool {
         file.to_string_lossy().contains(&self.hash)
             && profile_of(&self.fingerprint).is_some_and(|profile| file.starts_with(profile))
     }
 
-    /// Whether it is a downloaded crate. `None` if it is no library.
+    /// Whether it is a downloaded crate. `None` if it is neither a library nor the program of a script.
     pub(crate) fn is_downloaded(&self) -> Option<bool> {
-        let sources = build_reads::of_dep_info(&self.library_dep_info()?).paths;
+        let sources = build_reads::of_dep_info(&self.dep_info()?).paths;
         Some(sources.first()?.ancestors().any(local_crates::is_downloaded))
     }
 

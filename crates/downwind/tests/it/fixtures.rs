@@ -91,6 +91,7 @@ pub fn depend_on_macro_user(repo: &Repo, body: &str) {
     let manifest = "[package]\nname = 'inner'\nedition = '2021'\n[lib]\nproc-macro = true";
     let user = Crate::empty("x")
         .code("pub const VALUE: u32 = inner::value!();")
+        .build_script(r#"println!("cargo:rerun-if-changed=build.rs");"#)
         .manifest("[dependencies]\ninner.path = 'inner'")
         .file("inner/Cargo.toml", manifest)
         .file("inner/src/lib.rs", &code);

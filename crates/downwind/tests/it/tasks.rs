@@ -350,7 +350,8 @@ fn what_a_macro_reads_in_a_downloaded_crate_counts_for_a_task() {
     let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
     depend_on_macro_user(&repo, READS_VALUE);
     repo.cargo("check").assert_success();
-    assert_runs(&repo, &["a"]);
+    let first = assert_runs(&repo, &["a"]);
+    assert_eq!(first.stderr.matches("Checking a ").count(), 1, "{first}");
     assert_runs(&repo, &[]);
     repo.append(A_LIB, "// edited");
     let second = assert_runs(&repo, &["a"]);

@@ -11,7 +11,6 @@ use foldhash::{HashMap, HashSet};
 
 use crate::outputs::fingerprints::UnitFolders;
 use crate::outputs::product::FileVersion;
-use crate::outputs::script_files::ScriptFiles;
 use crate::outputs::{build_reads, disk};
 use crate::run::call::context::JobContext;
 
@@ -32,7 +31,7 @@ impl<'a> OutsideFiles<'a> {
         units: &[UnitFolders],
     ) -> Self {
         let mut out_dirs: HashMap<String, Vec<PathBuf>> = HashMap::default();
-        for run in units.iter().filter(|unit| ScriptFiles::of(&unit.out_dir).marker.exists()) {
+        for run in units.iter().filter(|unit| unit.is_run()) {
             out_dirs.entry(run.package.clone()).or_default().push(run.out_dir.clone());
         }
         Self { context, watcher, out_dirs }

@@ -57,13 +57,15 @@ impl UnwatchedOutputs {
         let is_stale_download = |unit: &UnitFolders| {
             let is_new = new_downloads.contains(&unit.package);
             let was_watched = once_watched.contains(&*unit.hash);
-            if ScriptFiles::of(&unit.out_dir).marker.exists() {
-                return was_watched || is_new && outside.are_named_by_script(&unit.out_dir);
+            let has_macro = macro_users.contains(&unit.package) && !call.has_compiler_cache();
+            if unit.is_run() {
+                // Cargo runs a script again once its program is rebuilt, and would not empty its folder.
+                return was_watched
+                    || is_new && (has_macro || outside.are_named_by_script(&unit.out_dir));
             }
-            let has_macro =
-                macro_users.contains(&unit.package) && unit.is_downloaded() == Some(true);
-            !call.has_compiler_cache()
-                && (was_watched || has_macro || is_new && outside.are_used_by_compiler(unit))
+            has_macro && unit.is_downloaded() == Some(true)
+                || !call.has_compiler_cache()
+                    && (was_watched || is_new && outside.are_used_by_compiler(unit))
         };
         let (downloads, mut units): (Vec<UnitFolders>, Vec<UnitFolders>) =
             units.into_iter().partition(is_stale_download);

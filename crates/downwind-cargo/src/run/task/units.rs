@@ -154,14 +154,16 @@ impl<'a> KnownUnits<'a> {
 
     /// Whether it is a compile of a downloaded crate in which a macro may read, or that uses a file from outside.
     fn is_reaching_download(&self, unit: &UnitFolders) -> bool {
-        let is_run = ScriptFiles::of(&unit.out_dir).marker.exists();
-        unit.is_downloaded().unwrap_or(self.downloaded.contains(&unit.package) && !is_run)
+        unit.is_downloaded().unwrap_or(self.downloaded.contains(&unit.package) && !unit.is_run())
             && (self.macro_users.contains(&unit.package) || self.outside.are_used_by_compiler(unit))
     }
 
-    /// Whether it is a run that names a file from outside, and that was not watched.
+    /// Whether it is a run that was not watched, and that names a file from outside or may rest on a macro's reads.
     fn lacks_script_record(&self, unit: &UnitFolders) -> bool {
-        self.scripts.get(unit).is_none() && self.outside.are_named_by_script(&unit.out_dir)
+        unit.is_run()
+            && self.scripts.get(unit).is_none()
+            && (self.macro_users.contains(&unit.package)
+                || self.outside.are_named_by_script(&unit.out_dir))
     }
 
     /// Whether its inputs are known only from a watch.
@@ -294,7 +296,7 @@ impl<'a> KnownUnits<'a> {
     }
 }
 
-/// Only a library shows where its package is from. Those of one name may be from several places.
+/// Only a compile shows where its package is from. Those of one name may be from several places.
 fn downloaded_packages(units: &[UnitFolders]) -> HashSet<String> {
     let mut are_downloaded: HashMap<&str, bool> = HashMap::default();
     for unit in units {
