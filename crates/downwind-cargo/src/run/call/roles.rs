@@ -66,6 +66,12 @@ pub(crate) fn is_of_build(name: &str) -> bool {
         .any(|start| name.strip_prefix(start).is_some_and(|rest| !rest.starts_with("run ")))
 }
 
+/// Whether a program has the name that Cargo gives to a build script.
+pub(crate) fn is_script(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"build-script-") || name.starts_with(b"build_script_")
+}
+
 /// The values of a flag of rustc or rustdoc, as Cargo spells them.
 pub(crate) fn values_of<'a>(
     arguments: &'a [OsString],
@@ -124,8 +130,7 @@ impl Roles {
 
     fn build_step(&self, launch: &dyn Launch) -> Option<String> {
         let arguments = launch.arguments();
-        let name = launch.program().file_name()?.as_encoded_bytes();
-        if name.starts_with(b"build-script-") || name.starts_with(b"build_script_") {
+        if is_script(launch.program()) {
             return Some(of_script(Path::new(&launch.variable("OUT_DIR")?)));
         }
         let crate_name = values_of(arguments, "--crate-name").next()?.to_str()?;

@@ -72,11 +72,7 @@ pub(crate) fn watch_task(
                 ..ended.into()
             });
         }
-        for (name, trace) in &mut traces.steps {
-            if matches!(Part::of(name), Part::Download(_)) {
-                download_steps::prepare_trace(trace);
-            }
-        }
+        known.prepare_traces(&mut traces);
         let (mut steps, products) = steps_of(&context, watcher, &traces);
         let units = known.review(&traces, &mut steps, &roles.set_variables(), &definition.name);
         if units.has_removed_stale && is_first_try && ended.is_ok() {

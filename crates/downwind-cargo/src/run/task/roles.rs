@@ -8,7 +8,7 @@ use downwind_trace::{Launch, Role, Steps};
 
 use super::set_variables::SetVariables;
 use crate::outputs::{layout, local_crates};
-use crate::run::call::roles::values_of;
+use crate::run::call::roles::{self, values_of};
 
 /// The commands of Cargo that read manifests for their own sake, and are part of the user's command.
 const READ_MANIFESTS: [&str; 12] = [
@@ -125,8 +125,7 @@ fn subcommand(arguments: &[OsString]) -> Option<&str> {
 fn child_of_cargo(launch: &dyn Launch) -> Option<String> {
     let arguments = launch.arguments();
     let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
-    let program = layout::file_name(launch.program());
-    let is_script = program.starts_with("build-script-") || program.starts_with("build_script_");
+    let is_script = roles::is_script(launch.program());
     let crate_name = values_of(arguments, "--crate-name").next();
     if has("-vV") || crate_name.is_some_and(|name| name == "___") {
         return Some(Part::Settled.name());

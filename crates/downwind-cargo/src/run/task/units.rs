@@ -25,6 +25,7 @@ use crate::run::call::roles::values_of;
 use crate::run::target_folder::outside_files::OutsideFiles;
 use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
 use crate::run::target_folder::{reading_macros, stale_programs, used_units};
+use crate::run::watch::download_steps;
 use crate::run::watch::script_records::ScriptRecords;
 use crate::run::watch::step_log::StepLog;
 
@@ -180,6 +181,26 @@ impl<'a> KnownUnits<'a> {
         }
     }
 
+    /// The units in every profile that a command may have used.
+    fn units_after(&self, traces: &Traces) -> Vec<UnitFolders> {
+        let of_cargo = traces.steps.get(&Part::Cargo.name());
+        let seen = of_cargo.into_iter().flat_map(|trace| trace.seen.keys());
+        let out_dirs = traces.steps.values().flat_map(|it| values_of(&it.arguments, "--out-dir"));
+        // A folder that Cargo has just made has no sight of what is in it.
+        let beside_outputs: Vec<PathBuf> =
+            out_dirs.map(|folder| Path::new(folder).with_file_name(".fingerprint")).collect();
+        self.all_units(seen.chain(&beside_outputs).map(PathBuf::as_path))
+    }
+
+    /// Comes before the traces are observed.
+    pub(super) fn prepare_traces(&self, traces: &mut Traces) {
+        for run in self.units_after(traces).iter().filter(|unit| unit.is_run()) {
+            if let Some(trace) = traces.steps.get_mut(&Part::Download(&run.hash).name()) {
+                download_steps::prepare_script_trace(trace, &run.out_dir);
+            }
+        }
+    }
+
     /// Takes the steps of compilers and scripts out of `steps`, which has one for each trace.
     pub(super) fn review(
         mut self,
@@ -189,12 +210,7 @@ impl<'a> KnownUnits<'a> {
         task: &str,
     ) -> UsedUnits {
         let of_cargo = traces.steps.get(&Part::Cargo.name()).map(|trace| &trace.seen);
-        let out_dirs = traces.steps.values().flat_map(|it| values_of(&it.arguments, "--out-dir"));
-        // A folder that Cargo has just made has no sight of what is in it.
-        let beside_outputs: Vec<PathBuf> =
-            out_dirs.map(|folder| Path::new(folder).with_file_name(".fingerprint")).collect();
-        let seen = of_cargo.into_iter().flat_map(|seen| seen.keys());
-        let units = self.all_units(seen.chain(&beside_outputs).map(PathBuf::as_path));
+        let units = self.units_after(traces);
         self.note_downloads(&units);
 
         let mut used = UsedUnits::default();
@@ -272,12 +288,8 @@ impl<'a> KnownUnits<'a> {
         used: &mut UsedUnits,
     ) {
         used.add_named_inputs(unit);
-        // A script may find its own earlier output, which is right only for the same inputs.
-        let earlier = self.current.remove(&unit.fingerprint);
-        let earlier = earlier.filter(|step| set_variables.read_by(step).is_none());
-        let has_leftovers = watched.is_some() && earlier.is_none() && self.holds_leftovers(unit);
-        if let Some(mut step) = watched.filter(|_| !has_leftovers) {
-            step.include(&earlier.unwrap_or_default());
+        let has_leftovers = watched.is_some() && self.holds_leftovers(unit);
+        if let Some(step) = watched.filter(|_| !has_leftovers) {
             let read = set_variables.read_by(&step);
             self.scripts.insert(unit, step, read);
         }

@@ -175,16 +175,11 @@ impl<'a> BuildSteps<'a> {
     ) -> DownloadReview {
         let run = ScriptFiles::of_marker(file);
         let step = if let Some((observation, trace)) = watched {
-            let mut step = download_steps::step_of(observation, trace, self.watcher);
-            let has_leftovers = !self.removed_runs.contains(file)
-                && run.is_some_and(|run| run.is_older_than(self.context.start));
-            if has_leftovers {
-                // It may have found its own earlier output, which is right only for the same inputs.
-                let Some(earlier) = self.known.earlier_runs.get(file) else {
-                    return DownloadReview::Stale;
-                };
-                step.include(earlier);
+            let holds_leftovers = |run: ScriptFiles| run.is_older_than(self.context.start);
+            if !self.removed_runs.contains(file) && run.is_some_and(holds_leftovers) {
+                return DownloadReview::Stale;
             }
+            let step = download_steps::step_of(observation, trace, self.watcher);
             BuildStep::new(product.step.clone(), step)
         } else if let Some(logged) = self.log.current(file, version, probe) {
             return DownloadReview::Known(Box::new(logged.clone()));

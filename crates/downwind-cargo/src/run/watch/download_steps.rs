@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::output_places;
 use super::step_log::id_of_downloaded_script;
+use crate::outputs::build_reads;
 use crate::outputs::built::{Built, Script};
 use crate::outputs::fingerprints::UnitFolders;
 use crate::outputs::layout::{self, Originals};
@@ -42,16 +43,15 @@ const CARGOS_VARIABLES: [&str; 15] = [
     "OUT_DIR",
 ];
 /// What a script's compilers and shells read only for themselves. It counts if the script names it.
-const DISREGARDED_VARIABLES: [&str; 7] =
-    ["HOME", "LANG", "LC_*", "MAKEFLAGS", "PATH", "RUSTUP_*", "TERM"];
+const DISREGARDED_VARIABLES: [&str; 6] = ["LANG", "LC_*", "MAKEFLAGS", "PATH", "RUSTUP_*", "TERM"];
 
-/// Comes before a trace is observed. The C compilers and shells that a script starts would tie it
-/// to every variable.
-pub(crate) fn prepare_trace(trace: &mut Trace) {
-    if is_of_script(trace) {
-        trace.lister = None;
-        trace.libc_variables.clear();
-    }
+/// Comes before the trace of a script is observed. The `cc` crate, and the compilers and shells that a script
+/// starts, take the whole list of variables, and would have every C library built again for any of them.
+/// So a listing counts only if it is the script's own, and the script names no variable to Cargo.
+pub(crate) fn prepare_script_trace(trace: &mut Trace, out_dir: &Path) {
+    let names_variables = || !build_reads::of_script(out_dir).variables.is_empty();
+    trace.lister.take_if(|program| !roles::is_script(program) || names_variables());
+    trace.libc_variables.clear();
 }
 
 /// The step of a script's run, or of a call of rustc.
@@ -62,11 +62,31 @@ pub(crate) fn step_of(mut observation: Observation, trace: &Trace, watcher: &Wat
         }
     }
     output_places::add_for_paths(&mut observation, watcher, false);
+    let home = observation.states.remove_entry(&Input::variable("HOME"));
     observation.states.retain(|input, _| counts(input, trace));
+    if !is_of_script(trace) || observation.states.keys().any(is_in_home) {
+        observation.states.extend(home);
+    }
+    if !is_of_script(trace) {
+        return observation.into_step();
+    }
+    // Scripts run side by side and share their tools' caches, so only what the watch has missed is a hole.
+    observation.hole.take_if(|_| trace.blind_spot.is_none());
     let mut step = observation.into_step();
-    // A script is not run again just to be watched, and so counts by what is known of it.
-    step.hole.take_if(|_| is_of_script(trace));
+    if let Some(hole) = &mut step.hole {
+        hole.cause = format!("it rests on a downloaded crate's build script, and {}", hole.cause);
+        hole.remedy.push_str(", then run `cargo clean`");
+    }
     step
+}
+
+/// Most tools ask for `HOME`, which matters only if they then read a file there.
+fn is_in_home(input: &Input) -> bool {
+    let Some(InputKind::Path(Place::Machine, Look::Content, path)) = input.kind() else {
+        return false;
+    };
+    let path = downwind_os::path_of_bytes(&path);
+    std::env::home_dir().is_some_and(|home| path.starts_with(home))
 }
 
 pub(super) fn is_set_by_cargo(variable: &str) -> bool {
@@ -127,20 +147,26 @@ pub(super) fn select_traces(
 ) -> Vec<CountedDownload> {
     let units = stale_programs::all_units(&context.folders);
     let outside = OutsideFiles::new(context, watcher, &units);
-    let mut selected = script_runs(built, &outside);
+    let mut selected = script_runs(built, &outside, traces);
     selected.extend(compiles(context, built, &units, &outside));
     let names: HashSet<&String> = selected.iter().flat_map(|download| &download.trace).collect();
     traces.steps.retain(|name, _| !roles::is_of_download(name) || names.contains(name));
-    let of_downloads = traces.steps.iter_mut().filter(|(name, _)| names.contains(name));
-    of_downloads.for_each(|(_, trace)| prepare_trace(trace));
     selected
 }
 
-/// The runs of all their build scripts.
-fn script_runs(built: &Built<'_>, outside: &OutsideFiles<'_>) -> Vec<CountedDownload> {
+/// The runs of all their build scripts, whose traces it prepares.
+fn script_runs(
+    built: &Built<'_>,
+    outside: &OutsideFiles<'_>,
+    traces: &mut Traces,
+) -> Vec<CountedDownload> {
     let local: HashSet<&String> =
         built.products.iter().map(|product| &product.package_id).collect();
     let counted = |script: &Script| {
+        let name = roles::of_script(&script.out_dir);
+        if let Some(trace) = traces.steps.get_mut(&name) {
+            prepare_script_trace(trace, &script.out_dir);
+        }
         let marker = ScriptFiles::of(&script.out_dir).marker;
         let product = Product {
             package_id: script.package_id.clone(),
@@ -153,7 +179,7 @@ fn script_runs(built: &Built<'_>, outside: &OutsideFiles<'_>) -> Vec<CountedDown
         };
         CountedDownload {
             product,
-            trace: Some(roles::of_script(&script.out_dir)),
+            trace: Some(name),
             needs_watch: outside.are_named_by_script(&script.out_dir),
         }
     };

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use downwind_core::step::{InputProbe, InputSet, InputStates, Step};
 use downwind_schema::digest::{Digest, Encoder};
 use downwind_schema::path::RepoPath;
-use downwind_schema::steps::{Input, StepId};
+use downwind_schema::steps::{Hole, Input, InputKind, StepId};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
@@ -97,10 +97,12 @@ struct SavedStep {
     shared: usize,
     nodes: BTreeSet<Arc<str>>,
     after: BTreeSet<StepId>,
+    hole: Option<Hole>,
 }
 
 impl LogFile {
-    /// What has a hole in its watch is left out, and so is built again by the next job.
+    /// What has a hole in its watch is left out, and so is built again by the next job. A downloaded
+    /// script keeps its hole instead, since its run may take minutes.
     fn of<'e>(
         entries: impl IntoIterator<Item = (&'e PathBuf, &'e Vec<Entry>)>,
         folders: &Folders,
@@ -109,17 +111,18 @@ impl LogFile {
         let mut positions: HashMap<Digest, usize> = HashMap::default();
         for (path, entries) in entries {
             for Entry { stamp, environment, built } in
-                entries.iter().filter(|entry| entry.built.step.hole.is_none())
+                entries.iter().filter(|entry| !entry.built.is_for_one_job())
             {
                 let shared = *positions.entry(built.step.shared.digest()).or_insert_with(|| {
                     file.shared.push(built.step.shared.states().clone());
                     file.shared.len() - 1
                 });
-                let to_saved = |Step { own, nodes, after, .. }| SavedStep {
+                let to_saved = |Step { own, nodes, after, hole, .. }| SavedStep {
                     own: own.states().clone(),
                     shared,
                     nodes,
                     after,
+                    hole,
                 };
                 file.entries.push(SavedEntry {
                     path: path.clone(),
@@ -141,12 +144,12 @@ impl LogFile {
         for saved in self.entries.into_iter().filter(|saved| target.join(&saved.path).exists()) {
             let SavedEntry { path, stamp, environment, built } = saved;
             let Some(shared) = shared.get(built.step.shared).cloned() else { continue };
-            let restore = |SavedStep { own, nodes, after, .. }| Step {
+            let restore = |SavedStep { own, nodes, after, hole, .. }| Step {
                 own: InputSet::new(own),
                 shared,
                 nodes,
                 after,
-                hole: None,
+                hole,
             };
             let built = built.converted(restore, |path| target.join(path));
             entries.push((path, Entry { stamp, environment, built }));
@@ -197,6 +200,15 @@ impl BuildStep {
     pub(super) fn unit_hash<'s>(&'s self, file: &'s Path) -> Option<&'s str> {
         let reference = self.timed_files.as_ref().map(|files| &*files.reference);
         layout::unit_hash(reference.or(self.is_of_download().then_some(file))?)
+    }
+
+    fn is_of_downloaded_script(&self) -> bool {
+        self.is_of_download() && self.id.name().starts_with(DOWNLOADED_SCRIPT)
+    }
+
+    /// Whether it has a hole, and is never saved.
+    fn is_for_one_job(&self) -> bool {
+        self.step.hole.is_some() && !self.is_of_downloaded_script()
     }
 
     fn is_of_download(&self) -> bool {
@@ -293,12 +305,13 @@ impl<'a> StepLog<'a> {
     /// Covers what no input shows: the checkout's path, and the variables that Cargo's config sets.
     /// Most of a build rests on a few downloaded scripts, so those go only by the variables that they read.
     fn environment_of(&self, built: &BuildStep) -> Digest {
-        if !built.is_of_download() || !built.id.name().starts_with(DOWNLOADED_SCRIPT) {
+        if !built.is_of_downloaded_script() {
             return self.environment;
         }
         let mut encoder = Encoder::new("read from config");
+        let lists_all = built.step.state_of(&InputKind::VariableNames.into()).is_some();
         for (name, value) in &self.config_variables {
-            if built.step.state_of(&Input::variable(name)).is_some() {
+            if lists_all || built.step.state_of(&Input::variable(name)).is_some() {
                 encoder.bytes(name).digest(value);
             }
         }
@@ -310,7 +323,6 @@ impl<'a> StepLog<'a> {
     }
 
     fn has_same_inputs(&self, entry: &Entry, probe: &InputProbe<'_>) -> bool {
-        // A step with a hole is never saved, so it is this job's own, and building it again would not end.
         let step = &entry.built.step;
         let mut inputs = step.inputs().chain(&entry.built.left);
         let is_described_alike = |(name, digest): &(String, Digest)| {
@@ -320,7 +332,8 @@ impl<'a> StepLog<'a> {
                     && package.variables_digest(&self.context.workspace.packages) == *digest
             })
         };
-        step.hole.is_some()
+        // To build this job's own step again for its hole would not end.
+        entry.built.is_for_one_job()
             || entry.environment == self.environment_of(&entry.built)
                 && entry.built.description.as_ref().is_none_or(is_described_alike)
                 && entry

@@ -1,5 +1,7 @@
 //! What downloaded crates use besides their own sources.
 
+use std::net::TcpListener;
+
 use downwind_testkit::{Crate, Repo, Run};
 
 use super::{assert_caught, pass, testing, workspace};
@@ -155,6 +157,78 @@ fn a_downloaded_script_that_runs_again_does_not_find_its_earlier_files() {
             repo.cargo("test --workspace --no-run").assert_success();
         }
         repo.with_env("NAME", "new").test().assert_code(1);
+    }
+}
+
+#[test]
+fn a_downloaded_script_starts_afresh_when_what_its_dependency_has_made_changes() {
+    let script = r#"println!("cargo:rerun-if-changed=build.rs");
+        let file = std::env::var("OUT_DIR").unwrap() + "/made";
+        if !std::fs::exists(&file).unwrap() { std::fs::write(file, base::TEXT).unwrap(); }"#;
+    let of_base = r#"fn main() { println!("cargo:rerun-if-env-changed=LIMIT");
+        println!("cargo:rustc-env=TEXT={}", std::env::var("LIMIT").unwrap()); }"#;
+    let x = Crate::empty("x")
+        .code(r#"pub const TEXT: &str = include_str!(concat!(env!("OUT_DIR"), "/made"));"#)
+        .build_script(script)
+        .manifest("[build-dependencies]\nbase.path = 'base'")
+        .file("base/Cargo.toml", "[package]\nname = 'base'\nedition = '2021'")
+        .file("base/build.rs", of_base)
+        .file("base/src/lib.rs", TEXT_FROM_SCRIPT);
+    let repo = downloading(&x, r#"assert_eq!(x::TEXT, "1");"#);
+    pass(&repo.with_env("LIMIT", "1"));
+    assert_caught(&repo.with_env("LIMIT", "2"));
+}
+
+#[test]
+fn every_variable_counts_for_a_downloaded_script_that_lists_them_and_names_none() {
+    let lists = r#"println!("cargo:rerun-if-changed=build.rs");
+        let found = std::env::vars().find(|it| it.0 == "LIMIT");
+        println!("cargo:rustc-env=TEXT={}", found.map_or("1".into(), |it| it.1));"#;
+    let listing = |script: &str| {
+        let x = Crate::empty("x").code(TEXT_FROM_SCRIPT).build_script(script);
+        let repo = downloading(&x, r#"assert_eq!(x::TEXT, "1");"#);
+        pass(&repo);
+        repo
+    };
+    assert_caught(&listing(lists).with_env("LIMIT", "2"));
+
+    let repo = listing(&format!(r#"{lists} println!("cargo:rerun-if-env-changed=LIMIT");"#));
+    repo.with_env("UNNAMED", "1").test().assert_code(0).assert_journal(&[]);
+    assert_caught(&repo.with_env("LIMIT", "2"));
+}
+
+#[test]
+fn the_home_folder_counts_for_a_downloaded_script_that_reads_a_file_there() {
+    let script = r#"println!("cargo:rerun-if-changed=build.rs");
+        let file = std::env::var("HOME").unwrap() + "/sdk";
+        println!("cargo:rustc-env=TEXT={}", std::fs::read_to_string(file).unwrap());"#;
+    let x = Crate::empty("x").code(TEXT_FROM_SCRIPT).build_script(script);
+    let repo = downloading(&x, r#"assert_eq!(x::TEXT, "1");"#);
+    let with_sdk = |version: &str| {
+        let home = repo.scratch_folder();
+        std::fs::write(home.join("sdk"), version).unwrap();
+        repo.with_env("HOME", home)
+    };
+    with_sdk("1").test().assert_code(0);
+    with_sdk("2").test().assert_code(1);
+}
+
+#[test]
+fn a_service_that_a_downloaded_script_has_used_is_a_hole_for_as_long_as_its_output_stays() {
+    let service = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = service.local_addr().unwrap();
+    let script = format!(
+        r#"println!("cargo:rerun-if-changed=build.rs");
+        std::net::TcpStream::connect("{address}").unwrap();"#
+    );
+    let repo = downloading(&Crate::lib("x").build_script(&script), "");
+    repo.test().assert_code(0);
+    for _ in 0..2 {
+        let again = repo.test();
+        again.assert_code(0).assert_journal(&["a"]);
+        let output = &again.run;
+        assert!(output.stdout.contains("downloaded crate's build script"), "{output}");
+        assert!(!output.stderr.contains("Compiling x "), "{output}");
     }
 }
 
