@@ -1,7 +1,8 @@
 //! Asks the cache for every test, through a `bazel test` that may execute nothing.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, ErrorKind};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
 use downwind_core::select::{CacheAnswer, ObstacleKind, Probe};
@@ -16,6 +17,7 @@ use crate::client::exit;
 use crate::client::invocation::{Invocation, MATCH_NO_TEST, Targets};
 use crate::client::lockfile::LockfileGuard;
 use crate::client::messages::loading_error;
+use crate::client::options::Options;
 use crate::client::preflight::Preflight;
 use crate::error::Error;
 
@@ -42,7 +44,8 @@ pub(super) fn probe(
     }
     let _lockfile = LockfileGuard::new(&bazel.folder);
     progress(&format!("Asking the cache at {cache}"));
-    let probe = Endpoint::start(&cache, preflight).and_then(|endpoint| {
+    let probe = check_listening(&cache, &preflight.options).and_then(|()| {
+        let endpoint = Endpoint::start(&cache, preflight)?;
         let flags = flags::probe_flags(&preflight.options, &cache, &endpoint.address);
         Prober { bazel, preflight, flags }.probe(depth, progress)
     });
@@ -53,6 +56,23 @@ pub(super) fn probe(
             Ok(Probe { evidence_lost: Some(error.into()), ..unanswered(bazel, preflight) })
         }
     }
+}
+
+/// Bazel 7 can wait for ever on a gRPC cache that refuses connections. Only one on this machine is
+/// tried first, since Bazel may reach any other through a proxy.
+fn check_listening(cache: &CacheAddress, options: &Options) -> Result<(), Error> {
+    let CacheAddress::Grpc(url) = cache else { return Ok(()) };
+    let authority = url.rsplit("://").next().unwrap_or_default().trim_end_matches('/');
+    let is_local = authority.starts_with("localhost:")
+        || authority.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback());
+    if is_local
+        && options.value("remote_proxy").is_none()
+        && let Err(error) = TcpStream::connect(authority)
+        && error.kind() == ErrorKind::ConnectionRefused
+    {
+        return Err(Error::Cache(error.to_string()));
+    }
+    Ok(())
 }
 
 /// Lists the tests without the cache, each with no hit. If analysis fails too, the incompatible

@@ -21,14 +21,14 @@ pub fn a_loading_error_gives_no_short_list(stage: &Stage) {
 pub fn an_unreachable_cache_loses_the_evidence(stage: &Stage) {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     for (flag, cause) in [
-        (format!("--remote_cache=grpc://{closed}"), "UNAVAILABLE|Connection refused"),
+        (format!("--remote_cache=grpc://{closed}"), "Connection refused (os error"),
         (format!("--remote_cache=http://{closed}"), "Connection refused"),
         ("--remote_instance_name=none".to_owned(), "Invalid instance name"),
     ] {
         let probe = stage.probe(&format!("{flag} --remote_local_fallback --remote_retries=1"));
         let evidence_lost = evidence_lost(&probe);
         assert!(evidence_lost.starts_with("the cache cannot be read"), "{evidence_lost}");
-        assert!(cause.split('|').any(|wording| evidence_lost.contains(wording)), "{evidence_lost}");
+        assert!(evidence_lost.contains(cause), "{evidence_lost}");
     }
 }
 
