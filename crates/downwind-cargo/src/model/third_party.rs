@@ -76,9 +76,5 @@ pub(super) fn lockfile_for_stand_ins(head: &Side<'_>) -> Option<Lockfile> {
     let text = head.lockfile_text(head).ok()??;
     let memo = &head.files.contents.memo;
     let key = Encoder::new("parsed lockfile").bytes(&text).finish().0;
-    memo.get(&key).or_else(|| {
-        let lockfile = Lockfile::parse(&head.workspace.lockfile(), &text).ok()?;
-        memo.put(&key, &lockfile);
-        Some(lockfile)
-    })
+    memo.get_or_make(&key, || Lockfile::parse(&head.workspace.lockfile(), &text).ok())
 }

@@ -72,7 +72,12 @@ pub(crate) fn of_script(out_dir: &Path) -> BuildReads {
 pub(crate) fn library_folders(out_dir: &Path) -> Vec<PathBuf> {
     let searches =
         instructions(out_dir).into_iter().filter(|(name, _)| name == "rustc-link-search");
-    searches.map(|(_, value)| value.split_once('=').map_or(&*value, |it| it.1).into()).collect()
+    searches.map(|(_, value)| searched_folder(&value).to_owned()).collect()
+}
+
+/// The value of `rustc-link-search` may start with a kind and a `=`.
+pub(crate) fn searched_folder(value: &str) -> &Path {
+    Path::new(value.split_once('=').map_or(value, |(_, folder)| folder))
 }
 
 fn instructions(out_dir: &Path) -> Vec<(String, String)> {

@@ -101,6 +101,15 @@ impl Memo {
         }
     }
 
+    /// The value of a key, or else what `make` gives, which is then kept.
+    pub fn get_or_make<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &[u8],
+        make: impl FnOnce() -> Option<T>,
+    ) -> Option<T> {
+        self.get(key).or_else(|| make().inspect(|value| self.put(key, value)))
+    }
+
     /// Writes what was added. A failure means only that the next run computes it again.
     pub fn save(&self) -> io::Result<()> {
         let added = self.added.lock().unwrap_or_else(PoisonError::into_inner);

@@ -10,6 +10,12 @@ use crate::fixtures::{
 const CLIPPY: &str = "[tasks.clippy]\nrun = 'cargo clippy {packages} -- -D warnings'";
 const LINTED: &str = "pub fn same(value: u32) -> u32 { return value; }";
 
+/// A workspace of `a`, whose manifest ends in its dependencies, with one task.
+fn checking(a: Crate, command: &str) -> Repo {
+    let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
+    with_tasks(workspace, &format!("[tasks.check]\nrun = '{command}'"))
+}
+
 fn with_tasks(workspace: Workspace, tasks: &str) -> Repo {
     trusting(workspace, tasks).build()
 }
@@ -346,8 +352,7 @@ fn no_pass_of_a_task_rests_on_what_its_earlier_run_has_left_in_the_target_folder
 #[test]
 fn what_a_macro_reads_in_a_downloaded_crate_counts_for_a_task() {
     let a = Crate::empty("a").code("const _: () = assert!(x::VALUE == 1);");
-    let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
-    let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
+    let repo = checking(a, "cargo check {packages}");
     depend_on_macro_user(&repo, READS_VALUE);
     repo.cargo("check").assert_success();
     let first = assert_runs(&repo, &["a"]);
@@ -387,8 +392,7 @@ fn a_variable_that_a_task_sets_does_not_stay_in_the_output_of_a_downloaded_scrip
     let commands: [fn(&Repo) -> TestResults; 2] = [run, Repo::test];
     for second in commands {
         let a = Crate::lib("a").code("const _: () = assert!(x::TEXT.len() == 1);").unit_test("");
-        let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
-        let repo = with_tasks(workspace, "[tasks.check]\nrun = 'LIMIT=1 cargo check {packages}'");
+        let repo = checking(a, "LIMIT=1 cargo check {packages}");
         let x = Crate::empty("x").code(TEXT_FROM_SCRIPT).build_script(TEXT_FROM_VARIABLE);
         depend_on_download(&repo, &x);
         assert_runs(&repo, &["a"]);
@@ -403,8 +407,7 @@ fn a_variable_that_a_task_sets_does_not_stay_in_the_output_of_a_downloaded_scrip
 #[test]
 fn a_file_that_a_downloaded_crate_includes_counts_for_a_task_by_its_content() {
     let a = Crate::empty("a").code("const _: () = assert!(x::TEXT.len() == 1);");
-    let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
-    let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
+    let repo = checking(a, "cargo check {packages}");
     let x = Crate::empty("x").code(r#"pub const TEXT: &str = include_str!(env!("FILE"));"#);
     depend_on_download(&repo, &x);
     let file = repo.scratch_folder().join("data");
@@ -421,8 +424,7 @@ fn a_cache_of_only_downloaded_crates_keeps_what_their_macros_have_read() {
     let commands: [fn(&Repo) -> TestResults; 2] = [run, Repo::test];
     for command in commands {
         let a = Crate::lib("a").code("const _: () = assert!(x::VALUE == 1);").unit_test("");
-        let workspace = Workspace::new().with(a.manifest("[dependencies]")).unverified();
-        let repo = with_tasks(workspace, "[tasks.check]\nrun = 'cargo check {packages}'");
+        let repo = checking(a, "cargo check {packages}");
         depend_on_macro_user(&repo, READS_VALUE);
         command(&repo).assert_code(0);
 

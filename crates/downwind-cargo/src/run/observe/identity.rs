@@ -18,6 +18,7 @@ use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use crate::graph::Part;
+use crate::outputs::build_reads::searched_folder;
 use crate::outputs::built::Built;
 use crate::outputs::disk;
 use crate::run::call::build_call::BuildCall;
@@ -45,14 +46,10 @@ fn digest(memo: &Memo, path: &Path, stamp: Stamp, options: DigestOptions) -> Opt
     key.bytes(path.as_os_str().as_encoded_bytes()).list(&stamp.0.map(u64::to_le_bytes));
     let key =
         key.number(options.panic_lines.into()).number(options.is_unoptimised.into()).finish().0;
-    memo.get(&key).or_else(|| {
+    memo.get_or_make(&key, || {
         let file = File::open(path).ok()?;
         let digest = downwind_binary::digest(&Layout::of(&file)?.read(&file).ok()?, options)?;
-        if Stamp::at(path) != Some(stamp) {
-            return None;
-        }
-        memo.put(&key, &digest);
-        Some(digest)
+        (Stamp::at(path) == Some(stamp)).then_some(digest)
     })
 }
 
@@ -163,8 +160,7 @@ fn library_path(call: &BuildCall<'_>, built: &Built<'_>) -> Digest {
             .any(|file| file.file_name().unwrap_or_default().as_encoded_bytes().contains_str(".so"))
     };
     let named = built.scripts.iter().flat_map(|script| &script.linked_paths);
-    let folders =
-        named.map(|spec| Path::new(spec.split_once('=').map_or(&**spec, |(_, path)| path)));
+    let folders = named.map(|value| searched_folder(value));
     let folders = folders.filter(|folder| folder.starts_with(&call.folders.build));
     Encoder::new("library path").list(&output_names(call, folders.filter(has_library))).finish()
 }

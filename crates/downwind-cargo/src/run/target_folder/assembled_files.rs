@@ -126,11 +126,7 @@ fn has_library_with_directive(context: &JobContext<'_>, profiles: &BTreeSet<Path
     files.filter(is_third_party).any(|file| {
         // The hash in its name stands for its content.
         let key = [b"has a directive ", file.as_os_str().as_encoded_bytes()].concat();
-        context.memo.get(&key).unwrap_or_else(|| {
-            let verdict = has_directive(&file);
-            context.memo.put(&key, &verdict);
-            verdict
-        })
+        context.memo.get_or_make(&key, || Some(has_directive(&file))) == Some(true)
     })
 }
 

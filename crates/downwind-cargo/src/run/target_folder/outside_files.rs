@@ -69,11 +69,8 @@ impl<'a> OutsideFiles<'a> {
     fn native_objects(&self, archive: &Path) -> Option<Vec<NativeObject>> {
         let FileVersion { modified, size, .. } = FileVersion::at(archive)?;
         let key = format!("native objects {} {modified:?} {size}", archive.display());
-        self.context.memo.get(key.as_bytes()).or_else(|| {
-            let objects = downwind_binary::native_objects(File::open(archive).ok()?)?;
-            self.context.memo.put(key.as_bytes(), &objects);
-            Some(objects)
-        })
+        let read = || downwind_binary::native_objects(File::open(archive).ok()?);
+        self.context.memo.get_or_make(key.as_bytes(), read)
     }
 
     /// A relative path leads into the crate's own folder.

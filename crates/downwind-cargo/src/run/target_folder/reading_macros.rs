@@ -52,9 +52,6 @@ fn may_read(context: &JobContext<'_>, file: &Path) -> bool {
     let Some(version) = FileVersion::at(file) else { return true };
     let key =
         format!("may read outside {} {:?} {}", file.display(), version.modified, version.size);
-    context.memo.get(key.as_bytes()).unwrap_or_else(|| {
-        let verdict = File::open(file).map_or(true, downwind_binary::may_read_outside);
-        context.memo.put(key.as_bytes(), &verdict);
-        verdict
-    })
+    let examine = || File::open(file).ok().map(downwind_binary::may_read_outside);
+    context.memo.get_or_make(key.as_bytes(), examine).unwrap_or(true)
 }

@@ -72,9 +72,15 @@ pub(crate) fn watch_task(
                 ..ended.into()
             });
         }
-        known.prepare_traces(&mut traces);
+        let all_units = known.units_after(&traces);
+        for run in all_units.iter().filter(|unit| unit.is_run()) {
+            if let Some(trace) = traces.steps.get_mut(&Part::Download(&run.hash).name()) {
+                download_steps::prepare_script_trace(trace, &run.out_dir);
+            }
+        }
         let (mut steps, products) = steps_of(&context, watcher, &traces);
-        let units = known.review(&traces, &mut steps, &roles.set_variables(), &definition.name);
+        let units =
+            known.review(&all_units, &traces, &mut steps, &roles.set_variables(), &definition.name);
         if units.has_removed_stale && is_first_try && ended.is_ok() {
             (job.progress)("Running the task again, without outputs from unknown sources");
             is_first_try = false;

@@ -25,7 +25,6 @@ use crate::run::call::roles::values_of;
 use crate::run::target_folder::outside_files::OutsideFiles;
 use crate::run::target_folder::unwatched_outputs::UnwatchedOutputs;
 use crate::run::target_folder::{reading_macros, stale_programs, used_units};
-use crate::run::watch::download_steps;
 use crate::run::watch::script_records::ScriptRecords;
 use crate::run::watch::step_log::StepLog;
 
@@ -182,7 +181,7 @@ impl<'a> KnownUnits<'a> {
     }
 
     /// The units in every profile that a command may have used.
-    fn units_after(&self, traces: &Traces) -> Vec<UnitFolders> {
+    pub(super) fn units_after(&self, traces: &Traces) -> Vec<UnitFolders> {
         let of_cargo = traces.steps.get(&Part::Cargo.name());
         let seen = of_cargo.into_iter().flat_map(|trace| trace.seen.keys());
         let out_dirs = traces.steps.values().flat_map(|it| values_of(&it.arguments, "--out-dir"));
@@ -192,30 +191,21 @@ impl<'a> KnownUnits<'a> {
         self.all_units(seen.chain(&beside_outputs).map(PathBuf::as_path))
     }
 
-    /// Comes before the traces are observed.
-    pub(super) fn prepare_traces(&self, traces: &mut Traces) {
-        for run in self.units_after(traces).iter().filter(|unit| unit.is_run()) {
-            if let Some(trace) = traces.steps.get_mut(&Part::Download(&run.hash).name()) {
-                download_steps::prepare_script_trace(trace, &run.out_dir);
-            }
-        }
-    }
-
     /// Takes the steps of compilers and scripts out of `steps`, which has one for each trace.
     pub(super) fn review(
         mut self,
+        units: &[UnitFolders],
         traces: &Traces,
         steps: &mut BTreeMap<String, Step>,
         set_variables: &SetVariables,
         task: &str,
     ) -> UsedUnits {
         let of_cargo = traces.steps.get(&Part::Cargo.name()).map(|trace| &trace.seen);
-        let units = self.units_after(traces);
-        self.note_downloads(&units);
+        self.note_downloads(units);
 
         let mut used = UsedUnits::default();
         let mut hashes = used_units::Hashes::new();
-        for unit in &units {
+        for unit in units {
             let own_step = steps.remove(&Part::Unit(&unit.hash).name());
             let download_step = steps.remove(&Part::Download(&unit.hash).name());
             let file = unit.hash_file().unwrap_or_default();

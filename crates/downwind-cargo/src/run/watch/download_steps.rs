@@ -62,13 +62,12 @@ pub(crate) fn step_of(mut observation: Observation, trace: &Trace, watcher: &Wat
         }
     }
     output_places::add_for_paths(&mut observation, watcher, false);
-    let home = observation.states.remove_entry(&Input::variable("HOME"));
     observation.states.retain(|input, _| counts(input, trace));
-    if !is_of_script(trace) || observation.states.keys().any(is_in_home) {
-        observation.states.extend(home);
-    }
     if !is_of_script(trace) {
         return observation.into_step();
+    }
+    if !observation.states.keys().any(is_in_home) {
+        observation.states.remove(&Input::variable("HOME"));
     }
     // Scripts run side by side and share their tools' caches, so only what the watch has missed is a hole.
     observation.hole.take_if(|_| trace.blind_spot.is_none());

@@ -10,6 +10,7 @@ use downwind_schema::steps::{InputKind, Place};
 use foldhash::HashSet;
 
 use crate::graph::Part;
+use crate::outputs::build_reads::searched_folder;
 use crate::outputs::built::{Built, Script};
 use crate::outputs::disk;
 use crate::run::call::context::JobContext;
@@ -26,10 +27,7 @@ impl<'b> OfferedLibraries<'b> {
             folder.starts_with(&places.output) || places.source(folder).is_some()
         };
         let of_script = |script: &'b Script| {
-            let folders = script
-                .linked_paths
-                .iter()
-                .map(|it| it.split_once('=').map_or(&**it, |(_, path)| path));
+            let folders = script.linked_paths.iter().map(|value| searched_folder(value));
             let folders =
                 folders.map(|folder| places.real(&context.folder.join(folder))).filter(is_own);
             let files = folders.flat_map(|folder| disk::entries(&folder));

@@ -10,10 +10,12 @@ use crate::fixtures::{
     write_with_old_time,
 };
 
-/// A workspace that waits for [`depend_on_macro_user`].
-fn testing_value() -> Repo {
+/// `a` expects 1 from a downloaded crate's macro with this body.
+fn downloading_macro_user(body: &str) -> Repo {
     let a = testing("a", "assert_eq!(x::VALUE, 1);").manifest("[dependencies]");
-    workspace([a]).unverified().build()
+    let repo = workspace([a]).unverified().build();
+    depend_on_macro_user(&repo, body);
+    repo
 }
 
 /// `a` downloads `x`, and has a test with this body.
@@ -267,8 +269,7 @@ fn a_file_counts_that_a_downloaded_macro_has_the_assembler_read() {
 
 #[test]
 fn all_that_a_macro_reads_in_a_downloaded_crate_counts_though_plain_cargo_built_it() {
-    let repo = testing_value();
-    depend_on_macro_user(&repo, READS_VALUE);
+    let repo = downloading_macro_user(READS_VALUE);
     repo.cargo("test --workspace --no-run").assert_success();
     let first = repo.test();
     first.assert_code(0);
@@ -287,17 +288,15 @@ fn all_that_a_macro_reads_in_a_downloaded_crate_counts_though_plain_cargo_built_
 
 #[test]
 fn every_variable_counts_for_a_macro_that_lists_them_in_a_downloaded_crate() {
-    let repo = testing_value();
     let lists = r#"std::env::vars().find(|it| it.0 == "VALUE").map_or("1".into(), |it| it.1)"#;
-    depend_on_macro_user(&repo, lists);
+    let repo = downloading_macro_user(lists);
     pass(&repo);
     assert_caught(&repo.with_env("VALUE", "2"));
 }
 
 #[test]
 fn a_downloaded_crate_whose_macros_read_nothing_is_not_built_again() {
-    let repo = testing_value();
-    depend_on_macro_user(&repo, r#""1""#);
+    let repo = downloading_macro_user(r#""1""#);
     repo.cargo("test --workspace --no-run").assert_success();
     let results = repo.test();
     results.assert_code(0);
